@@ -1,0 +1,3 @@
+/* The one translation unit that nvcc and the HIP compiler both build. */
+#include "layout.h"
+#include "rows.h"

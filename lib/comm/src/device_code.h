@@ -1,0 +1,6 @@
+#pragma once
+
+#include "../include/primuscomm.h"
+
+/* The embedded fatbin or offload bundle; NULL if this build has none for the backend. */
+const void *comm_device_code(primuscomm_backend backend);

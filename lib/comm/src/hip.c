@@ -1,0 +1,73 @@
+/* The HIP runtime of ROCm 6 or 7. */
+#include "gpu.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { HIP_MEMCPY_DEFAULT = 4 };
+
+static const comm_symbol symbols[] = {
+    RUNTIME_SYMBOL(init, "hipInit"),
+    RUNTIME_SYMBOL(device_count, "hipGetDeviceCount"),
+    RUNTIME_SYMBOL(device_get, "hipDeviceGet"),
+    RUNTIME_SYMBOL(device_name, "hipDeviceGetName"),
+    RUNTIME_SYMBOL(module_load, "hipModuleLoadData"),
+    RUNTIME_SYMBOL(module_unload, "hipModuleUnload"),
+    RUNTIME_SYMBOL(module_function, "hipModuleGetFunction"),
+    RUNTIME_SYMBOL(launch, "hipModuleLaunchKernel"),
+    RUNTIME_SYMBOL(alloc, "hipMalloc"),
+    RUNTIME_SYMBOL(free, "hipFree"),
+    RUNTIME_SYMBOL(synchronize, "hipStreamSynchronize"),
+    RUNTIME_SYMBOL(hip.error_string, "hipGetErrorString"),
+    RUNTIME_SYMBOL(hip.copy, "hipMemcpyAsync"),
+    RUNTIME_SYMBOL(hip.get_device, "hipGetDevice"),
+    RUNTIME_SYMBOL(hip.set_device, "hipSetDevice"),
+    {NULL, 0},
+};
+
+static primuscomm_status load(comm_runtime *runtime)
+{
+    const char *root = secure_getenv("ROCM_PATH");
+    if (!root || !*root)
+        root = "/opt/rocm";
+    char rocm7[PATH_MAX];
+    char rocm6[PATH_MAX];
+    snprintf(rocm7, sizeof rocm7, "%s/lib/libamdhip64.so.7", root);
+    snprintf(rocm6, sizeof rocm6, "%s/lib/libamdhip64.so.6", root);
+    const char *libraries[] = {"libamdhip64.so.7", "libamdhip64.so.6", rocm7, rocm6, NULL};
+    return comm_runtime_load(runtime, libraries, symbols);
+}
+
+static const char *describe(const comm_gpu *gpu, int error)
+{
+    return gpu->runtime.hip.error_string(error);
+}
+
+static int copy(const comm_gpu *gpu, void *to, const void *from, size_t bytes, void *stream)
+{
+    return gpu->runtime.hip.copy(to, from, bytes, HIP_MEMCPY_DEFAULT, stream);
+}
+
+static int enter(const comm_gpu *gpu, int *previous)
+{
+    int error = gpu->runtime.hip.get_device(previous);
+    return error || *previous == gpu->device ? error : gpu->runtime.hip.set_device(gpu->device);
+}
+
+static void leave(const comm_gpu *gpu, int previous)
+{
+    if (previous != gpu->device)
+        gpu->runtime.hip.set_device(previous);
+}
+
+const comm_vendor comm_hip = {
+    .backend = PRIMUSCOMM_HIP,
+    .name = "HIP",
+    .arch_variable = "GPU_TARGETS",
+    .load = load,
+    .describe = describe,
+    .copy = copy,
+    .enter = enter,
+    .leave = leave,
+};

@@ -1,0 +1,56 @@
+/* A vendor's runtime, loaded with dlopen. Its functions return 0 or the vendor's error number. */
+#pragma once
+
+#include "../include/primuscomm.h"
+
+/* CUDA and HIP number these alike. */
+enum { RUNTIME_OUT_OF_MEMORY = 2, RUNTIME_NO_BINARY_FOR_GPU = 209 };
+
+typedef struct {
+    int (*init)(unsigned flags);
+    int (*device_count)(int *count);
+    int (*device_get)(int *device, int ordinal);
+    int (*device_name)(char *name, int capacity, int device);
+    int (*module_load)(void **module, const void *image);
+    int (*module_unload)(void *module);
+    int (*module_function)(void **function, void *module, const char *name);
+    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                  void *stream, void **parameters, void **extra);
+    int (*alloc)(void **memory, size_t bytes);
+    int (*free)(void *memory);
+    int (*synchronize)(void *stream);
+    union {
+        struct {
+            int (*error_string)(int error, const char **text);
+            int (*copy)(void *to, const void *from, size_t bytes, void *stream);
+            int (*retain_context)(void **context, int device);
+            int (*release_context)(int device);
+            int (*push_context)(void *context);
+            int (*pop_context)(void **context);
+        } cuda;
+        struct {
+            const char *(*error_string)(int error);
+            int (*copy)(void *to, const void *from, size_t bytes, int kind, void *stream);
+            int (*get_device)(int *device);
+            int (*set_device)(int device);
+        } hip;
+    };
+} comm_runtime;
+
+typedef struct {
+    const char *name;
+    size_t offset;
+} comm_symbol;
+
+#define RUNTIME_SYMBOL(field, name)                                                                \
+    {                                                                                              \
+        name, offsetof(comm_runtime, field)                                                        \
+    }
+
+/*
+ * Loads the first of `libraries` that exists, and finds `symbols` in it. Both lists end with NULL.
+ * The library is never unloaded, because runtimes leave threads and exit handlers behind.
+ */
+primuscomm_status comm_runtime_load(comm_runtime *runtime, const char *const *libraries,
+                                    const comm_symbol *symbols);
