@@ -1,0 +1,50 @@
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+
+add_library(primuscomm-emulator OBJECT emulator.c)
+set_target_properties(primuscomm-emulator PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                                     C_VISIBILITY_PRESET hidden)
+target_link_libraries(primuscomm-emulator PUBLIC m)
+
+set(fakes ${CMAKE_CURRENT_BINARY_DIR}/fakes)
+function(primuscomm_add_fake vendor file)
+  add_library(primuscomm-fake-${vendor} MODULE fake_driver.c)
+  target_compile_definitions(primuscomm-fake-${vendor} PRIVATE FAKE_${vendor})
+  target_link_libraries(primuscomm-fake-${vendor} PRIVATE primuscomm-emulator)
+  set_target_properties(primuscomm-fake-${vendor} PROPERTIES
+    PREFIX "" SUFFIX "" OUTPUT_NAME ${file} LIBRARY_OUTPUT_DIRECTORY ${fakes}
+    C_VISIBILITY_PRESET default)
+endfunction()
+primuscomm_add_fake(CUDA libcuda.so.1)
+primuscomm_add_fake(HIP libamdhip64.so.7)
+
+foreach(name reference kernels launch)
+  add_executable(primuscomm-test-${name} test_${name}.c)
+  target_include_directories(primuscomm-test-${name} PRIVATE ${CMOCKA_INCLUDE_DIR})
+  target_link_libraries(primuscomm-test-${name} PRIVATE primuscomm-workload ${CMOCKA_LIBRARY}
+                                                        ${CMAKE_DL_LIBS})
+endforeach()
+target_link_libraries(primuscomm-test-kernels PRIVATE primuscomm-emulator)
+
+function(primuscomm_add_test name)
+  add_test(NAME comm.${name} COMMAND ${ARGN})
+  set_tests_properties(comm.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300
+                                               ENVIRONMENT LD_LIBRARY_PATH=${fakes})
+endfunction()
+
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(selftest $<TARGET_FILE:primuscomm-selftest>)
+primuscomm_add_test(reference primuscomm-test-reference)
+primuscomm_add_test(kernels primuscomm-test-kernels)
+foreach(vendor HIP CUDA)
+  primuscomm_add_test(launch.${vendor} primuscomm-test-launch ${vendor})
+  primuscomm_add_test(archs.${vendor} ${here}/archs.sh ${vendor} $<TARGET_FILE:primuscomm>
+                      ${selftest} ${${vendor}_archs})
+  string(REPLACE ";" "," ${vendor}_list "${${vendor}_archs}")
+endforeach()
+primuscomm_add_test(selftest ${here}/selftest.sh ${selftest} ${fakes})
+primuscomm_add_test(configure ${here}/configure.sh ${CMAKE_COMMAND} ${PROJECT_SOURCE_DIR})
+# The trailing commas keep an empty list from meaning the defaults.
+primuscomm_add_test(reproducible ${here}/reproducible.sh ${CMAKE_COMMAND} ${PROJECT_SOURCE_DIR}
+                    ${PROJECT_BINARY_DIR} -DGPU_TARGETS=${HIP_list}, -DHIPCXX=${HIP_compiler}
+                    -DCUDAARCHS=${CUDA_list}, -DCUDACXX=${CUDA_compiler})
