@@ -10,7 +10,7 @@
             ".balign " #alignment "\n" #symbol ":\n"                                               \
             ".incbin \"" file "\"\n"                                                               \
             ".popsection");                                                                        \
-    extern const char symbol[] __attribute__((visibility("hidden")))
+    extern const char(symbol)[] __attribute__((visibility("hidden")))
 
 #ifdef HIP_CODE_FILE
 EMBED(hip_code, ".hip_fatbin", 4096, HIP_CODE_FILE);
