@@ -1,0 +1,81 @@
+#include "core/digest.h"
+
+#include "core/file.h"
+
+#include <ctype.h>
+#include <openssl/evp.h>
+
+int pb_digest_parse(const char *text, pb_digest *digest)
+{
+    const char *hex = text ? pb_after(text, "sha256:") ?: text : "";
+    if (strlen(hex) != 64 || !pb_only(hex, PB_HEX "ABCDEF"))
+        return pb_fail("\"%.100s\" is not a SHA-256 digest, which has 64 hex digits", text ?: "");
+    snprintf(digest->text, sizeof digest->text, "sha256:%s", hex);
+    for (char *c = digest->text; *c; c++)
+        *c = (char)tolower(*c);
+    return 0;
+}
+
+void pb_hasher_add(pb_hasher *hasher, const void *data, size_t size)
+{
+    if (!hasher->context) {
+        hasher->context = EVP_MD_CTX_new();
+        if (!hasher->context || !EVP_DigestInit_ex(hasher->context, EVP_sha256(), NULL))
+            abort();
+    }
+    EVP_DigestUpdate(hasher->context, data, size);
+}
+
+void pb_hasher_printf(pb_hasher *hasher, const char *format, ...)
+{
+    PB_FORMAT_ARGUMENTS(text, format);
+    pb_hasher_add(hasher, text, strlen(text) + 1);
+}
+
+int pb_hasher_add_file(pb_hasher *hasher, int fd, const char *name)
+{
+    char block[128 << 10];
+    ssize_t size;
+    while ((size = read(fd, block, sizeof block)) > 0)
+        pb_hasher_add(hasher, block, size);
+    return size < 0 ? pb_fail_errno("cannot read %s", name) : 0;
+}
+
+pb_digest pb_hasher_finish(pb_hasher *hasher)
+{
+    unsigned char bytes[32];
+    pb_hasher_add(hasher, "", 0);
+    EVP_DigestFinal_ex(hasher->context, bytes, NULL);
+    pb_hasher_release(hasher);
+    pb_digest digest = {"sha256:"};
+    for (size_t i = 0; i < sizeof bytes; i++)
+        snprintf(digest.text + strlen("sha256:") + 2 * i, 3, "%02x", bytes[i]);
+    return digest;
+}
+
+void pb_hasher_release(pb_hasher *hasher)
+{
+    EVP_MD_CTX_free(PB_STEAL(hasher->context));
+}
+
+pb_digest pb_digest_of(const void *data, size_t size)
+{
+    pb_hasher hasher = {0};
+    pb_hasher_add(&hasher, data, size);
+    return pb_hasher_finish(&hasher);
+}
+
+pb_digest pb_digest_of_text(const char *text)
+{
+    return pb_digest_of(text, strlen(text));
+}
+
+int pb_digest_of_file(const char *path, pb_digest *digest)
+{
+    PB_AUTO_CLOSE int fd = pb_file_open(path, O_RDONLY);
+    PB_TRY(fd);
+    PB_AUTO(pb_hasher) hasher = {0};
+    PB_TRY(pb_hasher_add_file(&hasher, fd, path));
+    *digest = pb_hasher_finish(&hasher);
+    return 0;
+}

@@ -1,0 +1,58 @@
+/* Each thread has one pending error. It gains context on its way up and is printed once.
+ * A failure with no pending error has been printed already. */
+#pragma once
+
+#include <stdbool.h>
+
+#define PB_PRINTF(n) __attribute__((format(printf, n, (n) + 1)))
+
+/* Passes a callee's failure up; cleanup attributes release what the caller holds. */
+#define PB_TRY(call)                                                                               \
+    do {                                                                                           \
+        if ((call) < 0)                                                                            \
+            return -1;                                                                             \
+    } while (0)
+
+enum { PB_EXIT_FAILED = 1, PB_EXIT_USAGE = 2 };
+
+typedef struct {
+    const char *file;
+    int line, column;
+} pb_position;
+
+typedef struct pb_error pb_error;
+
+void pb_error_set(int exit_code, const pb_position *at, int errnum, const char *format, ...)
+    PB_PRINTF(4);
+void pb_error_prefix(const char *format, ...) PB_PRINTF(1);
+void pb_error_append(const char *format, ...) PB_PRINTF(1);
+
+static inline int pb_failure(void)
+{
+    return -1;
+}
+
+/* All of these evaluate to -1. The first four replace the pending error. */
+#define pb_fail(...) (pb_error_set(PB_EXIT_FAILED, NULL, 0, __VA_ARGS__), pb_failure())
+#define pb_fail_errno(...) (pb_error_set(PB_EXIT_FAILED, NULL, errno, __VA_ARGS__), pb_failure())
+#define pb_fail_usage(...) (pb_error_set(PB_EXIT_USAGE, NULL, 0, __VA_ARGS__), pb_failure())
+#define pb_fail_at(at, ...) (pb_error_set(PB_EXIT_USAGE, &(at), 0, __VA_ARGS__), pb_failure())
+/* Puts "TEXT: " before the message. */
+#define pb_context(...) (pb_error_prefix(__VA_ARGS__), pb_failure())
+/* Adds an indented line after the message, usually the cure. */
+#define pb_hint(...) (pb_error_append(__VA_ARGS__), pb_failure())
+
+/* Makes the pending error a fault of the recipe at `at`. */
+int pb_error_locate(pb_position at);
+/* Names the step that the error belongs to, unless it has a place already. */
+int pb_error_attribute(const char *step);
+
+const char *pb_error_message(void);
+void pb_error_clear(void);
+
+/* For carrying an error between threads: the taker owns it until it is raised again. */
+pb_error *pb_error_take(void);
+int pb_error_raise(pb_error *error);
+
+/* Prints and clears the pending error, and returns its exit code. */
+int pb_error_report(void);

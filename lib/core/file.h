@@ -1,0 +1,41 @@
+/* Single files. */
+#pragma once
+
+#include "core/path.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* Returns a close-on-exec descriptor, or -1. */
+int pb_file_open(const char *path, int flags);
+bool pb_file_exists(const char *path);
+bool pb_is_directory(const char *path);
+/* Refuses a file of more than `limit` bytes. */
+int pb_file_read(const char *path, size_t limit, pb_buffer *content);
+int pb_write_all(int fd, const void *data, size_t size, const char *name);
+int pb_file_write(const char *path, const void *data, size_t size);
+/* Writes text to DIR/RELATIVE, making its folders. */
+int pb_file_put(const char *dir, const char *relative, const char *text);
+/* Copies what is left of `from`, inside the kernel. */
+int pb_copy_bytes(int from, int to, const char *name);
+int pb_file_copy(const char *from, const char *to);
+/* A hard link where the file system allows one, else a copy. */
+int pb_file_link_or_copy(const char *from, const char *to);
+
+/* Opens or creates `path` and waits for an exclusive lock, which closing releases. The lock also
+ * excludes other threads, and its holder may rename or remove the file. */
+int pb_file_lock(const char *path);
+
+/* A file that appears whole or not at all. What a killed run left is reused by the next. */
+typedef struct {
+    int fd;
+    char *path, *partial;
+} pb_staged_file;
+
+int pb_staged_file_open(pb_staged_file *file, const char *path);
+int pb_staged_file_commit(pb_staged_file *file);
+void pb_staged_file_release(pb_staged_file *file);
+int pb_file_replace(const char *path, const void *data, size_t size);
+
+int pb_make_directories(const char *path);
+int pb_make_parent(const char *path);

@@ -1,0 +1,33 @@
+/* What the product adds to jansson. */
+#pragma once
+
+#include "core/digest.h"
+
+#include <jansson.h>
+
+#define PB_AUTO_JSON __attribute__((cleanup(json_decrefp)))
+
+/* These return a new reference, or NULL with the error set. */
+json_t *pb_json_parse(const pb_buffer *text, const char *name);
+json_t *pb_json_read(const char *path);
+
+/* With sorted keys, so that equal values give equal bytes. */
+char *pb_json_compact(const json_t *value);
+char *pb_json_pretty(const json_t *value);
+pb_digest pb_json_digest(const json_t *value);
+/* Replaces the file whole. */
+int pb_json_write(const char *path, const json_t *value);
+
+/* A member's text, or NULL if it is absent or no string. */
+const char *pb_json_text(const json_t *object, const char *key);
+void pb_json_set_text(json_t *object, const char *key, const char *text);
+/* The member, which is made from `empty` if it is absent or of another type. */
+json_t *pb_json_member(json_t *object, const char *key, json_t *empty);
+json_t *pb_json_from_strings(const pb_strings *list);
+pb_strings pb_json_to_strings(const json_t *array);
+
+#define PB_JSON_EACH(item, array)                                                                  \
+    for (size_t item##_index = 0, item##_more = 1;                                                 \
+         item##_more && item##_index < json_array_size(array); item##_index++)                     \
+        for (json_t * (item) = (item##_more = 0, json_array_get(array, item##_index));             \
+             !item##_more; item##_more = 1)

@@ -1,0 +1,27 @@
+/* Host programs, and work spread over threads. */
+#pragma once
+
+#include "core/text.h"
+
+typedef struct {
+    const char *const *argv;
+    const char *const *env; /* NAME=VALUE, added to ours */
+    const char *dir;
+    const char *input;
+    pb_buffer *output; /* required; gets stderr too unless `errors` is set */
+    pb_buffer *errors;
+} pb_command;
+
+/* Returns the exit status (128 + N after signal N), or -1 if the program cannot be started.
+ * It dies with the tool. */
+int pb_process_run(const pb_command *command);
+int pb_process_wait(pid_t pid);
+
+/* The cores that this process may use. */
+int pb_core_count(void);
+double pb_now(void);
+
+/* Calls `work` for each index on up to `threads` threads. The first failure stops new calls, and
+ * is the one returned. */
+int pb_parallel_for(size_t count, int threads, int (*work)(size_t index, void *context),
+                    void *context);

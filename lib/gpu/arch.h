@@ -1,0 +1,26 @@
+/* GPU arch lists: one validated list, and each spelling that build tools expect. */
+#pragma once
+
+#include "core/text.h"
+
+typedef enum { PB_VENDOR_AMD, PB_VENDOR_NVIDIA, PB_VENDOR_INTEL } pb_vendor;
+
+typedef struct {
+    pb_vendor vendor;
+    char name[48]; /* gfx90a:xnack+, sm_90a, pvc */
+    bool ptx;
+} pb_arch;
+
+typedef PB_LIST(pb_arch) pb_arch_list;
+
+/* Adds the names in `text`, which commas, semicolons or white space separate. Repeats fold. */
+int pb_arch_list_parse(pb_arch_list *list, const char *text);
+const pb_arch *pb_arch_list_find(const pb_arch_list *list, const char *name);
+void pb_arch_list_release(pb_arch_list *list);
+
+/* Spellings: all, rocm, cuda (8.0, 9.0a+PTX), sm (sm_80), cudaarchs (80-real), xpu.
+ * Returns false for any other. */
+bool pb_arch_list_spell(const pb_arch_list *list, const char *spelling, pb_strings *names);
+
+/* Sets each tool's variable. Those of a vendor with no arch stay unset: empty has a meaning. */
+void pb_arch_list_export(const pb_arch_list *list, pb_strings *env);
