@@ -1,0 +1,142 @@
+#include "recipe/decode.h"
+
+static int decode_patch(pb_recipe *recipe, const pb_yaml *node, pb_patch *patch)
+{
+    static const pb_key keys[] = {
+        {"file", pb_decode_host_path, offsetof(pb_patch, file)},
+        {"sha256", pb_decode_sha256, offsetof(pb_patch, sha256)},
+        {"strip", pb_decode_count, offsetof(pb_patch, strip)},
+        {0},
+    };
+    patch->strip = -1;
+    PB_TRY(node->kind == PB_YAML_MAP ? pb_decode_map(recipe, node, keys, patch)
+                                     : pb_decode_host_path(recipe, node, &patch->file));
+    return patch->file.text ? 0 : pb_fail_at(node->at, "a patch needs the key \"file\"");
+}
+
+static int decode_patches(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    return PB_DECODE_LIST(recipe, node, ((pb_component *)field)->patches, decode_patch);
+}
+
+static int find_action(const char *name)
+{
+    static const char *const actions[] = {"set", "prepend", "append"};
+    for (size_t i = 0; i < PB_COUNT(actions); i++)
+        if (pb_equal(name, actions[i]))
+            return (int)i;
+    return -1;
+}
+
+static int add_export(pb_recipe *recipe, pb_settings *exports, const pb_yaml *name,
+                      pb_setting_action action, const pb_yaml *value)
+{
+    pb_setting setting = {name->text, .action = action};
+    PB_TRY(pb_check_variable_name(name));
+    PB_TRY(pb_decode_template(recipe, value, &setting.value));
+    PB_PUSH(*exports, setting);
+    return 0;
+}
+
+/* Takes {prepend: {PATH: x}}, {PATH: {prepend: x}} and {NAME: value}. */
+static int decode_exports(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    pb_settings *exports = field;
+    pb_pool_own_field(recipe->pool, &exports->items);
+    PB_TRY(pb_decode_expect(node, PB_YAML_MAP));
+    PB_EACH (outer, node->members) {
+        int outer_action = find_action(outer->key->text);
+        if (outer_action < 0 && outer->value->kind != PB_YAML_MAP) {
+            PB_TRY(add_export(recipe, exports, outer->key, PB_SET, outer->value));
+            continue;
+        }
+        PB_TRY(pb_decode_expect(outer->value, PB_YAML_MAP));
+        PB_EACH (inner, outer->value->members) {
+            int action = outer_action >= 0 ? outer_action : find_action(inner->key->text);
+            if (action < 0)
+                return pb_fail_at(outer->key->at,
+                                  "neither \"%s\" nor \"%s\" is one of set, "
+                                  "prepend and append",
+                                  outer->key->text, inner->key->text);
+            PB_TRY(add_export(recipe, exports, outer_action >= 0 ? inner->key : outer->key, action,
+                              inner->value));
+        }
+    }
+    return 0;
+}
+
+static int decode_removal(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    static const pb_key keys[] = {
+        {"apt", pb_decode_words, offsetof(struct pb_removal, apt)},
+        {"pip", pb_decode_words, offsetof(struct pb_removal, pip)},
+        {0},
+    };
+    return pb_decode_map(recipe, node, keys, field);
+}
+
+static const pb_key component_keys[] = {
+    {"source", pb_decode_sources},
+    {"patches", decode_patches},
+    {"needs", pb_decode_words, offsetof(pb_component, need_names)},
+    {"after", pb_decode_words, offsetof(pb_component, after_names)},
+    {"arch", pb_decode_words, offsetof(pb_component, arch)},
+    {"pre", pb_decode_templates, offsetof(pb_component, pre)},
+    {"run", pb_decode_templates, offsetof(pb_component, run)},
+    {"post", pb_decode_templates, offsetof(pb_component, post)},
+    {"shell", pb_decode_shell, offsetof(pb_component, shell)},
+    {"env", pb_decode_env, offsetof(pb_component, env)},
+    {"exports", decode_exports, offsetof(pb_component, exports)},
+    {"subdir", pb_decode_inner_path, offsetof(pb_component, subdir)},
+    {"keep_at", pb_decode_image_path, offsetof(pb_component, keep_at)},
+    {"packages", pb_decode_package_set, offsetof(pb_component, packages)},
+    {"build_packages", pb_decode_package_set, offsetof(pb_component, build_packages)},
+    {"remove", decode_removal, offsetof(pb_component, remove)},
+    {"owner", pb_decode_owner, offsetof(pb_component, owner)},
+    {"network", pb_decode_flag, offsetof(pb_component, network)},
+    {"build", .instead = "give the build's commands under run"},
+    {"check", .instead = "put the commands under post"},
+    {"test", .instead = "put the commands under post"},
+    {"device_code"},
+    {"secrets"},
+    {"resume"},
+    {"when"},
+    {0},
+};
+
+static int check_component(const pb_component *component)
+{
+    pb_text name = component->name;
+    PB_AUTO(pb_strings) reserved = pb_split("base packages build_packages files finish", " ");
+    if (!pb_only(name.text, PB_ALNUM "._-") || !strchr(PB_ALNUM, *name.text) ||
+        strlen(name.text) > 64)
+        return pb_fail_at(name.at, "a component's name is up to 64 letters, digits, \".\", \"_\" "
+                                   "and \"-\", and starts with a letter or digit");
+    if (pb_strings_has(&reserved, name.text))
+        return pb_fail_at(name.at, "\"%s\" names a step of every image; choose another", name.text);
+    if (component->patches.count && !component->sources.count)
+        return pb_fail_at(name.at, "%s has patches, but no source to apply them to", name.text);
+    bool has_work = component->run.count || component->keep_at.text ||
+                    component->remove.apt.count || component->remove.pip.count;
+    bool only_declares =
+        !component->sources.count && (component->packages.apt.count ||
+                                      component->packages.pip.count || component->exports.count);
+    if (!has_work && !only_declares)
+        return pb_fail_at(name.at, "%s builds nothing; give its commands under run", name.text);
+    return 0;
+}
+
+int pb_decode_components(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    PB_TRY(pb_decode_expect(node, PB_YAML_MAP));
+    pb_pool_own_field(recipe->pool, &recipe->components.items);
+    PB_EACH (member, node->members) {
+        pb_component *component = PB_POOL_NEW(recipe->pool, pb_component);
+        component->name = (pb_text){member->key->text, member->key->at};
+        if (member->value->kind != PB_YAML_NULL)
+            PB_TRY(pb_decode_map(recipe, member->value, component_keys, component));
+        PB_TRY(check_component(component));
+        PB_PUSH(recipe->components, component);
+    }
+    return 0;
+}

@@ -1,0 +1,154 @@
+#include "recipe/lock.h"
+
+#include "core/file.h"
+#include "core/progress.h"
+
+enum { LOCK_FORMAT = 1 };
+
+struct pb_lock {
+    const pb_recipe *recipe;
+    const pb_lock_policy *policy;
+    json_t *stored, *current; /* owner -> array of pins */
+    json_t *parents;          /* array of the same */
+};
+
+static int read_pins(const char *path, json_t **pins)
+{
+    if (!pb_file_exists(path)) {
+        *pins = json_object();
+        return 0;
+    }
+    PB_AUTO_JSON json_t *file = pb_json_read(path);
+    json_int_t format = json_integer_value(json_object_get(file, "lock"));
+    if (format > LOCK_FORMAT)
+        return pb_fail_usage("%s has lock format %lld, which needs a newer primusbuild", path,
+                             format);
+    *pins = json_incref(json_object_get(file, "pins"));
+    if (format == LOCK_FORMAT && json_is_object(*pins))
+        return 0;
+    if (file)
+        (void)pb_fail_usage("%s is not a primusbuild lock file", path);
+    else
+        (void)pb_fail_usage("%s", pb_error_message());
+    return pb_hint("restore it from version control, or remove it to pin everything afresh");
+}
+
+int pb_lock_open(const pb_recipe *recipe, const pb_lock_policy *policy, pb_lock **result)
+{
+    PB_OWNED(pb_lock) *lock = pb_alloc(sizeof *lock);
+    *lock = (pb_lock){recipe, policy, .current = json_object(), .parents = json_array()};
+    PB_TRY(read_pins(recipe->lock_path, &lock->stored));
+    PB_EACH (path, recipe->parent_locks) {
+        PB_AUTO_JSON json_t *pins = NULL;
+        if (pb_equal(*path, recipe->lock_path))
+            continue;
+        PB_TRY(read_pins(*path, &pins));
+        json_array_append(lock->parents, pins);
+    }
+    *result = PB_STEAL(lock);
+    return 0;
+}
+
+void pb_lock_free(pb_lock *lock)
+{
+    json_decref(lock->stored);
+    json_decref(lock->current);
+    json_decref(lock->parents);
+    free(lock);
+}
+
+static json_t *match(const json_t *pins, const char *owner, const json_t *request)
+{
+    PB_JSON_EACH (pin, json_object_get(pins, owner))
+        if (json_equal(json_object_get(pin, "for"), request))
+            return pin;
+    return NULL;
+}
+
+static bool updating(const pb_lock *lock, const char *owner)
+{
+    return lock->policy->update_all || pb_strings_has(&lock->policy->update, owner);
+}
+
+static const json_t *keep(pb_lock *lock, const char *owner, json_t *pin)
+{
+    json_array_append_new(pb_json_member(lock->current, owner, json_array()), pin);
+    return pin;
+}
+
+/* An inherited pin is copied, so that this lock is whole by itself, and marked, so that it goes on
+ * following the parent's. */
+static json_t *inherit(const pb_lock *lock, const char *owner, const json_t *request)
+{
+    PB_JSON_EACH (parent, lock->parents) {
+        json_t *pin = json_deep_copy(match(parent, owner, request));
+        if (pin) {
+            json_object_set_new(pin, "inherited", json_true());
+            return pin;
+        }
+    }
+    return NULL;
+}
+
+int pb_lock_find(pb_lock *lock, const char *owner, const json_t *request, const json_t **result)
+{
+    if ((*result = match(lock->current, owner, request)) || updating(lock, owner))
+        return 0;
+    json_t *own = match(lock->stored, owner, request), *pin = NULL;
+    if (!own || (json_object_get(own, "inherited") && !lock->policy->frozen))
+        pin = inherit(lock, owner, request);
+    pin = pin ?: json_incref(own);
+    if (pin)
+        *result = keep(lock, owner, pin);
+    if (pin || !lock->policy->frozen)
+        return 0;
+    const char *path = lock->recipe->lock_path;
+    if (!pb_file_exists(path))
+        (void)pb_fail("--locked was given, but there is no lock file %s", path);
+    else
+        (void)pb_fail("--locked was given, but %s has no pin for %s as the recipe now has it", path,
+                      owner);
+    return pb_hint("pin it with: primusbuild lock --recipe %s", lock->recipe->path);
+}
+
+const json_t *pb_lock_add(pb_lock *lock, const char *owner, json_t *request, json_t *pin)
+{
+    json_object_set(pin, "for", request);
+    return keep(lock, owner, pin);
+}
+
+const json_t *pb_lock_previous(const pb_lock *lock, const char *owner, const char *kind)
+{
+    if (updating(lock, owner))
+        return NULL;
+    for (size_t i = 0; i <= json_array_size(lock->parents); i++) {
+        const json_t *pins = i ? json_array_get(lock->parents, i - 1) : lock->stored;
+        PB_JSON_EACH (pin, json_object_get(pins, owner))
+            if (pb_equal(pb_json_text(json_object_get(pin, "for"), "kind"), kind))
+                return pin;
+    }
+    return NULL;
+}
+
+int pb_lock_hint_update(const pb_lock *lock, const char *owner)
+{
+    PB_AUTO_FREE char *path = pb_shell_quote(lock->recipe->path);
+    return pb_hint("to move the pin: primusbuild lock --recipe %s --update %s", path, owner);
+}
+
+int pb_lock_damaged(const pb_lock *lock, const char *owner)
+{
+    (void)pb_fail_usage("%s: the pin for %s is damaged", lock->recipe->lock_path, owner);
+    return pb_lock_hint_update(lock, owner);
+}
+
+int pb_lock_save(pb_lock *lock)
+{
+    const char *path = lock->recipe->lock_path;
+    if (lock->policy->frozen || (json_equal(lock->current, lock->stored) && pb_file_exists(path)))
+        return 0;
+    PB_AUTO_JSON json_t *file = json_pack("{s:i, s:O}", "lock", LOCK_FORMAT, "pins", lock->current);
+    PB_TRY(pb_json_write(path, file));
+    pb_say("lock: wrote %s", path);
+    return 0;
+}

@@ -1,0 +1,36 @@
+/* The lock file. A pin is a JSON object whose member "for" is the request that it answers, filed
+ * under its owner: base, packages, build_packages or a component. Not for use by several threads.
+ */
+#pragma once
+
+#include "core/json.h"
+#include "recipe/recipe.h"
+
+typedef struct pb_lock pb_lock;
+
+typedef struct {
+    bool frozen; /* --locked */
+    bool update_all;
+    pb_strings update; /* owners */
+} pb_lock_policy;
+
+/* `recipe` and `policy` must outlive the lock. */
+int pb_lock_open(const pb_recipe *recipe, const pb_lock_policy *policy, pb_lock **lock);
+void pb_lock_free(pb_lock *lock);
+PB_DEFINE_CLEANUP(pb_lock, pb_lock_free)
+
+/* Sets `pin` to the one that answers `request`, which the lock owns, or to NULL when a new one
+ * must be made. Fails in place of that under --locked. */
+int pb_lock_find(pb_lock *lock, const char *owner, const json_t *request, const json_t **pin);
+/* Takes `pin`, and returns it. */
+const json_t *pb_lock_add(pb_lock *lock, const char *owner, json_t *request, json_t *pin);
+/* The owner's outdated pin whose request has `kind` as its member "kind", unless it is to be
+ * updated: a changed list of packages keeps the versions of those that stay. */
+const json_t *pb_lock_previous(const pb_lock *lock, const char *owner, const char *kind);
+/* For a pin that does not hold what it should. */
+int pb_lock_damaged(const pb_lock *lock, const char *owner);
+/* Adds to the pending error how to move the owner's pins. */
+int pb_lock_hint_update(const pb_lock *lock, const char *owner);
+
+/* Writes the pins that were found or added, if the file would change. */
+int pb_lock_save(pb_lock *lock);

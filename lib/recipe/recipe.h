@@ -1,0 +1,117 @@
+/* A recipe as typed structures. Everything in it belongs to the pool that it was loaded with. */
+#pragma once
+
+#include "core/digest.h"
+
+/* Text with its place; `text` is NULL when the key was not given. Fields marked "template" still
+ * hold their ${{ }}, because they may use the arch list or the base: see pb_template_expand. */
+typedef struct {
+    const char *text;
+    pb_position at;
+} pb_text;
+
+typedef PB_LIST(pb_text) pb_texts;
+
+typedef enum { PB_SET, PB_PREPEND, PB_APPEND } pb_setting_action;
+
+typedef struct {
+    const char *name;
+    pb_text value;
+    pb_setting_action action;
+} pb_setting;
+
+typedef PB_LIST(pb_setting) pb_settings;
+
+typedef struct {
+    bool given;
+    uint32_t uid, gid;
+} pb_owner;
+
+typedef struct {
+    pb_text name;
+    pb_text unless; /* a path; the package is left out where the image has it */
+} pb_package;
+
+typedef PB_LIST(pb_package) pb_packages;
+
+typedef struct {
+    pb_packages apt, pip;
+    pb_texts apt_sources, apt_keys;
+    pb_text pip_index;
+    bool pip_no_deps;
+} pb_package_set;
+
+/* Exactly one of git, url, pypi, path and bundled is given. */
+typedef struct {
+    pb_position at;
+    pb_text git, url, pypi, path, bundled;
+    pb_text ref, commit, to;
+    pb_digest sha256; /* empty when not given */
+    int extract;      /* -1: if it is an archive */
+    int strip;        /* -1: a lone top folder */
+    int submodules;   /* -1: as 1 */
+    pb_texts sparse, exclude;
+} pb_source;
+
+typedef struct {
+    pb_text file;
+    pb_digest sha256;
+    int strip; /* -1: find it */
+} pb_patch;
+
+typedef struct pb_component pb_component;
+typedef PB_LIST(pb_component *) pb_components;
+
+struct pb_component {
+    pb_text name;
+    size_t index; /* in graph order */
+    PB_LIST(pb_source) sources;
+    PB_LIST(pb_patch) patches;
+    pb_texts need_names, after_names, arch;
+    pb_components needs;      /* with their own needs, in graph order */
+    bool *follows;            /* by index: whether needs or after put that one first */
+    pb_texts pre, run, post;  /* templates */
+    pb_settings env, exports; /* templates */
+    pb_texts shell;
+    pb_text subdir, keep_at;
+    pb_package_set packages, build_packages;
+    struct pb_removal {
+        pb_texts apt, pip;
+    } remove;
+    pb_owner owner;
+    bool network;
+};
+
+typedef struct {
+    pb_text from, to;
+    pb_texts exclude;
+    pb_owner owner;
+    int mode; /* -1: 0644, or 0755 for programs */
+} pb_file_entry;
+
+typedef struct {
+    bool given;
+    pb_texts words; /* templates */
+} pb_command_line;
+
+typedef struct {
+    pb_pool *pool;
+    const char *path;
+    const char *lock_path;
+    PB_LIST(const char *) parent_locks; /* nearest first */
+    pb_text name, base, debian_mirror;
+    const char *base_dir; /* what a path in `base` is relative to */
+    pb_settings vars;
+    pb_texts arch;
+    pb_package_set packages, build_packages;
+    pb_components components; /* in graph order */
+    PB_LIST(pb_file_entry) files;
+    pb_settings build_env, env, labels; /* templates */
+    pb_text workdir, user;
+    pb_texts shell;
+    pb_command_line entrypoint, cmd;
+} pb_recipe;
+
+/* `name` is a file, or else one of the recipes in `shipped_dir`. `overrides` are VAR=VALUE. */
+int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
+                   const pb_strings *overrides, const pb_recipe **recipe);
