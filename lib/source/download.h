@@ -1,0 +1,17 @@
+/* Downloads that resume, and land in a folder under their SHA-256. */
+#pragma once
+
+#include "core/digest.h"
+#include "source/http.h"
+
+typedef struct {
+    const char *url;
+    const char *dir;
+    /* Sends one request; NULL for pb_http_send. */
+    int (*send)(void *context, pb_http_request *request, pb_http_response *response);
+    void *context;
+    bool gone; /* set on failure when the server lacks the file, or has other bytes */
+} pb_download;
+
+/* `digest` is what to expect, or empty to learn it. Returns at once if the folder has the file. */
+int pb_download_run(pb_download *download, pb_digest *digest);

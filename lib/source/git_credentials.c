@@ -1,0 +1,74 @@
+/* libgit2 asks again after each refusal, so every call offers the next source of credentials. */
+#include "source/git_internal.h"
+
+#include "core/file.h"
+#include "core/process.h"
+#include "source/url.h"
+
+/* PRIMUSBUILD_GIT_TOKENS holds HOST=TOKEN or HOST=USER:TOKEN, so no token goes to another host. */
+static int from_tokens(git_credential **credential, const char *url, const char *user)
+{
+    PB_AUTO(pb_strings) tokens = pb_split(getenv("PRIMUSBUILD_GIT_TOKENS") ?: "", ", \t\r\n");
+    PB_AUTO_FREE char *host = pb_url_authority(url);
+    const char *token = pb_env_get(&tokens, host);
+    host[strcspn(host, ":")] = '\0';
+    token = token ?: pb_env_get(&tokens, host);
+    if (!token)
+        return -1;
+    const char *colon = strchr(token, ':');
+    PB_AUTO_FREE char *name = colon ? pb_copy_n(token, colon - token) : pb_copy(user ?: "oauth2");
+    return git_credential_userpass_plaintext_new(credential, name, colon ? colon + 1 : token);
+}
+
+static int from_helpers(git_credential **credential, const char *url, const char *user)
+{
+    PB_AUTO_FREE char *question = pb_format("url=%.*s\n\n", (int)strcspn(url, "\n"), url);
+    PB_AUTO(pb_buffer) answer = {0};
+    PB_AUTO(pb_buffer) errors = {0};
+    pb_command fill = {PB_ARGV("git", "credential", "fill"), PB_ARGV("GIT_TERMINAL_PROMPT=0"),
+                       .input = question, .output = &answer, .errors = &errors};
+    if (pb_process_run(&fill) != 0)
+        return -1;
+    PB_AUTO(pb_strings) fields = pb_split(answer.data, "\n");
+    return git_credential_userpass_plaintext_new(credential, pb_env_get(&fields, "username") ?: "",
+                                                 pb_env_get(&fields, "password") ?: "");
+}
+
+static int from_ssh(git_credential **credential, const char *user, int *next)
+{
+    static const char *const usual_keys[] = {"id_ed25519", "id_ecdsa", "id_rsa"};
+    for (int turn; (turn = (*next)++) < 2 + (int)PB_COUNT(usual_keys);) {
+        if (turn == 1) {
+            if (pb_getenv("SSH_AUTH_SOCK"))
+                return git_credential_ssh_key_from_agent(credential, user);
+            continue;
+        }
+        PB_AUTO_FREE char *key =
+            turn ? pb_format("%s/.ssh/%s", getenv("HOME") ?: "", usual_keys[turn - 2])
+                 : pb_copy(getenv("PRIMUSBUILD_SSH_KEY") ?: "");
+        if (pb_file_exists(key))
+            return git_credential_ssh_key_new(credential, user, NULL, key, NULL);
+    }
+    git_error_set_str(GIT_ERROR_SSH, "the server took no ssh key; add yours to ssh-agent, or set "
+                                     "PRIMUSBUILD_SSH_KEY to its file");
+    return GIT_EAUTH;
+}
+
+int pb_git_offer_credential(git_credential **credential, const char *url, const char *user,
+                            unsigned int allowed, void *payload)
+{
+    pb_git_session *session = payload;
+    /* The passwd entry would say root, which is who we are in the user namespace. */
+    const char *login = user ?: pb_getenv("LOGNAME") ?: pb_getenv("USER") ?: "git";
+    if (allowed & GIT_CREDENTIAL_USERNAME)
+        return git_credential_username_new(credential, login);
+    if (allowed & GIT_CREDENTIAL_SSH_KEY)
+        return from_ssh(credential, login, &session->next_ssh);
+    while ((allowed & GIT_CREDENTIAL_USERPASS_PLAINTEXT) && session->next_http < 2)
+        if ((session->next_http++ ? from_helpers : from_tokens)(credential, url, user) == 0)
+            return 0;
+    git_error_set_str(GIT_ERROR_HTTP, "the server wants credentials, and took none that were "
+                                      "found; set PRIMUSBUILD_GIT_TOKENS=HOST=TOKEN, or set up a "
+                                      "git credential helper");
+    return GIT_EAUTH;
+}

@@ -1,0 +1,43 @@
+/* One HTTP exchange, and the policy for repeating it. Connections are kept between calls. */
+#pragma once
+
+#include "core/text.h"
+
+typedef struct {
+    long status;
+    pb_buffer body;     /* unless the sink took it */
+    pb_strings headers; /* name=value, with names in lower case */
+    char *url;          /* after redirects */
+    bool interrupted;   /* it failed in a way that another try may mend */
+    bool not_tls;       /* the TLS handshake failed before any certificate was judged */
+} pb_http_response;
+
+typedef struct {
+    const char *method; /* NULL for GET */
+    const char *url;
+    const char *accept, *content_type, *content_range;
+    /* These are dropped when a redirect leaves the host. */
+    const char *bearer, *user, *password;
+    /* The body is `body`, or else `body_size` bytes of `body_fd` from `body_offset`. */
+    const char *body;
+    int body_fd;
+    uint64_t body_offset, body_size;
+    uint64_t range_from;
+    /* Gets the body of a 2xx answer. */
+    int (*sink)(void *context, long status, const void *data, size_t size);
+    void *sink_context;
+    bool skip_tls_check, skip_proxy;
+    const char *extra_ca_file;
+} pb_http_request;
+
+/* Any answer is a success; see its status. `response` is reset first. */
+int pb_http_send(const pb_http_request *request, pb_http_response *response);
+void pb_http_response_release(pb_http_response *response);
+
+/* If the outcome is worth another try and `tries` allows one, waits and returns true. */
+bool pb_http_should_retry(const pb_http_response *response, int *tries);
+/* Fails with the status and what the server said. */
+int pb_http_refused(const char *url, const pb_http_response *response);
+
+/* The file of trusted certificates: SSL_CERT_FILE, else libcurl's. May be NULL. */
+const char *pb_ca_bundle(void);

@@ -1,0 +1,22 @@
+/* Files and folders on the host as inputs. Only names, bytes, symlinks, hard links, attributes
+ * and the owner's run bit count; times, owners and the umask do not. */
+#pragma once
+
+#include "core/digest.h"
+#include "core/tree.h"
+
+typedef struct {
+    const char *path;
+    pb_strings patterns;      /* of paths or names to leave out */
+    const pb_strings *hidden; /* host paths to leave out, such as the cache and the outputs */
+} pb_local;
+
+void pb_local_release(pb_local *local);
+
+/* Visits what counts, with modes made 0644 or 0755. A lone file is visited with the path "". */
+int pb_local_walk(const pb_local *local, pb_visitor *visit, void *context);
+/* Reads no file when `memo_dir` remembers a tree with the same inodes and change times. */
+int pb_local_digest(const pb_local *local, const char *memo_dir, pb_digest *digest);
+/* Fails unless it still has that digest, so that no result is filed under another's key. */
+int pb_local_check(const pb_local *local, const char *memo_dir, const pb_digest *digest);
+int pb_local_copy(const pb_local *local, const char *dir);

@@ -1,0 +1,22 @@
+/* The extended attributes that belong in an image. */
+#pragma once
+
+#include "core/text.h"
+
+/* Where a folder's owner cannot be set, this attribute holds it, as "UID:GID". */
+#define PB_OWNER_XATTR "user.primusbuild.owner"
+#define PB_OPAQUE_XATTR "user.overlay.opaque"
+
+typedef struct {
+    char *name;
+    pb_buffer value;
+} pb_xattr;
+
+typedef PB_LIST(pb_xattr) pb_xattrs;
+
+/* User attributes and file capabilities ship. Overlay's and ours do not, nor do ACLs and security
+ * labels, which describe the host. */
+bool pb_xattr_ships(const char *name);
+/* Those of an open file that ship, sorted by name. */
+int pb_xattrs_read(int fd, const char *path, pb_xattrs *xattrs);
+void pb_xattrs_release(pb_xattrs *xattrs);
