@@ -1,0 +1,16 @@
+/* One pass from tar bytes to a blob and both its digests. The caller's thread reads and hashes;
+ * others compress, hash and write. The bytes do not depend on the number of threads. */
+#pragma once
+
+#include "oci/layer.h"
+
+typedef struct pb_compressor pb_compressor;
+
+pb_compressor *pb_compressor_new(int fd, pb_compression compression, int threads);
+void pb_compressor_free(pb_compressor *compressor);
+PB_DEFINE_CLEANUP(pb_compressor, pb_compressor_free)
+
+int pb_compressor_write(pb_compressor *compressor, const void *data, size_t size);
+/* Reads exactly `size` bytes of a file straight into the stream. */
+int pb_compressor_write_file(pb_compressor *compressor, int fd, uint64_t size, const char *name);
+int pb_compressor_finish(pb_compressor *compressor, pb_layer *layer);

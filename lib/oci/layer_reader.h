@@ -1,0 +1,16 @@
+/* Reads a layer's blob from the store, whatever its compression. */
+#pragma once
+
+#include "oci/layer.h"
+#include "store/store.h"
+
+/* These check the tar against the layer's diff_id, and drop a blob that fails. */
+int pb_layer_unpack(const pb_store *store, const pb_layer *layer, const char *dir);
+/* Does nothing if the store has the tree. `step` names the work in the progress view. */
+int pb_layer_unpack_into_store(const pb_store *store, const pb_layer *layer, const char *step);
+int pb_layer_recompress(const pb_store *store, const pb_layer *layer, pb_compression compression,
+                        pb_layer *result);
+
+/* Fills in the rest of `layer` from the blob that its digest names, which must be a tar. Any
+ * compression that an image cannot have counts as none. */
+int pb_layer_examine(const pb_store *store, pb_layer *layer);

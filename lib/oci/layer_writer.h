@@ -1,0 +1,26 @@
+/* Packs files into a layer in the store. */
+#pragma once
+
+#include "oci/layer.h"
+#include "store/store.h"
+
+typedef struct pb_layer_writer pb_layer_writer;
+
+/* Every entry gets `time`. */
+int pb_layer_writer_open(pb_layer_writer **writer, const pb_store *store,
+                         pb_compression compression, time_t time);
+void pb_layer_writer_free(pb_layer_writer *writer);
+PB_DEFINE_CLEANUP(pb_layer_writer, pb_layer_writer_free)
+
+/* Adds the file at `parent` and `name` under `path`, with the mode and owner in `status`. A folder
+ * needs no `name`. */
+int pb_layer_writer_add(pb_layer_writer *writer, const pb_entry *entry);
+
+/* May change the owner in `entry->status` before the entry is written. */
+typedef int pb_entry_adjuster(pb_entry *entry, void *context);
+
+/* Adds an overlay's upper folder, which must have no opaque folders left. Whiteouts come before
+ * their siblings. */
+int pb_layer_writer_add_tree(pb_layer_writer *writer, const char *dir, pb_entry_adjuster *adjust,
+                             void *context);
+int pb_layer_writer_finish(pb_layer_writer *writer, pb_layer *layer);

@@ -1,0 +1,114 @@
+#include "oci/origin.h"
+
+#include "core/progress.h"
+#include "oci/import.h"
+
+enum { INDEX_DEPTH_LIMIT = 4 };
+
+int pb_origin_resolve(pb_origin *origin, pb_digest *digest)
+{
+    const pb_location *location = &origin->location;
+    if (*location->digest.text) {
+        *digest = location->digest;
+        return 0;
+    }
+    if (origin->registry)
+        return pb_registry_pull_manifest(origin->registry, location->tag ?: "latest", origin->store,
+                                         digest)
+                   ? -1
+                   : 0;
+    if (location->kind != PB_AT_LAYOUT)
+        return pb_import_image(location, origin->store, false, digest);
+    PB_AUTO_FREE char *path = pb_path_join(location->path, "index.json");
+    PB_AUTO_JSON json_t *index = pb_json_read(path);
+    return index ? pb_index_choose_tag(index, location->tag, digest) : -1;
+}
+
+static int copy_from_layout(const pb_origin *origin, const pb_digest *digest)
+{
+    PB_AUTO_FREE char *path =
+        pb_format("%s/blobs/sha256/%s", origin->location.path, pb_digest_hex(digest));
+    pb_digest actual;
+    if (pb_digest_of_file(path, &actual) < 0)
+        return 1;
+    if (!pb_digest_equal(&actual, digest))
+        return pb_fail("%s is damaged: its content has the digest %s", path, actual.text);
+    PB_AUTO_FREE char *target = pb_store_blob_path(origin->store, digest);
+    return pb_file_link_or_copy(path, target);
+}
+
+/* Returns 1, with the error set, if the origin lacks it. */
+static int fetch_missing(pb_origin *origin, const pb_digest *digest, bool is_manifest)
+{
+    pb_digest unused;
+    if (origin->registry && origin->offline)
+        return pb_fail("%.19s is not in the cache, and --offline was given\n"
+                       "  run `primusbuild fetch` where the network is",
+                       digest->text);
+    if (origin->registry && is_manifest)
+        return pb_registry_pull_manifest(origin->registry, digest->text, origin->store, &unused);
+    if (origin->registry)
+        return pb_registry_pull_blob(origin->registry, digest, origin->store);
+    if (origin->location.kind == PB_AT_LAYOUT)
+        return copy_from_layout(origin, digest);
+    PB_TRY(pb_import_image(&origin->location, origin->store, true, &unused));
+    if (pb_store_has_blob(origin->store, digest, -1))
+        return 0;
+    return pb_fail("the file does not hold the pinned %.19s", digest->text), 1;
+}
+
+static int fetch(pb_origin *origin, const pb_digest *digest, bool is_manifest)
+{
+    int result = fetch_missing(origin, digest, is_manifest);
+    if (result > 0)
+        origin->gone = true;
+    return result ? -1 : 0;
+}
+
+static json_t *read_document(pb_origin *origin, const pb_digest *digest, bool is_manifest)
+{
+    PB_AUTO(pb_buffer) text = {0};
+    if ((!pb_store_has_blob(origin->store, digest, -1) && fetch(origin, digest, is_manifest) < 0) ||
+        pb_store_read_blob(origin->store, digest, &text) < 0)
+        return NULL;
+    return pb_json_parse(&text, is_manifest ? "the manifest" : "the config");
+}
+
+static int load(pb_origin *origin, pb_digest digest, int depth, pb_image *image)
+{
+    PB_AUTO_JSON json_t *manifest = read_document(origin, &digest, true);
+    if (!manifest)
+        return -1;
+    if (json_object_get(manifest, "manifests") && depth < INDEX_DEPTH_LIMIT) {
+        PB_TRY(pb_index_choose_platform(manifest, &digest));
+        return load(origin, digest, depth + 1, image);
+    }
+    if (pb_descriptor_digest(json_object_get(manifest, "config"), &digest) < 0)
+        return pb_fail(
+            "its manifest names no config; only OCI and Docker schema 2 images are read");
+    if (!(image->config = read_document(origin, &digest, false)))
+        return -1;
+    const char *cpu = pb_json_text(image->config, "architecture");
+    if (!pb_equal(cpu, PB_ARCHITECTURE))
+        return pb_fail("it is an image for %s, and this host is " PB_ARCHITECTURE,
+                       cpu ?: "no stated CPU");
+    return pb_manifest_read_layers(manifest, image);
+}
+
+int pb_origin_load(pb_origin *origin, const pb_digest *digest, pb_image *image)
+{
+    return load(origin, *digest, 0, image);
+}
+
+int pb_origin_fetch_layer(pb_origin *origin, const pb_layer *layer)
+{
+    if (pb_store_has_blob(origin->store, &layer->digest, layer->size))
+        return 0;
+    PB_AUTO(pb_task) task;
+    pb_task_begin(&task, "base", "pulling layer %.12s (%s)", pb_digest_hex(&layer->digest),
+                  pb_human_size(layer->size).text);
+    pb_task_announce(&task);
+    pb_progress_action(NULL, layer->size);
+    origin->fetched = true;
+    return fetch(origin, &layer->digest, false) < 0 ? pb_context("%s", origin->location.text) : 0;
+}

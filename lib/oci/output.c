@@ -1,0 +1,57 @@
+#include "oci/output_job.h"
+
+#include "core/process.h"
+
+enum { PARALLEL_TRANSFERS = 4 };
+
+static void pb_output_job_release(pb_output_job *self)
+{
+    free(self->blobs.items);
+    pb_registry_cleanup(&self->registry);
+}
+
+static void add_blob(pb_output_job *self, const pb_layer *blob)
+{
+    PB_EACH (known, self->blobs)
+        if (pb_digest_equal(&known->digest, &blob->digest))
+            return;
+    PB_PUSH(self->blobs, *blob);
+}
+
+int pb_output_for_each_blob(pb_output_job *self, int (*work)(size_t index, void *self))
+{
+    return pb_parallel_for(self->blobs.count, PARALLEL_TRANSFERS, work, self);
+}
+
+int pb_output_fetch_blob(size_t index, void *context)
+{
+    const pb_output_job *self = context;
+    return pb_origin_fetch_layer(self->image->base, &self->blobs.items[index]);
+}
+
+int pb_output_check(const pb_location *output)
+{
+    const char *path = output->path;
+    struct stat status;
+    if (!path || stat(path, &status) < 0)
+        return 0;
+    if (output->kind != PB_AT_LAYOUT && !S_ISREG(status.st_mode))
+        return pb_fail_usage("%s exists and is not a plain file; name another output", path);
+    if (output->kind == PB_AT_LAYOUT && !pb_is_layout(path) && !pb_directory_is_empty(path))
+        return pb_fail_usage("%s exists and is not an OCI layout; name another output", path);
+    return 0;
+}
+
+int pb_output_write(const pb_location *output, const pb_finished_image *image)
+{
+    PB_AUTO(pb_output_job) self = {image, output->tag ?: "latest"};
+    add_blob(&self, &image->config);
+    PB_EACH (layer, image->layers)
+        add_blob(&self, layer);
+    if (output->kind == PB_AT_REGISTRY)
+        return pb_output_to_registry(&self, output);
+    add_blob(&self, &(pb_layer){.digest = image->digest, (int64_t)strlen(image->manifest)});
+    PB_TRY(pb_make_parent(output->path));
+    return output->kind == PB_AT_LAYOUT ? pb_output_to_layout(&self, output->path)
+                                        : pb_output_to_archive(&self, output);
+}

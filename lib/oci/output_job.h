@@ -1,0 +1,25 @@
+/* What the three kinds of output share. */
+#pragma once
+
+#include "oci/output.h"
+
+#define PB_LAYOUT_MARKER "{\"imageLayoutVersion\":\"1.0.0\"}"
+
+typedef struct {
+    const pb_finished_image *image;
+    const char *tag;
+    pb_layers blobs; /* each once */
+    const char *dir;
+    pb_registry *registry;
+    const char *mount_from;
+} pb_output_job;
+
+int pb_output_for_each_blob(pb_output_job *job, int (*work)(size_t index, void *job));
+int pb_output_fetch_blob(size_t index, void *job);
+/* An index with the other tags of `old`, which may be NULL, and the job's. */
+json_t *pb_output_index(const pb_output_job *job, const json_t *old);
+bool pb_is_layout(const char *dir);
+
+int pb_output_to_registry(pb_output_job *job, const pb_location *output);
+int pb_output_to_layout(pb_output_job *job, const char *dir);
+int pb_output_to_archive(pb_output_job *job, const pb_location *output);

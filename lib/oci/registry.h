@@ -1,0 +1,20 @@
+/* Manifests and blobs in a registry. */
+#pragma once
+
+#include "oci/registry_session.h"
+#include "store/store.h"
+
+/* Puts the manifest or index that `reference`, a tag or a digest, names into the store. These two
+ * return 1, with the error set, when the registry does not have it. */
+int pb_registry_pull_manifest(pb_registry *registry, const char *reference, const pb_store *store,
+                              pb_digest *digest);
+int pb_registry_pull_blob(pb_registry *registry, const pb_digest *digest, const pb_store *store);
+
+/* Leaves `upload` NULL if the repository has the blob, or could mount it from `mount_from` (which
+ * may be NULL). Otherwise sets it to the URL for pb_registry_upload_blob. */
+int pb_registry_offer_blob(pb_registry *registry, const pb_digest *digest, const char *mount_from,
+                           char **upload);
+int pb_registry_upload_blob(pb_registry *registry, const char *upload, const pb_digest *digest,
+                            const pb_store *store);
+bool pb_registry_has_manifest(pb_registry *registry, const char *tag, const pb_digest *digest);
+int pb_registry_push_manifest(pb_registry *registry, const char *tag, const char *manifest);

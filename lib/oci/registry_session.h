@@ -1,0 +1,25 @@
+/* Authorised requests to one repository of a registry. Safe to share between threads. */
+#pragma once
+
+#include "oci/location.h"
+#include "source/http.h"
+
+typedef struct pb_registry pb_registry;
+
+typedef struct {
+    bool push;
+    const char *mount_from; /* another repository there that is to be read, or NULL */
+    bool skip_tls_check;    /* also allows plain HTTP */
+} pb_registry_access;
+
+/* Sends nothing yet. `location` must outlive it. */
+pb_registry *pb_registry_new(const pb_location *location, pb_registry_access access);
+void pb_registry_free(pb_registry *registry);
+PB_DEFINE_CLEANUP(pb_registry, pb_registry_free)
+
+/* The URL of /v2/REPOSITORY/ and the formatted path. The first call finds out the scheme. */
+int pb_registry_url(pb_registry *registry, char **url, const char *format, ...) PB_PRINTF(3);
+/* Sends a request, logging in or renewing the token as needed. It fits pb_download's `send`. */
+int pb_registry_send(void *registry, pb_http_request *request, pb_http_response *response);
+/* The same, repeated while the server is busy or the connection fails. */
+int pb_registry_ask(pb_registry *registry, pb_http_request *request, pb_http_response *response);

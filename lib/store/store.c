@@ -1,0 +1,183 @@
+#include "store/store.h"
+
+#include <sys/file.h>
+#include <sys/xattr.h>
+
+/* A new layout gets a new folder beside this one. */
+#define LAYOUT "v1"
+
+static char *default_root(void)
+{
+    if (pb_getenv("PRIMUSBUILD_CACHE_DIR"))
+        return pb_copy(getenv("PRIMUSBUILD_CACHE_DIR"));
+    if (pb_getenv("XDG_CACHE_HOME"))
+        return pb_path_join(getenv("XDG_CACHE_HOME"), "primusbuild");
+    return pb_getenv("HOME") ? pb_path_join(getenv("HOME"), ".cache/primusbuild") : NULL;
+}
+
+static void sweep_abandoned_work(const char *dir)
+{
+    PB_AUTO_CLOSE int parent = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    PB_AUTO(pb_strings) names = {0};
+    pb_directory_list(parent, dir, &names);
+    PB_EACH (name, names) {
+        PB_AUTO_FREE char *path = pb_format("%s/%s/owner", dir, *name);
+        PB_AUTO_CLOSE int owner = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        if (owner >= 0 && flock(owner, LOCK_EX | LOCK_NB) == 0)
+            pb_tree_remove_at(parent, *name);
+    }
+}
+
+static int open_work_folder(pb_store *store, const char *dir)
+{
+    PB_AUTO_FREE char *guard_path = pb_path_join(store->locks, "work");
+    PB_AUTO_CLOSE int guard = pb_file_lock(guard_path);
+    PB_TRY(guard);
+    sweep_abandoned_work(dir);
+    PB_TRY(pb_scratch_make(&store->work, dir));
+    /* A shared project folder would hand its group and its ACL down to every file of a step. */
+    removexattr(store->work.path, "system.posix_acl_default");
+    if (chown(store->work.path, -1, getegid()) < 0 || chmod(store->work.path, 0700) < 0)
+        return pb_fail_errno("cannot take over %s", store->work.path);
+    PB_AUTO_FREE char *owner = pb_path_join(store->work.path, "owner");
+    return store->work_lock = pb_file_lock(owner);
+}
+
+static int make_part(const pb_store *store, const char *name, char **path)
+{
+    *path = pb_format("%s/" LAYOUT "/%s", store->root, name);
+    return pb_make_directories(*path);
+}
+
+int pb_store_open(pb_store *store, const char *dir, const char *id_mode)
+{
+    PB_AUTO_FREE char *root = dir ? pb_copy(dir) : default_root();
+    if (!root)
+        return pb_fail_usage("HOME is not set; name the cache's folder with --cache-dir");
+    *store = (pb_store){pb_path_absolute(root), .work_lock = -1};
+    PB_AUTO_FREE char *trees = pb_format("trees-%s", id_mode);
+    PB_AUTO_FREE char *work = NULL;
+    if (make_part(store, "blobs", &store->blobs) < 0 ||
+        make_part(store, "records", &store->records) < 0 ||
+        make_part(store, trees, &store->trees) < 0 || make_part(store, "git", &store->git) < 0 ||
+        make_part(store, "memos", &store->memos) < 0 ||
+        make_part(store, "locks", &store->locks) < 0 ||
+        make_part(store, "logs", &store->logs) < 0 || make_part(store, "work", &work) < 0 ||
+        open_work_folder(store, work) < 0)
+        return pb_hint("choose a cache folder that you can write with --cache-dir");
+    /* Trees hold setuid programs, which other users of the host must not reach. */
+    return chmod(store->trees, 0700) < 0 ? pb_fail_errno("cannot protect %s", store->trees) : 0;
+}
+
+void pb_store_release(pb_store *store)
+{
+    if (!store->root)
+        return;
+    pb_scratch_release(&store->work);
+    pb_close_descriptor(&store->work_lock);
+    char *paths[] = {store->root, store->blobs, store->records, store->trees,
+                     store->git,  store->memos, store->locks,   store->logs};
+    for (size_t i = 0; i < PB_COUNT(paths); i++)
+        free(paths[i]);
+}
+
+char *pb_store_blob_path(const pb_store *store, const pb_digest *digest)
+{
+    return pb_path_join(store->blobs, pb_digest_hex(digest));
+}
+
+bool pb_store_has_blob(const pb_store *store, const pb_digest *digest, int64_t size)
+{
+    PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
+    struct stat status;
+    if (!*digest->text || stat(path, &status) < 0)
+        return false;
+    if (size < 0 || status.st_size == size)
+        return true;
+    unlink(path);
+    return false;
+}
+
+int pb_store_put_bytes(const pb_store *store, const void *data, size_t size, pb_digest *digest)
+{
+    *digest = pb_digest_of(data, size);
+    PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
+    return pb_store_has_blob(store, digest, (int64_t)size) ? 0 : pb_file_replace(path, data, size);
+}
+
+int pb_store_read_blob(const pb_store *store, const pb_digest *digest, pb_buffer *content)
+{
+    PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
+    PB_TRY(pb_file_read(path, 16 << 20, content));
+    pb_digest actual = pb_digest_of(content->data, content->size);
+    if (pb_digest_equal(&actual, digest))
+        return 0;
+    unlink(path);
+    return pb_fail("the cached %s was damaged, and is now removed; run the command again", path);
+}
+
+int pb_new_blob_open(pb_new_blob *blob, const pb_store *store)
+{
+    PB_AUTO_FREE char *path = pb_path_join(store->work.path, "blob-XXXXXX");
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        return pb_fail_errno("cannot create a file in %s", store->work.path);
+    *blob = (pb_new_blob){fd, PB_STEAL(path)};
+    return 0;
+}
+
+int pb_new_blob_commit(pb_new_blob *blob, const pb_store *store, const pb_digest *digest)
+{
+    PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
+    if (fchmod(blob->fd, 0644) < 0 || fsync(blob->fd) < 0 || rename(blob->path, path) < 0)
+        return pb_fail_errno("cannot write %s", path);
+    close(blob->fd);
+    free(PB_STEAL(blob->path));
+    return 0;
+}
+
+void pb_new_blob_release(pb_new_blob *blob)
+{
+    if (!blob->path)
+        return;
+    unlink(blob->path);
+    close(blob->fd);
+    free(PB_STEAL(blob->path));
+}
+
+json_t *pb_store_get_record(const pb_store *store, const pb_digest *key)
+{
+    PB_AUTO_FREE char *path = pb_path_join(store->records, pb_digest_hex(key));
+    return pb_json_read(path);
+}
+
+int pb_store_put_record(const pb_store *store, const pb_digest *key, const json_t *record)
+{
+    PB_AUTO_FREE char *path = pb_path_join(store->records, pb_digest_hex(key));
+    return pb_json_write(path, record);
+}
+
+char *pb_store_tree_path(const pb_store *store, const pb_digest *id)
+{
+    return pb_path_join(store->trees, pb_digest_hex(id));
+}
+
+bool pb_store_has_tree(const pb_store *store, const pb_digest *id)
+{
+    PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
+    return pb_is_directory(path);
+}
+
+int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *dir)
+{
+    PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
+    if (pb_is_directory(path) || rename(dir, path) == 0 || errno == ENOTEMPTY || errno == EEXIST)
+        return 0;
+    return pb_fail_errno("cannot move %s into the cache", dir);
+}
+
+int pb_store_claim(const pb_store *store, const pb_digest *key)
+{
+    PB_AUTO_FREE char *path = pb_path_join(store->locks, pb_digest_hex(key));
+    return pb_file_lock(path);
+}

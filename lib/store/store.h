@@ -1,0 +1,49 @@
+/* The cache on disk. Several processes may use it at once: everything appears by rename. */
+#pragma once
+
+#include "core/json.h"
+#include "core/tree.h"
+
+typedef struct {
+    char *root;    /* as the user named it, made absolute */
+    char *blobs;   /* layers, manifests and downloads, by SHA-256 */
+    char *records; /* what each key gave */
+    char *trees;   /* unpacked layers */
+    char *git, *memos, *locks, *logs;
+    pb_scratch work; /* this process's own; swept by a later one if we are killed */
+    int work_lock;
+} pb_store;
+
+/* `dir` may be NULL for the default. Trees are kept apart by `id_mode`, which decides their
+ * owners. */
+int pb_store_open(pb_store *store, const char *dir, const char *id_mode);
+void pb_store_release(pb_store *store);
+
+char *pb_store_blob_path(const pb_store *store, const pb_digest *digest);
+/* With a `size` of 0 or more, a blob of another size is damaged, and is removed. */
+bool pb_store_has_blob(const pb_store *store, const pb_digest *digest, int64_t size);
+int pb_store_put_bytes(const pb_store *store, const void *data, size_t size, pb_digest *digest);
+/* Reads a small blob and checks it. */
+int pb_store_read_blob(const pb_store *store, const pb_digest *digest, pb_buffer *content);
+
+/* A blob that is being written. */
+typedef struct {
+    int fd;
+    char *path;
+} pb_new_blob;
+
+int pb_new_blob_open(pb_new_blob *blob, const pb_store *store);
+int pb_new_blob_commit(pb_new_blob *blob, const pb_store *store, const pb_digest *digest);
+void pb_new_blob_release(pb_new_blob *blob);
+
+/* NULL if there is none, or none that can be read. */
+json_t *pb_store_get_record(const pb_store *store, const pb_digest *key);
+int pb_store_put_record(const pb_store *store, const pb_digest *key, const json_t *record);
+
+char *pb_store_tree_path(const pb_store *store, const pb_digest *id);
+bool pb_store_has_tree(const pb_store *store, const pb_digest *id);
+/* Moves `dir` into the store, unless that has the tree already. */
+int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *dir);
+
+/* Waits until nobody else works on `key`. Closing the descriptor ends the claim. */
+int pb_store_claim(const pb_store *store, const pb_digest *key);
