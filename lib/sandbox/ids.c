@@ -1,0 +1,138 @@
+#include "sandbox/ids.h"
+
+#include "core/file.h"
+#include "core/process.h"
+
+#include <pwd.h>
+#include <sched.h>
+
+enum { IDS_NEEDED = 65535 }; /* besides 0; an image's owners reach up to nobody */
+
+static bool single = true;
+static int refusal; /* errno, when we have no namespace and are not root */
+
+static int write_proc(pid_t pid, const char *name, const char *text)
+{
+    PB_AUTO_FREE char *path = pb_format("/proc/%d/%s", pid, name);
+    return pb_file_write(path, text, strlen(text));
+}
+
+/* Root keeps every id that it has, each as itself. */
+static int map_identically(pid_t pid, const char *name)
+{
+    PB_AUTO_FREE char *path = pb_format("/proc/self/%s", name);
+    PB_AUTO(pb_buffer) own = {0};
+    PB_TRY(pb_file_read(path, 1 << 20, &own));
+    PB_AUTO(pb_strings) fields = pb_split(own.data, " \n");
+    PB_AUTO(pb_buffer) map = {0};
+    for (size_t i = 0; i + 2 < fields.count; i += 3)
+        pb_buffer_printf(&map, "%s %s %s\n", fields.items[i], fields.items[i], fields.items[i + 2]);
+    return write_proc(pid, name, pb_buffer_text(&map));
+}
+
+/* The start of the user's first range in /etc/subuid or /etc/subgid that is long enough. */
+static char *subordinate_start(const char *path)
+{
+    PB_AUTO(pb_buffer) text = {0};
+    pb_file_read(path, 64 << 20, &text);
+    const struct passwd *user = getpwuid(geteuid());
+    PB_AUTO_FREE char *uid = pb_format("%u", geteuid());
+    PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&text), "\r\n");
+    PB_EACH (line, lines) {
+        PB_AUTO(pb_strings) fields = pb_split(*line, ":");
+        if (fields.count == 3 && strtoul(fields.items[2], NULL, 10) >= IDS_NEEDED &&
+            (pb_equal(fields.items[0], uid) || (user && pb_equal(fields.items[0], user->pw_name))))
+            return pb_copy(fields.items[1]);
+    }
+    return NULL;
+}
+
+static int map_subordinate(pid_t pid, const char *program, const char *file, unsigned own_id)
+{
+    PB_AUTO_FREE char *start = subordinate_start(file);
+    PB_AUTO_FREE char *words =
+        pb_format("%s %d 0 %u 1 1 %s %d", program, pid, own_id, start ?: "", IDS_NEEDED);
+    PB_AUTO(pb_strings) argv = pb_split(words, " ");
+    PB_AUTO(pb_buffer) output = {0};
+    pb_command command = {(const char *const *)argv.items, .output = &output};
+    return start && pb_process_run(&command) == 0 ? 0 : -1;
+}
+
+/* Runs in a child that stays outside the namespace, as the kernel requires. */
+static void write_wide_maps(pid_t pid)
+{
+    if (geteuid() == 0) {
+        map_identically(pid, "uid_map");
+        map_identically(pid, "gid_map");
+    } else if (map_subordinate(pid, "newuidmap", "/etc/subuid", geteuid()) == 0) {
+        map_subordinate(pid, "newgidmap", "/etc/subgid", getegid());
+    }
+}
+
+static uint64_t mapped_ids(const char *path)
+{
+    PB_AUTO(pb_buffer) map = {0};
+    pb_file_read(path, 1 << 20, &map);
+    PB_AUTO(pb_strings) fields = pb_split(pb_buffer_text(&map), " \n");
+    uint64_t count = 0;
+    for (size_t i = 2; i < fields.count; i += 3)
+        count += strtoull(fields.items[i], NULL, 10);
+    return count;
+}
+
+static int enter_namespace(void)
+{
+    PB_AUTO_FREE char *own_uid = pb_format("0 %u 1", geteuid());
+    PB_AUTO_FREE char *own_gid = pb_format("0 %u 1", getegid());
+    int entered[2];
+    pid_t self = getpid(), mapper = pipe2(entered, O_CLOEXEC) < 0 ? -1 : fork();
+    if (mapper < 0)
+        return errno;
+    if (mapper == 0) {
+        char go;
+        close(entered[1]);
+        if (read(entered[0], &go, 1) == 1)
+            write_wide_maps(self);
+        _exit(0);
+    }
+    int error = unshare(CLONE_NEWUSER) == 0 && write(entered[1], "", 1) == 1 ? 0 : errno;
+    close(entered[0]);
+    close(entered[1]);
+    pb_process_wait(mapper);
+    if (!error && !mapped_ids("/proc/self/uid_map") && write_proc(self, "uid_map", own_uid) < 0)
+        error = EPERM;
+    if (!error && !mapped_ids("/proc/self/gid_map") &&
+        (write_proc(self, "setgroups", "deny") < 0 || write_proc(self, "gid_map", own_gid) < 0))
+        error = EPERM;
+    return error;
+}
+
+void pb_ids_enter(void)
+{
+    int error = enter_namespace();
+    refusal = geteuid() == 0 ? 0 : error ?: EPERM;
+    single = refusal || mapped_ids("/proc/self/uid_map") < IDS_NEEDED ||
+             mapped_ids("/proc/self/gid_map") < IDS_NEEDED;
+    pb_error_clear();
+}
+
+const char *pb_ids_mode(void)
+{
+    return single ? "single" : "full";
+}
+
+bool pb_ids_are_single(void)
+{
+    return single;
+}
+
+int pb_ids_require_sandbox(void)
+{
+    if (!refusal)
+        return 0;
+    (void)pb_fail("this host does not let you make a user namespace, which steps need: %s",
+                  strerror(refusal));
+    return pb_hint("ask for the sysctl user.max_user_namespaces above 0; on Ubuntu, for\n"
+                   "kernel.apparmor_restrict_unprivileged_userns=0; in a container, for a seccomp\n"
+                   "profile that allows unshare");
+}

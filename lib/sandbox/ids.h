@@ -1,0 +1,14 @@
+/* The user namespace that the whole tool works in, so that it is root over the cache's trees. */
+#pragma once
+
+#include "core/text.h"
+
+/* Call once, before any thread starts. It cannot fail: without a namespace, recipes that run no
+ * step still build. */
+void pb_ids_enter(void);
+
+/* "full" when any owner can be set (as root, or with subordinate ids), else "single". */
+const char *pb_ids_mode(void);
+bool pb_ids_are_single(void);
+/* Fails with the cure if steps cannot run on this host. */
+int pb_ids_require_sandbox(void);

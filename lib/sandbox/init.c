@@ -1,0 +1,116 @@
+/* What runs inside the new namespaces: system calls only. */
+#include "sandbox/operation.h"
+
+#include <net/if.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum { REPORT_FD = 3 };
+
+static _Noreturn void give_up(int operation)
+{
+    pb_setup_failure failure = {operation, errno};
+    (void)!write(REPORT_FD, &failure, sizeof failure);
+    _exit(127);
+}
+
+static int raise_loopback(void)
+{
+    PB_AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    return ioctl(fd, SIOCSIFFLAGS, &request);
+}
+
+static int bind_read_only(const pb_operation *operation)
+{
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY};
+    if (mount(operation->source, operation->path, NULL, MS_BIND | MS_REC, NULL) < 0)
+        return errno == ENOENT ? 0 : -1;
+    if (mount_setattr(AT_FDCWD, operation->path, AT_RECURSIVE, &attributes, sizeof attributes) < 0)
+        return umount2(operation->path, MNT_DETACH);
+    return 0;
+}
+
+static int carry_out(const pb_operation *operation)
+{
+    const char *path = operation->path;
+    switch (operation->kind) {
+    case PB_OP_CHDIR:
+        return chdir(path);
+    case PB_OP_MOUNT:
+        return mount(operation->source, path, operation->type, operation->flags,
+                     operation->options);
+    case PB_OP_BIND_READ_ONLY:
+        return bind_read_only(operation);
+    case PB_OP_MKDIR:
+        return mkdir(path, 0755);
+    case PB_OP_CREATE:
+        return mknod(path, S_IFREG | 0644, 0);
+    case PB_OP_SYMLINK:
+        return symlink(operation->source, path);
+    case PB_OP_PIVOT:
+        return syscall(SYS_pivot_root, ".", ".") < 0 ? -1 : umount2(".", MNT_DETACH);
+    case PB_OP_HOSTNAME:
+        return sethostname(path, strlen(path));
+    case PB_OP_LOOPBACK:
+        return raise_loopback();
+    }
+    return -1;
+}
+
+static _Noreturn void run_command(const pb_launch *launch)
+{
+    const pb_sandbox_command *command = launch->command;
+    const int inherited[] = {SIGPIPE, SIGINT, SIGQUIT};
+    for (size_t i = 0; i < PB_COUNT(inherited); i++)
+        signal(inherited[i], SIG_DFL);
+    syscall(SYS_setgroups, 0, NULL); /* a namespace with one id denies this */
+    if (pb_confine(launch->fake_owners) < 0 || syscall(SYS_setgid, command->gid) < 0 ||
+        syscall(SYS_setuid, command->uid) < 0)
+        give_up(PB_FAILED_CONFINE);
+    int reason = ENOENT;
+    PB_EACH (program, launch->programs) {
+        execve(*program, (char *const *)command->argv, command->env->items);
+        if (errno != ENOENT && errno != ENOTDIR)
+            reason = errno;
+    }
+    errno = reason;
+    give_up(PB_FAILED_EXEC);
+}
+
+void pb_sandbox_init(const pb_launch *launch)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (launch->output >= 0) {
+        setsid();
+        dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+        dup2(launch->output, STDOUT_FILENO);
+        dup2(launch->output, STDERR_FILENO);
+    }
+    dup2(launch->report, REPORT_FD);
+    fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC);
+    closefrom(REPORT_FD + 1);
+    /* If the tool died before the signal was armed, nobody holds the pipe's other end. */
+    if (poll(&(struct pollfd){REPORT_FD}, 1, 0) != 0)
+        _exit(127);
+    PB_EACH (operation, launch->operations)
+        if (carry_out(operation) < 0)
+            give_up((int)(operation - launch->operations.items));
+    /* Our memory is a copy of the tool's, with its tokens. */
+    prctl(PR_SET_DUMPABLE, 0);
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (child == 0)
+        run_command(launch);
+    if (child < 0)
+        give_up(PB_FAILED_CONFINE);
+    int status = 0;
+    while (wait(&status) != child)
+        continue;
+    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}

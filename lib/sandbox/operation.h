@@ -1,0 +1,46 @@
+/* A sandbox's set-up as a list, made by the tool and carried out by the new process. That process
+ * is cloned from one with threads, so it may not allocate or take locks. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+typedef enum {
+    PB_OP_CHDIR,
+    PB_OP_MOUNT,          /* source, path, type, flags, options */
+    PB_OP_BIND_READ_ONLY, /* left out where the kernel cannot make it read-only */
+    PB_OP_MKDIR,
+    PB_OP_CREATE,
+    PB_OP_SYMLINK,
+    PB_OP_PIVOT,
+    PB_OP_HOSTNAME,
+    PB_OP_LOOPBACK,
+} pb_operation_kind;
+
+typedef struct {
+    pb_operation_kind kind;
+    const char *path, *source, *type;
+    unsigned long flags;
+    const char *options;
+} pb_operation;
+
+typedef struct {
+    PB_LIST(pb_operation) operations;
+    pb_strings programs; /* the places to try for argv[0] */
+    const pb_sandbox_command *command;
+    bool fake_owners;
+    int output; /* -1 to keep the tool's streams */
+    int report; /* a pipe for one pb_setup_failure */
+} pb_launch;
+
+enum { PB_FAILED_CONFINE = -1, PB_FAILED_EXEC = -2 };
+
+typedef struct {
+    int operation; /* its index, or one of the above */
+    int errnum;
+} pb_setup_failure;
+
+/* The first process of the new namespaces. */
+_Noreturn void pb_sandbox_init(const pb_launch *launch);
+/* Cuts the capabilities down to a container's. With `fake_owners`, also makes changes of owner
+ * and user report success and do nothing, which is how apt gets by with one uid. */
+int pb_confine(bool fake_owners);

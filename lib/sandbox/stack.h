@@ -1,0 +1,27 @@
+/* Reads a stack of unpacked layers as an overlay would show it, without mounting one. A stack is
+ * a list of folders, bottom first. */
+#pragma once
+
+#include "core/tree.h"
+
+bool pb_is_whiteout(const struct stat *status);
+bool pb_is_opaque(const char *dir);
+
+/* Looks up `name` in the merged folder that `folders` make. If it is there, fills in `status`
+ * and returns the path of the topmost copy. If that is a folder, adds all that merge into it to
+ * `merged`, which may be NULL. */
+char *pb_stack_child(const pb_strings *folders, const char *name, struct stat *status,
+                     pb_strings *merged);
+/* The sorted names in the merged folder. */
+int pb_stack_list(const pb_strings *folders, pb_strings *names);
+
+/* Follows every symlink in `path` within the stack. Returns the host's path to what it names, or
+ * NULL. `resolved`, which may be NULL, gets the path from the root with no symlink in it, even
+ * where its end does not exist. */
+char *pb_stack_find(const pb_strings *stack, const char *path, char **resolved);
+bool pb_stack_has(const pb_strings *stack, const char *path);
+/* Leaves `content` empty if the stack has no such file. */
+int pb_stack_read(const pb_strings *stack, const char *path, pb_buffer *content);
+
+/* Puts the owner that a folder has in its image into `status`, where it could not be set. */
+void pb_stack_recall_owner(const char *dir, struct stat *status);
