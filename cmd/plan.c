@@ -1,0 +1,35 @@
+#include "verbs.h"
+
+#include "core/progress.h"
+
+enum { REASONS_SHOWN = 12 };
+
+static void print_step(const json_t *step)
+{
+    const char *status = pb_json_text(step, "status");
+    PB_AUTO(pb_strings) reasons = pb_json_to_strings(json_object_get(step, "reasons"));
+    printf("%s: %s", pb_json_text(step, "name"),
+           pb_equal(status, "build")   ? "will build"
+           : pb_equal(status, "maybe") ? "may build"
+                                       : status);
+    for (size_t i = 0; i < PB_MIN(reasons.count, REASONS_SHOWN); i++)
+        printf("%s %s", i ? ";" : ":", reasons.items[i]);
+    if (reasons.count > REASONS_SHOWN)
+        printf("; and %zu more", reasons.count - REASONS_SHOWN);
+    putchar('\n');
+}
+
+int pb_verb_plan(pb_build *build, int opened, const pb_arguments *arguments)
+{
+    PB_AUTO_JSON json_t *steps = NULL;
+    if (opened < 0 || pb_build_plan(build, &steps) < 0)
+        return pb_build_failure(build);
+    pb_progress_stop();
+    PB_AUTO_JSON json_t *result = json_pack("{s:O}", "steps", steps);
+    if (arguments->json)
+        pb_print_json(result);
+    else
+        PB_JSON_EACH (step, steps)
+            print_step(step);
+    return 0;
+}

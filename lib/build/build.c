@@ -1,0 +1,216 @@
+#include "build/base.h"
+#include "build/component.h"
+#include "build/config.h"
+#include "build/finish.h"
+#include "core/progress.h"
+#include "oci/output.h"
+#include "recipe/order.h"
+#include "sandbox/ids.h"
+
+#include <ctype.h>
+
+enum { DEFAULT_EPOCH = 315532800 }; /* 1980-01-01, the first time that a wheel can hold */
+
+static int read_epoch(pb_build *build)
+{
+    const char *text = pb_getenv("SOURCE_DATE_EPOCH");
+    build->epoch = text ? strtoll(text, NULL, 10) : DEFAULT_EPOCH;
+    if (text && (!pb_only(text, PB_DIGITS) || build->epoch > UINT32_MAX))
+        return pb_fail_usage(
+            "SOURCE_DATE_EPOCH is \"%s\"; it must be seconds since 1970, as `date +%%s` gives them",
+            text);
+    return 0;
+}
+
+static int read_arch(pb_build *build)
+{
+    PB_EACH (name, build->recipe->arch)
+        if (pb_arch_list_parse(&build->arch, name->text) < 0)
+            return pb_error_locate(name->at);
+    if (!build->options->arch)
+        return 0;
+    pb_arch_list_release(&build->arch);
+    if (pb_arch_list_parse(&build->arch, build->options->arch) < 0)
+        return pb_fail_usage("--arch: %s", pb_error_message());
+    return build->arch.count
+               ? 0
+               : pb_fail_usage("--arch is empty; name an arch, or leave the flag out");
+}
+
+static int read_outputs(pb_build *build)
+{
+    const char *name = build->recipe->name.text;
+    pb_location output = {PB_AT_LAYOUT, pb_build_text(build, "oci:%s.oci:latest", name),
+                          pb_build_text(build, "%s.oci", name)};
+    pb_strings_extend(&build->own_files,
+                      PB_ARGV(build->store.root, build->recipe->lock_path, output.path));
+    PB_EACH (text, build->options->outputs) {
+        PB_TRY(pb_location_parse_output(build->pool, *text, &output));
+        PB_PUSH(build->outputs, output);
+        if (output.path)
+            pb_strings_add(&build->own_files, output.path);
+    }
+    if (!build->outputs.count)
+        PB_PUSH(build->outputs, output);
+    return 0;
+}
+
+static int check_updates(const pb_build *build)
+{
+    PB_AUTO(pb_strings) shared = pb_split("base packages build_packages", " ");
+    pb_component *unused;
+    PB_EACH (name, build->options->lock.update)
+        if (!pb_strings_has(&shared, *name) && pb_component_find(build->recipe, *name, &unused) < 0)
+            return pb_hint("--update takes a component, base, packages or build_packages");
+    return 0;
+}
+
+static int add_shipped_packages(pb_build *build, pb_package_chain *chain)
+{
+    PB_EACH (component, build->recipe->components) {
+        const char *name = (*component)->name.text;
+        pb_package_order order = {&(*component)->packages, name,
+                                  pb_build_text(build, "%s:packages", name), true};
+        PB_TRY(pb_packages_add(build, chain, &order));
+    }
+    return 0;
+}
+
+/* What is quick to find wrong comes first: pinning packages may mean building the base. */
+static int add_steps(pb_build *build)
+{
+    const pb_recipe *recipe = build->recipe;
+    PB_LIST(pb_source_set) sources;
+    PB_POOL_LIST(build->pool, sources, recipe->components.count);
+    PB_EACH (file, recipe->files)
+        if (!pb_file_exists(file->from.text))
+            return pb_fail_at(file->from.at, "there is no %s; a path is relative to the recipe",
+                              file->from.text);
+    PB_EACH (component, recipe->components)
+        if (pb_sources_pin(build, *component, &sources.items[(*component)->index]) < 0)
+            return pb_error_attribute((*component)->name.text);
+    PB_AUTO(pb_package_chain) tools = {0};
+    PB_TRY(pb_base_add(build, &tools.pin_id));
+    pb_steps_extend(&tools.steps, &build->shipped);
+    PB_AUTO_JSON json_t *settings = NULL;
+    PB_TRY(pb_config_settings(build, &settings));
+    PB_EACH (component, recipe->components)
+        PB_TRY(pb_component_check(build, *component));
+    PB_TRY(pb_packages_add(build, &tools,
+                           &(pb_package_order){&recipe->packages, "packages", "packages", true}));
+    PB_AUTO(pb_package_chain) shipped = pb_package_chain_copy(&tools);
+    PB_TRY(add_shipped_packages(build, &shipped));
+    if (recipe->components.count)
+        PB_TRY(pb_packages_add(
+            build, &tools,
+            &(pb_package_order){&recipe->build_packages, "build_packages", "build_packages"}));
+    PB_EACH (set, sources)
+        PB_TRY(pb_component_add(build, set, &tools));
+    pb_files *files;
+    PB_TRY(pb_files_add(build, &shipped.steps, &files));
+    pb_finish_add(build, files);
+    return 0;
+}
+
+int pb_build_open(const pb_build_options *options, pb_build **result)
+{
+    pb_build *build = *result = pb_alloc(sizeof *build);
+    *build = (pb_build){options, pb_pool_new(), .shipped_versions = json_object()};
+    const char *shipped = pb_build_text(build, "%s/recipes", options->data_dir);
+    PB_TRY(pb_recipe_load(build->pool, options->recipe, shipped, &options->sets, &build->recipe));
+    PB_TRY(read_epoch(build));
+    PB_TRY(read_arch(build));
+    PB_TRY(check_updates(build));
+    PB_TRY(pb_store_open(&build->store, options->cache_dir, pb_ids_mode()));
+    PB_TRY(read_outputs(build));
+    PB_TRY(pb_lock_open(build->recipe, &options->lock, &build->lock));
+    PB_TRY(add_steps(build));
+    PB_EACH (component, build->recipe->components)
+        if ((*component)->network)
+            pb_say("%s: warning: unpinned, since it has `network: true`; the lock file cannot "
+                   "promise the same digest",
+                   (*component)->name.text);
+    return options->dry ? 0 : pb_lock_save(build->lock);
+}
+
+void pb_build_free(pb_build *build)
+{
+    PB_EACH (step, build->steps)
+        pb_step_free(*step);
+    pb_steps_release(&build->steps);
+    pb_steps_release(&build->shipped);
+    pb_steps_release(&build->components);
+    json_decref(build->shipped_versions);
+    pb_strings_release(&build->base_env);
+    pb_image_release(&build->base_image);
+    pb_registry_cleanup(&build->origin.registry);
+    pb_strings_release(&build->own_files);
+    free(build->outputs.items);
+    pb_arch_list_release(&build->arch);
+    pb_lock_cleanup(&build->lock);
+    pb_store_release(&build->store);
+    pb_pool_free(build->pool);
+    free(build);
+}
+
+int pb_build_fetch(pb_build *build)
+{
+    PB_EACH (step, build->steps)
+        if ((*step)->kind->fetch && (*step)->kind->fetch(*step) < 0)
+            return pb_error_attribute((*step)->name);
+    return 0;
+}
+
+int pb_build_image(pb_build *build, pb_digest *digest)
+{
+    PB_EACH (output, build->outputs) {
+        if (output->kind == PB_AT_REGISTRY && build->options->offline)
+            return pb_fail_usage("--offline cannot push to %s; leave out one of them",
+                                 output->text);
+        PB_TRY(pb_output_check(output));
+    }
+    PB_TRY(pb_build_schedule(build));
+    PB_AUTO(pb_image) image = {0};
+    if (pb_config_assemble(build, &image) < 0)
+        return pb_base_failure(build);
+    PB_AUTO_FREE char *name = pb_copy(build->recipe->name.text);
+    for (char *c = name; *c; c++)
+        *c = isalnum((unsigned char)*c) || strchr("._", *c) ? (char)tolower(*c) : '-';
+    PB_AUTO_FREE char *config = pb_json_compact(image.config);
+    pb_finished_image finished = {name,
+                                  .config.size = (int64_t)strlen(config),
+                                  .layers = image.layers,
+                                  build->base_image.layers.count,
+                                  &build->origin,
+                                  &build->store,
+                                  build->options->skip_tls_check};
+    PB_TRY(pb_store_put_bytes(&build->store, config, strlen(config), &finished.config.digest));
+    PB_AUTO_JSON json_t *manifest =
+        pb_manifest_new(&finished.config.digest, strlen(config), &image.layers);
+    finished.manifest = pb_pool_own(build->pool, pb_json_compact(manifest));
+    PB_TRY(pb_store_put_bytes(&build->store, finished.manifest, strlen(finished.manifest),
+                              &finished.digest));
+    PB_EACH (output, build->outputs) {
+        if (pb_output_write(output, &finished) < 0)
+            return pb_error_attribute(output->text), pb_base_failure(build);
+        pb_say("output: %s", output->text);
+    }
+    *digest = finished.digest;
+    return 0;
+}
+
+json_t *pb_build_report(const pb_build *build)
+{
+    static const char *const statuses[] = {"skipped", "cached", "built", "failed"};
+    json_t *steps = json_array();
+    PB_EACH (step, build->steps)
+        json_array_append_new(steps, json_pack("{s:s, s:s, s:f}", "name", (*step)->name, "status",
+                                               statuses[(*step)->status], "seconds",
+                                               (double)(int64_t)((*step)->seconds * 1000) / 1000));
+    return steps;
+}
+
+int pb_build_failure(const pb_build *build)
+{
+    return *pb_error_message() || !build->exit_code ? pb_error_report() : build->exit_code;
+}

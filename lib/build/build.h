@@ -1,0 +1,39 @@
+/* A recipe as a graph of steps, and what each verb does with it. */
+#pragma once
+
+#include "oci/layer.h"
+#include "recipe/lock.h"
+
+typedef struct {
+    const char *recipe, *cache_dir;
+    const char *data_dir; /* holds recipes/ and bundled/ */
+    const char *arch;     /* replaces the recipe's list */
+    pb_strings sets, outputs;
+    pb_lock_policy lock;
+    pb_compression compression;
+    int jobs; /* 0: one for each core */
+    bool offline, skip_tls_check;
+    bool dry; /* pin nothing that needs a step to run, and leave the lock file alone */
+} pb_build_options;
+
+typedef struct pb_build pb_build;
+
+/* Reads the recipe, pins its inputs and writes the lock file. `*build` is set, and is the caller's
+ * to free, even on failure. `options` must outlive it. */
+int pb_build_open(const pb_build_options *options, pb_build **build);
+void pb_build_free(pb_build *build);
+PB_DEFINE_CLEANUP(pb_build, pb_build_free)
+
+/* Brings every pinned input into the cache. */
+int pb_build_fetch(pb_build *build);
+/* Builds what is missing, and writes the outputs. */
+int pb_build_image(pb_build *build, pb_digest *digest);
+/* Returns a new array of {"name", "status", "seconds"}. */
+json_t *pb_build_report(const pb_build *build);
+/* Sets `steps` to a new array of {"name", "status", "reasons"}. */
+int pb_build_plan(pb_build *build, json_t **steps);
+/* Runs `argv`, or a shell if that is empty, in the image or in the named step's environment.
+ * Returns its exit status, or -1. */
+int pb_build_run(pb_build *build, const char *step, const char *const *argv);
+/* Prints the pending error, if any, and returns the exit code of the failed build. */
+int pb_build_failure(const pb_build *build);

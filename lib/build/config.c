@@ -1,0 +1,148 @@
+#include "build/config.h"
+
+#include "build/component.h"
+#include "build/environment.h"
+
+#include <time.h>
+
+enum { RECORD_FORMAT = 1 };
+
+static int set_command(const pb_build *build, json_t *settings, const char *key,
+                       const pb_command_line *command)
+{
+    PB_AUTO(pb_strings) words = {0};
+    PB_EACH (text, command->words) {
+        char *word;
+        PB_TRY(pb_environment_expand(build, &build->arch, *text, &word));
+        pb_strings_take(&words, word);
+    }
+    if (command->given)
+        json_object_set_new(settings, key, pb_json_from_strings(&words));
+    return 0;
+}
+
+int pb_config_settings(const pb_build *build, json_t **result)
+{
+    const pb_recipe *recipe = build->recipe;
+    const json_t *inherited = json_object_get(build->base_image.config, "config");
+    json_t *settings = *result =
+        json_is_object(inherited) ? json_deep_copy(inherited) : json_object();
+    PB_AUTO(pb_strings) env = {0};
+    pb_strings_extend(&env, (const char *const *)build->base_env.items);
+    PB_TRY(pb_environment_apply_exports(build, &recipe->components, &env));
+    PB_TRY(pb_environment_apply(build, &build->arch, &recipe->env, &env));
+    json_object_set_new(settings, "Env", pb_json_from_strings(&env));
+    /* The base's command was meant for the base's entrypoint. */
+    if (recipe->entrypoint.given)
+        json_object_del(settings, "Cmd");
+    PB_TRY(set_command(build, settings, "Entrypoint", &recipe->entrypoint));
+    PB_TRY(set_command(build, settings, "Cmd", &recipe->cmd));
+    pb_json_set_text(settings, "WorkingDir", recipe->workdir.text);
+    pb_json_set_text(settings, "User", recipe->user.text);
+    json_t *labels = pb_json_member(settings, "Labels", json_object());
+    PB_EACH (label, recipe->labels) {
+        PB_AUTO_FREE char *value = NULL;
+        PB_TRY(pb_environment_expand(build, &build->arch, label->value, &value));
+        pb_json_set_text(labels, label->name, value);
+    }
+    return 0;
+}
+
+static json_t *arch_names(const pb_arch_list *arch)
+{
+    PB_AUTO(pb_strings) names = {0};
+    pb_arch_list_spell(arch, "all", &names);
+    return pb_json_from_strings(&names);
+}
+
+/* No URL or host path: where a source was found is no part of the image. */
+static json_t *component_record(const pb_step *step)
+{
+    const pb_component_step *self = step->detail;
+    json_t *record = json_pack("{s:s, s:o}", "name", step->name, "arch", arch_names(&self->arch));
+    if (self->arch.count < step->build->arch.count)
+        json_object_set_new(record, "narrowed", json_true());
+    if (self->component->network)
+        json_object_set_new(record, "unpinned", json_true());
+    PB_EACH (pinned, self->sources.sources)
+        if (!pinned->source->path.text && !pinned->source->bundled.text)
+            json_array_append_new(
+                pb_json_member(record, "sources", json_array()),
+                pinned->source->git.text
+                    ? json_pack("{s:s}", "commit", pinned->commit.hex)
+                    : json_pack("{s:s}", "sha256", pb_digest_hex(&pinned->digest)));
+    PB_EACH (patch, self->component->patches) {
+        json_t *entry = json_object();
+        pb_digest digest = self->sources.patches.items[patch - self->component->patches.items];
+        pb_json_set_text(entry, "file", pb_path_name(patch->file.text));
+        pb_json_set_text(entry, "sha256", pb_digest_hex(&digest));
+        json_array_append_new(pb_json_member(record, "patches", json_array()), entry);
+    }
+    return record;
+}
+
+static char *build_record(const pb_build *build)
+{
+    json_t *components = json_array();
+    PB_EACH (step, build->components)
+        json_array_append_new(components, component_record(*step));
+    PB_AUTO_JSON json_t *record = json_pack("{s:i, s:o, s:o}", "record", RECORD_FORMAT, "arch",
+                                            arch_names(&build->arch), "components", components);
+    return pb_json_compact(record);
+}
+
+/* Runtimes refuse a history whose count of layers is not the manifest's. */
+static json_t *base_history(const pb_build *build)
+{
+    const json_t *inherited = json_object_get(build->base_image.config, "history");
+    size_t layers = 0;
+    PB_JSON_EACH (entry, inherited)
+        layers += !json_is_true(json_object_get(entry, "empty_layer"));
+    if (json_is_array(inherited) && layers == build->base_image.layers.count)
+        return json_deep_copy(inherited);
+    json_t *history = json_array();
+    for (size_t i = 0; i < build->base_image.layers.count; i++)
+        json_array_append_new(history, json_pack("{s:s}", "created_by", "the base"));
+    return history;
+}
+
+static int add_layers(pb_build *build, pb_image *image, json_t *history, const char *created)
+{
+    PB_EACH (layer, build->base_image.layers) {
+        PB_PUSH(image->layers, *layer);
+        if (layer->compression == PB_UNCOMPRESSED && !build->origin.registry)
+            PB_TRY(pb_layer_convert(build, &image->layers.items[image->layers.count - 1]));
+    }
+    PB_EACH (step, build->shipped) {
+        pb_layer layer;
+        int result = pb_step_layer(*step, &layer);
+        PB_TRY(result);
+        if (result > 0)
+            continue;
+        PB_PUSH(image->layers, layer);
+        json_array_append_new(history, json_pack("{s:s, s:s+}", "created", created, "created_by",
+                                                 "primusbuild: ", (*step)->name));
+    }
+    return 0;
+}
+
+int pb_config_assemble(pb_build *build, pb_image *image)
+{
+    PB_AUTO_JSON json_t *settings = NULL;
+    PB_TRY(pb_config_settings(build, &settings));
+    PB_AUTO_FREE char *record = build_record(build);
+    pb_json_set_text(json_object_get(settings, "Labels"), PB_RECORD_LABEL, record);
+    char created[32];
+    strftime(created, sizeof created, "%FT%TZ", gmtime_r(&build->epoch, &(struct tm){0}));
+    PB_AUTO_JSON json_t *history = base_history(build);
+    PB_TRY(add_layers(build, image, history, created));
+    json_t *diff_ids = json_array();
+    PB_EACH (layer, image->layers)
+        json_array_append_new(diff_ids, json_string(layer->diff_id.text));
+    image->config =
+        json_pack("{s:s, s:s, s:O*, s:s, s:O, s:O, s:{s:s, s:o}}", "architecture", PB_ARCHITECTURE,
+                  "os", "linux", "variant", json_object_get(build->base_image.config, "variant"),
+                  "created", created, "config", settings, "history", history, "rootfs", "type",
+                  "layers", "diff_ids", diff_ids);
+    return 0;
+}

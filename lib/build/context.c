@@ -1,0 +1,41 @@
+#include "build/context.h"
+
+#include "core/process.h"
+#include "source/download.h"
+#include "source/url.h"
+
+int pb_build_jobs(const pb_build *build)
+{
+    return build->options->jobs ?: pb_core_count();
+}
+
+int pb_build_require_online(const pb_build *build, const char *what)
+{
+    if (!build->options->offline)
+        return 0;
+    (void)pb_fail("%s has no pin for %s, and --offline was given", build->recipe->lock_path, what);
+    return pb_hint("run `primusbuild fetch` where the network is");
+}
+
+pb_local pb_build_local(const pb_build *build, const char *path, const pb_texts *exclude)
+{
+    pb_local local = {path, .hidden = &build->own_files};
+    PB_EACH (pattern, *exclude)
+        pb_strings_take(&local.patterns, pb_path_inside(pattern->text) ?: pb_copy(pattern->text));
+    return local;
+}
+
+int pb_build_download(const pb_build *build, const char *owner, const char *url, pb_digest *digest)
+{
+    if (pb_store_has_blob(&build->store, digest, -1))
+        return 0;
+    if (build->options->offline && !pb_after(url, "file:")) {
+        PB_AUTO_FREE char *shown = pb_url_redact(url);
+        (void)pb_fail("%s is not in the cache, and --offline was given", shown);
+        return pb_hint("run `primusbuild fetch` where the network is");
+    }
+    pb_download download = {url, build->store.blobs};
+    if (pb_download_run(&download, digest) == 0)
+        return 0;
+    return download.gone && owner ? pb_lock_hint_update(build->lock, owner) : -1;
+}

@@ -1,0 +1,45 @@
+/* What all the steps of one build share. */
+#pragma once
+
+#include "build/build.h"
+#include "build/step.h"
+#include "gpu/arch.h"
+#include "oci/origin.h"
+#include "source/local.h"
+
+struct pb_build {
+    const pb_build_options *options;
+    pb_pool *pool;
+    const pb_recipe *recipe;
+    pb_store store;
+    pb_lock *lock;
+    pb_arch_list arch;
+    time_t epoch;
+    PB_LIST(pb_location) outputs;
+    pb_strings own_files; /* what we write, which no path source may take in */
+
+    pb_origin origin;
+    pb_image base_image; /* a Debian base has its layer in its step instead */
+    pb_strings base_env;
+    json_t *shipped_versions; /* manager -> package -> version */
+
+    pb_steps steps;   /* all, each after those below it */
+    pb_steps shipped; /* in the image's order */
+    pb_steps components;
+    _Atomic int components_running;
+    _Atomic int exit_code; /* of the last step that failed */
+};
+
+/* Formatted text that lives as long as the build. */
+#define pb_build_text(build, ...) ((const char *)pb_pool_own((build)->pool, pb_format(__VA_ARGS__)))
+
+int pb_build_jobs(const pb_build *build);
+/* For an input that needs the network to be pinned. */
+int pb_build_require_online(const pb_build *build, const char *what);
+/* A file or folder on the host as an input. */
+pb_local pb_build_local(const pb_build *build, const char *path, const pb_texts *exclude);
+/* Downloads into the store. `digest` is what to expect, or empty to learn it. If the bytes are gone
+ * upstream, the error says how to move the pins of `owner`, which may be NULL. */
+int pb_build_download(const pb_build *build, const char *owner, const char *url, pb_digest *digest);
+/* Brings all the shipped steps up to date, side by side. */
+int pb_build_schedule(pb_build *build);

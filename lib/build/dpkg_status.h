@@ -1,0 +1,11 @@
+/* dpkg's status file as a component sees it also lists the build packages. So a component ships
+ * only the entries that it changed, in its record, and they are merged in where they are needed. */
+#pragma once
+
+#include "build/step.h"
+#include "sandbox/sandbox.h"
+
+/* Moves the changes out of the sandbox's upper folder into `record`. */
+int pb_dpkg_status_take_changes(const pb_sandbox *sandbox, json_t *record);
+/* If any of `steps` has changes, writes the merged file of their `stack` below `root`. */
+int pb_dpkg_status_write(const pb_steps *steps, const pb_strings *stack, const char *root);

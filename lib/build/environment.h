@@ -1,0 +1,16 @@
+/* The variables of steps and of the image, and the values of their templates. */
+#pragma once
+
+#include "build/context.h"
+
+/* The base's variables, and those that make tools repeat themselves. */
+pb_strings pb_environment_for_steps(const pb_build *build);
+/* `arch` is the list that ${{ arch.* }} stands for. The caller frees `result`. */
+int pb_environment_expand(const pb_build *build, const pb_arch_list *arch, pb_text text,
+                          char **result);
+int pb_environment_apply(const pb_build *build, const pb_arch_list *arch,
+                         const pb_settings *settings, pb_strings *env);
+/* The build's list, as narrowed by the component. */
+int pb_component_arch(const pb_build *build, const pb_component *component, pb_arch_list *arch);
+int pb_environment_apply_exports(const pb_build *build, const pb_components *components,
+                                 pb_strings *env);

@@ -1,0 +1,108 @@
+#include "build/merge.h"
+
+#include "sandbox/stack.h"
+
+/* One component's copy of a path. */
+typedef struct {
+    const pb_component *component;
+    char *host_path;
+    struct stat status;
+    pb_digest content; /* once it is needed */
+} copy;
+
+typedef PB_LIST(copy) copies;
+
+static void copies_release(copies *list)
+{
+    PB_EACH (one, *list)
+        free(one->host_path);
+    free(list->items);
+}
+
+static int read_content(copy *one)
+{
+    if (*one->content.text)
+        return 0;
+    if (S_ISREG(one->status.st_mode))
+        return pb_digest_of_file(one->host_path, &one->content);
+    PB_AUTO_FREE char *target =
+        S_ISLNK(one->status.st_mode)
+            ? pb_entry_target(&(pb_entry){AT_FDCWD, one->host_path, one->host_path})
+            : NULL;
+    one->content = pb_digest_of_text(target ?: "");
+    return 0;
+}
+
+static int compare(copy *first, copy *second, const char *path)
+{
+    bool same_kind = first->status.st_mode == second->status.st_mode ||
+                     (pb_is_whiteout(&first->status) && pb_is_whiteout(&second->status));
+    if (same_kind) {
+        PB_TRY(read_content(first));
+        PB_TRY(read_content(second));
+        if (pb_digest_equal(&first->content, &second->content))
+            return 0;
+    }
+    const char *a = first->component->name.text, *b = second->component->name.text;
+    if (pb_is_whiteout(&first->status) || pb_is_whiteout(&second->status))
+        (void)pb_fail("%s deletes /%s, and %s writes it", pb_is_whiteout(&first->status) ? a : b,
+                      path, pb_is_whiteout(&first->status) ? b : a);
+    else
+        (void)pb_fail("%s and %s both write /%s, with different %s", a, b, path,
+                      same_kind ? "content" : "types or modes");
+    return pb_hint(
+        "if %s is meant to win, give it `after: [%s]`; if it builds on %s, `needs: [%s]`", b, a, a,
+        a);
+}
+
+static int check_path(copies *all, const char *path);
+
+static int check_children(const copies *folders, const char *path)
+{
+    PB_AUTO(pb_strings) names = {0};
+    PB_EACH (folder, *folders) {
+        PB_AUTO_CLOSE int fd = pb_file_open(folder->host_path, O_RDONLY | O_DIRECTORY);
+        PB_TRY(fd);
+        PB_TRY(pb_directory_list(fd, folder->host_path, &names));
+    }
+    /* The list is sorted, so a name that several have is repeated. It is taken at its second place.
+     */
+    for (size_t i = 1; i < names.count; i++) {
+        if (!pb_equal(names.items[i], names.items[i - 1]) ||
+            (i > 1 && pb_equal(names.items[i], names.items[i - 2])))
+            continue;
+        PB_AUTO(copies) children = {0};
+        PB_EACH (folder, *folders) {
+            copy child = {folder->component, pb_path_join(folder->host_path, names.items[i])};
+            if (lstat(child.host_path, &child.status) == 0)
+                PB_PUSH(children, child);
+            else
+                free(child.host_path);
+        }
+        PB_AUTO_FREE char *child_path = pb_path_join(path, names.items[i]);
+        PB_TRY(check_path(&children, child_path));
+    }
+    return 0;
+}
+
+static int check_path(copies *all, const char *path)
+{
+    PB_AUTO(copies) folders = {0};
+    PB_EACH (second, *all) {
+        for (copy *first = all->items; first < second; first++)
+            if (!second->component->follows[first->component->index])
+                PB_TRY(compare(first, second, path));
+        if (S_ISDIR(second->status.st_mode))
+            PB_PUSH(folders, (copy){second->component, pb_copy(second->host_path)});
+    }
+    return folders.count > 1 ? check_children(&folders, path) : 0;
+}
+
+int pb_merge_check(const pb_build *build)
+{
+    PB_AUTO(copies) roots = {0};
+    PB_EACH (component, build->recipe->components)
+        PB_EACH (tree, build->components.items[(*component)->index]->trees)
+            PB_PUSH(roots, (copy){*component, pb_copy(*tree)});
+    return check_children(&roots, "");
+}

@@ -1,0 +1,30 @@
+/* Turns an overlay's upper folder into what a layer may hold: nothing that tells when, where or by
+ * whom it was made, and explicit whiteouts in place of opaque folders. */
+#pragma once
+
+#include "core/json.h"
+#include "core/tree.h"
+#include "recipe/recipe.h"
+
+typedef struct {
+    bool component; /* everything belongs to `owner`; otherwise real owners stay */
+    pb_owner owner;
+    bool keep_linker_cache;
+} pb_layer_rules;
+
+/* Starts zeroed but for `rules` and `epoch`. */
+typedef struct {
+    const pb_layer_rules *rules;
+    time_t epoch;
+    json_t *old_folders; /* path -> [uid, gid] in the layers below */
+    uint64_t bytes;
+    bool has_python_metadata;
+    bool owners_differ; /* between the folder and the layer that was written from it */
+} pb_normal_form;
+
+int pb_normal_form_apply(pb_normal_form *form, const char *upper, const pb_strings *stack);
+/* A pb_entry_adjuster, for packing that folder. */
+int pb_normal_form_set_owner(pb_entry *entry, void *form);
+void pb_normal_form_release(pb_normal_form *form);
+
+bool pb_is_python_metadata(const char *name);

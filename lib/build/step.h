@@ -1,0 +1,81 @@
+/* One node of the graph. It is keyed by its own inputs and by the ids of the steps below it, and
+ * does its work at most once, when someone first needs the result. Safe to share between threads.
+ * A step that fails prints its error at once. */
+#pragma once
+
+#include "core/json.h"
+#include "oci/layer.h"
+
+#include <pthread.h>
+
+typedef struct pb_step pb_step;
+typedef struct pb_job pb_job;
+typedef PB_LIST(pb_step *) pb_steps;
+
+/* Only `make` is required, and a base that comes from elsewhere has `unpack` in its place. */
+typedef struct {
+    /* Adds the inputs that are slow to find out. */
+    int (*describe)(pb_step *step);
+    /* Ends in pb_step_keep_layer or pb_step_keep_tree, unless it has nothing to ship. */
+    int (*make)(pb_step *step);
+    int (*unpack)(pb_step *step);
+    int (*fetch)(pb_step *step);
+    /* Readies an open job for a person to work in. */
+    int (*enter)(pb_step *step, pb_job *job);
+    void (*release)(void *detail);
+} pb_step_kind;
+
+typedef enum { PB_SKIPPED, PB_CACHED, PB_BUILT, PB_FAILED } pb_step_status;
+
+struct pb_step {
+    struct pb_build *build;
+    const char *name;
+    const pb_step_kind *kind;
+    void *detail;
+    pb_steps below; /* what it runs on, bottom first */
+    bool ships;
+    bool unpinned;  /* in a dry build: its inputs are not known */
+    json_t *inputs; /* name -> text */
+
+    pthread_mutex_t mutex;
+    pb_digest key;
+    /* What the steps above depend on: a shipped step's content, any other's key. */
+    pb_digest id;
+    json_t *record;   /* of a shipped step: its layer, and facts about it */
+    pb_strings trees; /* once unpacked */
+    bool unpacked;
+    pb_step_status status;
+    double seconds;
+};
+
+/* The build owns the step. `below`, which may be NULL, is copied. */
+pb_step *pb_step_new(struct pb_build *build, const char *name, const pb_step_kind *kind,
+                     const pb_steps *below, bool ships);
+void pb_step_free(pb_step *step);
+void pb_step_input(pb_step *step, const char *name, const char *format, ...) PB_PRINTF(3);
+void pb_step_input_env(pb_step *step, const pb_strings *env);
+
+void pb_steps_extend(pb_steps *steps, const pb_steps *more);
+void pb_steps_release(pb_steps *steps);
+
+/* The start of the name of each input that is the id of a step below. */
+#define PB_LAYER_INPUT "the layer "
+
+/* Completes the inputs, except for those ids. */
+int pb_step_describe(pb_step *step);
+/* Finds the key, and the id too if that takes no work. Every step below must have its id. */
+int pb_step_look_up(pb_step *step);
+/* Finds the id, which for a shipped step may mean making it. */
+int pb_step_identify(pb_step *step);
+/* Adds the steps' unpacked trees to `stack`, making what is missing. */
+int pb_steps_unpack(const pb_steps *steps, pb_strings *stack);
+/* An identified step's layer, in the build's compression. Returns 1 if it has none. */
+int pb_step_layer(pb_step *step, pb_layer *layer);
+int pb_layer_convert(const struct pb_build *build, pb_layer *layer);
+
+/* For `make`. `tree` may be NULL; if not, it must equal the unpacked layer, and is moved. */
+int pb_step_keep_layer(pb_step *step, const pb_layer *layer, const char *tree);
+int pb_step_keep_tree(pb_step *step, const char *tree);
+
+/* The inputs that a step of this name had when this recipe was last built, or NULL. */
+json_t *pb_step_last_inputs(const pb_step *step);

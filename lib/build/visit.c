@@ -1,0 +1,102 @@
+/* `run`: a person's command in the image or in a step's environment. Its changes are discarded. */
+#include "build/config.h"
+#include "build/job.h"
+#include "core/progress.h"
+#include "sandbox/stack.h"
+
+#include <signal.h>
+
+/* Finds the line of /etc/passwd or /etc/group that has `name` as its name or its id. */
+static int find_account(const pb_strings *stack, const char *file, const char *name,
+                        pb_strings *fields)
+{
+    PB_AUTO(pb_buffer) text = {0};
+    PB_TRY(pb_stack_read(stack, file, &text));
+    PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&text), "\n");
+    PB_EACH (line, lines) {
+        for (char *rest = *line; rest;)
+            pb_strings_add(fields, strsep(&rest, ":"));
+        if (fields->count > 3 &&
+            (pb_equal(fields->items[0], name) || pb_equal(fields->items[2], name)))
+            return 0;
+        pb_strings_release(fields);
+    }
+    return pb_only(name, PB_DIGITS)
+               ? 0
+               : pb_fail("the image's user names \"%s\", which its %s lacks", name, file);
+}
+
+static int become(const pb_strings *stack, const char *owner, pb_sandbox_command *command,
+                  pb_strings *env)
+{
+    PB_AUTO(pb_strings) names = pb_split(owner, ":");
+    PB_AUTO(pb_strings) user = {0};
+    PB_AUTO(pb_strings) group = {0};
+    const char *name = names.count ? names.items[0] : "0";
+    PB_TRY(find_account(stack, "/etc/passwd", name, &user));
+    command->uid = strtoul(user.count ? user.items[2] : name, NULL, 10);
+    command->gid = user.count ? strtoul(user.items[3], NULL, 10) : 0;
+    if (!pb_env_get(env, "HOME"))
+        pb_env_set(env, "HOME", user.count > 5 ? user.items[5] : "/");
+    if (names.count < 2)
+        return 0;
+    PB_TRY(find_account(stack, "/etc/group", names.items[1], &group));
+    command->gid = strtoul(group.count ? group.items[2] : names.items[1], NULL, 10);
+    return 0;
+}
+
+static int open_image(pb_build *build, pb_job *job, pb_sandbox_command *command)
+{
+    PB_TRY(pb_build_schedule(build));
+    PB_AUTO(pb_strings) stack = {0};
+    PB_TRY(pb_steps_unpack(&build->shipped, &stack));
+    *job = (pb_job){build->shipped.items[0], .network = true, .log = -1};
+    PB_TRY(pb_sandbox_open(&job->sandbox, build->store.work.path, &stack));
+    PB_AUTO_JSON json_t *settings = NULL;
+    PB_TRY(pb_config_settings(build, &settings));
+    job->env = pb_json_to_strings(json_object_get(settings, "Env"));
+    const char *dir = pb_json_text(settings, "WorkingDir") ?: "";
+    job->dir = pb_build_text(build, "/%s", dir + (*dir == '/'));
+    /* Runtimes make a working folder that the image lacks. */
+    PB_AUTO_FREE char *resolved = NULL;
+    PB_AUTO_FREE char *existing = pb_stack_find(&stack, job->dir, &resolved);
+    PB_AUTO_FREE char *made = pb_path_join(job->sandbox.injected, resolved ?: "");
+    if (!existing)
+        PB_TRY(pb_make_directories(made));
+    return become(&stack, pb_json_text(settings, "User") ?: "", command, &job->env);
+}
+
+static int open_step(pb_build *build, const char *name, pb_job *job)
+{
+    pb_suggestion suggestion = {.word = name};
+    PB_EACH (candidate, build->components) {
+        pb_step *step = *candidate;
+        pb_suggestion_offer(&suggestion, step->name);
+        if (!pb_equal(step->name, name))
+            continue;
+        PB_TRY(pb_step_describe(step));
+        PB_TRY(step->kind->fetch(step));
+        PB_TRY(pb_job_open(job, step, &step->below));
+        return step->kind->enter(step, job);
+    }
+    (void)pb_fail_usage("--step takes a component, and the recipe has none named \"%s\"", name);
+    return suggestion.best ? pb_hint("did you mean %s?", suggestion.best) : -1;
+}
+
+int pb_build_run(pb_build *build, const char *step, const char *const *argv)
+{
+    PB_AUTO(pb_job) job = {0};
+    pb_sandbox_command command = {argv, &job.env};
+    PB_TRY(step ? open_step(build, step, &job) : open_image(build, &job, &command));
+    const char *shell[] = {pb_job_has_program(&job, "bash") ? "bash" : "/bin/sh", NULL};
+    command.argv = *argv ? argv : shell;
+    command.dir = job.dir;
+    command.network = job.network;
+    if (pb_getenv("TERM"))
+        pb_env_set(&job.env, "TERM", getenv("TERM"));
+    pb_progress_stop();
+    /* The terminal sends these to the command too, which decides what they mean. */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGQUIT, SIG_IGN);
+    return pb_sandbox_run(&job.sandbox, &command);
+}

@@ -1,0 +1,32 @@
+# The twin of uep.yaml for NVIDIA GPUs. The kernels need only the driver, which the container
+# runtime brings in, so the image ships no CUDA library.
+recipe: 1
+name: uep-cuda
+vars:
+  BASE: debian:bookworm
+base: ${{ BASE }}
+gpu:
+  arch: [sm_80, sm_90, sm_100]
+
+build_packages:
+  apt: [cmake, make, gcc, g++, libc6-dev, python3-pip]
+  pip:
+    - nvidia-cuda-nvcc==13.0.88
+    - nvidia-nvvm==13.0.88
+    - nvidia-cuda-crt==13.0.88
+    - nvidia-cuda-runtime==13.0.96
+
+components:
+  comm:
+    source: {bundled: comm}
+    pre:
+      - CUDACXX=$(python3 -c 'import nvidia.cu13 as cuda; print(*cuda.__path__)')/bin/nvcc
+      - export CUDACXX
+    run:
+      - cmake -S . -B build -DCMAKE_INSTALL_PREFIX="$PREFIX"
+      - cmake --build build --parallel "$JOBS"
+      - cmake --install build
+
+env:
+  NVIDIA_VISIBLE_DEVICES: all
+  NVIDIA_DRIVER_CAPABILITIES: compute,utility
