@@ -11,7 +11,7 @@ gpu:
 # A vendor's image has its own ROCm, in /opt/rocm.
 packages:
   apt:
-    - {name: "?name(^libamdhip64-[0-9]+$)", unless: /opt/rocm}
+    - {name: "?name(^libamdhip64-[0-9]+$)?version(.)", unless: /opt/rocm}
 build_packages:
   apt:
     - {name: hipcc, unless: /opt/rocm}
