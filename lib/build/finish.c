@@ -64,7 +64,7 @@ void pb_finish_add(pb_build *build, const pb_files *files)
     PB_EACH (component, build->recipe->components)
         pb_hasher_add(&order, (*component)->follows, build->recipe->components.count);
     pb_step_input(step, "the order of components", "%s", pb_hasher_finish(&order).text);
-    PB_EACH (lower, below)
+    PB_EACH (lower, step->below)
         if (pb_package_step_of(*lower) && pb_package_step_of(*lower)->set->pip_no_deps)
             pb_step_input(step, pb_build_text(build, "pip_no_deps of %s", (*lower)->name), "true");
 }
