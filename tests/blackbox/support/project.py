@@ -1,0 +1,130 @@
+"""A user's folder with a recipe, and the tool as that user runs it."""
+
+import json
+import os
+import re
+import subprocess
+import textwrap
+
+from .image import Image
+from .shell import SYSTEM_PATH, need_root, program, sh
+
+ORDINARY_ID = 54321
+# A sanitizer's report must not pass for a failed build.
+SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1"}
+# libgit2 1.5 does not free the match data of a pattern that fails to match.
+LEAKS_OF_OTHERS = "leak:libpcre2-8.so\n"
+
+
+class Project:
+    def __init__(self, folder, tool, base):
+        self.top, self.tool, self.base = folder, tool, base
+        self.dir, self.home, self.cache = folder / "project", folder / "home", folder / "cache"
+        self.dir.mkdir(parents=True)
+        self.home.mkdir()
+        self.env = {"PATH": SYSTEM_PATH, "HOME": str(self.home), **SANITIZERS}
+        self.env["PRIMUSBUILD_CACHE_DIR"] = str(self.cache)
+        (folder / "leaks").write_text(LEAKS_OF_OTHERS)
+        self.env["LSAN_OPTIONS"] = f"suppressions='{folder}/leaks':print_suppressions=0"
+        self.launcher, self.ordinary = [], False
+        self.stdout = self.stderr = ""
+        self.statuses = {}
+
+    def write(self, name, content, mode=0o644):
+        path = self.dir / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        path.chmod(mode)
+        return path
+
+    def recipe(self, body="", base=None):
+        """The body starts on line 4."""
+        head = f"recipe: 1\nname: app\nbase: {base or self.base}\n"
+        return self.write("app.yaml", head + textwrap.dedent(body).lstrip("\n"))
+
+    def component(self, **keys):
+        self.recipe("components: " + json.dumps({"one": keys}))
+
+    def edit(self, old, new, name="app.yaml"):
+        text = (self.dir / name).read_text()
+        assert old in text
+        self.write(name, text.replace(old, new))
+
+    def become_ordinary(self, subordinate_ids=False):
+        """The account exists only in a mount namespace of the command's own."""
+        need_root("become another user")
+        ranges = f"{ORDINARY_ID}:300000:65536\n" if subordinate_ids else ""
+        account = f"builder:x:{ORDINARY_ID}:{ORDINARY_ID}::{self.home}:/bin/sh\n"
+        for name, text in [("subuid", ranges), ("subgid", ranges), ("passwd", account)]:
+            (self.top / name).write_text(text)
+        if subordinate_ids:
+            program("newuidmap")
+        script = f"""
+            for name in subuid subgid passwd; do mount --bind {self.top}/$name /etc/$name; done
+            exec setpriv --reuid {ORDINARY_ID} --regid {ORDINARY_ID} --clear-groups "$@"
+        """
+        self.launcher = ["unshare", "--mount", "sh", "-ec", script, "sh"]
+        self.ordinary = True
+
+    def start(self, *words, **options):
+        if self.ordinary:
+            sh("chown", f"{ORDINARY_ID}:{ORDINARY_ID}", self.top, self.dir, self.home)
+        options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, **options}
+        command = [*self.launcher, self.tool, *map(str, words)]
+        return subprocess.Popen(
+            command, cwd=self.dir, env=self.env, stdout=subprocess.PIPE, text=True, **options
+        )
+
+    def call(self, *words, code=0):
+        process = self.start(*words)
+        self.stdout, self.stderr = process.communicate(timeout=1200)
+        assert process.returncode == code, self.stderr
+        return self.stdout
+
+    def verb(self, verb, *flags, code=0):
+        return self.call(verb, "--recipe", "app.yaml", *flags, code=code)
+
+    def digest(self, *flags, code=0):
+        result = json.loads(self.verb("image", "--json", *flags, code=code))
+        self.statuses = {step["name"]: step["status"] for step in result["steps"]}
+        return result["digest"]
+
+    def build(self, *flags):
+        digest = self.digest(*flags)
+        image = Image(self.dir / "app.oci")
+        assert image.digest == digest
+        return image
+
+    @property
+    def built(self):
+        return {name for name, status in self.statuses.items() if status == "built"}
+
+    def fails(self, pattern, *flags, code=1, verb="image"):
+        self.verb(verb, *flags, code=code)
+        assert re.search(pattern, self.stderr, re.DOTALL), self.stderr
+
+    def refuses(self, pattern, *flags):
+        self.fails(pattern, *flags, code=2)
+
+    def run(self, script, *flags, code=0):
+        return self.verb("run", *flags, "--", "sh", "-c", script, code=code).strip()
+
+    def plan(self, *flags):
+        return dict(line.split(": ", 1) for line in self.verb("plan", *flags).splitlines())
+
+    @property
+    def pins(self):
+        return json.loads((self.dir / "app.lock").read_text())["pins"]
+
+    def empty_cache(self):
+        sh("chmod", "-R", "u+rwX", self.cache)
+        sh("rm", "-rf", self.cache)
+
+    def assert_nowhere(self, secret):
+        assert secret not in self.stdout + self.stderr
+        for top in (self.cache, self.dir):
+            for folder, _, names in os.walk(top):
+                for path in (os.path.join(folder, name) for name in names if name != "app.yaml"):
+                    if os.path.isfile(path) and not os.path.islink(path):
+                        with open(path, "rb") as file:
+                            assert secret.encode() not in file.read(), path
