@@ -7,8 +7,9 @@
 #include "oci/layer_writer.h"
 #include "sandbox/stack.h"
 #include "source/http.h"
+#include "source/url.h"
 
-enum { TAIL_BYTES = 16 << 10, TAIL_LINES = 25, TAIL_COLUMNS = 400 };
+enum { TAIL_BYTES = 16 << 10, TAIL_LINES = 25, TAIL_COLUMNS = 400, LONGEST_LOGIN = 8 << 10 };
 
 static int open_log(pb_job *job)
 {
@@ -72,20 +73,47 @@ int pb_job_log(pb_job *job, const char *text)
     return pb_write_all(job->log, text, strlen(text), job->log_path);
 }
 
+typedef struct {
+    pb_job *job;
+    pb_buffer unwritten;
+} job_output;
+
+/* Mirrors, indexes and proxies may have a password in their URL, which tools then print. */
+static int write_output(job_output *output, size_t size)
+{
+    pb_job *job = output->job;
+    PB_AUTO(pb_buffer) all = output->unwritten;
+    PB_AUTO(pb_buffer) public = {0};
+    output->unwritten = (pb_buffer){0};
+    pb_buffer_add(&output->unwritten, pb_buffer_text(&all) + size, all.size - size);
+    pb_url_redact_into(&public, pb_buffer_text(&all), size);
+    pb_progress_detail(public.data, public.size);
+    if (job->capture)
+        pb_buffer_add(job->capture, public.data, public.size);
+    return pb_write_all(job->log, public.data, public.size, job->log_path);
+}
+
+/* The last word waits for its end, since it may be the start of such a URL. */
 static int receive_output(void *context, const char *data, size_t size)
 {
-    pb_job *job = context;
-    pb_progress_detail(data, size);
-    if (job->capture)
-        pb_buffer_add(job->capture, data, size);
-    return pb_write_all(job->log, data, size, job->log_path);
+    job_output *output = context;
+    pb_buffer *text = &output->unwritten;
+    pb_buffer_add(text, data, size);
+    size_t whole = text->size;
+    while (whole && (unsigned char)text->data[whole - 1] > ' ')
+        whole--;
+    return write_output(output, text->size - whole > LONGEST_LOGIN ? text->size : whole);
 }
 
 int pb_job_try(pb_job *job, const char *const *argv)
 {
-    return pb_sandbox_run(&job->sandbox,
-                          &(pb_sandbox_command){argv, &job->env, job->dir, job->network,
-                                                .output = receive_output, .context = job});
+    job_output output = {job};
+    int status = pb_sandbox_run(
+        &job->sandbox, &(pb_sandbox_command){argv, &job->env, job->dir, job->network,
+                                             .output = receive_output, .context = &output});
+    int written = write_output(&output, output.unwritten.size);
+    pb_buffer_release(&output.unwritten);
+    return written < 0 ? -1 : status;
 }
 
 int pb_job_failure(const pb_job *job, const char *what, int status)

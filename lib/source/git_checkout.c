@@ -7,7 +7,6 @@
 
 enum { SUBMODULE_DEPTH_LIMIT = 16 };
 
-PB_DEFINE_CLEANUP(git_config, git_config_free)
 PB_DEFINE_CLEANUP(git_config_iterator, git_config_iterator_free)
 
 typedef struct {

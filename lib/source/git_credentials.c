@@ -1,4 +1,4 @@
-/* libgit2 asks again after each refusal, so every call offers the next source of credentials. */
+/* Each call follows a refusal, and offers the next source of credentials. */
 #include "source/git_internal.h"
 
 #include "core/file.h"
@@ -6,7 +6,7 @@
 #include "source/url.h"
 
 /* PRIMUSBUILD_GIT_TOKENS holds HOST=TOKEN or HOST=USER:TOKEN, so no token goes to another host. */
-static int from_tokens(git_credential **credential, const char *url, const char *user)
+static void from_tokens(const char *url, pb_git_login *login)
 {
     PB_AUTO(pb_strings) tokens = pb_split(getenv("PRIMUSBUILD_GIT_TOKENS") ?: "", ", \t\r\n");
     PB_AUTO_FREE char *host = pb_url_authority(url);
@@ -14,13 +14,13 @@ static int from_tokens(git_credential **credential, const char *url, const char 
     host[strcspn(host, ":")] = '\0';
     token = token ?: pb_env_get(&tokens, host);
     if (!token)
-        return -1;
+        return;
     const char *colon = strchr(token, ':');
-    PB_AUTO_FREE char *name = colon ? pb_copy_n(token, colon - token) : pb_copy(user ?: "oauth2");
-    return git_credential_userpass_plaintext_new(credential, name, colon ? colon + 1 : token);
+    login->user = colon ? pb_copy_n(token, colon - token) : pb_copy("oauth2");
+    login->password = pb_copy(colon ? colon + 1 : token);
 }
 
-static int from_helpers(git_credential **credential, const char *url, const char *user)
+static void from_helpers(const char *url, pb_git_login *login)
 {
     PB_AUTO_FREE char *question = pb_format("url=%.*s\n\n", (int)strcspn(url, "\n"), url);
     PB_AUTO(pb_buffer) answer = {0};
@@ -28,10 +28,33 @@ static int from_helpers(git_credential **credential, const char *url, const char
     pb_command fill = {PB_ARGV("git", "credential", "fill"), PB_ARGV("GIT_TERMINAL_PROMPT=0"),
                        .input = question, .output = &answer, .errors = &errors};
     if (pb_process_run(&fill) != 0)
-        return -1;
+        return;
     PB_AUTO(pb_strings) fields = pb_split(answer.data, "\n");
-    return git_credential_userpass_plaintext_new(credential, pb_env_get(&fields, "username") ?: "",
-                                                 pb_env_get(&fields, "password") ?: "");
+    login->user = pb_copy(pb_env_get(&fields, "username") ?: "");
+    login->password = pb_copy(pb_env_get(&fields, "password") ?: "");
+}
+
+void pb_git_login_release(pb_git_login *login)
+{
+    free(login->user);
+    free(login->password);
+    *login = (pb_git_login){0};
+}
+
+int pb_git_next_login(const char *url, pb_git_login *login)
+{
+    static void (*const sources[])(const char *, pb_git_login *) = {from_tokens, from_helpers};
+    int next = login->next_source;
+    pb_git_login_release(login);
+    while (!login->user && next < (int)PB_COUNT(sources))
+        sources[next++](url, login);
+    login->next_source = next;
+    PB_AUTO_FREE char *shown = pb_url_redact(url);
+    return login->user
+               ? 0
+               : pb_fail("%s wants credentials, and took none that were found; set "
+                         "PRIMUSBUILD_GIT_TOKENS=HOST=TOKEN, or set up a git credential helper",
+                         shown);
 }
 
 static int from_ssh(git_credential **credential, const char *user, int *next)
@@ -54,21 +77,13 @@ static int from_ssh(git_credential **credential, const char *user, int *next)
     return GIT_EAUTH;
 }
 
-int pb_git_offer_credential(git_credential **credential, const char *url, const char *user,
-                            unsigned int allowed, void *payload)
+int pb_git_offer_ssh_key(git_credential **credential, const char *url, const char *user,
+                         unsigned int allowed, void *payload)
 {
     pb_git_session *session = payload;
     /* The passwd entry would say root, which is who we are in the user namespace. */
     const char *login = user ?: pb_getenv("LOGNAME") ?: pb_getenv("USER") ?: "git";
     if (allowed & GIT_CREDENTIAL_USERNAME)
         return git_credential_username_new(credential, login);
-    if (allowed & GIT_CREDENTIAL_SSH_KEY)
-        return from_ssh(credential, login, &session->next_ssh);
-    while ((allowed & GIT_CREDENTIAL_USERPASS_PLAINTEXT) && session->next_http < 2)
-        if ((session->next_http++ ? from_helpers : from_tokens)(credential, url, user) == 0)
-            return 0;
-    git_error_set_str(GIT_ERROR_HTTP, "the server wants credentials, and took none that were "
-                                      "found; set PRIMUSBUILD_GIT_TOKENS=HOST=TOKEN, or set up a "
-                                      "git credential helper");
-    return GIT_EAUTH;
+    return from_ssh(credential, login, &session->next_key);
 }

@@ -3,8 +3,10 @@
 #include "source/git.h"
 
 #include <git2.h>
+#include <git2/sys/transport.h>
 
 PB_DEFINE_CLEANUP(git_repository, git_repository_free)
+PB_DEFINE_CLEANUP(git_config, git_config_free)
 PB_DEFINE_CLEANUP(git_object, git_object_free)
 
 /* Fails with libgit2's last message. */
@@ -12,12 +14,23 @@ int pb_git_failure(const char *url);
 /* Opens the source's mirror once it has the commit. */
 int pb_git_mirror_with(pb_git_source *source, const pb_commit *commit, git_repository **mirror);
 
-/* The payload of pb_git_offer_credential; it starts zeroed but for the URL. */
+/* The payload of libgit2's callbacks. */
 typedef struct {
-    const char *url;
-    int next_http, next_ssh;
+    const char *spool_dir;
+    int next_key;
     size_t bytes_counted;
 } pb_git_session;
 
-int pb_git_offer_credential(git_credential **credential, const char *url, const char *user,
-                            unsigned int allowed, void *session);
+int pb_git_http_transport(git_transport **transport, git_remote *remote, void *session);
+int pb_git_offer_ssh_key(git_credential **credential, const char *url, const char *user,
+                         unsigned int allowed, void *session);
+
+/* For HTTP; starts zeroed. */
+typedef struct {
+    char *user, *password;
+    int next_source;
+} pb_git_login;
+
+/* Takes the login from the next source that has one, or fails with the cure. */
+int pb_git_next_login(const char *url, pb_git_login *login);
+void pb_git_login_release(pb_git_login *login);

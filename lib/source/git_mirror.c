@@ -2,7 +2,6 @@
 
 #include "core/progress.h"
 #include "core/tree.h"
-#include "source/http.h"
 #include "source/url.h"
 
 #include <pthread.h>
@@ -17,21 +16,17 @@ static void start_library(void)
     git_libgit2_init();
     /* Inside our user namespace, other people's repositories have no known owner. */
     git_libgit2_opts(GIT_OPT_SET_OWNER_VALIDATION, 0);
-    /* Debian's build uses mbedTLS, which reads none of the usual variables. */
-    const char *bundle = pb_getenv("GIT_SSL_CAINFO") ?: pb_getenv("SSL_CERT_FILE");
-    if (bundle)
-        git_libgit2_opts(GIT_OPT_SET_SSL_CERT_LOCATIONS, bundle, NULL);
 }
 
 int pb_git_failure(const char *url)
 {
     const git_error *error = git_error_last();
+    if (error && error->klass == GIT_ERROR_CALLBACK)
+        return pb_fail("%s", error->message);
     PB_AUTO_FREE char *shown = pb_url_redact(url);
     (void)pb_fail("%s: %s", shown, error ? error->message : "git failed");
     if (error && strstr(error->message, "hostkey"))
         return pb_hint("connect once with ssh, so that ~/.ssh/known_hosts has the server's key");
-    if (error && strstr(error->message, "certificate"))
-        return pb_hint("to trust a private CA, set SSL_CERT_FILE to a file that holds it");
     return -1;
 }
 
@@ -80,17 +75,22 @@ static int mirror_connect(mirror *self)
     const char *url = self->source->url;
     git_remote_cleanup(&self->remote);
     self->remote = NULL;
-    self->session = (pb_git_session){url};
+    if (git_remote_create_anonymous(&self->remote, self->repository, url) < 0)
+        return pb_git_failure(url);
+    self->session = (pb_git_session){self->source->mirrors_dir};
     git_fetch_options_init(&self->options, GIT_FETCH_OPTIONS_VERSION);
-    self->options.callbacks.credentials = pb_git_offer_credential;
-    self->options.callbacks.transfer_progress = count_bytes;
-    self->options.callbacks.payload = &self->session;
-    self->options.proxy_opts.type = GIT_PROXY_AUTO;
     self->options.download_tags = GIT_REMOTE_DOWNLOAD_TAGS_NONE;
     self->options.update_fetchhead = 0;
-    if (git_remote_create_anonymous(&self->remote, self->repository, url) < 0 ||
-        git_remote_connect(self->remote, GIT_DIRECTION_FETCH, &self->options.callbacks,
-                           &self->options.proxy_opts, NULL) < 0)
+    git_remote_callbacks *callbacks = &self->options.callbacks;
+    callbacks->payload = &self->session;
+    const char *rewritten = git_remote_url(self->remote); /* by the user's insteadOf */
+    if (pb_after(rewritten, "http://") || pb_after(rewritten, "https://")) {
+        callbacks->transport = pb_git_http_transport;
+    } else {
+        callbacks->credentials = pb_git_offer_ssh_key;
+        callbacks->transfer_progress = count_bytes;
+    }
+    if (git_remote_connect(self->remote, GIT_DIRECTION_FETCH, callbacks, NULL, NULL) < 0)
         return pb_git_failure(url);
     return 0;
 }

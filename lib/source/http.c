@@ -130,7 +130,7 @@ static void set_transfer(exchange *state)
     CURL *curl = state->curl;
     const pb_http_request *request = state->request;
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "primusbuild");
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, request->agent ?: "primusbuild");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
@@ -140,6 +140,7 @@ static void set_transfer(exchange *state)
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 512L << 10);
     curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, 512L << 10);
+    curl_easy_setopt(curl, CURLOPT_PROXY, request->proxy);
     curl_easy_setopt(curl, CURLOPT_NOPROXY, request->skip_proxy ? "*" : NULL);
     curl_easy_setopt(curl, CURLOPT_USERNAME, request->user);
     curl_easy_setopt(curl, CURLOPT_PASSWORD, request->password);

@@ -28,6 +28,7 @@ typedef struct {
     void *sink_context;
     bool skip_tls_check, skip_proxy;
     const char *extra_ca_file;
+    const char *agent, *proxy; /* NULL for the defaults */
 } pb_http_request;
 
 /* Any answer is a success; see its status. `response` is reset first. */

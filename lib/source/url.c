@@ -26,14 +26,27 @@ char *pb_url_redact(const char *url)
     return pb_format("%.*s%s", (int)(after_scheme(url) - url), url, after_user(url));
 }
 
+void pb_url_redact_into(pb_buffer *output, const char *data, size_t size)
+{
+    const char *end = data + size;
+    for (const char *from = data, *mark; (mark = memmem(from, end - from, "://", 3));) {
+        const char *scheme_end = mark - (mark > data && mark[-1] == 's'), *host = mark + 3;
+        bool is_http = scheme_end - data >= 4 && strncasecmp(scheme_end - 4, "http", 4) == 0;
+        for (from = host; from < end && !strchr("/ \t\r\n", *from); from++)
+            host = *from == '@' ? from + 1 : host;
+        if (is_http) {
+            pb_buffer_add(output, data, mark + 3 - data);
+            data = host;
+        }
+    }
+    pb_buffer_add(output, data, end - data);
+}
+
 char *pb_url_redact_words(const char *text)
 {
-    PB_AUTO(pb_strings) words = pb_split(text, " ");
-    PB_EACH (word, words) {
-        PB_AUTO_FREE char *whole = *word;
-        *word = pb_url_redact(whole);
-    }
-    return pb_strings_join(&words, " ");
+    pb_buffer output = {0};
+    pb_url_redact_into(&output, text, strlen(text));
+    return output.data;
 }
 
 char *pb_url_authority(const char *url)

@@ -7,6 +7,7 @@
 char *pb_url_redact(const char *url);
 /* The same for each URL in a text. */
 char *pb_url_redact_words(const char *text);
+void pb_url_redact_into(pb_buffer *output, const char *data, size_t size);
 /* `url` with the user and password of `configured`, if that is on the same host; else NULL. */
 char *pb_url_with_login(const char *url, const char *configured);
 /* Host and port. */

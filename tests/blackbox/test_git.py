@@ -111,7 +111,9 @@ def test_credentials_are_used_and_never_stored(project, git, repo, way):
     project.fails("wants credentials.*PRIMUSBUILD_GIT_TOKENS")
     url = repo.url
     if way == "variable":
-        project.env["PRIMUSBUILD_GIT_TOKENS"] = f"other.invalid=x,{git.server.host}=ann:t0ken-of-ann"
+        project.env["PRIMUSBUILD_GIT_TOKENS"] = (
+            f"other.invalid=x,{git.server.host}=ann:t0ken-of-ann"
+        )
     elif way == "helper":
         helper = '"!f() { echo username=ann; echo password=t0ken-of-ann; }; f"'
         (project.home / ".gitconfig").write_text(f"[credential]\nhelper = {helper}\n")
@@ -154,8 +156,9 @@ def test_https_with_a_private_authority_through_a_proxy(project, scratch, new_se
 
 def test_a_login_does_not_follow_a_repository_to_another_host(project, git, repo, web):
     web.login = ("ann", "secret")
-    web.answer = lambda request: request.has_login(web.login) and request.reply(
-        301, headers={"Location": git.server.url + request.path}
+    web.answer = lambda request: (
+        request.has_login(web.login)
+        and request.reply(301, headers={"Location": git.server.url + request.path})
     )
     project.env["PRIMUSBUILD_GIT_TOKENS"] = f"{web.host}=ann:secret"
     assert content(project, web.url + "/repo") == "first"

@@ -116,7 +116,10 @@ def test_a_name_that_would_delete_a_file_is_refused(project):
 def test_the_bytes_do_not_depend_on_the_cores(new_project, compression):
     words = random.Random(1).choices([b"alpha ", b"beta\n", b"\0" * 9, b"\xff\x01"], k=3_000_000)
     digests = set()
-    for name, launcher in [("all", []), ("one", ["taskset", "-c", str(min(os.sched_getaffinity(0)))])]:
+    for name, launcher in [
+        ("all", []),
+        ("one", ["taskset", "-c", str(min(os.sched_getaffinity(0)))]),
+    ]:
         project = new_project(name)
         project.launcher = launcher
         size = project.write("data", b"".join(words)).stat().st_size

@@ -29,7 +29,9 @@ def versions(project, *flags):
 
 
 @pytest.mark.parametrize("who", ["as-is", "single-uid", "subordinate-ids"])
-def test_the_same_digest_for_anyone_anywhere_after_the_branch_moved(project, new_project, repo, who):
+def test_the_same_digest_for_anyone_anywhere_after_the_branch_moved(
+    project, new_project, repo, who
+):
     project.write("fix.patch", PATCH)
     project.write("site.conf", "x")
     project.recipe(f"""

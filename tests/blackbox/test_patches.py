@@ -10,7 +10,9 @@ PATCH = "--- a/src/x.c\n+++ b/src/x.c\n" + HUNK
 def prepare(project, patch, source=LINES, **keys):
     project.write("code/src/x.c", source)
     project.write("fix.patch", patch)
-    project.component(source={"path": "code"}, patches=[{"file": "fix.patch", **keys}], keep_at="/s")
+    project.component(
+        source={"path": "code"}, patches=[{"file": "fix.patch", **keys}], keep_at="/s"
+    )
 
 
 @pytest.mark.parametrize(

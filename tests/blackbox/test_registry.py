@@ -117,7 +117,10 @@ def test_a_cut_pull_resumes(project, front, registry, base_layer):
     front.fault = cut
     project.recipe()
     assert project.build().read("/opt/old/a") == "a"
-    assert [one.get("Range") for one in front.requests("GET", base_layer)] == [None, "bytes=500000-"]
+    assert [one.get("Range") for one in front.requests("GET", base_layer)] == [
+        None,
+        "bytes=500000-",
+    ]
 
 
 def test_a_corrupt_blob_never_reaches_an_output(project, front, registry, base_layer):

@@ -42,7 +42,7 @@ def test_a_step_has_the_network_only_if_it_asks(project, web):
 def test_the_password_of_a_proxy_reaches_the_step_but_not_its_log(project):
     project.env["http_proxy"] = "http://ann:pr0xy-secret@127.0.0.1:1"
     halves = 'printf %s "${http_proxy%secret*}"; sleep 0.2; printf %s "${http_proxy#*pr0xy-}"'
-    project.component(run=f'test ${{#http_proxy}} = 35; {halves}; false', network=True)
+    project.component(run=f"test ${{#http_proxy}} = 35; {halves}; false", network=True)
     project.fails(r"\| http://127.0.0.1:1\n")
     project.assert_nowhere("ann:pr0xy")
 
@@ -114,7 +114,9 @@ def test_run_opens_the_environment_of_a_step_that_fails(anyone):
 
 def test_without_user_namespaces_only_steps_fail(project):
     project.become_ordinary()
-    forbid = 'echo 1 >/proc/sys/user/max_user_namespaces; exec unshare --map-user 5 --map-group 5 "$@"'
+    forbid = (
+        'echo 1 >/proc/sys/user/max_user_namespaces; exec unshare --map-user 5 --map-group 5 "$@"'
+    )
     project.launcher += ["unshare", "--map-root-user", "sh", "-ec", forbid, "sh"]
     project.write("note", "")
     project.recipe("files: [{from: note, to: /etc/note}]")

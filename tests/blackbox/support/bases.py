@@ -29,7 +29,9 @@ def busybox_tar():
 
 def installed_closure(wanted):
     """The installed packages that `wanted` and the essential ones depend on."""
-    fields = "${db:Status-Status}|${binary:Package}|${Essential}|${Provides}|${Pre-Depends},${Depends}"
+    fields = (
+        "${db:Status-Status}|${binary:Package}|${Essential}|${Provides}|${Pre-Depends},${Depends}"
+    )
     providers, depends = {}, {}
     for line in sh("dpkg-query", "--show", "--showformat", fields + "\n").splitlines():
         status, package, essential, provides, needs = re.sub(r"\(.*?\)| ", "", line).split("|", 4)
@@ -59,7 +61,9 @@ def write_debian_tar(path, scratch):
     for package in packages:
         listed += map(str, Path("/var/lib/dpkg/info").glob(f"{package}.*"))
     listed += ["/var/lib/dpkg/info/format", "/etc/passwd", "/etc/group", "/etc/ld.so.cache"]
-    real = {Path(os.path.realpath(os.path.dirname(name)), os.path.basename(name)) for name in listed}
+    real = {
+        Path(os.path.realpath(os.path.dirname(name)), os.path.basename(name)) for name in listed
+    }
     names = sorted(str(one) for one in real if os.path.lexists(one) and one != Path("/"))
     options = ["--no-recursion", "--ignore-failed-read", "--files-from", "-"]
     sh("tar", "--create", "--file", path, *options, input="\n".join(names))

@@ -62,7 +62,9 @@ class GitServer:
             "CONTENT_TYPE": request.headers["Content-Type"] or "",
         }
         backend = [program("git"), "http-backend"]
-        done = subprocess.run(backend, input=request.body, env=env, capture_output=True, check=False)
+        done = subprocess.run(
+            backend, input=request.body, env=env, capture_output=True, check=False
+        )
         head, _, body = done.stdout.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
         request.reply(int(headers.pop("Status", "200")[:3]), body, headers)

@@ -68,7 +68,11 @@ class TokenService:
             for kind, name, actions in (scope.split(":") for scope in scopes)
         ]
         now = int(time.time())
-        header = {"typ": "JWT", "alg": "RS256", "x5c": ["".join(self.pem.read_text().split()[2:-2])]}
+        header = {
+            "typ": "JWT",
+            "alg": "RS256",
+            "x5c": ["".join(self.pem.read_text().split()[2:-2])],
+        }
         claims = {"iss": "test", "aud": "test", "nbf": now - 60, "exp": now + 600, "access": access}
         claims["jti"] = str(uuid.uuid4())
         text = b".".join(encode(json.dumps(part).encode()) for part in (header, claims))
