@@ -1,0 +1,18 @@
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  string(REGEX REPLACE ".*/test_(.*)\\.c" "\\1" name ${source})
+  add_executable(test-${name} ${source})
+  target_link_libraries(test-${name} PRIVATE primusbuild-library PkgConfig::CMOCKA)
+  add_test(NAME unit.${name} COMMAND test-${name})
+endforeach()
+
+# Debian's pytest belongs to Debian's Python, whichever other one comes first on the PATH.
+find_program(PYTEST NAMES pytest-3 pytest)
+set(pytest ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/blackbox --build-dir=${PROJECT_BINARY_DIR})
+if(PYTEST)
+  add_test(NAME blackbox COMMAND ${pytest} -m "not extended" --numprocesses=3)
+  add_test(NAME extended COMMAND ${pytest} -m extended --verbose)
+  set_tests_properties(extended PROPERTIES LABELS extended TIMEOUT 7200)
+else()
+  message(WARNING "There is no pytest, so the black-box tests are left out")
+endif()

@@ -30,7 +30,8 @@ void pb_url_redact_into(pb_buffer *output, const char *data, size_t size)
 {
     const char *end = data + size;
     for (const char *from = data, *mark; (mark = memmem(from, end - from, "://", 3));) {
-        const char *scheme_end = mark - (mark > data && mark[-1] == 's'), *host = mark + 3;
+        const char *scheme_end = mark - (mark > data && (mark[-1] == 's' || mark[-1] == 'S')),
+                   *host = mark + 3;
         bool is_http = scheme_end - data >= 4 && strncasecmp(scheme_end - 4, "http", 4) == 0;
         for (from = host; from < end && !strchr("/ \t\r\n", *from); from++)
             host = *from == '@' ? from + 1 : host;

@@ -206,7 +206,8 @@ def test_ssh(project, repo, scratch, servers):
     command = [program("sshd"), "-De", "-f", os.devnull, *(f"-o{one}" for one in settings)]
     servers.enter_context(daemon(command, port, scratch / "sshd.log"))
     with open(project.top / "leaks", "a") as leaks:
-        leaks.write("leak:libgit2.so\n")  # its ssh transport leaks when it cannot connect
+        # libgit2 1.5 leaks its ssh transport when it cannot connect, and known_hosts when it can.
+        leaks.write("leak:libgit2.so\nleak:libssh2.so\n")
     url = f"ssh://{getpass.getuser()}@127.0.0.1:{port}{repo.path}"
     project.component(source={"git": url}, run="true")
     project.fails("known_hosts")

@@ -50,6 +50,10 @@ class Project:
         assert old in text
         self.write(name, text.replace(old, new))
 
+    def use_host_network_settings(self):
+        wanted = re.compile(r"(?i).*_proxy|PIP_.*|SSL_CERT_FILE")
+        self.env |= {name: value for name, value in os.environ.items() if wanted.fullmatch(name)}
+
     def become_ordinary(self, subordinate_ids=False):
         """The account exists only in a mount namespace of the command's own."""
         need_root("become another user")
