@@ -53,7 +53,7 @@ def race_packing(tool: Path, data: Path, folder: Path, runs: int) -> None:
     size = shell("du -sh --apparent-size --si data", folder).split()[0]
     race(f"One layer of {size}B, empty cache", commands, prepare, folder, runs)
     for name, command in commands.items():
-        largest = "find out -type f -printf '%s\\n' | sort -n | tail -1"
+        largest = "find out -name cache -prune -o -type f -printf '%s\\n' | sort -n | tail -1"
         layer = int(shell(f"{prepare}; ({command}) >/dev/null; {largest}", folder))
         print(f"  {name:<20} {layer / 1e6:7.1f} MB")
 
