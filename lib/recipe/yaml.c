@@ -56,6 +56,10 @@ static int syntax_error(const reader *in)
     PB_AUTO_FREE char *line = pb_copy_n(start, strcspn(start, "\n"));
     if (line[strspn(line, " ")] == '\t')
         return pb_hint("this line is indented with a tab; YAML takes only spaces");
+    if (pb_after(line, "```"))
+        return pb_hint("remove the lines of the Markdown fence");
+    if (strstr(in->text->data, ":\u00a0"))
+        return pb_hint("a colon is followed by a no-break space; type a plain one");
     if (strstr(line, "${{"))
         return pb_hint("inside [ ] or { }, a value with ${{ }} needs quotes");
     if (strstr(parser->problem, "mapping values"))

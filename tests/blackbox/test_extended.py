@@ -90,7 +90,7 @@ def test_a_file_over_8_gib_takes_under_200_mb(project, compression):
         subprocess.Popen(unzip, stdout=subprocess.PIPE) as stream,
         tarfile.open(fileobj=stream.stdout, mode="r|", bufsize=1 << 16) as archive,
     ):
-        content = archive.extractfile(archive.next())
-        content.seek(size - 5)
-        assert content.read() == b"\0end\n"
+        assert (big := archive.next()).size == size
+        archive.fileobj.seek(big.offset_data + size - 5)
+        assert archive.fileobj.read(5) == b"\0end\n"
         assert archive.next().name == "later"

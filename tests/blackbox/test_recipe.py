@@ -9,6 +9,8 @@ import pytest
         ("componets: {}", r'app.yaml:4:1: error: unknown key "componets"; did you mean "comp'),
         ("env: {A: 1}\nenv: {}", r'5:1: error: duplicate key "env"; it is first given on line 4'),
         ("gpu: {arch: [gfx942, gfx94x]}", r'4:22: error: unknown GPU arch "gfx94x"; did you mean'),
+        ("env:\u00a0x\nuser: y", "no-break space"),
+        ("```", "4:1: .*Markdown fence"),
         ("env:\n\tA: 1", r"5:1: .*indented with a tab"),
         ("env: {A: ${{ B }}}", r"needs quotes"),
         ("env: {A: '${{ B }}'}", r'4:10: error: unknown variable "B"'),
