@@ -79,7 +79,8 @@ static int prepare(pb_step *step, pb_job *job, bool despite_patches)
     const char *subdir = component->subdir.text ?: "";
     PB_AUTO_FREE char *start = pb_path_join(dir, subdir);
     if (!pb_is_directory(start))
-        return pb_fail("subdir is \"%s\", but the source has no such folder", subdir);
+        return pb_fail("subdir is \"%s\", but the source has no such folder", subdir),
+               pb_hint_place(component->subdir.at);
     job->dir = pb_pool_own(step->build->pool, pb_path_join(inside, subdir));
     pb_strings_release(&job->env);
     pb_strings_extend(&job->env, (const char *const *)self->env.items);
@@ -98,7 +99,15 @@ static int remove_packages(pb_job *job, const char *command, const pb_texts *nam
     PB_AUTO(pb_strings) argv = pb_split(command, " ");
     PB_EACH (name, *names)
         pb_strings_add(&argv, name->text);
-    return names->count ? pb_job_run(job, "remove", (const char *const *)argv.items) : 0;
+    PB_AUTO(pb_buffer) output = {0};
+    job->capture = &output;
+    int result = names->count ? pb_job_run(job, "remove", (const char *const *)argv.items) : 0;
+    job->capture = NULL;
+    PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
+    PB_EACH (line, lines)
+        if (strstr(*line, "is not installed") || strstr(*line, "isn't installed"))
+            pb_note("remove: %s", *line);
+    return result;
 }
 
 static int apply_removals(const pb_component *component, pb_job *job)
@@ -238,6 +247,8 @@ int pb_component_add(pb_build *build, const pb_source_set *sources, const pb_pac
     const pb_component *component = sources->component;
     PB_AUTO(pb_package_chain) chain = pb_package_chain_copy(tools);
     PB_TRY(add_packages(build, component, &chain));
+    if (pb_packages_check_versions(build, &chain) < 0)
+        return pb_error_attribute(component->name.text);
     PB_EACH (need, component->needs)
         PB_PUSH(chain.steps, build->components.items[(*need)->index]);
     pb_step *step = pb_step_new(build, component->name.text, &kind, &chain.steps, true);

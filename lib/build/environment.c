@@ -22,6 +22,7 @@ pb_strings pb_environment_for_steps(const pb_build *build)
 typedef struct {
     const pb_build *build;
     const pb_arch_list *arch;
+    const char *being_set, *so_far;
 } known_values;
 
 static int look_up(const char *name, pb_strings *values, const void *context)
@@ -34,7 +35,10 @@ static int look_up(const char *name, pb_strings *values, const void *context)
         return pb_fail("unknown name \"%s\"; there are base.env.NAME, and arch. with all, rocm, "
                        "cuda, sm, cudaarchs or xpu",
                        name);
-    const char *value = pb_env_get(&known->build->base_env, variable);
+    /* PATH: "/x:${{ base.env.PATH }}" adds to the path, and must not drop what was exported. */
+    const char *value = pb_equal(variable, known->being_set)
+                            ? known->so_far
+                            : pb_env_get(&known->build->base_env, variable);
     if (!value)
         return pb_fail("the base does not set %s; to add to a variable that may be unset, use a "
                        "component's exports",
@@ -55,8 +59,12 @@ int pb_environment_apply(const pb_build *build, const pb_arch_list *arch,
 {
     PB_EACH (setting, *settings) {
         PB_AUTO_FREE char *value = NULL;
-        PB_TRY(pb_environment_expand(build, arch, setting->value, &value));
-        const char *old = pb_env_get(env, setting->name) ?: "";
+        known_values known = {build, arch, setting->name, pb_env_get(env, setting->name)};
+        if (setting->action != PB_SET)
+            known.being_set = NULL;
+        PB_TRY(pb_template_expand(&(pb_template_scope){&build->recipe->vars, look_up, &known},
+                                  setting->value, &value));
+        const char *old = known.so_far ?: "";
         PB_AUTO_FREE char *joined = setting->action == PB_SET || !*old ? pb_copy(value)
                                     : setting->action == PB_PREPEND
                                         ? pb_format("%s:%s", value, old)

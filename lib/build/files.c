@@ -1,5 +1,6 @@
 #include "build/files.h"
 
+#include "build/file_places.h"
 #include "build/normal_form.h"
 #include "core/progress.h"
 #include "oci/layer_writer.h"
@@ -12,29 +13,6 @@ typedef struct {
     pb_digest *digests; /* by entry */
     bool looks_at_base;
 } files_step;
-
-/* Where images commonly have a symlink, or a folder of an unusual mode. A layer that names such a
- * place without looking would hide the first or reset the second. */
-static bool needs_a_look(const char *path, bool is_folder)
-{
-    static const char *const special[] = {"bin",       "sbin",          "lib",
-                                          "lib32",     "lib64",         "usr/sbin",
-                                          "usr/lib64", "usr/local/man", "usr/local/cuda*",
-                                          "opt/rocm*", "tmp",           "run",
-                                          "root",      "home",          "var/run",
-                                          "var/lock",  "var/tmp",       "var/mail",
-                                          "var/local", "var/spool"};
-    /* A file that is sent to one of these is meant to go into it. */
-    static const char *const folders[] = {"*.d",   "bin",   "sbin", "lib", "include",
-                                          "share", "local", "etc",  "src"};
-    for (size_t i = 0; i < PB_COUNT(special); i++)
-        if (fnmatch(special[i], path, FNM_LEADING_DIR) == 0)
-            return true;
-    for (size_t i = 0; i < PB_COUNT(folders); i++)
-        if (!is_folder && fnmatch(folders[i], pb_path_name(path), 0) == 0)
-            return true;
-    return !is_folder && !strpbrk(path, "/.");
-}
 
 /* The path in the image, without the leading slash, before any symlink is followed. */
 static char *destination(const pb_file_entry *file, const pb_entry *entry, bool into_folder)
@@ -49,15 +27,19 @@ static char *destination(const pb_file_entry *file, const pb_entry *entry, bool 
 typedef struct {
     files_step *self;
     const pb_file_entry *file;
+    pb_place_risk risk;
 } survey;
 
 static int survey_entry(const pb_entry *entry, void *context)
 {
-    const survey *state = context;
+    survey *state = context;
     files_step *self = state->self;
     PB_AUTO_FREE char *path = destination(state->file, entry, false);
     const char *name = pb_path_name(path);
-    self->looks_at_base |= needs_a_look(path, S_ISDIR(entry->status.st_mode));
+    if (state->risk != PB_PLACE_SPECIAL) {
+        pb_place_risk risk = pb_file_place_risk(path, S_ISDIR(entry->status.st_mode));
+        state->risk = PB_MAX(state->risk, risk);
+    }
     self->public.has_libraries |=
         fnmatch("lib*.so*", name, 0) == 0 || pb_after(path, "etc/ld.so.conf");
     self->public.has_python_metadata |= pb_is_python_metadata(name);
@@ -238,35 +220,45 @@ static int make(pb_step *step)
     return pb_step_keep_layer(step, &layer, NULL);
 }
 
-static void release(void *detail)
+/* Only a registry's base is worth a guess: pulling it may take an hour. */
+static int decide_whether_to_look(const pb_build *build, files_step *self)
 {
-    pb_strings_release(&((files_step *)detail)->public.folders);
+    const pb_file_entry *guessed = NULL;
+    self->looks_at_base = build->shipped.count > 1 || !build->base_image.layers.count;
+    PB_EACH (file, build->recipe->files) {
+        PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
+        survey state = {self, file,
+                        pb_is_directory(local.path) ? PB_PLACE_UNKNOWN : PB_PLACE_PLAIN};
+        if (pb_local_walk(&local, survey_entry, &state) < 0)
+            return pb_error_locate(file->from.at);
+        self->looks_at_base |= file->look > 0 ||
+                               (file->owner.given && pb_is_directory(local.path)) ||
+                               state.risk == PB_PLACE_SPECIAL ||
+                               (state.risk == PB_PLACE_UNKNOWN && !build->origin.registry);
+        if (state.risk == PB_PLACE_UNKNOWN && file->look < 0)
+            guessed = guessed ?: file;
+    }
+    self->looks_at_base |= self->public.has_libraries;
+    if (guessed && !self->looks_at_base)
+        pb_say("files: warning: the base is not pulled, so %s is taken to lead through no symlink, "
+               "and no folder of a special mode or owner; confirm that with `look: false`, or set "
+               "`look: true`",
+               guessed->to.text);
+    return 0;
 }
 
 int pb_files_add(pb_build *build, const pb_steps *packages, pb_files **files)
 {
-    static const pb_step_kind kind = {describe, make, .release = release};
+    static const pb_step_kind kind = {describe, make};
     const pb_recipe *recipe = build->recipe;
     files_step *self = PB_POOL_NEW(build->pool, files_step);
     *files = &self->public;
     if (!recipe->files.count)
         return 0;
     self->digests = pb_pool_own(build->pool, pb_alloc(recipe->files.count * sizeof(pb_digest)));
-    self->looks_at_base = build->shipped.count > 1 || !build->base_image.layers.count;
-    PB_EACH (file, recipe->files) {
-        PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
-        if (pb_local_walk(&local, survey_entry, &(survey){self, file}) < 0)
-            return pb_error_locate(file->from.at);
-        self->looks_at_base |= file->owner.given && pb_is_directory(local.path);
-    }
-    self->looks_at_base |= self->public.has_libraries;
+    PB_TRY(decide_whether_to_look(build, self));
     self->public.step =
         pb_step_new(build, "files", &kind, self->looks_at_base ? packages : NULL, true);
     self->public.step->detail = self;
-    PB_EACH (file, recipe->files) {
-        bool names_folder = pb_is_directory(file->from.text) || pb_ends_with(file->to.text, "/");
-        pb_strings_take(&self->public.folders,
-                        names_folder ? pb_copy(file->to.text) : pb_path_parent(file->to.text));
-    }
     return 0;
 }

@@ -7,7 +7,6 @@ typedef struct {
     pb_step *step;      /* NULL if the recipe has no files */
     bool has_libraries; /* the linker cache must know of it */
     bool has_python_metadata;
-    pb_strings folders; /* that it writes to, as the recipe names them */
 } pb_files;
 
 /* `packages` are the base and the shipped package steps, whose symlinks the files follow. */

@@ -1,10 +1,17 @@
 #include "build/merge.h"
 
+#include "build/packages.h"
+#include "recipe/order.h"
 #include "sandbox/stack.h"
 
-/* One component's copy of a path. */
 typedef struct {
     const pb_component *component;
+    bool is_packages; /* its packages, which lie below every component */
+} author;
+
+/* One author's copy of a path. */
+typedef struct {
+    author by;
     char *host_path;
     struct stat status;
     pb_digest content; /* once it is needed */
@@ -43,7 +50,11 @@ static int compare(copy *first, copy *second, const char *path)
         if (pb_digest_equal(&first->content, &second->content))
             return 0;
     }
-    const char *a = first->component->name.text, *b = second->component->name.text;
+    const char *a = first->by.component->name.text, *b = second->by.component->name.text;
+    if (first->by.is_packages)
+        return pb_fail("%s %s /%s, which comes with the packages of %s", b,
+                       pb_is_whiteout(&second->status) ? "deletes" : "overwrites", path, a),
+               pb_hint("%s builds without them; list them under the top-level packages", b);
     if (pb_is_whiteout(&first->status) || pb_is_whiteout(&second->status))
         (void)pb_fail("%s deletes /%s, and %s writes it", pb_is_whiteout(&first->status) ? a : b,
                       path, pb_is_whiteout(&first->status) ? b : a);
@@ -73,7 +84,7 @@ static int check_children(const copies *folders, const char *path)
             continue;
         PB_AUTO(copies) children = {0};
         PB_EACH (folder, *folders) {
-            copy child = {folder->component, pb_path_join(folder->host_path, names.items[i])};
+            copy child = {folder->by, pb_path_join(folder->host_path, names.items[i])};
             if (lstat(child.host_path, &child.status) == 0)
                 PB_PUSH(children, child);
             else
@@ -85,15 +96,25 @@ static int check_children(const copies *folders, const char *path)
     return 0;
 }
 
+static bool are_ordered(author first, author second)
+{
+    if (!first.is_packages)
+        return second.component->follows[first.component->index];
+    bool seen = second.is_packages || second.component == first.component;
+    PB_EACH (need, second.component->needs)
+        seen |= *need == first.component;
+    return seen;
+}
+
 static int check_path(copies *all, const char *path)
 {
     PB_AUTO(copies) folders = {0};
     PB_EACH (second, *all) {
         for (copy *first = all->items; first < second; first++)
-            if (!second->component->follows[first->component->index])
+            if (!are_ordered(first->by, second->by))
                 PB_TRY(compare(first, second, path));
         if (S_ISDIR(second->status.st_mode))
-            PB_PUSH(folders, (copy){second->component, pb_copy(second->host_path)});
+            PB_PUSH(folders, (copy){second->by, pb_copy(second->host_path)});
     }
     return folders.count > 1 ? check_children(&folders, path) : 0;
 }
@@ -101,8 +122,17 @@ static int check_path(copies *all, const char *path)
 int pb_merge_check(const pb_build *build)
 {
     PB_AUTO(copies) roots = {0};
+    PB_EACH (step, build->shipped) {
+        const pb_package_step *packages = pb_package_step_of(*step);
+        pb_component *owner;
+        if (!packages || packages->set == &build->recipe->packages)
+            continue;
+        PB_TRY(pb_component_find(build->recipe, packages->files.owner, &owner));
+        PB_EACH (tree, (*step)->trees)
+            PB_PUSH(roots, (copy){{owner, true}, pb_copy(*tree)});
+    }
     PB_EACH (component, build->recipe->components)
         PB_EACH (tree, build->components.items[(*component)->index]->trees)
-            PB_PUSH(roots, (copy){*component, pb_copy(*tree)});
+            PB_PUSH(roots, (copy){{*component}, pb_copy(*tree)});
     return check_children(&roots, "");
 }

@@ -3,5 +3,6 @@
 
 #include "build/context.h"
 
-/* Fails if two unordered components write or delete one path differently. They must be unpacked. */
+/* Fails if two unordered components write or delete one path differently, or if one changes
+ * packages that it did not see. They must be unpacked. */
 int pb_merge_check(const pb_build *build);

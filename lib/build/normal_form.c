@@ -106,8 +106,8 @@ static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb
     PB_AUTO(pb_xattrs) xattrs = {0};
     PB_TRY(pb_directory_list(fd, entry->path, &names));
     PB_TRY(pb_xattrs_read(fd, entry->path, &xattrs));
-    return !names.count && !xattrs.count && old.st_mode == entry->status.st_mode &&
-           (form->rules->component || same_owner);
+    return !form->rules->keep_folders && !names.count && !xattrs.count &&
+           old.st_mode == entry->status.st_mode && (form->rules->component || same_owner);
 }
 
 /* Returns 1 if the entry is to be removed. */

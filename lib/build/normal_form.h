@@ -10,6 +10,7 @@ typedef struct {
     bool component; /* everything belongs to `owner`; otherwise real owners stay */
     pb_owner owner;
     bool keep_linker_cache;
+    bool keep_folders; /* even those that only repeat what is below */
 } pb_layer_rules;
 
 /* Starts zeroed but for `rules` and `epoch`. */

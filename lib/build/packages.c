@@ -126,7 +126,9 @@ static int resolve(pb_step *step, json_t *list)
     pb_task_announce(&task);
     PB_TRY(pb_job_connect(&job));
     PB_AUTO_JSON json_t *versions = versions_to_keep(step);
-    return self->manager->resolve(&job, &names, versions, list);
+    if (self->manager->resolve(&job, &names, versions, list) < 0)
+        return pb_hint_place(self->manager->packages(self->set)->items[0].name.at);
+    return 0;
 }
 
 static int find_pin(pb_step *step, const pb_digest *over, const json_t **pin)
@@ -150,35 +152,48 @@ static int find_pin(pb_step *step, const pb_digest *over, const json_t **pin)
     return 0;
 }
 
-static bool names_a_version(const pb_package_step *self, const char *name)
+static void add_those_with_a_version(const pb_package_step *self, json_t *names)
 {
     PB_EACH (package, *self->manager->packages(self->set)) {
-        PB_AUTO_FREE char *asked = self->manager->package_name(package->name.text);
-        if (pb_equal(asked, name) && strpbrk(package->name.text, "=<>"))
-            return true;
+        PB_AUTO_FREE char *name = self->manager->package_name(package->name.text);
+        if (strpbrk(package->name.text, "=<>"))
+            json_object_set_new(names, name, json_true());
     }
-    return false;
 }
 
-/* Code that was built against one version of a library must not ship beside another by accident. */
-static int reconcile_versions(const pb_step *step, bool for_building_only)
+static void note_shipped_versions(const pb_step *step)
 {
     const pb_package_step *self = step->detail;
     json_t *shipped =
         pb_json_member(step->build->shipped_versions, self->manager->name, json_object());
-    PB_JSON_EACH (package, self->files.list) {
-        const char *name = pb_json_text(package, "name"),
-                   *version = pb_json_text(package, "version");
-        const char *other = pb_json_text(shipped, name);
-        if (step->ships)
-            pb_json_set_text(shipped, name, version);
-        else if (other && !pb_equal(other, version) &&
-                 !(for_building_only && names_a_version(self, name)))
-            return pb_fail("this would build with %s %s, and the image ships %s", name, version,
-                           other),
-                   pb_hint("move all pins together with `primusbuild lock --update`, ask for one "
+    PB_JSON_EACH (package, self->files.list)
+        pb_json_set_text(shipped, pb_json_text(package, "name"), pb_json_text(package, "version"));
+}
+
+int pb_packages_check_versions(const pb_build *build, const pb_package_chain *chain)
+{
+    PB_AUTO_JSON json_t *covered = json_object();
+    for (size_t i = chain->steps.count; *chain->pin_id.text && i--;) {
+        const pb_package_step *self = pb_package_step_of(chain->steps.items[i]);
+        if (!self)
+            continue;
+        const json_t *shipped = json_object_get(build->shipped_versions, self->manager->name);
+        json_t *above = pb_json_member(covered, self->manager->name, json_object());
+        if (strstr(chain->steps.items[i]->name, "build_packages:"))
+            add_those_with_a_version(self, above);
+        PB_JSON_EACH (package, self->files.list) {
+            const char *name = pb_json_text(package, "name"),
+                       *version = pb_json_text(package, "version");
+            const char *other = pb_json_text(shipped, name) ?: version;
+            if (!json_object_get(above, name) && !pb_equal(other, version))
+                return pb_fail("this would build with %s %s, and the image ships %s", name, version,
+                               other),
+                       pb_hint(
+                           "move all pins together with `primusbuild lock --update`, ask for one "
                            "version in both places,\nor, if this is meant, name the version under "
                            "build_packages");
+            json_object_set_new(above, name, json_true());
+        }
     }
     return 0;
 }
@@ -216,7 +231,9 @@ static int add_step(pb_build *build, pb_package_chain *chain, const pb_package_o
         return 0;
     self->pin_id = chain->pin_id;
     PB_TRY(pb_package_files_adopt(&self->files, pin, step, &self->pin_id));
-    return reconcile_versions(step, pb_ends_with(order->label, "build_packages"));
+    if (step->ships)
+        note_shipped_versions(step);
+    return 0;
 }
 
 int pb_packages_add(pb_build *build, pb_package_chain *chain, const pb_package_order *order)

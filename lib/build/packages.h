@@ -22,6 +22,8 @@ typedef struct {
 
 /* Pins the set over the chain, and adds its steps to it. All that ships must be added first. */
 int pb_packages_add(pb_build *build, pb_package_chain *chain, const pb_package_order *order);
+/* Code that was built against one version of a library must not ship beside another by accident. */
+int pb_packages_check_versions(const pb_build *build, const pb_package_chain *chain);
 
 typedef struct pb_package_manager pb_package_manager;
 

@@ -162,9 +162,10 @@ int pb_sources_pin(pb_build *build, const pb_component *component, pb_source_set
     PB_EACH (pinned, set->sources) {
         const pb_source *source = pinned->source =
             &component->sources.items[pinned - set->sources.items];
-        PB_TRY(source->git.text                        ? pin_git(build, owner, pinned)
-               : source->url.text || source->pypi.text ? pin_download(build, owner, pinned)
-                                                       : find_local(build, pinned));
+        if (source->path.text || source->bundled.text)
+            PB_TRY(find_local(build, pinned));
+        else if ((source->git.text ? pin_git : pin_download)(build, owner, pinned) < 0)
+            return pb_hint_place(source->at);
     }
     return 0;
 }
@@ -234,12 +235,15 @@ int pb_sources_fetch(const pb_source_set *set, const pb_build *build)
     pb_task_begin(&task, owner, "fetching sources");
     PB_EACH (pinned, set->sources) {
         const pb_source *source = pinned->source;
+        int result = 0;
         if (source->git.text)
-            PB_TRY(
-                pb_source_check_out(build, source->commit.text ? NULL : owner, pinned, NULL, NULL));
+            result =
+                pb_source_check_out(build, source->commit.text ? NULL : owner, pinned, NULL, NULL);
         else if (source->url.text || source->pypi.text)
-            PB_TRY(pb_build_download(build, *source->sha256.text ? NULL : owner, pinned->place,
-                                     &pinned->digest));
+            result = pb_build_download(build, *source->sha256.text ? NULL : owner, pinned->place,
+                                       &pinned->digest);
+        if (result < 0)
+            return pb_hint_place(source->at);
     }
     return 0;
 }

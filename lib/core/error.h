@@ -42,6 +42,9 @@ static inline int pb_failure(void)
 /* Adds an indented line after the message, usually the cure. */
 #define pb_hint(...) (pb_error_append(__VA_ARGS__), pb_failure())
 
+/* Adds a line that says where the recipe asks for what failed. */
+#define pb_hint_place(at) pb_hint("it is asked for at %s:%d:%d", (at).file, (at).line, (at).column)
+
 /* Makes the pending error a fault of the recipe at `at`. */
 int pb_error_locate(pb_position at);
 /* Names the step that the error belongs to, unless it has a place already. */

@@ -1,6 +1,7 @@
 #include "recipe/decode.h"
 
 #include "core/path.h"
+#include "core/progress.h"
 #include "recipe/template.h"
 
 int pb_decode_expect(const pb_yaml *node, pb_yaml_kind kind)
@@ -226,10 +227,23 @@ int pb_decode_labels(pb_recipe *recipe, const pb_yaml *node, void *field)
     return 0;
 }
 
+/* PATH: /x:$PATH is a Dockerfile's habit. */
+static void warn_of_shell_syntax(const char *name, const pb_yaml *value)
+{
+    PB_AUTO_FREE char *bare = pb_format("$%s", name);
+    PB_AUTO_FREE char *braced = pb_format("${%s}", name);
+    if (strstr(value->text, bare) || strstr(value->text, braced))
+        pb_say("%s:%d:%d: warning: no shell reads this, so %s stays as it is; write "
+               "${{ base.env.%s }}",
+               value->at.file, value->at.line, value->at.column, bare, name);
+}
+
 int pb_decode_env(pb_recipe *recipe, const pb_yaml *node, void *field)
 {
     PB_TRY(pb_decode_labels(recipe, node, field));
-    PB_EACH (member, node->members)
+    PB_EACH (member, node->members) {
         PB_TRY(pb_check_variable_name(member->key));
+        warn_of_shell_syntax(member->key->text, member->value);
+    }
     return 0;
 }

@@ -32,9 +32,10 @@ static int decode_file(pb_recipe *recipe, const pb_yaml *node, pb_file_entry *fi
         {"exclude", pb_decode_texts, offsetof(pb_file_entry, exclude)},
         {"owner", pb_decode_owner, offsetof(pb_file_entry, owner)},
         {"mode", decode_mode, offsetof(pb_file_entry, mode)},
+        {"look", pb_decode_choice, offsetof(pb_file_entry, look)},
         {0},
     };
-    file->mode = -1;
+    file->mode = file->look = -1;
     PB_TRY(pb_decode_map(recipe, node, keys, file));
     if (!file->from.text || !file->to.text)
         return pb_fail_at(node->at, "an entry of files needs both \"from\" and \"to\"");

@@ -87,6 +87,7 @@ typedef struct {
     pb_texts exclude;
     pb_owner owner;
     int mode; /* -1: 0644, or 0755 for programs */
+    int look; /* at a registry's base; -1: where that seems needed */
 } pb_file_entry;
 
 typedef struct {

@@ -182,6 +182,14 @@ int pb_patch_apply(const pb_patch_job *job, const char *tree, const char *scratc
         return pb_fail("the patch %s changes nothing: it holds no unified diff; make one with "
                        "git diff or diff -u",
                        job->name);
+    /* For git's form of this notice, patch makes an empty file and succeeds. */
+    if (strstr(text, "\nBinary files ") && strstr(text, "diff --git "))
+        return pb_fail(
+            "the patch %s leaves out a binary file's change; take that part out, and add "
+            "the file as a source",
+            job->name);
+    if (strstr(text, "\nBinary files "))
+        pb_warn("the patch %s names binary files that differ, and does not change them", job->name);
     int strip = job->strip >= 0 ? job->strip : find_strip(&names, tree);
     PB_AUTO_FREE char *input = pb_path_join(scratch, "patch");
     PB_AUTO_FREE char *rejects = pb_path_join(scratch, "rejects");

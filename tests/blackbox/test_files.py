@@ -1,5 +1,8 @@
 import os
 
+from support.bases import busybox_tar
+from support.image import symlink, tar_of, write_layout
+
 
 def test_files_and_folders_get_normal_modes_and_owners(project):
     project.write("site.conf", "a", 0o600)
@@ -70,3 +73,30 @@ def test_an_image_from_scratch_has_only_its_files(project):
     project.recipe("files: [{from: note, to: /a/note}]", base="scratch")
     image = project.build()
     assert (image.steps, list(image.layer("files"))) == (["files"], ["a", "a/note"])
+
+
+def test_files_leave_the_folders_of_a_component_alone(project):
+    project.write("note", "x")
+    project.recipe("""
+        components: {one: {run: mkdir -p /srv/private; chmod 700 /srv/private}}
+        files: [{from: note, to: /srv/private}]
+    """)
+    project.refuses("app.yaml:5:.*write /srv/private/")
+    project.edit("to: /srv/private", "to: /srv/private/")
+    assert (project.build().root / "srv/private").stat().st_mode & 0o777 == 0o700
+    assert project.run("stat -c %a /srv/private; cat /srv/private/note") == "700\nx"
+
+
+def test_a_registry_base_is_looked_at_on_request(project, scratch, new_registry):
+    extra = tar_of({"opt/current": symlink("old")})
+    base = write_layout(scratch / "linked", [busybox_tar(), extra])
+    project.write("note", "x")
+    project.recipe("files: [{from: note, to: /opt/current/note}]", base=f"oci:{base}")
+    assert "opt/old/note" in project.build().layer("files")
+    reference = f"docker://{new_registry('registry')}/base"
+    project.verb("image", "--output", reference)
+    project.edit(f"oci:{base}", reference)
+    assert "opt/current/note" in project.build().layer("files")
+    assert "warning: the base is not pulled" in project.stderr
+    project.edit("to:", "look: true, to:")
+    assert "opt/old/note" in project.build().layer("files")

@@ -180,3 +180,13 @@ def test_builds_at_the_same_time_share_one_cache_and_one_output(project):
     results = [build.communicate() for build in builds]
     assert [build.returncode for build in builds] == [0] * 4, results
     assert {digest.strip() for digest, _ in results} == {project.build().digest}
+
+
+def test_adding_to_a_variable_keeps_what_components_export(project):
+    project.recipe("""
+        components: {a: {exports: {prepend: {PATH: /opt/a}}}}
+        env: {PATH: "/x:${{ base.env.PATH }}", OLD: "${{ base.env.PATH }}", FROM: "$FROM:x"}
+    """)
+    env = project.build().env
+    assert (env["PATH"], env["OLD"]) == ("/x:/opt/a:/bin", "/bin")
+    assert "app.yaml:5:75: warning: no shell reads this" in project.stderr

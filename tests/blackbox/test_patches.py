@@ -90,3 +90,11 @@ def test_a_patch_cannot_follow_a_symlink_out_of_the_tree(project, scratch):
     (project.dir / "code/out").symlink_to(scratch)
     project.fails("does not apply")
     assert (scratch / "x.c").read_text() == LINES
+
+
+def test_a_binary_change_that_git_left_out_is_refused(project):
+    notice = (
+        "diff --git a/bin b/bin\nnew file mode 100644\nBinary files /dev/null and b/bin differ\n"
+    )
+    prepare(project, notice + PATCH)
+    project.fails("leaves out a binary file's change")

@@ -71,3 +71,25 @@ def test_a_private_index_without_dependencies(project, index, web):
     project.recipe(f"packages: {{pip: [widget], pip_index: '{url}', pip_no_deps: true}}")
     assert not list(project.build().root.rglob("gear.py"))
     project.assert_nowhere("pip-s3cret")
+
+
+def test_no_component_builds_against_a_version_that_another_replaces(project, index):
+    index.add(*wheel("gear", "2.0"))
+    project.recipe("""
+        packages: {pip: [gear==1.0]}
+        components: {a: {run: touch /a}, b: {packages: {pip: [gear==2.0]}}}
+    """)
+    project.fails("a: error: this would build with gear 1.0, and the image ships 2.0")
+    project.edit("run:", "needs: b, run:")
+    assert version(project, "gear") == "2.0"
+
+
+def test_a_component_may_not_delete_packages_that_it_does_not_see(project, index):
+    index.add(*wheel("gear", "2.0"))
+    project.recipe("""
+        packages: {pip: [gear==1.0]}
+        components:
+          a: {remove: {pip: [gear]}, build_packages: {pip: [gear==1.0]}}
+          b: {needs: a, packages: {pip: [gear==2.0]}}
+    """)
+    project.fails("a deletes /.*gear.*, which comes with the packages of b")
