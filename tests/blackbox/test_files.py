@@ -2,6 +2,7 @@ import os
 
 from support.bases import busybox_tar
 from support.image import symlink, tar_of, write_layout
+from support.shell import sh
 
 
 def test_files_and_folders_get_normal_modes_and_owners(project):
@@ -94,7 +95,7 @@ def test_a_registry_base_is_looked_at_on_request(project, scratch, new_registry)
     project.recipe("files: [{from: note, to: /opt/current/note}]", base=f"oci:{base}")
     assert "opt/old/note" in project.build().layer("files")
     reference = f"docker://{new_registry('registry')}/base"
-    project.verb("image", "--output", reference)
+    sh("skopeo", "copy", "--dest-tls-verify=false", f"oci:{base}", reference)
     project.edit(f"oci:{base}", reference)
     assert "opt/current/note" in project.build().layer("files")
     assert "warning: the base is not pulled" in project.stderr

@@ -92,4 +92,4 @@ def test_a_component_may_not_delete_packages_that_it_does_not_see(project, index
           a: {remove: {pip: [gear]}, build_packages: {pip: [gear==1.0]}}
           b: {needs: a, packages: {pip: [gear==2.0]}}
     """)
-    project.fails("a deletes /.*gear.*, which comes with the packages of b")
+    project.fails("a deletes /usr.*, which comes with the packages of b")
