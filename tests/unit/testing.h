@@ -13,8 +13,10 @@
 
 #define assert_ok(call)                                                                            \
     do {                                                                                           \
-        if ((call) < 0)                                                                            \
+        if ((call) < 0) {                                                                          \
             fail_msg("%s", pb_error_message());                                                    \
+            abort(); /* not reached, which cmocka does not tell the analyzer */                    \
+        }                                                                                          \
     } while (0)
 
 #define assert_fails(call, text)                                                                   \
