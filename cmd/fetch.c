@@ -1,6 +1,9 @@
 #include "verbs.h"
 
-int pb_verb_fetch(pb_build *build, int opened, const pb_arguments *arguments)
+int pb_verb_fetch(pb_arguments *arguments)
 {
-    return opened < 0 || pb_build_fetch(build) < 0 ? pb_build_failure(build) : 0;
+    PB_OWNED(pb_build) *build = NULL;
+    if (pb_build_open(&arguments->build, &build) < 0 || pb_build_fetch(build) < 0)
+        return pb_build_failure(build);
+    return 0;
 }

@@ -1,17 +1,14 @@
 #include "verbs.h"
 
-#include "core/progress.h"
+#include "report/report.h"
 
-int pb_verb_image(pb_build *build, int opened, const pb_arguments *arguments)
+int pb_verb_image(pb_arguments *arguments)
 {
+    if (pb_report_check(&arguments->build.reports) < 0)
+        return pb_error_report();
+    PB_OWNED(pb_build) *build = NULL;
     pb_digest digest;
-    int exit_code = opened < 0 || pb_build_image(build, &digest) < 0 ? pb_build_failure(build) : 0;
-    pb_progress_stop();
-    PB_AUTO_JSON json_t *result = json_pack("{s:s?, s:o}", "digest", exit_code ? NULL : digest.text,
-                                            "steps", pb_build_report(build));
-    if (arguments->json && exit_code != PB_EXIT_USAGE)
-        pb_print_json(result);
-    else if (!exit_code)
-        puts(digest.text);
-    return exit_code;
+    int outcome =
+        pb_build_open(&arguments->build, &build) < 0 ? -1 : pb_build_image(build, &digest);
+    return pb_conclude(arguments, build, outcome, "digest", digest.text);
 }

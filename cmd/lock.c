@@ -1,7 +1,8 @@
 #include "verbs.h"
 
 /* Opening a build pins it. */
-int pb_verb_lock(pb_build *build, int opened, const pb_arguments *arguments)
+int pb_verb_lock(pb_arguments *arguments)
 {
-    return opened < 0 ? pb_build_failure(build) : 0;
+    PB_OWNED(pb_build) *build = NULL;
+    return pb_build_open(&arguments->build, &build) < 0 ? pb_build_failure(build) : 0;
 }

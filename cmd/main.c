@@ -7,18 +7,26 @@
 #include <curl/curl.h>
 #include <signal.h>
 
+#define RECIPE "--recipe FILE [FLAG]..."
+
 static const pb_verb verbs[] = {
-    {"image", PB_IMAGE, pb_verb_image, "", "Build the image, and print its digest"},
-    {"lock", PB_LOCK, pb_verb_lock, "", "Pin the recipe's inputs in its lock file"},
-    {"fetch", PB_FETCH, pb_verb_fetch, "", "Fill the cache, so that --offline works"},
-    {"plan", PB_PLAN, pb_verb_plan, "", "Say what would rebuild, and why"},
-    {"run", PB_RUN, pb_verb_run, " [-- COMMAND...]",
+    {"image", PB_IMAGE, pb_verb_image, RECIPE, "Build the image, and print its digest"},
+    {"lock", PB_LOCK, pb_verb_lock, RECIPE, "Pin the recipe's inputs in its lock file"},
+    {"fetch", PB_FETCH, pb_verb_fetch, RECIPE, "Fill the cache, so that --offline works"},
+    {"plan", PB_PLAN, pb_verb_plan, RECIPE, "Say what would rebuild, and why"},
+    {"run", PB_RUN, pb_verb_run, RECIPE " [-- COMMAND...]",
      "Run a command in the image, or in a step's environment"},
+    {"install", PB_INSTALL, pb_verb_install, "--prefix DIR " RECIPE,
+     "Build the components on this host, with a modulefile"},
+    {"verify", PB_VERIFY, pb_verb_verify, "PATH... [FLAG]...",
+     "List or check the device code in files, folders, wheels and images"},
+    {"init", PB_INIT, pb_verb_init, "[GIT-URL | FOLDER] [FLAG]...",
+     "Write a pinned recipe for a project"},
 };
 
 static void print_usage(FILE *stream)
 {
-    fputs("usage: primusbuild VERB --recipe FILE [FLAG]...\n\n"
+    fputs("usage: primusbuild VERB [FLAG]...\n\n"
           "Builds pinned, reproducible GPU training images, with no daemon.\n\n",
           stream);
     for (size_t i = 0; i < PB_COUNT(verbs); i++)
@@ -52,25 +60,18 @@ static char *find_data_dir(void)
     return pb_is_directory(beside) ? PB_STEAL(beside) : pb_path_join(prefix, "share/primusbuild");
 }
 
-void pb_print_json(const json_t *value)
-{
-    json_dumpf(value, stdout, JSON_REAL_PRECISION(9));
-    putchar('\n');
-}
-
 static int run_verb(const pb_verb *verb, pb_arguments *arguments)
 {
     umask(022);
     signal(SIGPIPE, SIG_IGN);
-    pb_ids_enter();
+    /* A build on the host must see the user as who they are. */
+    if (verb->id != PB_INSTALL && verb->id != PB_VERIFY)
+        pb_ids_enter();
     curl_global_init(CURL_GLOBAL_DEFAULT);
     PB_AUTO_FREE char *data_dir = find_data_dir();
     arguments->build.data_dir = data_dir;
-    arguments->build.dry = verb->id == PB_PLAN;
     pb_progress_start();
-    PB_OWNED(pb_build) *build = NULL;
-    int opened = pb_build_open(&arguments->build, &build);
-    int exit_code = verb->run(build, opened, arguments);
+    int exit_code = verb->run(arguments);
     pb_progress_stop();
     return exit_code;
 }

@@ -19,10 +19,12 @@ static void print_step(const json_t *step)
     putchar('\n');
 }
 
-int pb_verb_plan(pb_build *build, int opened, const pb_arguments *arguments)
+int pb_verb_plan(pb_arguments *arguments)
 {
+    arguments->build.dry = true;
+    PB_OWNED(pb_build) *build = NULL;
     PB_AUTO_JSON json_t *steps = NULL;
-    if (opened < 0 || pb_build_plan(build, &steps) < 0)
+    if (pb_build_open(&arguments->build, &build) < 0 || pb_build_plan(build, &steps) < 0)
         return pb_build_failure(build);
     pb_progress_stop();
     PB_AUTO_JSON json_t *result = json_pack("{s:O}", "steps", steps);

@@ -1,7 +1,13 @@
 #include "verbs.h"
 
-int pb_verb_run(pb_build *build, int opened, const pb_arguments *arguments)
+int pb_verb_run(pb_arguments *arguments)
 {
-    int status = opened < 0 ? -1 : pb_build_run(build, arguments->step, arguments->command);
+    /* A failed check is the usual reason to come here. */
+    arguments->build.no_checks = arguments->build.no_tests = true;
+    const char *const *command = (const char *const *)arguments->operands.items ?: PB_ARGV(NULL);
+    PB_OWNED(pb_build) *build = NULL;
+    int status = pb_build_open(&arguments->build, &build) < 0
+                     ? -1
+                     : pb_build_run(build, arguments->step, command);
     return status < 0 ? pb_build_failure(build) : status;
 }

@@ -19,13 +19,9 @@ build_packages:
 components:
   comm:
     source: {bundled: comm}
-    pre:
-      - CUDACXX=$(python3 -c 'import nvidia.cu13 as cuda; print(*cuda.__path__)')/bin/nvcc
-      - export CUDACXX
-    run:
-      - cmake -S . -B build -DCMAKE_INSTALL_PREFIX="$PREFIX"
-      - cmake --build build --parallel "$JOBS"
-      - cmake --install build
+    build: cmake
+    device_code: required
+    check: [primuscomm-selftest --quick]
 
 env:
   NVIDIA_VISIBLE_DEVICES: all

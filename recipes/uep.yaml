@@ -24,7 +24,6 @@ build_packages:
 components:
   comm:
     source: {bundled: comm}
-    run:
-      - cmake -S . -B build -DCMAKE_INSTALL_PREFIX="$PREFIX"
-      - cmake --build build --parallel "$JOBS"
-      - cmake --install build
+    build: cmake
+    device_code: required
+    check: [primuscomm-selftest --quick]

@@ -40,10 +40,10 @@ static int unpack_layer(size_t index, void *context)
 static int unpack(pb_step *step)
 {
     pb_build *build = step->build;
-    double began = pb_now();
+    step->began = pb_now();
     int result =
         pb_parallel_for(build->base_image.layers.count, PARALLEL_PULLS, unpack_layer, step);
-    step->seconds = pb_now() - began;
+    step->seconds = pb_now() - step->began;
     if (result < 0)
         return pb_base_failure(build);
     PB_EACH (layer, build->base_image.layers)

@@ -1,7 +1,11 @@
 #include "build/base.h"
+#include "build/checks.h"
 #include "build/component.h"
 #include "build/config.h"
 #include "build/finish.h"
+#include "build/gpu_access.h"
+#include "build/host.h"
+#include "core/process.h"
 #include "core/progress.h"
 #include "oci/output.h"
 #include "recipe/order.h"
@@ -30,11 +34,7 @@ static int read_arch(pb_build *build)
     if (!build->options->arch)
         return 0;
     pb_arch_list_release(&build->arch);
-    if (pb_arch_list_parse(&build->arch, build->options->arch) < 0)
-        return pb_fail_usage("--arch: %s", pb_error_message());
-    return build->arch.count
-               ? 0
-               : pb_fail_usage("--arch is empty; name an arch, or leave the flag out");
+    return pb_arch_list_parse_flag(&build->arch, build->options->arch);
 }
 
 static int read_outputs(pb_build *build)
@@ -44,6 +44,7 @@ static int read_outputs(pb_build *build)
                           pb_build_text(build, "%s.oci", name)};
     pb_strings_extend(&build->own_files,
                       PB_ARGV(build->store.root, build->recipe->lock_path, output.path));
+    pb_strings_extend(&build->own_files, (const char *const *)build->options->reports.items);
     PB_EACH (text, build->options->outputs) {
         PB_TRY(pb_location_parse_output(build->pool, *text, &output));
         PB_PUSH(build->outputs, output);
@@ -76,19 +77,9 @@ static int add_shipped_packages(pb_build *build, pb_package_chain *chain)
     return 0;
 }
 
-/* What is quick to find wrong comes first: pinning packages may mean building the base. */
-static int add_steps(pb_build *build)
+static int add_image_steps(pb_build *build, const pb_source_sets *sources)
 {
     const pb_recipe *recipe = build->recipe;
-    PB_LIST(pb_source_set) sources;
-    PB_POOL_LIST(build->pool, sources, recipe->components.count);
-    PB_EACH (file, recipe->files)
-        if (!pb_file_exists(file->from.text))
-            return pb_fail_at(file->from.at, "there is no %s; a path is relative to the recipe",
-                              file->from.text);
-    PB_EACH (component, recipe->components)
-        if (pb_sources_pin(build, *component, &sources.items[(*component)->index]) < 0)
-            return pb_error_attribute((*component)->name.text);
     PB_AUTO(pb_package_chain) tools = {0};
     PB_TRY(pb_base_add(build, &tools.pin_id));
     pb_steps_extend(&tools.steps, &build->shipped);
@@ -104,7 +95,7 @@ static int add_steps(pb_build *build)
         PB_TRY(pb_packages_add(
             build, &tools,
             &(pb_package_order){&recipe->build_packages, "build_packages", "build_packages"}));
-    PB_EACH (set, sources)
+    PB_EACH (set, *sources)
         PB_TRY(pb_component_add(build, set, &tools));
     pb_files *files;
     PB_TRY(pb_files_add(build, &shipped.steps, &files));
@@ -112,12 +103,33 @@ static int add_steps(pb_build *build)
     return 0;
 }
 
+/* What is quick to find wrong comes first: pinning packages may mean building the base. */
+static int add_steps(pb_build *build)
+{
+    const pb_recipe *recipe = build->recipe;
+    pb_source_sets sources;
+    PB_POOL_LIST(build->pool, sources, recipe->components.count);
+    PB_EACH (file, recipe->files)
+        if (!pb_file_exists(file->from.text))
+            return pb_fail_at(file->from.at, "there is no %s; a path is relative to the recipe",
+                              file->from.text);
+    if (build->options->gpus)
+        PB_TRY(pb_gpus_find(build));
+    PB_EACH (component, recipe->components)
+        if (pb_sources_pin(build, *component, &sources.items[(*component)->index]) < 0)
+            return pb_error_attribute((*component)->name.text);
+    PB_TRY((pb_build_is_on_host(build) ? pb_host_add_steps : add_image_steps)(build, &sources));
+    return pb_checks_add(build);
+}
+
 int pb_build_open(const pb_build_options *options, pb_build **result)
 {
     pb_build *build = *result = pb_alloc(sizeof *build);
-    *build = (pb_build){options, pb_pool_new(), .shipped_versions = json_object()};
+    *build = (pb_build){options, pb_pool_new(), .shipped_versions = json_object(),
+                        .gpus_in_use = PTHREAD_MUTEX_INITIALIZER, .began = pb_now()};
     const char *shipped = pb_build_text(build, "%s/recipes", options->data_dir);
-    PB_TRY(pb_recipe_load(build->pool, options->recipe, shipped, &options->sets, &build->recipe));
+    PB_TRY(pb_recipe_load(build->pool, options->recipe, shipped, &options->sets, options->prefix,
+                          &build->recipe));
     PB_TRY(read_epoch(build));
     PB_TRY(read_arch(build));
     PB_TRY(check_updates(build));
@@ -126,7 +138,7 @@ int pb_build_open(const pb_build_options *options, pb_build **result)
     PB_TRY(pb_lock_open(build->recipe, &options->lock, &build->lock));
     PB_TRY(add_steps(build));
     PB_EACH (component, build->recipe->components)
-        if ((*component)->network)
+        if ((*component)->network && !pb_build_is_on_host(build))
             pb_say("%s: warning: unpinned, since it has `network: true`; the lock file cannot "
                    "promise the same digest",
                    (*component)->name.text);
@@ -139,7 +151,9 @@ void pb_build_free(pb_build *build)
         pb_step_free(*step);
     pb_steps_release(&build->steps);
     pb_steps_release(&build->shipped);
+    pb_steps_release(&build->scheduled);
     pb_steps_release(&build->components);
+    json_decref(build->gpus);
     json_decref(build->shipped_versions);
     pb_strings_release(&build->base_env);
     pb_image_release(&build->base_image);
@@ -210,7 +224,9 @@ json_t *pb_build_report(const pb_build *build)
     return steps;
 }
 
-int pb_build_failure(const pb_build *build)
+int pb_build_failure(pb_build *build)
 {
+    if (*pb_error_message())
+        build->error = pb_build_text(build, "%s", pb_error_message());
     return *pb_error_message() || !build->exit_code ? pb_error_report() : build->exit_code;
 }

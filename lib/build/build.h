@@ -6,13 +6,16 @@
 
 typedef struct {
     const char *recipe, *cache_dir;
-    const char *data_dir; /* holds recipes/ and bundled/ */
-    const char *arch;     /* replaces the recipe's list */
-    pb_strings sets, outputs;
+    const char *data_dir;     /* holds recipes/ and bundled/ */
+    const char *arch;         /* replaces the recipe's list */
+    const char *prefix;       /* build on the host into this folder, and not an image */
+    const char *installed_at; /* the folder that holds `prefix`, and that users know */
+    pb_strings sets, outputs, reports;
     pb_lock_policy lock;
     pb_compression compression;
     int jobs; /* 0: one for each core */
     bool offline, skip_tls_check;
+    bool gpus, no_resume, no_checks, no_tests;
     bool dry; /* pin nothing that needs a step to run, and leave the lock file alone */
 } pb_build_options;
 
@@ -36,4 +39,4 @@ int pb_build_plan(pb_build *build, json_t **steps);
  * Returns its exit status, or -1. */
 int pb_build_run(pb_build *build, const char *step, const char *const *argv);
 /* Prints the pending error, if any, and returns the exit code of the failed build. */
-int pb_build_failure(const pb_build *build);
+int pb_build_failure(pb_build *build);

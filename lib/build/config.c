@@ -56,7 +56,7 @@ static json_t *arch_names(const pb_arch_list *arch)
 }
 
 /* No URL or host path: where a source was found is no part of the image. */
-static json_t *component_record(const pb_step *step)
+json_t *pb_component_record(const pb_step *step)
 {
     const pb_component_step *self = step->detail;
     json_t *record = json_pack("{s:s, s:o}", "name", step->name, "arch", arch_names(&self->arch));
@@ -75,7 +75,7 @@ static json_t *component_record(const pb_step *step)
         json_t *entry = json_object();
         pb_digest digest = self->sources.patches.items[patch - self->component->patches.items];
         pb_json_set_text(entry, "file", pb_path_name(patch->file.text));
-        pb_json_set_text(entry, "sha256", pb_digest_hex(&digest));
+        pb_json_set_text(entry, "sha256", *digest.text ? pb_digest_hex(&digest) : NULL);
         json_array_append_new(pb_json_member(record, "patches", json_array()), entry);
     }
     return record;
@@ -85,7 +85,7 @@ static char *build_record(const pb_build *build)
 {
     json_t *components = json_array();
     PB_EACH (step, build->components)
-        json_array_append_new(components, component_record(*step));
+        json_array_append_new(components, pb_component_record(*step));
     PB_AUTO_JSON json_t *record = json_pack("{s:i, s:o, s:o}", "record", RECORD_FORMAT, "arch",
                                             arch_names(&build->arch), "components", components);
     return pb_json_compact(record);

@@ -8,5 +8,7 @@
 /* Sets `settings` to a new object, for the config's member "config". It takes no step's result, so
  * its faults show before the build. */
 int pb_config_settings(const pb_build *build, json_t **settings);
+/* A new object: the entry of a component's step in the build record. */
+json_t *pb_component_record(const pb_step *step);
 /* Fills in `image` once every shipped step is identified. The base's layers come first. */
 int pb_config_assemble(pb_build *build, pb_image *image);

@@ -23,15 +23,24 @@ struct pb_build {
     pb_strings base_env;
     json_t *shipped_versions; /* manager -> package -> version */
 
-    pb_steps steps;   /* all, each after those below it */
-    pb_steps shipped; /* in the image's order */
+    pb_steps steps;     /* all, each after those below it */
+    pb_steps shipped;   /* in the image's order */
+    pb_steps scheduled; /* those, then checks and tests */
     pb_steps components;
-    _Atomic int components_running;
+    json_t *gpus; /* under --gpus */
+    pthread_mutex_t gpus_in_use;
+    double began;
+    const char *error;     /* that belongs to no step */
     _Atomic int exit_code; /* of the last step that failed */
 };
 
 /* Formatted text that lives as long as the build. */
 #define pb_build_text(build, ...) ((const char *)pb_pool_own((build)->pool, pb_format(__VA_ARGS__)))
+
+static inline bool pb_build_is_on_host(const pb_build *build)
+{
+    return build->options->prefix;
+}
 
 int pb_build_jobs(const pb_build *build);
 /* For an input that needs the network to be pinned. */
@@ -41,5 +50,5 @@ pb_local pb_build_local(const pb_build *build, const char *path, const pb_texts 
 /* Downloads into the store. `digest` is what to expect, or empty to learn it. If the bytes are gone
  * upstream, the error says how to move the pins of `owner`, which may be NULL. */
 int pb_build_download(const pb_build *build, const char *owner, const char *url, pb_digest *digest);
-/* Brings all the shipped steps up to date, side by side. */
+/* Brings all the scheduled steps up to date, side by side. */
 int pb_build_schedule(pb_build *build);

@@ -8,14 +8,22 @@ pb_strings pb_environment_for_steps(const pb_build *build)
     pb_strings_extend(&env, (const char *const *)build->base_env.items);
     PB_AUTO_FREE char *epoch = pb_format("%jd", (intmax_t)build->epoch);
     pb_env_set(&env, "SOURCE_DATE_EPOCH", epoch);
-    pb_env_set(&env, "HOME", "/root");
-    pb_env_set(&env, "PREFIX", PB_PREFIX);
-    pb_env_set(&env, "DEBIAN_FRONTEND", "noninteractive");
+    pb_env_set(&env, "PREFIX", build->recipe->prefix);
     pb_env_set(&env, "PYTHONDONTWRITEBYTECODE", "1");
     pb_env_set(&env, "PYTHONHASHSEED", "0");
-    pb_env_set(&env, "PIP_BREAK_SYSTEM_PACKAGES", "1");
     pb_env_set(&env, "PIP_DISABLE_PIP_VERSION_CHECK", "1");
     pb_env_set(&env, "PIP_ROOT_USER_ACTION", "ignore");
+    if (pb_build_is_on_host(build)) {
+        /* Debian's Python would put "local" after the prefix, and pip would remove the host's copy.
+         */
+        pb_env_set(&env, "DEB_PYTHON_INSTALL_LAYOUT", "deb");
+        pb_env_set(&env, "PIP_PREFIX", build->recipe->prefix);
+        pb_env_set(&env, "PIP_IGNORE_INSTALLED", "1");
+    } else {
+        pb_env_set(&env, "HOME", "/root");
+        pb_env_set(&env, "DEBIAN_FRONTEND", "noninteractive");
+        pb_env_set(&env, "PIP_BREAK_SYSTEM_PACKAGES", "1");
+    }
     return env;
 }
 
@@ -50,7 +58,7 @@ static int look_up(const char *name, pb_strings *values, const void *context)
 int pb_environment_expand(const pb_build *build, const pb_arch_list *arch, pb_text text,
                           char **result)
 {
-    pb_template_scope scope = {&build->recipe->vars, look_up, &(known_values){build, arch}};
+    pb_template_scope scope = {build->recipe, look_up, &(known_values){build, arch}};
     return pb_template_expand(&scope, text, result);
 }
 
@@ -62,7 +70,7 @@ int pb_environment_apply(const pb_build *build, const pb_arch_list *arch,
         known_values known = {build, arch, setting->name, pb_env_get(env, setting->name)};
         if (setting->action != PB_SET)
             known.being_set = NULL;
-        PB_TRY(pb_template_expand(&(pb_template_scope){&build->recipe->vars, look_up, &known},
+        PB_TRY(pb_template_expand(&(pb_template_scope){build->recipe, look_up, &known},
                                   setting->value, &value));
         const char *old = known.so_far ?: "";
         PB_AUTO_FREE char *joined = setting->action == PB_SET || !*old ? pb_copy(value)

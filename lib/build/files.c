@@ -2,6 +2,7 @@
 
 #include "build/file_places.h"
 #include "build/normal_form.h"
+#include "build/shared_libraries.h"
 #include "core/progress.h"
 #include "oci/layer_writer.h"
 #include "sandbox/stack.h"
@@ -42,6 +43,8 @@ static int survey_entry(const pb_entry *entry, void *context)
     }
     self->public.has_libraries |=
         fnmatch("lib*.so*", name, 0) == 0 || pb_after(path, "etc/ld.so.conf");
+    if (pb_shadows_host_driver(path))
+        pb_warn_of_driver("files", path);
     self->public.has_python_metadata |= pb_is_python_metadata(name);
     return 0;
 }

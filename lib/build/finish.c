@@ -6,6 +6,7 @@
 #include "build/merge.h"
 #include "build/packages.h"
 #include "build/python_check.h"
+#include "build/shared_libraries.h"
 
 static int make(pb_step *step)
 {
@@ -22,6 +23,7 @@ static int make(pb_step *step)
     PB_TRY(pb_file_places_reconcile(files, &job.sandbox, &rules.keep_folders));
     PB_TRY(pb_dpkg_status_write(&step->below, &job.sandbox.stack, job.sandbox.upper));
     PB_TRY(pb_job_link_libraries(&job, true));
+    PB_TRY(pb_shared_libraries_check(step->build, &job));
     return pb_job_commit(&job, &rules);
 }
 
@@ -45,6 +47,12 @@ void pb_finish_add(pb_build *build, const pb_files *files)
             pb_hasher_printf(&order, "%s", (*need)->name.text);
     }
     pb_step_input(step, "the order of components", "%s", pb_hasher_finish(&order).text);
+    PB_EACH (component, build->recipe->components)
+        PB_EACH (pattern, (*component)->optional_libraries)
+            pb_step_input(step,
+                          pb_build_text(build, "the optional library %s of %s", pattern->text,
+                                        (*component)->name.text),
+                          "true");
     PB_EACH (lower, step->below)
         if (pb_package_step_of(*lower) && pb_package_step_of(*lower)->set->pip_no_deps)
             pb_step_input(step, pb_build_text(build, "pip_no_deps of %s", (*lower)->name), "true");

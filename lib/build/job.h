@@ -14,7 +14,11 @@ struct pb_job {
     pb_strings env;
     const char *dir;
     bool network;
-    pb_buffer *capture; /* if set, gets the commands' output too */
+    int last_status;
+    pb_buffer *capture;   /* if set, gets the commands' output too */
+    bool discard_changes; /* as in pb_sandbox_command, like the next two */
+    double (*watch)(void *context, pid_t first_process);
+    void *watch_context;
     char *log_path;
     int log;
 };
@@ -31,11 +35,21 @@ int pb_job_try(pb_job *job, const char *const *argv);
 /* Fails with the end of the log unless the command succeeds. `what` is the subject of "failed". */
 int pb_job_run(pb_job *job, const char *what, const char *const *argv);
 int pb_job_failure(const pb_job *job, const char *what, int status);
+int pb_job_hint_log(const pb_job *job);
 int pb_job_log(pb_job *job, const char *text);
-/* Whether the root has a program of that name on the job's PATH. */
+/* The path by which commands know a program on the job's PATH, or NULL. */
+char *pb_job_find_program(const pb_job *job, const char *name);
 bool pb_job_has_program(const pb_job *job, const char *name);
+/* Sets a variable unless the recipe has. */
+void pb_job_default(pb_job *job, const char *name, const char *format, ...) PB_PRINTF(3);
+void pb_job_prepend(pb_job *job, const char *name, const char *path);
+/* As pb_sandbox_inside; the text lives as long as the build. */
+const char *pb_job_inside(const pb_job *job, const char *name);
 /* Runs ldconfig, where the root has it. */
 int pb_job_link_libraries(pb_job *job, bool make_symlinks);
+
+/* The end of a log, with control codes made harmless. */
+pb_strings pb_log_tail(const char *path, size_t lines);
 
 /* Makes the changes the step's result. */
 int pb_job_commit(pb_job *job, const pb_layer_rules *rules);

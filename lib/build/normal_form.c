@@ -1,5 +1,6 @@
 #include "build/normal_form.h"
 
+#include "build/shared_libraries.h"
 #include "sandbox/stack.h"
 #include "source/xattr.h"
 
@@ -121,6 +122,8 @@ static int apply_to_entry(pb_normal_form *form, const pb_entry *entry, const pb_
     }
     if (is_left_out(form->rules, entry))
         return 1;
+    if (!form->driver && pb_shadows_host_driver(entry->path))
+        form->driver = pb_copy(entry->path);
     form->bytes += S_ISREG(entry->status.st_mode) ? entry->status.st_size : 0;
     int result =
         S_ISDIR(entry->status.st_mode) ? apply_to_folder(form, entry, lower, in_opaque) : 0;
@@ -168,4 +171,5 @@ int pb_normal_form_set_owner(pb_entry *entry, void *context)
 void pb_normal_form_release(pb_normal_form *form)
 {
     json_decref(form->old_folders);
+    free(form->driver);
 }

@@ -20,6 +20,7 @@ typedef struct {
     json_t *old_folders; /* path -> [uid, gid] in the layers below */
     uint64_t bytes;
     bool has_python_metadata;
+    char *driver;       /* the first library of a GPU driver */
     bool owners_differ; /* between the folder and the layer that was written from it */
 } pb_normal_form;
 

@@ -66,14 +66,15 @@ static int judge(pb_step *step, const char **status, pb_strings *reasons)
     if (step->status == PB_CACHED)
         *status = "cached";
     else if (!compare_with_last(step, true, reasons))
-        pb_strings_add(reasons, "its result is no longer in the cache");
+        pb_strings_add(reasons, step->kind->judges ? "it has not passed"
+                                                   : "its result is no longer in the cache");
     return 0;
 }
 
 /* A step that ships nothing is built only for a step above it. */
 static bool is_needed(const pb_build *build, const pb_step *step)
 {
-    PB_EACH (upper, build->shipped)
+    PB_EACH (upper, build->scheduled)
         PB_EACH (lower, (*upper)->below)
             if (*lower == step && (*upper)->status != PB_CACHED)
                 return true;
@@ -93,7 +94,7 @@ int pb_build_plan(pb_build *build, json_t **steps)
     }
     PB_JSON_EACH (entry, *steps) {
         const pb_step *step = build->steps.items[entry_index];
-        if (step->ships || step->status == PB_CACHED || is_needed(build, step))
+        if (pb_step_has_record(step) || step->status == PB_CACHED || is_needed(build, step))
             continue;
         pb_json_set_text(entry, "status", "skipped");
         json_array_clear(json_object_get(entry, "reasons"));

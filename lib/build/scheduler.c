@@ -1,4 +1,4 @@
-/* Hands each shipped step to a thread once the shipped steps below it are done. */
+/* Hands each shipped step, check and test to a thread once the shipped steps below it are done. */
 #include "build/context.h"
 #include "core/process.h"
 
@@ -8,7 +8,7 @@ typedef struct {
     pb_build *build;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    progress *states; /* by place among the shipped steps */
+    progress *states; /* by place among the scheduled steps */
     size_t waiting;
     bool failed;
 } schedule;
@@ -20,7 +20,7 @@ static bool is_ready(const schedule *self, const pb_step *step)
     PB_EACH (lower, step->below) {
         if (!(*lower)->ships)
             continue;
-        while (self->build->shipped.items[index] != *lower)
+        while (self->build->scheduled.items[index] != *lower)
             index++;
         if (self->states[index] != DONE)
             return false;
@@ -31,7 +31,7 @@ static bool is_ready(const schedule *self, const pb_step *step)
 static int work(size_t worker, void *context)
 {
     schedule *self = context;
-    const pb_steps *steps = &self->build->shipped;
+    const pb_steps *steps = &self->build->scheduled;
     pthread_mutex_lock(&self->mutex);
     while (self->waiting && !self->failed) {
         size_t next = 0;
@@ -58,7 +58,7 @@ static int work(size_t worker, void *context)
 /* After a failure nothing new starts, and what runs may finish: its result is worth keeping. */
 int pb_build_schedule(pb_build *build)
 {
-    size_t count = build->shipped.count;
+    size_t count = build->scheduled.count;
     PB_AUTO_FREE progress *states = pb_alloc(count * sizeof *states);
     schedule self = {build, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, states, count};
     int jobs = pb_build_jobs(build);

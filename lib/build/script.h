@@ -1,16 +1,27 @@
-/* A component's pre, run and post as command lines for its shell. */
+/* A component's commands, as command lines for its shell. */
 #pragma once
 
 #include "build/job.h"
+
+typedef enum { PB_PRE, PB_RUN, PB_POST } pb_phase;
 
 typedef struct {
     pb_strings phases[3]; /* expanded */
     pb_strings shell;     /* empty: chosen by what the root has */
 } pb_script;
 
-/* Expands the commands, and makes them inputs of `step`. */
+#define PB_POST_INPUT "the post script"
+
+/* Expands `texts` into `commands`, and makes them the input `name` of `step`. */
+int pb_commands_describe(const pb_texts *texts, const pb_arch_list *arch, pb_step *step,
+                         const char *name, pb_strings *commands);
+/* Does so for pre, run, post and the shell. */
 int pb_script_describe(pb_script *script, const pb_component *component, const pb_arch_list *arch,
                        pb_step *step);
-/* Each phase starts in the job's folder. */
-int pb_script_run(const pb_script *script, pb_job *job);
 void pb_script_release(pb_script *script);
+
+/* Runs one command, and returns its exit status or -1. */
+int pb_script_try(const pb_script *script, pb_job *job, const char *command);
+/* Runs these phases in one shell; each starts in the job's folder. The job keeps the variables that
+ * they export. */
+int pb_script_run(const pb_script *script, pb_job *job, pb_phase first, pb_phase last);

@@ -17,6 +17,8 @@ typedef struct {
     PB_LIST(pb_digest) patches; /* once described */
 } pb_source_set;
 
+typedef PB_LIST(pb_source_set) pb_source_sets;
+
 int pb_sources_pin(pb_build *build, const pb_component *component, pb_source_set *set);
 /* Makes the sources and patches inputs of `step`. */
 int pb_sources_describe(pb_source_set *set, pb_step *step);

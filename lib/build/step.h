@@ -8,6 +8,9 @@
 
 #include <pthread.h>
 
+/* Raise this when the same inputs would give another layer. */
+#define PB_KEY_FORMAT "1"
+
 typedef struct pb_step pb_step;
 typedef struct pb_job pb_job;
 typedef PB_LIST(pb_step *) pb_steps;
@@ -22,7 +25,12 @@ typedef struct {
     int (*fetch)(pb_step *step);
     /* Readies an open job for a person to work in. */
     int (*enter)(pb_step *step, pb_job *job);
+    /* Judges the record, new or cached, by rules that are in no key. */
+    int (*accept)(pb_step *step);
+    /* Whether a cached record cannot serve after all. */
+    bool (*outdated)(const pb_step *step, const json_t *record);
     void (*release)(void *detail);
+    bool judges; /* a check or test: it has a record, but no layer */
 } pb_step_kind;
 
 typedef enum { PB_SKIPPED, PB_CACHED, PB_BUILT, PB_FAILED } pb_step_status;
@@ -45,7 +53,9 @@ struct pb_step {
     pb_strings trees; /* once unpacked */
     bool unpacked;
     pb_step_status status;
-    double seconds;
+    _Atomic bool settled; /* it has its id, and has been accepted */
+    double began, seconds;
+    const char *error, *log_path;
 };
 
 /* The build owns the step. `below`, which may be NULL, is copied. */
@@ -54,6 +64,12 @@ pb_step *pb_step_new(struct pb_build *build, const char *name, const pb_step_kin
 void pb_step_free(pb_step *step);
 void pb_step_input(pb_step *step, const char *name, const char *format, ...) PB_PRINTF(3);
 void pb_step_input_env(pb_step *step, const pb_strings *env);
+
+/* Whether its result is a record, which the scheduler asks for, and not a tree for other steps. */
+static inline bool pb_step_has_record(const pb_step *step)
+{
+    return step->ships || step->kind->judges;
+}
 
 void pb_steps_extend(pb_steps *steps, const pb_steps *more);
 void pb_steps_release(pb_steps *steps);
@@ -72,10 +88,14 @@ int pb_steps_unpack(const pb_steps *steps, pb_strings *stack);
 /* An identified step's layer, in the build's compression. Returns 1 if it has none. */
 int pb_step_layer(pb_step *step, pb_layer *layer);
 int pb_layer_convert(const struct pb_build *build, pb_layer *layer);
+/* The layer that a record names. False unless the store still has its blob. */
+bool pb_layer_from_record(const struct pb_build *build, const json_t *stored, pb_layer *layer);
 
 /* For `make`. `tree` may be NULL; if not, it must equal the unpacked layer, and is moved. */
 int pb_step_keep_layer(pb_step *step, const pb_layer *layer, const char *tree);
 int pb_step_keep_tree(pb_step *step, const char *tree);
 
+/* The same for every build of this step of this recipe. */
+pb_digest pb_step_family(const pb_step *step);
 /* The inputs that a step of this name had when this recipe was last built, or NULL. */
 json_t *pb_step_last_inputs(const pb_step *step);

@@ -1,6 +1,6 @@
 /* `run`: a person's command in the image or in a step's environment. Its changes are discarded. */
 #include "build/config.h"
-#include "build/job.h"
+#include "build/gpu_access.h"
 #include "core/progress.h"
 #include "sandbox/stack.h"
 
@@ -88,6 +88,7 @@ int pb_build_run(pb_build *build, const char *step, const char *const *argv)
     PB_AUTO(pb_job) job = {0};
     pb_sandbox_command command = {argv, &job.env};
     PB_TRY(step ? open_step(build, step, &job) : open_image(build, &job, &command));
+    PB_TRY(pb_gpus_hand_over(&job));
     const char *shell[] = {pb_job_has_program(&job, "bash") ? "bash" : "/bin/sh", NULL};
     command.argv = *argv ? argv : shell;
     command.dir = job.dir;

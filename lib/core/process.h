@@ -19,6 +19,8 @@ int pb_process_wait(pid_t pid);
 
 /* The cores that this process may use. */
 int pb_core_count(void);
+/* The bytes of memory that it may use: the machine's, or its control group's. */
+uint64_t pb_memory_limit(void);
 double pb_now(void);
 
 /* Calls `work` for each index on up to `threads` threads. The first failure stops new calls, and

@@ -136,6 +136,13 @@ int pb_arch_list_parse(pb_arch_list *list, const char *text)
     return 0;
 }
 
+int pb_arch_list_parse_flag(pb_arch_list *list, const char *text)
+{
+    if (pb_arch_list_parse(list, text) < 0)
+        return pb_fail_usage("--arch: %s", pb_error_message());
+    return list->count ? 0 : pb_fail_usage("--arch is empty; name an arch, or leave the flag out");
+}
+
 const pb_arch *pb_arch_list_find(const pb_arch_list *list, const char *name)
 {
     PB_EACH (arch, *list)

@@ -15,6 +15,8 @@ typedef PB_LIST(pb_arch) pb_arch_list;
 
 /* Adds the names in `text`, which commas, semicolons or white space separate. Repeats fold. */
 int pb_arch_list_parse(pb_arch_list *list, const char *text);
+/* The value of --arch, whose faults are the caller's. */
+int pb_arch_list_parse_flag(pb_arch_list *list, const char *text);
 const pb_arch *pb_arch_list_find(const pb_arch_list *list, const char *name);
 void pb_arch_list_release(pb_arch_list *list);
 

@@ -147,17 +147,23 @@ static int open_tar(pb_archive *archive, tar_stream *stream)
     return result == ARCHIVE_OK ? 0 : pb_fail("this is not a tar archive");
 }
 
-int pb_layer_unpack(const pb_store *store, const pb_layer *layer, const char *dir)
+int pb_layer_read(const pb_store *store, const pb_layer *layer,
+                  int (*read_entries)(pb_archive *archive, void *context), void *context)
 {
     PB_AUTO(tar_stream) stream = {-1};
     PB_TRY(tar_stream_open(&stream, store, &layer->digest));
     PB_OWNED(pb_archive) *archive = archive_read_new();
     int result = open_tar(archive, &stream);
     if (result == 0)
-        result = pb_unpack(archive, dir, &(pb_unpack_options){.image = true, .layer = true});
+        result = read_entries(archive, context);
     pb_digest expected = layer->diff_id;
     PB_TRY(tar_stream_finish(&stream, &expected));
     return result < 0 ? pb_context("layer %.12s", pb_digest_hex(&layer->digest)) : 0;
+}
+
+static int unpack_entries(pb_archive *archive, void *dir)
+{
+    return pb_unpack(archive, dir, &(pb_unpack_options){.image = true, .layer = true});
 }
 
 int pb_layer_unpack_into_store(const pb_store *store, const pb_layer *layer, const char *step)
@@ -172,7 +178,7 @@ int pb_layer_unpack_into_store(const pb_store *store, const pb_layer *layer, con
         return 0;
     PB_AUTO(pb_scratch) tree = {0};
     PB_TRY(pb_scratch_make(&tree, store->work.path));
-    PB_TRY(pb_layer_unpack(store, layer, tree.path));
+    PB_TRY(pb_layer_read(store, layer, unpack_entries, tree.path));
     return pb_store_put_tree(store, &layer->diff_id, tree.path);
 }
 

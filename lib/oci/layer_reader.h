@@ -2,10 +2,12 @@
 #pragma once
 
 #include "oci/layer.h"
+#include "source/unpack.h"
 #include "store/store.h"
 
 /* These check the tar against the layer's diff_id, and drop a blob that fails. */
-int pb_layer_unpack(const pb_store *store, const pb_layer *layer, const char *dir);
+int pb_layer_read(const pb_store *store, const pb_layer *layer,
+                  int (*read_entries)(pb_archive *archive, void *context), void *context);
 /* Does nothing if the store has the tree. `step` names the work in the progress view. */
 int pb_layer_unpack_into_store(const pb_store *store, const pb_layer *layer, const char *step);
 int pb_layer_recompress(const pb_store *store, const pb_layer *layer, pb_compression compression,

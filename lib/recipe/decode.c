@@ -79,7 +79,7 @@ int pb_decode_text(pb_recipe *recipe, const pb_yaml *node, void *field)
     pb_text *text = field;
     char *expanded;
     PB_TRY(pb_decode_template(recipe, node, text));
-    PB_TRY(pb_template_expand(&(pb_template_scope){&recipe->vars}, *text, &expanded));
+    PB_TRY(pb_template_expand(&(pb_template_scope){recipe}, *text, &expanded));
     text->text = pb_pool_own(recipe->pool, expanded);
     return 0;
 }
@@ -175,8 +175,9 @@ int pb_decode_count(pb_recipe *recipe, const pb_yaml *node, void *field)
 {
     pb_text text;
     PB_TRY(pb_decode_text(recipe, node, &text));
-    if (!pb_only(text.text, PB_DIGITS) || strlen(text.text) > 3)
-        return pb_fail_at(node->at, "expected a number from 0 to 999, but found \"%s\"", text.text);
+    if (!pb_only(text.text, PB_DIGITS) || strlen(text.text) > 9)
+        return pb_fail_at(node->at, "expected a whole number, 0 or more, but found \"%s\"",
+                          text.text);
     *(int *)field = (int)strtol(text.text, NULL, 10);
     return 0;
 }

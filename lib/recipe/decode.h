@@ -48,7 +48,9 @@ pb_decoder pb_decode_sha256;                     /* pb_digest */
 pb_decoder pb_decode_owner;                      /* pb_owner */
 pb_decoder pb_decode_labels, pb_decode_env;      /* pb_settings */
 
-/* Each of these has a file of its own. */
+/* These have files of their own. */
 pb_decoder pb_decode_package_set, pb_decode_sources, pb_decode_components;
+pb_decoder pb_decode_build_system, pb_decode_build_options, pb_decode_memory;
+pb_decoder pb_decode_device_code, pb_decode_test;
 
 int pb_check_variable_name(const pb_yaml *key);

@@ -94,15 +94,39 @@ static const pb_key component_keys[] = {
     {"remove", decode_removal, offsetof(pb_component, remove)},
     {"owner", pb_decode_owner, offsetof(pb_component, owner)},
     {"network", pb_decode_flag, offsetof(pb_component, network)},
-    {"build", .instead = "give the build's commands under run"},
-    {"check", .instead = "put the commands under post"},
-    {"test", .instead = "put the commands under post"},
-    {"device_code"},
+    {"build", pb_decode_build_system, offsetof(pb_component, system)},
+    {"options", pb_decode_build_options, offsetof(pb_component, options)},
+    {"memory_per_job", pb_decode_memory, offsetof(pb_component, memory_per_job)},
+    {"ccache", pb_decode_choice, offsetof(pb_component, ccache)},
+    {"resume", pb_decode_flag, offsetof(pb_component, resume)},
+    {"device_code", pb_decode_device_code, offsetof(pb_component, device_code)},
+    {"optional_libraries", pb_decode_words, offsetof(pb_component, optional_libraries)},
+    {"check", pb_decode_templates, offsetof(pb_component, check)},
+    {"test", pb_decode_test, offsetof(pb_component, test)},
     {"secrets"},
-    {"resume"},
     {"when"},
     {0},
 };
+
+static int check_build(const pb_component *component)
+{
+    pb_text name = component->name;
+    const pb_build_options_text *options = &component->options;
+    if (component->system && component->run.count)
+        return pb_fail_at(component->run.items[0].at,
+                          "%s has both build and run; put commands "
+                          "around its build under pre and post",
+                          name.text);
+    if (component->system && !component->sources.count && !component->pre.count)
+        return pb_fail_at(name.at, "%s has a build, but no source", name.text);
+    if (!component->system &&
+        (options->arguments.count || options->line.text || options->values.count))
+        return pb_fail_at(name.at, "%s has options, but no build to give them to", name.text);
+    if (component->resume && component->keep_at.text)
+        return pb_fail_at(component->keep_at.at,
+                          "a tree that ships cannot resume; leave out resume or keep_at");
+    return 0;
+}
 
 static int check_component(const pb_component *component)
 {
@@ -116,14 +140,15 @@ static int check_component(const pb_component *component)
         return pb_fail_at(name.at, "\"%s\" names a step of every image; choose another", name.text);
     if (component->patches.count && !component->sources.count)
         return pb_fail_at(name.at, "%s has patches, but no source to apply them to", name.text);
-    bool has_work = component->run.count || component->keep_at.text ||
+    bool has_work = component->system || component->run.count || component->keep_at.text ||
                     component->remove.apt.count || component->remove.pip.count;
-    bool only_declares =
-        !component->sources.count && (component->packages.apt.count ||
-                                      component->packages.pip.count || component->exports.count);
+    bool only_declares = !component->sources.count &&
+                         (component->packages.apt.count || component->packages.pip.count ||
+                          component->exports.count || component->check.count);
     if (!has_work && !only_declares)
-        return pb_fail_at(name.at, "%s builds nothing; give its commands under run", name.text);
-    return 0;
+        return pb_fail_at(name.at, "%s builds nothing; give it a build, or its commands under run",
+                          name.text);
+    return check_build(component);
 }
 
 int pb_decode_components(pb_recipe *recipe, const pb_yaml *node, void *field)
@@ -133,6 +158,7 @@ int pb_decode_components(pb_recipe *recipe, const pb_yaml *node, void *field)
     PB_EACH (member, node->members) {
         pb_component *component = PB_POOL_NEW(recipe->pool, pb_component);
         component->name = (pb_text){member->key->text, member->key->at};
+        component->ccache = -1;
         if (member->value->kind != PB_YAML_NULL)
             PB_TRY(pb_decode_map(recipe, member->value, component_keys, component));
         PB_TRY(check_component(component));

@@ -142,8 +142,26 @@ int pb_lock_damaged(const pb_lock *lock, const char *owner)
     return pb_lock_hint_update(lock, owner);
 }
 
+static void keep_all_but_sources(pb_lock *lock)
+{
+    PB_AUTO(pb_strings) sources = pb_split("git url pypi", " ");
+    const char *owner;
+    json_t *pins;
+    json_object_foreach (lock->stored, owner, pins)
+        PB_JSON_EACH (pin, pins)
+            if (!pb_strings_has(&sources, pb_json_text(json_object_get(pin, "for"), "kind")))
+                keep(lock, owner, json_incref(pin));
+}
+
+const json_t *pb_lock_pins(const pb_lock *lock)
+{
+    return lock->current;
+}
+
 int pb_lock_save(pb_lock *lock)
 {
+    if (lock->policy->only_sources)
+        keep_all_but_sources(lock);
     const char *path = lock->recipe->lock_path;
     if (lock->policy->frozen || (json_equal(lock->current, lock->stored) && pb_file_exists(path)))
         return 0;

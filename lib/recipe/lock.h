@@ -11,6 +11,7 @@ typedef struct pb_lock pb_lock;
 typedef struct {
     bool frozen; /* --locked */
     bool update_all;
+    bool only_sources; /* the pins of the base and packages are not asked for, and stay */
     pb_strings update; /* owners */
 } pb_lock_policy;
 
@@ -32,5 +33,7 @@ int pb_lock_damaged(const pb_lock *lock, const char *owner);
 /* Adds to the pending error how to move the owner's pins. */
 int pb_lock_hint_update(const pb_lock *lock, const char *owner);
 
+/* Those that were found or added, as lists by owner. */
+const json_t *pb_lock_pins(const pb_lock *lock);
 /* Writes the pins that were found or added, if the file would change. */
 int pb_lock_save(pb_lock *lock);

@@ -186,10 +186,11 @@ static int read_with_parents(pb_recipe *recipe, const char *path, const char *sh
 }
 
 int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
-                   const pb_strings *overrides, const pb_recipe **result)
+                   const pb_strings *overrides, const char *prefix, const pb_recipe **result)
 {
     pb_recipe *recipe = PB_POOL_NEW(pool, pb_recipe);
     recipe->pool = pool;
+    recipe->prefix = pb_pool_own(pool, pb_copy(prefix ?: "/usr/local"));
     pb_pool_own_field(pool, &recipe->parent_locks.items);
     PB_TRY(locate(pool, NULL, name, shipped_dir, &recipe->path));
     recipe->lock_path = lock_path_of(pool, recipe->path, shipped_dir);
@@ -197,10 +198,10 @@ int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
     PB_TRY(read_with_parents(recipe, recipe->path, shipped_dir, &root));
     PB_TRY(decode_vars(recipe, pb_yaml_get(root, "vars"), overrides));
     PB_TRY(pb_decode_map(recipe, root, recipe_keys, recipe));
-    if (!recipe->base.text)
+    if (!recipe->base.text && !prefix)
         return pb_fail_at(root->at,
                           "the recipe has no base; give an image, debian:SUITE or scratch");
-    const char *base_file = recipe->base.at.file;
+    const char *base_file = recipe->base.at.file ?: recipe->path;
     recipe->base_dir =
         pb_path_within(base_file, shipped_dir) ? "." : pb_pool_own(pool, pb_path_parent(base_file));
     if (!recipe->name.text)

@@ -59,6 +59,37 @@ typedef struct {
     int strip; /* -1: find it */
 } pb_patch;
 
+typedef enum { PB_NO_SYSTEM, PB_PYTHON, PB_CMAKE, PB_MAKE, PB_AUTOTOOLS } pb_build_system;
+
+/* Templates, in one of three forms. */
+typedef struct {
+    pb_texts arguments;
+    pb_text line; /* split at white space */
+    pb_settings values;
+} pb_build_options_text;
+
+typedef struct {
+    bool required, allow_ptx;
+    pb_texts ignore;
+} pb_device_code_rules;
+
+/* Values by GPU arch; a NULL arch is the default. */
+typedef struct {
+    pb_text arch;
+    int count;
+    pb_texts patterns;
+} pb_arch_value;
+
+typedef PB_LIST(pb_arch_value) pb_arch_values;
+
+typedef struct {
+    pb_texts run;    /* templates */
+    pb_settings env; /* templates */
+    pb_texts junit, suites;
+    pb_arch_values max_failed, exclude;
+    bool build_tree;
+} pb_test;
+
 typedef struct pb_component pb_component;
 typedef PB_LIST(pb_component *) pb_components;
 
@@ -79,7 +110,15 @@ struct pb_component {
         pb_texts apt, pip;
     } remove;
     pb_owner owner;
-    bool network;
+    bool network, resume;
+    pb_build_system system;
+    pb_build_options_text options;
+    uint64_t memory_per_job; /* 0: by its archs */
+    int ccache;              /* -1: if the build has it */
+    pb_device_code_rules device_code;
+    pb_texts optional_libraries;
+    pb_texts check; /* templates */
+    pb_test test;
 };
 
 typedef struct {
@@ -97,6 +136,7 @@ typedef struct {
 
 typedef struct {
     pb_pool *pool;
+    const char *prefix;
     const char *path;
     const char *lock_path;
     PB_LIST(const char *) parent_locks; /* nearest first */
@@ -113,6 +153,7 @@ typedef struct {
     pb_command_line entrypoint, cmd;
 } pb_recipe;
 
-/* `name` is a file, or else one of the recipes in `shipped_dir`. `overrides` are VAR=VALUE. */
+/* `name` is a file, or else one of the recipes in `shipped_dir`. `overrides` are VAR=VALUE.
+ * `prefix` is NULL for an image. */
 int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
-                   const pb_strings *overrides, const pb_recipe **recipe);
+                   const pb_strings *overrides, const char *prefix, const pb_recipe **recipe);

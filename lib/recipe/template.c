@@ -10,7 +10,7 @@ static int look_up(const pb_template_scope *scope, const char *name, pb_strings 
         return 0;
     }
     pb_suggestion suggestion = {.word = name};
-    PB_EACH (var, *scope->vars) {
+    PB_EACH (var, scope->recipe->vars) {
         if (pb_equal(var->name, name)) {
             pb_strings_add(values, var->value.text);
             return 0;
@@ -18,7 +18,7 @@ static int look_up(const pb_template_scope *scope, const char *name, pb_strings 
         pb_suggestion_offer(&suggestion, var->name);
     }
     if (pb_equal(name, "prefix")) {
-        pb_strings_add(values, PB_PREFIX);
+        pb_strings_add(values, scope->recipe->prefix);
         return 0;
     }
     if (pb_after(name, "arch.") || pb_after(name, "base.")) {

@@ -3,13 +3,11 @@
 
 #include "recipe/recipe.h"
 
-#define PB_PREFIX "/usr/local"
-
 /* Gives the values of a dotted name such as arch.rocm. Returns 0, or -1 with the error set. */
 typedef int pb_template_lookup(const char *name, pb_strings *values, const void *context);
 
 typedef struct {
-    const pb_settings *vars;
+    const pb_recipe *recipe;    /* for its vars and prefix */
     pb_template_lookup *lookup; /* NULL where dotted names have no value yet */
     const void *context;
 } pb_template_scope;

@@ -70,9 +70,12 @@ static _Noreturn void run_command(const pb_launch *launch)
     const int inherited[] = {SIGPIPE, SIGINT, SIGQUIT};
     for (size_t i = 0; i < PB_COUNT(inherited); i++)
         signal(inherited[i], SIG_DFL);
-    syscall(SYS_setgroups, 0, NULL); /* a namespace with one id denies this */
-    if (pb_confine(launch->fake_owners) < 0 || syscall(SYS_setgid, command->gid) < 0 ||
-        syscall(SYS_setuid, command->uid) < 0)
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
+    if (!launch->on_host && !launch->keep_groups)
+        syscall(SYS_setgroups, 0, NULL); /* a namespace with one id denies this */
+    if (!launch->on_host &&
+        (pb_confine(launch->fake_owners) < 0 || syscall(SYS_setgid, command->gid) < 0 ||
+         syscall(SYS_setuid, command->uid) < 0))
         give_up(PB_FAILED_CONFINE);
     int reason = ENOENT;
     PB_EACH (program, launch->programs) {
@@ -86,7 +89,10 @@ static _Noreturn void run_command(const pb_launch *launch)
 
 void pb_sandbox_init(const pb_launch *launch)
 {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    sigset_t awaited = pb_supervised_signals();
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+    prctl(PR_SET_PDEATHSIG, launch->on_host ? SIGTERM : SIGKILL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (launch->output >= 0) {
         setsid();
         dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
@@ -109,8 +115,8 @@ void pb_sandbox_init(const pb_launch *launch)
         run_command(launch);
     if (child < 0)
         give_up(PB_FAILED_CONFINE);
-    int status = 0;
-    while (wait(&status) != child)
+    int status = launch->on_host ? pb_supervise(child) : 0;
+    while (!launch->on_host && wait(&status) != child)
         continue;
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }

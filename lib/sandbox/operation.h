@@ -4,6 +4,8 @@
 
 #include "sandbox/sandbox.h"
 
+#include <signal.h>
+
 typedef enum {
     PB_OP_CHDIR,
     PB_OP_MOUNT,          /* source, path, type, flags, options */
@@ -30,7 +32,12 @@ typedef struct {
     bool fake_owners;
     int output; /* -1 to keep the tool's streams */
     int report; /* a pipe for one pb_setup_failure */
+    bool on_host;
+    bool keep_groups; /* a GPU's device belongs to a group */
+    pb_strings texts; /* that the operations point to */
 } pb_launch;
+
+int pb_launch_plan(pb_launch *launch, const pb_sandbox *sandbox);
 
 enum { PB_FAILED_CONFINE = -1, PB_FAILED_EXEC = -2 };
 
@@ -41,6 +48,10 @@ typedef struct {
 
 /* The first process of the new namespaces. */
 _Noreturn void pb_sandbox_init(const pb_launch *launch);
+/* Without a PID namespace, this stands in for its end: it waits for `command` or for SIGTERM, and
+ * then kills every descendant. Its signals must be blocked. Returns the wait status. */
+int pb_supervise(pid_t command);
+sigset_t pb_supervised_signals(void);
 /* Cuts the capabilities down to a container's. With `fake_owners`, also makes changes of owner
  * and user report success and do nothing, which is how apt gets by with one uid. */
 int pb_confine(bool fake_owners);

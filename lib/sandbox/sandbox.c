@@ -1,18 +1,11 @@
 #include "sandbox/sandbox.h"
 
-#include "core/process.h"
 #include "sandbox/ids.h"
-#include "sandbox/operation.h"
+#include "sandbox/stack.h"
 
-#include <sched.h>
-#include <signal.h>
-#include <sys/mount.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 
-#define HOSTNAME "primusbuild"
-
-enum { LAYER_LIMIT = 499 }; /* overlayfs takes 500, and one is ours */
+enum { LAYER_LIMIT = 498 }; /* overlayfs takes 500, and two are ours */
 
 /* Overlay fails on these, and on GPFS it has crashed the kernel, so no mount is even tried. */
 static int refuse_network_storage(const char *dir)
@@ -71,8 +64,23 @@ int pb_sandbox_open(pb_sandbox *self, const char *work_dir, const pb_strings *st
     return 0;
 }
 
+int pb_sandbox_open_host(pb_sandbox *self, const char *work_dir)
+{
+    PB_TRY(pb_scratch_make(&self->scratch, work_dir));
+    self->on_host = true;
+    pb_strings_add(&self->stack, "/");
+    self->own = pb_path_join(self->scratch.path, "own");
+    return pb_make_directories(self->own);
+}
+
 void pb_sandbox_release(pb_sandbox *self)
 {
+    PB_EACH (share, self->shares) {
+        free(share->name);
+        free(share->host_path);
+    }
+    free(self->shares.items);
+    pb_strings_release(&self->devices);
     pb_scratch_release(&self->scratch);
     pb_strings_release(&self->stack);
     free(self->upper);
@@ -81,158 +89,55 @@ void pb_sandbox_release(pb_sandbox *self)
     *self = (pb_sandbox){0};
 }
 
-static int inject_names(const pb_sandbox *self, bool network)
+static pb_share *find_share(const pb_sandbox *self, const char *path)
 {
-    PB_AUTO(pb_buffer) hosts = {0};
-    PB_AUTO(pb_buffer) resolver = {0};
-    if (network) {
-        pb_file_read("/etc/hosts", 64 << 20, &hosts);
-        pb_file_read("/etc/resolv.conf", 1 << 20, &resolver);
-        PB_TRY(pb_file_put(self->injected, "etc/resolv.conf", pb_buffer_text(&resolver)));
+    PB_EACH (share, self->shares)
+        if (pb_path_within(path, share->name))
+            return share;
+    return NULL;
+}
+
+int pb_sandbox_share(pb_sandbox *self, const pb_share *share)
+{
+    pb_share *known = find_share(self, share->name);
+    if (known) {
+        known->mode = share->mode;
+        return 0;
     }
-    pb_buffer_printf(&hosts, "\n127.0.0.1 localhost " HOSTNAME "\n::1 localhost\n");
-    return pb_file_put(self->injected, "etc/hosts", hosts.data);
+    PB_PUSH(self->shares, (pb_share){pb_copy(share->name), pb_copy(share->host_path), share->mode});
+    PB_AUTO_FREE char *point = pb_path_join(self->own, share->name);
+    return pb_is_directory(share->host_path) ? pb_make_directories(point)
+                                             : pb_file_put(self->own, share->name, "");
 }
 
-#define ADD(...) PB_PUSH(launch->operations, (pb_operation){__VA_ARGS__})
-
-static void plan_devices(pb_launch *launch)
+char *pb_sandbox_inside(const pb_sandbox *self, const char *name)
 {
-    static const char *const nodes[] = {"/dev/null",   "/dev/zero",    "/dev/full",
-                                        "/dev/random", "/dev/urandom", "/dev/tty"};
-    ADD(PB_OP_MOUNT, "dev", "tmpfs", "tmpfs", MS_NOSUID, "mode=755");
-    for (size_t i = 0; i < PB_COUNT(nodes); i++) {
-        ADD(PB_OP_CREATE, nodes[i] + 1);
-        ADD(PB_OP_MOUNT, nodes[i] + 1, nodes[i], .flags = MS_BIND);
-    }
-    ADD(PB_OP_MKDIR, "dev/shm");
-    ADD(PB_OP_MOUNT, "dev/shm", "tmpfs", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777");
-    ADD(PB_OP_MKDIR, "dev/pts");
-    ADD(PB_OP_MOUNT, "dev/pts", "devpts", "devpts", MS_NOSUID, "newinstance,ptmxmode=666");
-    ADD(PB_OP_SYMLINK, "dev/ptmx", "pts/ptmx");
-    ADD(PB_OP_SYMLINK, "dev/fd", "/proc/self/fd");
-    ADD(PB_OP_SYMLINK, "dev/stdin", "/proc/self/fd/0");
-    ADD(PB_OP_SYMLINK, "dev/stdout", "/proc/self/fd/1");
-    ADD(PB_OP_SYMLINK, "dev/stderr", "/proc/self/fd/2");
+    const pb_share *share = self->on_host ? find_share(self, name) : NULL;
+    return share ? pb_format("%s%s", share->host_path, name + strlen(share->name))
+                 : pb_path_join(self->on_host ? self->own : PB_INSIDE, name);
 }
 
-static void plan_operations(pb_launch *launch, const pb_sandbox *self, const char *overlay)
+char *pb_sandbox_written_below(const pb_sandbox *self, const char *path)
 {
-    ADD(PB_OP_MOUNT, "/", .flags = MS_REC | MS_PRIVATE);
-    ADD(PB_OP_CHDIR, self->scratch.path);
-    ADD(PB_OP_MOUNT, "root", "overlay", "overlay", 0, overlay);
-    ADD(PB_OP_MOUNT, "root/tmp", "tmp", .flags = MS_BIND);
-    ADD(PB_OP_MOUNT, "root" PB_INSIDE, "own", .flags = MS_BIND);
-    ADD(PB_OP_CHDIR, "root");
-    ADD(PB_OP_MOUNT, "proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC);
-    ADD(PB_OP_BIND_READ_ONLY, "proc/sys", "proc/sys");
-    ADD(PB_OP_BIND_READ_ONLY, "proc/sysrq-trigger", "proc/sysrq-trigger");
-    ADD(PB_OP_BIND_READ_ONLY, "sys", "/sys");
-    plan_devices(launch);
-    ADD(PB_OP_PIVOT, "/");
-    ADD(PB_OP_HOSTNAME, HOSTNAME);
-    if (!launch->command->network)
-        ADD(PB_OP_LOOPBACK, "lo");
-    ADD(PB_OP_CHDIR, launch->command->dir ?: "/");
+    if (self->on_host)
+        return pb_copy(path);
+    if (pb_path_within(path, "/tmp"))
+        return pb_path_join(self->scratch.path, path + 1);
+    const char *name = pb_after(path, PB_INSIDE "/");
+    const pb_share *share = name ? find_share(self, name) : NULL;
+    if (name)
+        return share ? pb_format("%s%s", share->host_path, name + strlen(share->name))
+                     : pb_path_join(self->own, name);
+    PB_AUTO_FREE char *resolved = NULL;
+    free(pb_stack_find(&self->stack, path, &resolved));
+    return pb_path_join(self->upper, resolved ?: "");
 }
 
-/* "volatile" spares the syncs of a root that a crash would discard anyway. */
-static char *overlay_options(const pb_sandbox *self)
+char *pb_sandbox_written(const pb_sandbox *self, const char *path)
 {
-    pb_buffer options = {0};
-    pb_buffer_printf(&options, "userxattr,volatile,upperdir=upper,workdir=work,lowerdir=injected");
-    for (size_t i = self->stack.count; i--;)
-        pb_buffer_printf(&options, ":%zu", i);
-    return options.data;
-}
-
-static void list_programs(pb_launch *launch)
-{
-    const char *name = launch->command->argv[0];
-    PB_AUTO(pb_strings) folders = pb_split(pb_env_get(launch->command->env, "PATH") ?: "", ":");
-    if (strchr(name, '/'))
-        pb_strings_add(&launch->programs, name);
-    else
-        PB_EACH (folder, folders)
-            pb_strings_take(&launch->programs, pb_path_join(*folder, name));
-}
-
-static void pb_launch_release(pb_launch *launch)
-{
-    free(launch->operations.items);
-    pb_strings_release(&launch->programs);
-    pb_close_descriptor(&launch->output);
-    pb_close_descriptor(&launch->report);
-}
-
-static int explain(const pb_launch *launch, pb_setup_failure failure)
-{
-    errno = failure.errnum;
-    if (failure.operation == PB_FAILED_EXEC)
-        return pb_fail_errno("cannot run %s in the image", launch->command->argv[0]);
-    if (failure.operation == PB_FAILED_CONFINE)
-        return pb_fail_errno("cannot start the sandbox's process");
-    const pb_operation *operation = &launch->operations.items[failure.operation];
-    if (operation->kind == PB_OP_CHDIR)
-        return pb_fail_errno("cannot enter the folder %s", operation->path);
-    if (pb_equal(operation->type, "overlay"))
-        return pb_fail_errno("cannot mount the overlay"),
-               pb_hint("it needs Linux 5.11, and a cache on a file system with user attributes");
-    (void)pb_fail_errno("cannot set up %s in the sandbox", operation->path);
-    if (pb_equal(operation->type, "proc"))
-        return pb_hint("a container that masks parts of /proc forbids this; run it with "
-                       "--security-opt systempaths=unconfined");
-    return -1;
-}
-
-static int open_pipe(int *read_end, int *write_end)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return pb_fail_errno("cannot make a pipe");
-    *read_end = ends[0];
-    *write_end = ends[1];
-    return 0;
-}
-
-static int relay_output(int fd, const pb_sandbox_command *command)
-{
-    char block[64 << 10];
-    for (ssize_t size; (size = read(fd, block, sizeof block)) > 0;)
-        PB_TRY(command->output(command->context, block, size));
-    return 0;
-}
-
-int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
-{
-    PB_AUTO_FREE char *used_work = pb_path_join(self->scratch.path, "work/work");
-    PB_TRY(pb_tree_remove(used_work)); /* a volatile mount leaves a mark that bars the next */
-    PB_TRY(inject_names(self, command->network));
-    PB_AUTO_FREE char *overlay = overlay_options(self);
-    PB_AUTO(pb_launch) launch = {.command = command, pb_ids_are_single(), -1, -1};
-    plan_operations(&launch, self, overlay);
-    list_programs(&launch);
-    PB_AUTO_CLOSE int report = -1;
-    PB_AUTO_CLOSE int output = -1;
-    PB_TRY(open_pipe(&report, &launch.report));
-    if (command->output)
-        PB_TRY(open_pipe(&output, &launch.output));
-    long flags = SIGCHLD | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS | CLONE_NEWIPC |
-                 (command->network ? 0 : CLONE_NEWNET);
-    pid_t pid = (pid_t)syscall(SYS_clone, flags, 0, 0, 0, 0);
-    if (pid == 0)
-        pb_sandbox_init(&launch);
-    if (pid < 0)
-        return pb_fail_errno("cannot make the sandbox's namespaces"),
-               pb_hint("in a container, allow them in its seccomp profile, or run it privileged");
-    pb_close_descriptor(&launch.output);
-    pb_close_descriptor(&launch.report);
-    int relayed = command->output ? relay_output(output, command) : 0;
-    if (relayed < 0)
-        kill(pid, SIGKILL);
-    int status = pb_process_wait(pid);
-    PB_TRY(relayed);
-    pb_setup_failure failure;
-    return read(report, &failure, sizeof failure) == sizeof failure ? explain(&launch, failure)
-                                                                    : status;
+    const char *name = self->on_host ? NULL : pb_after(path, PB_INSIDE "/");
+    const pb_share *share = name ? find_share(self, name) : NULL;
+    return share && share->mode == PB_SHARE_UNDER_OVERLAY
+               ? pb_format("%s/over/%s", self->scratch.path, name)
+               : pb_sandbox_written_below(self, path);
 }

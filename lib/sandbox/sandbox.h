@@ -6,6 +6,12 @@
 /* Where the sandbox's own folder appears inside. Nothing below it reaches a layer. */
 #define PB_INSIDE "/primusbuild"
 
+/* A file or folder of the host that appears below PB_INSIDE. */
+typedef struct {
+    char *name, *host_path;
+    enum { PB_SHARE_WRITABLE, PB_SHARE_READ_ONLY, PB_SHARE_UNDER_OVERLAY } mode;
+} pb_share;
+
 /* A root that commands run in, one after another. All its paths are the host's. */
 typedef struct {
     pb_scratch scratch;
@@ -13,10 +19,24 @@ typedef struct {
     char *upper;      /* what the commands changed */
     char *injected;   /* lies over the stack: mount points, and settings that must not ship */
     char *own;        /* appears as PB_INSIDE */
+    PB_LIST(pb_share) shares;
+    pb_strings devices; /* the host's, beyond the usual ones */
+    bool on_host;
 } pb_sandbox;
 
 int pb_sandbox_open(pb_sandbox *sandbox, const char *work_dir, const pb_strings *stack);
+/* For `install`: commands run on the host itself, and only their processes are kept in check. */
+int pb_sandbox_open_host(pb_sandbox *sandbox, const char *work_dir);
 void pb_sandbox_release(pb_sandbox *sandbox);
+
+/* Adds a share, or changes the mode of the one that has its name. The strings are copied. */
+int pb_sandbox_share(pb_sandbox *sandbox, const pb_share *share);
+/* The path by which commands know `name`, a share or something in the sandbox's own folder. */
+char *pb_sandbox_inside(const pb_sandbox *sandbox, const char *name);
+/* Where the host finds what a command has written to the absolute `path`. */
+char *pb_sandbox_written(const pb_sandbox *sandbox, const char *path);
+/* The same, but for what was written before a share was put under an overlay. */
+char *pb_sandbox_written_below(const pb_sandbox *sandbox, const char *path);
 
 typedef struct {
     const char *const *argv;
@@ -27,6 +47,10 @@ typedef struct {
     /* Gets stdout and stderr. If NULL, the command has the tool's own terminal and streams. */
     int (*output)(void *context, const char *data, size_t size);
     void *context;
+    /* Called again and again while `output` waits. Returns the seconds until the next call. */
+    double (*watch)(void *context, pid_t first_process);
+    void *watch_context;
+    bool discard_changes; /* to the root; those to /tmp and the shares stay */
 } pb_sandbox_command;
 
 /* Returns the exit status, or -1. Every process that the command started is gone by then, and

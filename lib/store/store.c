@@ -15,12 +15,15 @@ static char *default_root(void)
     return pb_getenv("HOME") ? pb_path_join(getenv("HOME"), ".cache/primusbuild") : NULL;
 }
 
-static void sweep_abandoned_work(const char *dir)
+/* Removes the folders that start with `prefix`, and whose file "owner" nobody has locked. */
+static void sweep_abandoned(const char *dir, const char *prefix, const char *except)
 {
     PB_AUTO_CLOSE int parent = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     PB_AUTO(pb_strings) names = {0};
     pb_directory_list(parent, dir, &names);
     PB_EACH (name, names) {
+        if (!pb_after(*name, prefix) || pb_equal(*name, except))
+            continue;
         PB_AUTO_FREE char *path = pb_format("%s/%s/owner", dir, *name);
         PB_AUTO_CLOSE int owner = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
         if (owner >= 0 && flock(owner, LOCK_EX | LOCK_NB) == 0)
@@ -28,17 +31,23 @@ static void sweep_abandoned_work(const char *dir)
     }
 }
 
+/* A shared project folder would hand its group and its ACL down to every file of a step. */
+static int take_over(const char *dir)
+{
+    removexattr(dir, "system.posix_acl_default");
+    if (chown(dir, -1, getegid()) < 0 || chmod(dir, 0700) < 0)
+        return pb_fail_errno("cannot take over %s", dir);
+    return 0;
+}
+
 static int open_work_folder(pb_store *store, const char *dir)
 {
     PB_AUTO_FREE char *guard_path = pb_path_join(store->locks, "work");
     PB_AUTO_CLOSE int guard = pb_file_lock(guard_path);
     PB_TRY(guard);
-    sweep_abandoned_work(dir);
+    sweep_abandoned(dir, "", NULL);
     PB_TRY(pb_scratch_make(&store->work, dir));
-    /* A shared project folder would hand its group and its ACL down to every file of a step. */
-    removexattr(store->work.path, "system.posix_acl_default");
-    if (chown(store->work.path, -1, getegid()) < 0 || chmod(store->work.path, 0700) < 0)
-        return pb_fail_errno("cannot take over %s", store->work.path);
+    PB_TRY(take_over(store->work.path));
     PB_AUTO_FREE char *owner = pb_path_join(store->work.path, "owner");
     return store->work_lock = pb_file_lock(owner);
 }
@@ -180,4 +189,36 @@ int pb_store_claim(const pb_store *store, const pb_digest *key)
 {
     PB_AUTO_FREE char *path = pb_path_join(store->locks, pb_digest_hex(key));
     return pb_file_lock(path);
+}
+
+int pb_store_claim_build(const pb_store *store, const pb_digest *family, const pb_digest *key,
+                         char **dir)
+{
+    PB_AUTO_FREE char *prefix = pb_format("%.16s-", pb_digest_hex(family));
+    PB_AUTO_FREE char *name = pb_format("%s%.32s", prefix, pb_digest_hex(key));
+    *dir = pb_format("%s/" LAYOUT "/builds/%s", store->root, name);
+    PB_AUTO_FREE char *builds = pb_path_parent(*dir);
+    PB_AUTO_FREE char *owner = pb_path_join(*dir, "owner");
+    PB_AUTO_CLOSE int guard = pb_store_claim(store, family);
+    PB_TRY(guard);
+    PB_TRY(pb_make_directories(builds));
+    sweep_abandoned(builds, prefix, name);
+    PB_TRY(pb_make_directories(*dir));
+    PB_TRY(take_over(*dir));
+    PB_AUTO_CLOSE int fd = pb_file_open(owner, O_RDWR | O_CREAT);
+    PB_TRY(fd);
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return pb_steal_descriptor(&fd);
+    /* Its owner may remove the folder, so we wait and then start over. */
+    pb_close_descriptor(&guard);
+    if (flock(fd, LOCK_EX) < 0)
+        return pb_fail_errno("cannot lock %s", owner);
+    pb_close_descriptor(&fd);
+    free(*dir);
+    return pb_store_claim_build(store, family, key, dir);
+}
+
+char *pb_store_ccache_path(const pb_store *store, const char *component)
+{
+    return pb_format("%s/" LAYOUT "/ccache/%s", store->root, component);
 }

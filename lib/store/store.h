@@ -47,3 +47,8 @@ int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *di
 
 /* Waits until nobody else works on `key`. Closing the descriptor ends the claim. */
 int pb_store_claim(const pb_store *store, const pb_digest *key);
+/* The same for the folder of a build, which outlasts the process. Those of the same family with
+ * another key are removed, so that a component leaves at most one behind. */
+int pb_store_claim_build(const pb_store *store, const pb_digest *family, const pb_digest *key,
+                         char **dir);
+char *pb_store_ccache_path(const pb_store *store, const char *component);

@@ -105,7 +105,7 @@ TEST(sizes_and_owners_past_ustar_survive)
                                                  .size = (8LL << 30) + step});
 }
 
-/* Users' digests rest on these bytes. A change here needs a new KEY_FORMAT, and a reason. */
+/* Users' digests rest on these bytes. A change here needs a new PB_KEY_FORMAT, and a reason. */
 TEST(the_bytes_of_a_header_stay_as_released)
 {
     PB_AUTO(pb_buffer) data = {0};

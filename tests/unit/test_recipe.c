@@ -6,7 +6,7 @@ static int load(pb_pool *pool, const char *components, const pb_recipe **recipe)
 {
     PB_AUTO_FREE char *text = pb_format("recipe: 1\nbase: scratch\ncomponents:\n%s", components);
     PB_TRY(pb_file_put(".", "app.yaml", text));
-    return pb_recipe_load(pool, "app.yaml", "/shipped", &(pb_strings){0}, recipe);
+    return pb_recipe_load(pool, "app.yaml", "/shipped", &(pb_strings){0}, NULL, recipe);
 }
 
 enum { NODES = 12 };
@@ -68,8 +68,9 @@ static char *expanded(const char *text)
 {
     pb_setting vars[] = {{"WORDS", {"it's two"}}, {"TRICK", {"${{ WORDS }}"}}};
     char *result = NULL;
-    pb_template_expand(&(pb_template_scope){&(pb_settings){vars, PB_COUNT(vars)}},
-                       (pb_text){text, {"app.yaml"}}, &result);
+    pb_template_expand(
+        &(pb_template_scope){&(pb_recipe){.prefix = "/usr/local", .vars = {vars, PB_COUNT(vars)}}},
+        (pb_text){text, {"app.yaml"}}, &result);
     return result ?: pb_copy(pb_error_message());
 }
 

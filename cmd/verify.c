@@ -1,0 +1,110 @@
+#include "verbs.h"
+
+#include "core/progress.h"
+#include "gpu/verdict.h"
+#include "oci/image_scan.h"
+#include "sandbox/ids.h"
+
+#include <archive_entry.h>
+
+static int scan_image(const pb_scan *scan, const pb_build_options *options, const char *name)
+{
+    PB_OWNED(pb_pool) *pool = pb_pool_new();
+    PB_AUTO(pb_store) store = {0};
+    pb_origin origin = {.store = &store, .offline = options->offline};
+    PB_TRY(pb_location_parse_base(pool, name, ".", &origin.location));
+    PB_TRY(pb_store_open(&store, options->cache_dir, pb_ids_mode()));
+    pb_registry_access access = {.skip_tls_check = options->skip_tls_check};
+    PB_OWNED(pb_registry) *registry = origin.registry =
+        origin.location.kind == PB_AT_REGISTRY ? pb_registry_new(&origin.location, access) : NULL;
+    return pb_scan_image(scan, &origin) < 0 ? pb_context("%s", name) : 0;
+}
+
+/* An image that is named by its path alone must not pass for a file without code. */
+static const char *transport_of(const char *path)
+{
+    PB_AUTO_FREE char *marker = pb_path_join(path, "oci-layout");
+    if (pb_file_exists(marker))
+        return "oci";
+    PB_OWNED(pb_archive) *archive = archive_read_new();
+    archive_read_support_filter_all(archive);
+    archive_read_support_format_tar(archive);
+    struct archive_entry *entry;
+    if (archive_read_open_filename(archive, path, 64 << 10) != ARCHIVE_OK)
+        return NULL;
+    bool manifest = false, layers = false;
+    while (archive_read_next_header(archive, &entry) == ARCHIVE_OK) {
+        PB_AUTO_FREE char *name =
+            pb_path_inside(archive_entry_pathname(entry) ?: "") ?: pb_copy("");
+        if (pb_equal(name, "oci-layout"))
+            return "oci-archive";
+        manifest |= pb_equal(name, "manifest.json");
+        layers |= pb_ends_with(name, ".tar");
+    }
+    return manifest && layers ? "docker-archive" : NULL;
+}
+
+static int scan_operand(const pb_scan *scan, const pb_build_options *options, const char *path)
+{
+    if (!pb_file_exists(path)) {
+        PB_AUTO(pb_strings)
+        transports = pb_split("oci: oci-archive: docker-archive: docker:// rootfs:", " ");
+        PB_EACH (transport, transports)
+            if (pb_after(path, *transport))
+                return scan_image(scan, options, path);
+        return pb_fail_usage("there is no %s; an image in a registry is docker://REF", path);
+    }
+    const char *transport = transport_of(path);
+    PB_AUTO_FREE char *image = transport ? pb_format("%s:%s", transport, path) : NULL;
+    if (image)
+        return scan_image(scan, options, image);
+    if (pb_is_directory(path))
+        return pb_scan_tree(scan, path, path);
+    PB_AUTO_CLOSE int fd = pb_file_open(path, O_RDONLY);
+    PB_TRY(fd);
+    int result = pb_ends_with(path, ".whl") ? 1 : pb_scan_archive(scan, fd, path);
+    return result > 0 ? pb_scan_file(scan, fd, path) : result;
+}
+
+static void print_table(const json_t *table)
+{
+    PB_AUTO_FREE int *widths = pb_alloc(json_array_size(json_array_get(table, 0)) * sizeof(int));
+    PB_JSON_EACH (row, table)
+        PB_JSON_EACH (cell, row)
+            widths[cell_index] = PB_MAX(widths[cell_index], (int)json_string_length(cell));
+    PB_JSON_EACH (row, table) {
+        PB_AUTO(pb_buffer) line = {0};
+        PB_JSON_EACH (cell, row)
+            pb_buffer_printf(&line, "%-*s  ", widths[cell_index], json_string_value(cell));
+        puts(pb_trim(line.data));
+    }
+}
+
+int pb_verb_verify(pb_arguments *arguments)
+{
+    PB_AUTO(pb_arch_list) arch = {0};
+    if (arguments->build.arch && pb_arch_list_parse_flag(&arch, arguments->build.arch) < 0)
+        return pb_error_report();
+    PB_AUTO_JSON json_t *files = json_array();
+    PB_EACH (path, arguments->operands)
+        if (scan_operand(&(pb_scan){files}, &arguments->build, *path) < 0)
+            return pb_error_report();
+    pb_progress_stop();
+    PB_AUTO_JSON json_t *verdict = pb_verdict_new(
+        files, &(pb_verdict_rules){&arch, arguments->ignore, arguments->allow_ptx, arch.count > 0});
+    PB_AUTO_JSON json_t *table = pb_verdict_table(verdict);
+    if (arguments->json)
+        pb_print_json(verdict);
+    else if (json_array_size(files))
+        print_table(table);
+    else
+        puts("no device code");
+    fflush(stdout);
+    PB_JSON_EACH (name, json_object_get(verdict, "unchecked"))
+        pb_warn("Intel code is not read, so %s is not checked", json_string_value(name));
+    PB_AUTO(pb_strings) faults = {0};
+    pb_verdict_faults(verdict, &faults);
+    PB_EACH (fault, faults)
+        pb_note("error: %s", *fault);
+    return faults.count ? PB_EXIT_FAILED : 0;
+}

@@ -1,0 +1,72 @@
+#include "build/gpu_access.h"
+
+#include "gpu/host.h"
+
+int pb_gpus_find(pb_build *build)
+{
+    build->gpus = pb_host_gpus();
+    PB_AUTO(pb_strings) devices = pb_host_gpu_devices();
+    if (json_array_size(build->gpus) && devices.count)
+        return 0;
+    return pb_fail("--gpus was given, but this host shows no GPU"),
+           pb_hint(
+               "AMD's need /dev/kfd, and NVIDIA's a working nvidia-smi; under Slurm, ask for one");
+}
+
+void pb_gpus_describe(pb_step *step)
+{
+    PB_AUTO(pb_buffer) text = {0};
+    PB_JSON_EACH (gpu, step->build->gpus)
+        pb_buffer_printf(&text, "%s (%s) ", pb_json_text(gpu, "arch"), pb_json_text(gpu, "driver"));
+    if (text.size)
+        pb_step_input(step, "the list of GPUs", "%s", text.data);
+}
+
+static int lend(pb_job *job, const char *folder, const char *name, const char *path)
+{
+    PB_AUTO_FREE char *place = pb_format("driver/%s/%s", folder, name);
+    return pb_sandbox_share(&job->sandbox, &(pb_share){place, (char *)path, PB_SHARE_READ_ONLY});
+}
+
+static int lend_program(pb_job *job, const char *name)
+{
+    PB_AUTO(pb_strings) folders = pb_split(getenv("PATH") ?: "", ":");
+    PB_EACH (folder, folders) {
+        PB_AUTO_FREE char *path = pb_path_join(*folder, name);
+        if (*path == '/' && pb_file_exists(path))
+            return lend(job, "bin", name, path);
+    }
+    return 0;
+}
+
+int pb_gpus_hand_over(pb_job *job)
+{
+    static const char *const passed[] = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                                         "ROCR_VISIBLE_DEVICES"};
+    if (!job->step->build->gpus || job->sandbox.on_host)
+        return 0;
+    job->sandbox.devices = pb_host_gpu_devices();
+    for (size_t i = 0; i < PB_COUNT(passed); i++)
+        if (getenv(passed[i]))
+            pb_job_default(job, passed[i], "%s", getenv(passed[i]));
+    PB_AUTO(pb_strings) libraries = pb_host_driver_libraries();
+    if (!libraries.count)
+        return 0;
+    PB_EACH (library, libraries) {
+        char *path = *library, *name = strsep(&path, "=");
+        PB_TRY(lend(job, "lib", name, path));
+    }
+    pb_job_prepend(job, "LD_LIBRARY_PATH", pb_job_inside(job, "driver/lib"));
+    pb_job_prepend(job, "PATH", pb_job_inside(job, "driver/bin"));
+    return lend_program(job, "nvidia-smi");
+}
+
+int pb_gpus_take_turn(pb_step *step, int (*work)(pb_step *step))
+{
+    if (!step->build->gpus)
+        return work(step);
+    pthread_mutex_lock(&step->build->gpus_in_use);
+    int result = work(step);
+    pthread_mutex_unlock(&step->build->gpus_in_use);
+    return result;
+}

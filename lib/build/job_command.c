@@ -1,0 +1,94 @@
+/* A job's commands, and the log of what they print. */
+#include "build/job.h"
+
+#include "core/progress.h"
+#include "source/url.h"
+
+enum { TAIL_BYTES = 16 << 10, TAIL_LINES = 25, TAIL_COLUMNS = 400, LONGEST_LOGIN = 8 << 10 };
+
+int pb_job_log(pb_job *job, const char *text)
+{
+    return pb_write_all(job->log, text, strlen(text), job->log_path);
+}
+
+typedef struct {
+    pb_job *job;
+    pb_buffer unwritten;
+} job_output;
+
+/* Mirrors, indexes and proxies may have a password in their URL, which tools then print. */
+static int write_output(job_output *output, size_t size)
+{
+    pb_job *job = output->job;
+    PB_AUTO(pb_buffer) all = output->unwritten;
+    PB_AUTO(pb_buffer) public = {0};
+    output->unwritten = (pb_buffer){0};
+    pb_buffer_add(&output->unwritten, pb_buffer_text(&all) + size, all.size - size);
+    pb_url_redact_into(&public, pb_buffer_text(&all), size);
+    pb_progress_detail(public.data, public.size);
+    if (job->capture)
+        pb_buffer_add(job->capture, public.data, public.size);
+    return pb_write_all(job->log, public.data, public.size, job->log_path);
+}
+
+/* The last word waits for its end, since it may be the start of such a URL. */
+static int receive_output(void *context, const char *data, size_t size)
+{
+    job_output *output = context;
+    pb_buffer *text = &output->unwritten;
+    pb_buffer_add(text, data, size);
+    size_t whole = text->size;
+    while (whole && (unsigned char)text->data[whole - 1] > ' ')
+        whole--;
+    return write_output(output, text->size - whole > LONGEST_LOGIN ? text->size : whole);
+}
+
+int pb_job_try(pb_job *job, const char *const *argv)
+{
+    job_output output = {job};
+    int status = pb_sandbox_run(
+        &job->sandbox, &(pb_sandbox_command){argv, &job->env, job->dir, job->network,
+                                             .output = receive_output, .context = &output,
+                                             job->watch, job->watch_context, job->discard_changes});
+    job->last_status = status;
+    int written = write_output(&output, output.unwritten.size);
+    pb_buffer_release(&output.unwritten);
+    return written < 0 ? -1 : status;
+}
+
+pb_strings pb_log_tail(const char *path, size_t count)
+{
+    char tail[TAIL_BYTES];
+    PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    off_t size = lseek(fd, 0, SEEK_END);
+    ssize_t length = pread(fd, tail, sizeof tail - 1, PB_MAX(size - TAIL_BYTES + 1, 0));
+    for (ssize_t i = 0; i < length; i++)
+        if ((unsigned char)tail[i] < ' ' && !strchr("\n\r\t", tail[i] ?: '?'))
+            tail[i] = '?';
+    tail[PB_MAX(length, 0)] = '\0';
+    PB_AUTO(pb_strings) all = pb_split(tail, "\r\n");
+    pb_strings lines = {0};
+    for (size_t i = all.count - PB_MIN(all.count, count); i < all.count; i++)
+        pb_strings_addf(&lines, "%.*s", TAIL_COLUMNS, all.items[i]);
+    return lines;
+}
+
+int pb_job_failure(const pb_job *job, const char *what, int status)
+{
+    (void)pb_fail("%s failed with exit status %d", what, status);
+    return pb_job_hint_log(job);
+}
+
+int pb_job_hint_log(const pb_job *job)
+{
+    PB_AUTO(pb_strings) lines = pb_log_tail(job->log_path, TAIL_LINES);
+    PB_EACH (line, lines)
+        (void)pb_hint("| %s", *line);
+    return pb_hint("the whole log: %s", job->log_path);
+}
+
+int pb_job_run(pb_job *job, const char *what, const char *const *argv)
+{
+    int status = pb_job_try(job, argv);
+    return status > 0 ? pb_job_failure(job, what, status) : status;
+}

@@ -1,0 +1,7 @@
+/* How many compilers a component may run at once. */
+#pragma once
+
+#include "build/job.h"
+
+/* Sets JOBS and its other spellings, unless the recipe has. */
+void pb_parallelism_set(const pb_step *component, pb_job *job);

@@ -1,0 +1,11 @@
+/* Holds a component's device code against its arch list. What was found is cached with the layer,
+ * and judged anew in each run, so that a changed rule rebuilds nothing. */
+#pragma once
+
+#include "build/step.h"
+
+/* Adds the device code in `root`, and the libraries that it needs, to the step's record. */
+int pb_proof_gather(pb_step *component, const char *root);
+/* A new object, as in gpu/verdict.h. */
+json_t *pb_proof_verdict(const pb_step *component);
+int pb_proof_accept(pb_step *component);

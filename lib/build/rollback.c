@@ -1,0 +1,76 @@
+/* Takes a build tree back to its checkpoint. */
+#include "build/checkpoint.h"
+
+#include "core/tree.h"
+
+enum { JOURNAL_LIMIT = 1 << 30 };
+
+typedef struct {
+    const char *saved, *fresh;
+    json_int_t since;
+    const json_t *ninja_logs; /* after a crash */
+} rollback;
+
+static json_int_t change_time(const struct stat *status)
+{
+    return status->st_ctim.tv_sec * 1000000000LL + status->st_ctim.tv_nsec;
+}
+
+static int undo(const rollback *self, const char *relative)
+{
+    PB_AUTO_FREE char *path = pb_path_join(self->saved, relative);
+    PB_AUTO_FREE char *original = pb_path_join(self->fresh, relative);
+    PB_TRY(pb_tree_remove(path));
+    rename(original, path);
+    return 0;
+}
+
+static int undo_if_recent(const pb_entry *entry, void *context)
+{
+    const rollback *self = context;
+    if (S_ISDIR(entry->status.st_mode) || pb_equal(entry->name, ".ninja_deps"))
+        return 0;
+    if (!pb_equal(entry->name, ".ninja_log"))
+        return change_time(&entry->status) >= self->since ? undo(self, entry->path) : 0;
+    if (!self->ninja_logs)
+        return 0;
+    PB_TRY(pb_tree_remove_at(entry->parent, entry->name));
+    return pb_file_put(self->saved, entry->path, pb_json_text(self->ninja_logs, entry->path) ?: "");
+}
+
+/* A target such as `test` may also name a file that the build has not written. */
+static int undo_target(const rollback *self, const char *relative)
+{
+    PB_AUTO_FREE char *named = pb_path_join(self->saved, relative + strspn(relative, "/"));
+    PB_AUTO_FREE char *parent = pb_path_parent(named);
+    PB_AUTO_FREE char *folder = realpath(parent, NULL);
+    PB_AUTO_FREE char *top = realpath(self->saved, NULL);
+    PB_AUTO_FREE char *path = pb_path_join(folder ?: "", pb_path_name(named));
+    struct stat status;
+    if (!folder || !top || !pb_path_within(folder, top) || lstat(path, &status) < 0 ||
+        S_ISDIR(status.st_mode) || change_time(&status) < self->since)
+        return 0;
+    return pb_tree_remove(path);
+}
+
+int pb_checkpoint_roll_back(pb_checkpoint *checkpoint, const char *saved, const char *fresh)
+{
+    const json_t *progress = checkpoint->progress;
+    rollback self = {saved, fresh, json_integer_value(json_object_get(progress, "suspect_since")),
+                     json_object_get(progress, "ninja")};
+    if (self.since)
+        PB_TRY(pb_tree_walk(saved, undo_if_recent, NULL, &self));
+    PB_AUTO(pb_buffer) journal = {0};
+    PB_TRY(pb_file_read(checkpoint->journal, JOURNAL_LIMIT, &journal));
+    size_t seen = json_integer_value(json_object_get(progress, "journal"));
+    PB_AUTO(pb_strings) targets = pb_split(journal.data + PB_MIN(seen, journal.size), "\n");
+    PB_JSON_EACH (target, json_object_get(progress, "running"))
+        pb_strings_add(&targets, json_string_value(target) ?: "");
+    self.since = json_integer_value(json_object_get(progress, "began"));
+    PB_EACH (target, targets) {
+        const char *relative = pb_after(*target, pb_json_text(progress, "inside") ?: "");
+        if (relative)
+            PB_TRY(undo_target(&self, relative));
+    }
+    return 0;
+}

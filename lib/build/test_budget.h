@@ -1,0 +1,13 @@
+/* Holds a test's results against its exclusions and its failure budget. */
+#pragma once
+
+#include "core/json.h"
+#include "recipe/recipe.h"
+
+int pb_test_budget_validate(const pb_test *test);
+
+/* `suites` is as in junit.h, and `gpus` as in gpu/host.h or NULL. Returns a new object:
+ * {"passed", "failed", "skipped", "excluded", "budget", "budget_for",
+ *  "failures": {SUITE: [CASE]}, "unstarted": [SUITE]} */
+json_t *pb_test_summary(const pb_test *test, json_t *suites, const json_t *gpus);
+int pb_test_judge(const json_t *summary);

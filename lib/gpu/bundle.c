@@ -1,0 +1,131 @@
+/* Clang's offload bundles, plain and compressed, and the offload binaries of its new driver. */
+#include "gpu/container.h"
+
+#include <zlib.h>
+#include <zstd.h>
+
+enum { METHOD_ZLIB = 0, METHOD_ZSTD = 1 };
+enum { TABLE_LIMIT = 32 << 10, LONGEST_ID = 256, LARGEST_WINDOW_LOG = 31 };
+
+PB_DEFINE_CLEANUP(ZSTD_DStream, ZSTD_freeDStream)
+
+void pb_bundle_id_add(pb_strings *names, const char *id)
+{
+    /* Targets hold dashes, and old ids lack a part of the triple, so dashes cannot be counted. */
+    const char *target = strstr(id, "-gfx") ?: strstr(id, "-amdgcnspirv") ?: strstr(id, "-sm_");
+    if (target && !pb_after(id, "host-"))
+        pb_strings_add(names, target + 1);
+}
+
+/* `start` need only hold the table of a bundle of up to `limit` bytes. Sets `size` to its size. */
+static int read_table(pb_bytes start, uint64_t limit, json_t *file, uint64_t *size)
+{
+    PB_AUTO(pb_strings) names = {0};
+    uint64_t at = strlen(PB_BUNDLE_MAGIC) + 8;
+    if (!pb_bytes_start_with(start, PB_BUNDLE_MAGIC) || start.size < at)
+        return pb_fail("an offload bundle is of an unknown form");
+    *size = at;
+    for (uint64_t count = pb_bytes_number(start, at - 8, 8); count; count--) {
+        uint64_t offset = pb_bytes_number(start, at, 8), length = pb_bytes_number(start, at + 8, 8);
+        pb_bytes id = pb_bytes_part(start, at + 24, pb_bytes_number(start, at + 16, 8));
+        if (!id.size || id.size > LONGEST_ID ||
+            (length && !pb_bytes_hold((pb_bytes){.size = limit}, offset, length)))
+            return pb_fail("an offload bundle is cut short");
+        PB_AUTO_FREE char *text = pb_copy_n((const char *)id.data, id.size);
+        at += 24 + id.size;
+        *size = PB_MAX(*size, PB_MAX(at, length ? offset + length : 0));
+        if (length)
+            pb_bundle_id_add(&names, text);
+    }
+    pb_container_add(file, &names);
+    return 0;
+}
+
+/* These fill `table`, and return how much of it. With `end`, they also find the stream's size. */
+static size_t unzstd_start(pb_bytes packed, uint8_t *table, uint64_t *end)
+{
+    PB_OWNED(ZSTD_DStream) *stream = ZSTD_createDStream();
+    ZSTD_DCtx_setParameter(stream, ZSTD_d_windowLogMax, LARGEST_WINDOW_LOG);
+    ZSTD_outBuffer output = {table, TABLE_LIMIT};
+    ZSTD_decompressStream(stream, &output, &(ZSTD_inBuffer){packed.data, packed.size});
+    if (end)
+        *end = ZSTD_findFrameCompressedSize(packed.data, packed.size);
+    return output.pos;
+}
+
+static size_t inflate_start(pb_bytes packed, uint8_t *table, uint64_t *end)
+{
+    z_stream stream = {(uint8_t *)packed.data, PB_MIN(packed.size, UINT32_MAX), .next_out = table,
+                       TABLE_LIMIT};
+    inflateInit(&stream);
+    int result = inflate(&stream, Z_NO_FLUSH);
+    size_t filled = stream.total_out;
+    uint8_t discarded[64 << 10];
+    while (end && result == Z_OK) {
+        stream.next_out = discarded;
+        stream.avail_out = sizeof discarded;
+        result = inflate(&stream, Z_NO_FLUSH);
+    }
+    if (end)
+        *end = result == Z_STREAM_END ? stream.total_in : UINT64_MAX;
+    inflateEnd(&stream);
+    return filled;
+}
+
+/* Version 1 has no total size, and version 3 has sizes of 64 bits. */
+static int read_compressed(pb_bytes bytes, json_t *file, uint64_t *size)
+{
+    uint64_t version = pb_bytes_number(bytes, 4, 2), method = pb_bytes_number(bytes, 6, 2);
+    if (version < 1 || version > 3 || method > METHOD_ZSTD)
+        return pb_fail("a compressed offload bundle has version %ju and method %ju, which this "
+                       "release cannot read",
+                       (uintmax_t)version, (uintmax_t)method);
+    size_t width = version == 3 ? 8 : 4, header = 16 + (version == 1 ? 1 : 2) * width;
+    uint64_t packed_size = (version == 1 ? bytes.size : pb_bytes_number(bytes, 8, width)) - header;
+    uint8_t table[TABLE_LIMIT];
+    size_t filled = (method == METHOD_ZLIB ? inflate_start : unzstd_start)(
+        pb_bytes_part(bytes, header, packed_size), table, version == 1 ? &packed_size : NULL);
+    if (!filled || !pb_bytes_hold(bytes, header, packed_size))
+        return pb_fail("a compressed offload bundle is cut short");
+    *size = header + packed_size;
+    return read_table((pb_bytes){table, filled}, pb_bytes_number(bytes, header - 8 - width, width),
+                      file, &(uint64_t){0});
+}
+
+int pb_read_bundles(pb_bytes bytes, json_t *file)
+{
+    for (uint64_t size = 0; (bytes = pb_bytes_after_padding(bytes, size)).size;)
+        PB_TRY(pb_bytes_start_with(bytes, PB_COMPRESSED_BUNDLE_MAGIC)
+                   ? read_compressed(bytes, file, &size)
+                   : read_table(bytes, bytes.size, file, &size));
+    return 0;
+}
+
+static char *string_at(pb_bytes binary, uint64_t place)
+{
+    uint64_t offset = pb_bytes_number(binary, place, 8);
+    pb_bytes rest = pb_bytes_part(binary, offset, binary.size - offset);
+    return pb_copy_n((const char *)rest.data, PB_MIN(rest.size, LONGEST_ID));
+}
+
+/* Each binary has one arch, which a table of strings names. */
+int pb_read_offload_binaries(pb_bytes bytes, json_t *file)
+{
+    PB_AUTO(pb_strings) names = {0};
+    for (uint64_t size = 0; (bytes = pb_bytes_after_padding(bytes, size)).size;) {
+        pb_bytes binary = pb_bytes_part(bytes, 0, size = pb_bytes_number(bytes, 8, 8));
+        if (!pb_bytes_start_with(binary, "\x10\xff\x10\xad"))
+            return pb_fail("an offload binary is cut short, or of an unknown form");
+        uint64_t entry = pb_bytes_number(binary, 16, 8), at = pb_bytes_number(binary, entry + 8, 8);
+        for (uint64_t count = pb_bytes_number(binary, entry + 16, 8);
+             count && pb_bytes_hold(binary, at, 16); count--, at += 16) {
+            PB_AUTO_FREE char *key = string_at(binary, at);
+            PB_AUTO_FREE char *value = string_at(binary, at + 8);
+            PB_AUTO_FREE char *id = pb_format("-%s", value);
+            if (pb_equal(key, "arch"))
+                pb_bundle_id_add(&names, id);
+        }
+    }
+    pb_container_add(file, &names);
+    return 0;
+}

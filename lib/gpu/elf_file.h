@@ -1,0 +1,13 @@
+/* libelf over bytes in memory. */
+#pragma once
+
+#include "gpu/container.h"
+
+#include <gelf.h>
+
+PB_DEFINE_CLEANUP(Elf, elf_end)
+
+/* Also opens a static archive. Returns NULL for anything else. */
+Elf *pb_elf_open(pb_bytes bytes);
+/* Adds the shared libraries that a program or library for this host's CPU needs. */
+void pb_elf_needed_libraries(pb_bytes bytes, pb_strings *names);

@@ -1,0 +1,22 @@
+/* Holds the device code that a scan found against an arch list. */
+#pragma once
+
+#include "core/json.h"
+#include "gpu/arch.h"
+
+typedef struct {
+    const pb_arch_list *arch;
+    pb_strings ignore; /* patterns of paths or names */
+    /* Without it PTX stands in for nothing: nvcc's default, sm_75 with PTX, would pass for all. */
+    bool allow_ptx;
+    bool required; /* finding no code is a fault */
+} pb_verdict_rules;
+
+void pb_verdict_rules_release(pb_verdict_rules *rules);
+
+/* Returns a new object, which is what `verify --json` prints. */
+json_t *pb_verdict_new(const json_t *files, const pb_verdict_rules *rules);
+/* Adds a sentence for each fault. */
+void pb_verdict_faults(const json_t *verdict, pb_strings *faults);
+/* A new array of rows of text: the heading, then each file by each arch. */
+json_t *pb_verdict_table(const json_t *verdict);

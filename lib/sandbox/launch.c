@@ -1,0 +1,114 @@
+/* Starts a sandbox's first process, and attends to it until it ends. */
+#include "core/process.h"
+#include "sandbox/ids.h"
+#include "sandbox/operation.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+static void list_programs(pb_launch *launch)
+{
+    const char *name = launch->command->argv[0];
+    PB_AUTO(pb_strings) folders = pb_split(pb_env_get(launch->command->env, "PATH") ?: "", ":");
+    if (strchr(name, '/'))
+        pb_strings_add(&launch->programs, name);
+    else
+        PB_EACH (folder, folders)
+            pb_strings_take(&launch->programs, pb_path_join(*folder, name));
+}
+
+static void pb_launch_release(pb_launch *launch)
+{
+    free(launch->operations.items);
+    pb_strings_release(&launch->programs);
+    pb_strings_release(&launch->texts);
+    pb_close_descriptor(&launch->output);
+    pb_close_descriptor(&launch->report);
+}
+
+static int explain(const pb_launch *launch, pb_setup_failure failure)
+{
+    errno = failure.errnum;
+    if (failure.operation == PB_FAILED_EXEC)
+        return pb_fail_errno("cannot run %s %s", launch->command->argv[0],
+                             launch->on_host ? "on this host" : "in the image");
+    if (failure.operation == PB_FAILED_CONFINE)
+        return pb_fail_errno("cannot start the sandbox's process");
+    const pb_operation *operation = &launch->operations.items[failure.operation];
+    if (operation->kind == PB_OP_CHDIR)
+        return pb_fail_errno("cannot enter the folder %s", operation->path);
+    if (pb_equal(operation->type, "overlay"))
+        return pb_fail_errno("cannot mount the overlay"),
+               pb_hint("it needs Linux 5.11, and a cache on a file system with user attributes");
+    (void)pb_fail_errno("cannot set up %s in the sandbox", operation->path);
+    if (pb_equal(operation->type, "proc"))
+        return pb_hint("a container that masks parts of /proc forbids this; run it with "
+                       "--security-opt systempaths=unconfined");
+    return -1;
+}
+
+static int open_pipe(int *read_end, int *write_end)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return pb_fail_errno("cannot make a pipe");
+    *read_end = ends[0];
+    *write_end = ends[1];
+    return 0;
+}
+
+static int relay_output(int fd, const pb_sandbox_command *command, pid_t pid)
+{
+    char block[64 << 10];
+    for (double next_watch = 0;;) {
+        if (command->watch && pb_now() >= next_watch) {
+            double pause = command->watch(command->watch_context, pid);
+            next_watch = pb_now() + pause;
+        }
+        int wait = command->watch ? (int)(PB_MAX(next_watch - pb_now(), 0) * 1000) + 1 : -1;
+        if (poll(&(struct pollfd){fd, POLLIN}, 1, wait) <= 0)
+            continue;
+        ssize_t size = read(fd, block, sizeof block);
+        if (size <= 0)
+            return 0;
+        PB_TRY(command->output(command->context, block, size));
+    }
+}
+
+int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
+{
+    PB_AUTO(pb_launch)
+    launch = {.command = command,
+              pb_ids_are_single(),
+              -1,
+              -1,
+              self->on_host,
+              .keep_groups = self->devices.count};
+    PB_TRY(pb_launch_plan(&launch, self));
+    list_programs(&launch);
+    PB_AUTO_CLOSE int report = -1;
+    PB_AUTO_CLOSE int output = -1;
+    PB_TRY(open_pipe(&report, &launch.report));
+    if (command->output)
+        PB_TRY(open_pipe(&output, &launch.output));
+    long namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS | CLONE_NEWIPC |
+                      (command->network ? 0 : CLONE_NEWNET);
+    pid_t pid = (pid_t)syscall(SYS_clone, SIGCHLD | (self->on_host ? 0 : namespaces), 0, 0, 0, 0);
+    if (pid == 0)
+        pb_sandbox_init(&launch);
+    if (pid < 0)
+        return pb_fail_errno("cannot make the sandbox's namespaces"),
+               pb_hint("in a container, allow them in its seccomp profile, or run it privileged");
+    pb_close_descriptor(&launch.output);
+    pb_close_descriptor(&launch.report);
+    int relayed = command->output ? relay_output(output, command, pid) : 0;
+    if (relayed < 0)
+        kill(pid, self->on_host ? SIGTERM : SIGKILL);
+    int status = pb_process_wait(pid);
+    PB_TRY(relayed);
+    pb_setup_failure failure;
+    return read(report, &failure, sizeof failure) == sizeof failure ? explain(&launch, failure)
+                                                                    : status;
+}

@@ -1,0 +1,123 @@
+/* Plans a sandbox's file system. */
+#include "sandbox/operation.h"
+
+#include <sys/mount.h>
+
+#define HOSTNAME "primusbuild"
+/* "volatile" spares the syncs of a root that a crash would discard anyway. */
+#define OVERLAY_OPTIONS "userxattr,volatile"
+
+static int inject_names(const pb_sandbox *self, bool network)
+{
+    PB_AUTO(pb_buffer) hosts = {0};
+    PB_AUTO(pb_buffer) resolver = {0};
+    if (network) {
+        pb_file_read("/etc/hosts", 64 << 20, &hosts);
+        pb_file_read("/etc/resolv.conf", 1 << 20, &resolver);
+        PB_TRY(pb_file_put(self->injected, "etc/resolv.conf", pb_buffer_text(&resolver)));
+    }
+    pb_buffer_printf(&hosts, "\n127.0.0.1 localhost " HOSTNAME "\n::1 localhost\n");
+    return pb_file_put(self->injected, "etc/hosts", hosts.data);
+}
+
+#define ADD(...) PB_PUSH(launch->operations, (pb_operation){__VA_ARGS__})
+
+static const char *kept(pb_launch *launch, char *text)
+{
+    pb_strings_take(&launch->texts, text);
+    return text;
+}
+
+static void plan_devices(pb_launch *launch, const pb_strings *extra)
+{
+    static const char *const nodes[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                        "/dev/random", "/dev/urandom", "/dev/tty"};
+    ADD(PB_OP_MOUNT, "dev", "tmpfs", "tmpfs", MS_NOSUID, "mode=755");
+    for (size_t i = 0; i < PB_COUNT(nodes); i++) {
+        ADD(PB_OP_CREATE, nodes[i] + 1);
+        ADD(PB_OP_MOUNT, nodes[i] + 1, nodes[i], .flags = MS_BIND);
+    }
+    PB_EACH (device, *extra) {
+        ADD(pb_is_directory(*device) ? PB_OP_MKDIR : PB_OP_CREATE, *device + 1);
+        ADD(PB_OP_MOUNT, *device + 1, *device, .flags = MS_BIND | MS_REC);
+    }
+    ADD(PB_OP_MKDIR, "dev/shm");
+    ADD(PB_OP_MOUNT, "dev/shm", "tmpfs", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777");
+    ADD(PB_OP_MKDIR, "dev/pts");
+    ADD(PB_OP_MOUNT, "dev/pts", "devpts", "devpts", MS_NOSUID, "newinstance,ptmxmode=666");
+    ADD(PB_OP_SYMLINK, "dev/ptmx", "pts/ptmx");
+    ADD(PB_OP_SYMLINK, "dev/fd", "/proc/self/fd");
+    ADD(PB_OP_SYMLINK, "dev/stdin", "/proc/self/fd/0");
+    ADD(PB_OP_SYMLINK, "dev/stdout", "/proc/self/fd/1");
+    ADD(PB_OP_SYMLINK, "dev/stderr", "/proc/self/fd/2");
+}
+
+/* A volatile mount leaves a mark in its work folder that bars the next. */
+static int empty_folder(const pb_sandbox *self, const char *name)
+{
+    PB_AUTO_FREE char *path = pb_path_join(self->scratch.path, name);
+    PB_TRY(pb_tree_remove(path));
+    return pb_make_directories(path);
+}
+
+static int plan_share(pb_launch *launch, const pb_sandbox *self, const pb_share *share)
+{
+    const char *point = kept(launch, pb_format("root" PB_INSIDE "/%s", share->name));
+    if (share->mode == PB_SHARE_READ_ONLY) {
+        ADD(PB_OP_BIND_READ_ONLY, point, share->host_path);
+        return 0;
+    }
+    ADD(PB_OP_MOUNT, point, share->host_path, .flags = MS_BIND);
+    if (share->mode == PB_SHARE_WRITABLE)
+        return 0;
+    PB_AUTO_FREE char *upper = pb_format("%s/over/%s", self->scratch.path, share->name);
+    PB_AUTO_FREE char *work = pb_format("over-work/%s", share->name);
+    ADD(PB_OP_MOUNT, point, "overlay", "overlay", 0,
+        kept(launch, pb_format(OVERLAY_OPTIONS ",upperdir=over/%s,workdir=%s,lowerdir=%s",
+                               share->name, work, point)));
+    PB_TRY(pb_make_directories(upper));
+    return empty_folder(self, work);
+}
+
+static int plan_root(pb_launch *launch, const pb_sandbox *self)
+{
+    bool discard = launch->command->discard_changes;
+    pb_buffer options = {0};
+    pb_buffer_printf(&options, OVERLAY_OPTIONS ",workdir=work,%s",
+                     discard ? "upperdir=discarded,lowerdir=upper:injected"
+                             : "upperdir=upper,lowerdir=injected");
+    for (size_t i = self->stack.count; i--;)
+        pb_buffer_printf(&options, ":%zu", i);
+    ADD(PB_OP_MOUNT, "root", "overlay", "overlay", 0, kept(launch, options.data));
+    PB_TRY(empty_folder(self, "work"));
+    return discard ? empty_folder(self, "discarded") : 0;
+}
+
+int pb_launch_plan(pb_launch *launch, const pb_sandbox *self)
+{
+    const char *dir = launch->command->dir ?: "/";
+    if (self->on_host) {
+        ADD(PB_OP_CHDIR, dir);
+        return 0;
+    }
+    PB_TRY(inject_names(self, launch->command->network));
+    ADD(PB_OP_MOUNT, "/", .flags = MS_REC | MS_PRIVATE);
+    ADD(PB_OP_CHDIR, self->scratch.path);
+    PB_TRY(plan_root(launch, self));
+    ADD(PB_OP_MOUNT, "root/tmp", "tmp", .flags = MS_BIND);
+    ADD(PB_OP_MOUNT, "root" PB_INSIDE, "own", .flags = MS_BIND);
+    PB_EACH (share, self->shares)
+        PB_TRY(plan_share(launch, self, share));
+    ADD(PB_OP_CHDIR, "root");
+    ADD(PB_OP_MOUNT, "proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC);
+    ADD(PB_OP_BIND_READ_ONLY, "proc/sys", "proc/sys");
+    ADD(PB_OP_BIND_READ_ONLY, "proc/sysrq-trigger", "proc/sysrq-trigger");
+    ADD(PB_OP_BIND_READ_ONLY, "sys", "/sys");
+    plan_devices(launch, &self->devices);
+    ADD(PB_OP_PIVOT, "/");
+    ADD(PB_OP_HOSTNAME, HOSTNAME);
+    if (!launch->command->network)
+        ADD(PB_OP_LOOPBACK, "lo");
+    ADD(PB_OP_CHDIR, dir);
+    return 0;
+}
