@@ -64,21 +64,33 @@ static int route_compilers(pb_build_system system, pb_job *job, const char *ccac
     return 0;
 }
 
-int pb_ccache_set_up(const pb_step *step, pb_job *job)
+static const pb_component *component_of(const pb_step *step)
 {
-    const pb_component *component = ((const pb_component_step *)step->detail)->component;
-    PB_AUTO_FREE char *ccache = component->ccache ? pb_job_find_program(job, "ccache") : NULL;
-    if (!ccache && component->ccache > 0)
-        return pb_fail("`ccache: true` needs ccache; add it under build_packages");
-    if (!ccache)
+    return ((const pb_component_step *)step->detail)->component;
+}
+
+int pb_ccache_share(const pb_step *step, pb_job *job)
+{
+    if (!component_of(step)->ccache || !pb_job_has_program(job, "ccache"))
         return 0;
     PB_AUTO_FREE char *dir = pb_store_ccache_path(&step->build->store, step->name);
     PB_TRY(pb_make_directories(dir));
     PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){"ccache", dir}));
     pb_job_default(job, "CCACHE_DIR", "%s", pb_job_inside(job, "ccache"));
-    if (job->sandbox.on_host)
-        pb_job_default(job, "CCACHE_BASEDIR", "%s", pb_job_inside(job, "build"));
-    else
-        PB_TRY(identify_compilers(step, job));
+    if (!job->sandbox.on_host)
+        return identify_compilers(step, job);
+    pb_job_default(job, "CCACHE_BASEDIR", "%s", pb_job_inside(job, "build"));
+    return 0;
+}
+
+int pb_ccache_route(const pb_step *step, pb_job *job)
+{
+    const pb_component *component = component_of(step);
+    PB_AUTO_FREE char *ccache = component->ccache ? pb_job_find_program(job, "ccache") : NULL;
+    if (!ccache)
+        return component->ccache > 0
+                   ? pb_fail("`ccache: true` needs ccache; add it under build_packages")
+                   : 0;
+    PB_TRY(pb_ccache_share(step, job));
     return route_compilers(component->system, job, ccache);
 }

@@ -3,5 +3,7 @@
 
 #include "build/job.h"
 
-/* Does nothing unless the job has ccache. */
-int pb_ccache_set_up(const pb_step *component, pb_job *job);
+/* Both do nothing unless the job has ccache. The first makes the cache known. The second sends the
+ * compilers through it, and so waits until `pre` has chosen them. */
+int pb_ccache_share(const pb_step *component, pb_job *job);
+int pb_ccache_route(const pb_step *component, pb_job *job);

@@ -35,7 +35,8 @@ static int prepare(const pb_step *step, pb_job *job, bool for_a_person)
     const pb_component_step *self = step->detail;
     PB_TRY(pb_workspace_write(step, job, true, for_a_person));
     PB_TRY(pb_workspace_set_environment(step, job, &self->env));
-    return apply_removals(self->component, job);
+    PB_TRY(apply_removals(self->component, job));
+    return pb_ccache_share(step, job);
 }
 
 int pb_construction_enter(pb_step *step, pb_job *job)
@@ -67,14 +68,14 @@ static int run_phases(const pb_step *step, pb_job *job, pb_build_tree *tree, boo
     const pb_component *component = self->component;
     if (!component->system && !component->resume) {
         PB_TRY(pb_compiler_probe(step, job));
-        PB_TRY(pb_ccache_set_up(step, job));
+        PB_TRY(pb_ccache_route(step, job));
         PB_TRY(pb_script_run(&self->script, job, PB_PRE, PB_POST));
         return pb_build_tree_mark_complete(tree);
     }
     /* pre always runs on fresh source, for its variables and for what it does to the image. */
     PB_TRY(pb_script_run(&self->script, job, PB_PRE, PB_PRE));
     PB_TRY(pb_compiler_probe(step, job));
-    PB_TRY(pb_ccache_set_up(step, job));
+    PB_TRY(pb_ccache_route(step, job));
     PB_TRY(compile(step, job, tree));
     job->discard_changes = false;
     PB_TRY(pb_build_tree_mark_complete(tree));

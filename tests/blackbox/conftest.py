@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.bases import busybox_tar, write_debian_tar
+from support.device_code import DeviceCode
 from support.git import GitServer
 from support.image import write_layout
 from support.project import Project
@@ -55,12 +56,35 @@ def busybox(common):
     return write_layout(common / "busybox.oci", [busybox_tar()], Env=["PATH=/bin", "FROM=base"])
 
 
-@pytest.fixture(scope="session")
-def debian(common, tool):
-    write_debian_tar(common / "debian.tar", common / "status")
-    packer = Project(common / "packer", tool, f"rootfs:{common}/debian.tar")
+def pack_debian(folder, tool, packages):
+    packer = Project(folder, tool, f"rootfs:{folder}/debian.tar")
+    write_debian_tar(folder / "debian.tar", folder / "status", packages.split())
     packer.recipe()
     return f"oci:{packer.build().layout}"
+
+
+@pytest.fixture(scope="session")
+def debian(common, tool):
+    return pack_debian(common / "debian", tool, "apt python3-pip")
+
+
+@pytest.fixture(scope="session")
+def toolchain(common, tool):
+    packages = "g++ make cmake ninja-build ccache automake mawk python3-pip python3-wheel"
+    return pack_debian(common / "toolchain", tool, packages)
+
+
+@pytest.fixture
+def builder(project, toolchain, common):
+    """A project on a base with compilers. Tests share a cache, so that it is unpacked once."""
+    project.base, project.cache = toolchain, common / "shared-cache"
+    project.env["PRIMUSBUILD_CACHE_DIR"] = str(project.cache)
+    return project
+
+
+@pytest.fixture(scope="session")
+def code(common):
+    return DeviceCode(common / "code")
 
 
 @pytest.fixture

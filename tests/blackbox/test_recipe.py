@@ -17,7 +17,16 @@ import pytest
         ("env: {A: '${{ base.env.UNSET }}'}", r"the base does not set UNSET"),
         ("env: {A-B: 1}", r"cannot name a variable"),
         ("hooks: [default]", r'4:1: error: "hooks" is not supported by this release'),
-        ("components: {a: {build: cmake}}", r'4:18: error: "build" is not supported'),
+        ("components: {a: {build: meson}}", r"4:25: error: build is python, cmake, make or"),
+        ("components: {a: {build: make, run: x}}", r"has both build and run"),
+        ("components: {a: {run: x, options: y}}", r"has options, but no build"),
+        ("components: {a: {run: x, memory_per_job: 4}}", r"a size such as 4G"),
+        ("components: {a: {run: x, device_code: yes}}", r"device_code is required, optional"),
+        ("components: {a: {run: x, test: {run: x, max_failed: 1}}}", r"name its files under junit"),
+        (
+            "components: {a: {run: x, test: {run: x, junit: r, max_failed: {gfx94x: 1}}}}",
+            r"4:64: .*did you mean gfx942",
+        ),
         ("components: {a: {run: x, needs: b}}", r'4:33: error: unknown component "b"'),
         (
             "components: {a: {run: x, needs: b}, b: {run: x, needs: c}, c: {run: x, after: a}}",

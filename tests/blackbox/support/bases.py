@@ -51,16 +51,19 @@ def installed_closure(wanted):
     return sorted(closure)
 
 
-def write_debian_tar(path, scratch):
-    """A Debian with apt and pip, and with no sources of packages."""
-    if "python3-pip" not in (packages := installed_closure(["apt", "python3-pip"])):
-        pytest.skip("python3-pip is not installed")
+def write_debian_tar(path, scratch, wanted):
+    """A Debian with these packages, and with no sources of others."""
+    packages = installed_closure(list(wanted))
+    if missing := set(wanted) - {package.split(":")[0] for package in packages}:
+        pytest.skip(f"not installed: {missing}")
     unwanted = re.compile(r"/usr/share/(doc|man|locale|info|zoneinfo)/|/etc/apt/sources|.*/gconv/")
     listed = sh("dpkg-query", "--listfiles", *packages).splitlines()
     listed = [name for name in listed if name.startswith("/") and not unwanted.match(name)]
     for package in packages:
         listed += map(str, Path("/var/lib/dpkg/info").glob(f"{package}.*"))
     listed += ["/var/lib/dpkg/info/format", "/etc/passwd", "/etc/group", "/etc/ld.so.cache"]
+    for name in ["cc", "c++", "awk", "aclocal", "automake"]:
+        listed += [f"/usr/bin/{name}", f"/etc/alternatives/{name}"]
     real = {
         Path(os.path.realpath(os.path.dirname(name)), os.path.basename(name)) for name in listed
     }

@@ -42,8 +42,18 @@ class Project:
         head = f"recipe: 1\nname: app\nbase: {base or self.base}\n"
         return self.write("app.yaml", head + textwrap.dedent(body).lstrip("\n"))
 
-    def component(self, **keys):
-        self.recipe("components: " + json.dumps({"one": keys}))
+    def component(self, archs=None, **keys):
+        gpu = f"\ngpu: {{arch: '{archs}'}}" if archs else ""
+        self.recipe("components: " + json.dumps({"one": keys}) + gpu)
+
+    def source(self, files):
+        for name, text in files.items():
+            self.write(f"src/{name}", text, 0o755 if text.startswith("#!") else 0o644)
+        return {"path": "src"}
+
+    def log(self, step):
+        logs = (self.cache / "v1/logs").glob(f"{step}-*.log")
+        return max(logs, key=os.path.getmtime).read_text()
 
     def edit(self, old, new, name="app.yaml"):
         text = (self.dir / name).read_text()
@@ -76,7 +86,7 @@ class Project:
         options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, **options}
         command = [*self.launcher, self.tool, *map(str, words)]
         return subprocess.Popen(
-            command, cwd=self.dir, env=self.env, stdout=subprocess.PIPE, text=True, **options
+            command, cwd=self.dir, env=self.env, stdout=subprocess.PIPE, errors="replace", **options
         )
 
     def call(self, *words, code=0):
@@ -88,10 +98,13 @@ class Project:
     def verb(self, verb, *flags, code=0):
         return self.call(verb, "--recipe", "app.yaml", *flags, code=code)
 
-    def digest(self, *flags, code=0):
-        result = json.loads(self.verb("image", "--json", *flags, code=code))
+    def result(self, verb, *flags, code=0):
+        result = json.loads(self.verb(verb, "--json", *flags, code=code))
         self.statuses = {step["name"]: step["status"] for step in result["steps"]}
-        return result["digest"]
+        return result
+
+    def digest(self, *flags, code=0):
+        return self.result("image", *flags, code=code)["digest"]
 
     def build(self, *flags):
         digest = self.digest(*flags)

@@ -13,7 +13,7 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def program(name):
-    path = shutil.which(name, path=SYSTEM_PATH)
+    path = shutil.which(name, path=SYSTEM_PATH) or shutil.which(name)
     if not path:
         pytest.skip(f"{name} is not installed")
     return path

@@ -1,0 +1,172 @@
+"""A gate in the build holds it up, or fails it, for as long as a server on loopback says so."""
+
+import json
+import os
+import signal
+import time
+
+import pytest
+from support.shell import sh, wait_until
+
+COUNT, HELD = 8, 5
+# Stands in front of the compiler. At the gate it leaves half an object behind.
+LAUNCHER = """#!/usr/bin/python3
+import os, re, sys, time, urllib.request
+if found := re.search(r"-o (\\S*part(\\d)\\S*)", " ".join(sys.argv)):
+    open(found[1], "w").write("half")
+    answer = urllib.request.urlopen(f"URL/{found[2]}").read()
+    if answer != b"go":
+        time.sleep(1000 if answer == b"wait" else 0)
+        sys.exit(1)
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+PARTS = [f"part{number}" for number in range(COUNT)]
+CMAKE = f"""cmake_minimum_required(VERSION 3.20)
+project(parts C)
+set(CMAKE_C_COMPILER_LAUNCHER ${{PROJECT_SOURCE_DIR}}/launcher)
+add_library(parts SHARED {".c ".join(PARTS)}.c)
+install(TARGETS parts)
+"""
+MAKE = f"""libparts.so: {".o ".join(PARTS)}.o
+\tgcc -shared $^ -o $@
+%.o: %.c
+\t@true
+\t./launcher gcc -c $< -o $@
+install: libparts.so
+\tinstall -D $< $(PREFIX)/lib/$<
+"""
+KINDS = {
+    "ninja": {"build": "cmake"},
+    "cmake-make": {"build": "cmake", "options": ["-G", "Unix Makefiles"]},
+    "make": {"build": "make"},
+    "run": {"run": "make && make install", "resume": True},
+}
+
+
+class Gated:
+    def __init__(self, project, web):
+        self.project, self.web = project, web
+        files = {f"{name}.c": f"int {name}(void) {{ return 1; }}\n" for name in PARTS}
+        files |= {"CMakeLists.txt": CMAKE, "Makefile": MAKE, "note": ""}
+        project.source({**files, "launcher": LAUNCHER.replace("URL", web.url)})
+        web.files |= {f"/{number}": b"go" for number in range(COUNT)}
+
+    def recipe(self, kind, **keys):
+        keys = {"env": {"JOBS": 1}, "network": True, "ccache": False, **KINDS[kind], **keys}
+        self.project.component(source={"path": "src"}, **keys)
+
+    @property
+    def compiled(self):
+        return [int(request["path"][1:]) for request in self.web.seen]
+
+    def kill_at_the_gate(self, before_the_kill=lambda: time.sleep(1)):
+        """Every process dies at once, so that neither make nor the tool can clean up."""
+        self.web.files[f"/{HELD}"] = b"wait"
+        process = self.project.start("image", "--recipe", "app.yaml")
+        wait_until(lambda: HELD in self.compiled or process.poll() is not None, "the gate")
+        before_the_kill()
+        assert process.poll() is None, process.communicate()[1]
+        for child in sh("pgrep", "--parent", process.pid).split():
+            os.kill(process.pid, signal.SIGSTOP)
+            os.kill(int(child), signal.SIGKILL)
+        process.kill()
+        process.communicate()
+        self.open()
+
+    def open(self):
+        self.web.files[f"/{HELD}"] = b"go"
+        self.web.seen.clear()
+
+    def trees(self):
+        launchers = self.project.cache.glob("v1/builds/*/tree/one/launcher")
+        return [path.parents[2] for path in launchers if self.web.url in path.read_text()]
+
+    def clean_digest(self):
+        sh("rm", "-r", self.project.cache / "v1/records")
+        self.open()
+        digest = self.project.digest("--no-resume")
+        assert sorted(self.compiled) == list(range(COUNT))
+        return digest
+
+
+@pytest.fixture
+def gated(builder, web):
+    return Gated(builder, web)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_killed_build_compiles_only_the_rest(gated, builder, kind):
+    gated.recipe(kind, pre="echo once >>note; echo pre >>/before", post="cp note /note")
+    gated.kill_at_the_gate()
+    resumed = builder.digest()
+    assert gated.compiled == list(range(HELD, COUNT))
+    assert builder.run("cat /note /before") == "once\npre"
+    assert not gated.trees()
+    assert gated.clean_digest() == resumed
+
+
+def test_a_failed_step_goes_on_and_its_install_starts_clean(gated, builder, web):
+    post = "echo post >>note; cat note >>/note; "
+    gated.recipe("make", post=post + "false")
+    web.files[f"/{HELD}"] = b"fail"
+    builder.fails("the same command goes on in this build tree")
+    gated.open()
+    builder.fails("the build failed")
+    assert gated.compiled == list(range(HELD, COUNT))
+    gated.recipe("make", post=post + "true")
+    gated.open()
+    assert builder.run("cat /note") == "post"
+    assert not gated.compiled
+
+
+def test_no_resume_starts_clean(gated, builder):
+    gated.recipe("ninja")
+    gated.kill_at_the_gate()
+    builder.digest("--no-resume")
+    assert gated.compiled == list(range(COUNT))
+
+
+def test_run_starts_clean_unless_it_says_otherwise(gated, builder):
+    gated.recipe("run", resume=False)
+    gated.kill_at_the_gate()
+    builder.digest()
+    assert gated.compiled == list(range(COUNT))
+
+
+def test_a_make_that_cannot_be_watched_is_not_trusted(gated, builder):
+    gated.recipe("run", run="env -u MAKEFLAGS make && make install")
+    gated.kill_at_the_gate()
+    builder.digest()
+    assert HELD in gated.compiled
+
+
+def test_another_source_gets_another_tree_and_the_old_one_goes(gated, builder):
+    gated.recipe("make")
+    gated.kill_at_the_gate()
+    builder.source({"note": "edited"})
+    builder.digest()
+    assert gated.compiled == list(range(COUNT))
+    assert not gated.trees()
+
+
+@pytest.mark.parametrize("kind", ["ninja", "make"])
+def test_after_a_crash_only_what_was_synced_counts(gated, builder, kind):
+    gated.recipe(kind)
+    builder.env["PRIMUSBUILD_SYNC_SECONDS"] = "0.2"
+
+    def is_synced_at_the_gate(since):
+        return any((tree / "synced").stat().st_mtime > since for tree in gated.trees())
+
+    def wait_for_a_sync():
+        since = time.time() + 1
+        wait_until(lambda: (gated.trees()[0] / "synced").exists(), "a sync")
+        wait_until(lambda: is_synced_at_the_gate(since), "another sync")
+
+    gated.kill_at_the_gate(wait_for_a_sync)
+    (tree,) = gated.trees()
+    progress = json.loads((tree / "progress").read_text())
+    (tree / "progress").write_text(json.dumps({**progress, "boot": "before the crash"}))
+    next(tree.rglob("part1*.o")).write_bytes(bytes(100))
+    resumed = builder.digest()
+    assert gated.compiled == [1, *range(HELD, COUNT)]
+    assert gated.clean_digest() == resumed
