@@ -78,15 +78,29 @@ def race_no_change(tool: Path, folder: Path, runs: int) -> None:
     race("A small image, nothing changed", commands, "true", folder, runs)
 
 
+def race_verify(tool: Path, library: Path, folder: Path, runs: int) -> None:
+    if not library.exists() or not shutil.which("cuobjdump"):
+        print(f"verify is left out: it takes {library}, and cuobjdump on the PATH")
+        return
+    commands = {
+        "primusbuild": f"{tool} verify {library}",
+        "cuobjdump": f"cuobjdump -lelf -lptx {library}",
+    }
+    title = f"The archs in a library of {library.stat().st_size / 1e6:.0f} MB"
+    race(title, commands, f"cat {library} >/dev/null", folder, runs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", type=Path, default="build/primusbuild")
     parser.add_argument("--data", type=Path, default="/usr/lib/llvm-22", help="the folder to pack")
+    parser.add_argument("--library", type=Path, default="/usr/local/cuda/lib64/libcublasLt.so")
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         race_packing(options.tool.resolve(), options.data, Path(name), options.runs)
         race_no_change(options.tool.resolve(), Path(name), options.runs)
+        race_verify(options.tool.resolve(), options.library, Path(name), options.runs)
 
 
 if __name__ == "__main__":

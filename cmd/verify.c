@@ -54,16 +54,19 @@ static int scan_operand(const pb_scan *scan, const pb_build_options *options, co
                 return scan_image(scan, options, path);
         return pb_fail_usage("there is no %s; an image in a registry is docker://REF", path);
     }
+    PB_AUTO_CLOSE int fd = pb_file_open(path, O_RDONLY | O_NONBLOCK);
+    PB_TRY(fd);
+    if (pb_scan_knows(fd, path))
+        return pb_scan_file(scan, fd, path);
     const char *transport = transport_of(path);
     PB_AUTO_FREE char *image = transport ? pb_format("%s:%s", transport, path) : NULL;
     if (image)
         return scan_image(scan, options, image);
     if (pb_is_directory(path))
         return pb_scan_tree(scan, path, path);
-    PB_AUTO_CLOSE int fd = pb_file_open(path, O_RDONLY);
-    PB_TRY(fd);
-    int result = pb_ends_with(path, ".whl") ? 1 : pb_scan_archive(scan, fd, path);
-    return result > 0 ? pb_scan_file(scan, fd, path) : result;
+    int result = pb_scan_archive(scan, fd, path);
+    return result > 0 && pb_ends_with(path, ".whl") ? pb_fail("%s is a damaged wheel", path)
+                                                    : result;
 }
 
 static void print_table(const json_t *table)

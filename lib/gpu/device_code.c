@@ -71,6 +71,13 @@ static void scan_static_archive(const pb_scan *scan, int fd, const char *path)
     }
 }
 
+bool pb_scan_knows(int fd, const char *path)
+{
+    uint8_t magic[MAGIC_SIZE];
+    ssize_t length = pread(fd, magic, sizeof magic, 0);
+    return length > 0 && may_hold_code((pb_bytes){magic, length}, path);
+}
+
 int pb_scan_file(const pb_scan *scan, int fd, const char *path)
 {
     uint8_t magic[MAGIC_SIZE];

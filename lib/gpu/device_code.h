@@ -16,6 +16,8 @@ typedef struct {
     json_t *libraries;
 } pb_scan;
 
+/* Whether pb_scan_file knows the form of this file. */
+bool pb_scan_knows(int fd, const char *path);
 /* Reads wheels and static archives too. */
 int pb_scan_file(const pb_scan *scan, int fd, const char *path);
 /* Paths are those below `dir`, under `shown_as`. Symlinks are not followed. */

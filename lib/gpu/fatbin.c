@@ -1,5 +1,5 @@
 /* NVIDIA documents no layout. These offsets hold for the output of nvcc 13, and for the libraries
- * of CUDA 12 and 13. */
+ * of CUDA 11 to 13. */
 #include "gpu/container.h"
 
 #include <lz4.h>
@@ -8,7 +8,7 @@
 enum { CONTAINER_HEADER = 16, ENTRY_HEADER = 48 };
 enum { KIND_PTX = 1, KIND_CUBIN = 2, KIND_LTO = 8 };
 enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_SPECIFIC = 0x100000, FLAG_FAMILY = 0x200000 };
-enum { LARGEST_STUB = 64 << 10 };
+enum { LARGEST_STUB = 64 << 10, STUBS_REMEMBERED = 64 };
 
 typedef struct {
     unsigned kind, number;
@@ -57,6 +57,24 @@ static bool is_stub(const entry *one)
     return pb_bytes_contain(plain, ".shstrtab") && !pb_bytes_contain(plain, ".text.");
 }
 
+/* A large library has thousands of stubs, and few that differ. */
+typedef struct {
+    pb_bytes payloads[STUBS_REMEMBERED];
+    size_t count;
+} known_stubs;
+
+static bool is_known_or_new_stub(const entry *one, known_stubs *known)
+{
+    for (size_t i = 0; i < PB_MIN(known->count, STUBS_REMEMBERED); i++)
+        if (known->payloads[i].size == one->payload.size &&
+            memcmp(known->payloads[i].data, one->payload.data, one->payload.size) == 0)
+            return true;
+    if (!is_stub(one))
+        return false;
+    known->payloads[known->count++ % STUBS_REMEMBERED] = one->payload;
+    return true;
+}
+
 static const char *prefix_of(const entry *one)
 {
     return one->kind == KIND_CUBIN ? "sm"
@@ -65,7 +83,7 @@ static const char *prefix_of(const entry *one)
                                    : NULL;
 }
 
-static int read_container(pb_bytes body, json_t *file)
+static int read_container(pb_bytes body, json_t *file, known_stubs *stubs)
 {
     PB_AUTO(pb_strings) names = {0};
     entry one;
@@ -80,7 +98,7 @@ static int read_container(pb_bytes body, json_t *file)
     if (pb_container_is_known(file, &names))
         return 0;
     for (pb_bytes rest = body; rest.size && next_entry(&rest, &one) == 0;)
-        if (prefix_of(&one) && !is_stub(&one)) {
+        if (prefix_of(&one) && !is_known_or_new_stub(&one, stubs)) {
             pb_container_add(file, &names);
             break;
         }
@@ -89,12 +107,13 @@ static int read_container(pb_bytes body, json_t *file)
 
 int pb_read_fatbins(pb_bytes bytes, json_t *file)
 {
+    known_stubs stubs = {0};
     for (bytes = pb_bytes_after_padding(bytes, 0); bytes.size;) {
         uint64_t header = pb_bytes_number(bytes, 6, 2), size = pb_bytes_number(bytes, 8, 8);
         if (!pb_bytes_start_with(bytes, PB_FATBIN_MAGIC) || header < CONTAINER_HEADER ||
             !pb_bytes_hold(bytes, header, size))
             return pb_fail("a CUDA fatbin is cut short, or of an unknown form");
-        PB_TRY(read_container(pb_bytes_part(bytes, header, size), file));
+        PB_TRY(read_container(pb_bytes_part(bytes, header, size), file, &stubs));
         bytes = pb_bytes_after_padding(bytes, header + size);
     }
     return 0;

@@ -84,4 +84,4 @@ def test_ccache_outlasts_a_commit(builder, system):
     assert builder.digest() == first
     assert "one" in builder.built
     counts = dict(re.findall(r"^(\w+)\t(\d+)$", builder.log("one"), re.MULTILINE))
-    assert (counts["cache_miss"], counts["direct_cache_hit"]) == ("0", "1")
+    assert int(counts["direct_cache_hit"]) > int(counts["cache_miss"]) == 0

@@ -1,5 +1,6 @@
 """The shipped recipes on the real Debian and Python mirrors, and sizes that take minutes."""
 
+import json
 import os
 import re
 import subprocess
@@ -74,6 +75,52 @@ def test_the_cuda_twin_holds_its_archs(project):
         cubin = project.write("cubin", library[start.start() :])
         found |= set(re.findall(r"sm_\d+", sh("llvm-readelf-22", "--file-header", cubin)))
     assert found == {"sm_80", "sm_90", "sm_100"}
+
+
+def test_a_pytorch_extension_builds_and_imports(project):
+    image = shipped(project, "causal-conv1d")
+    (extension,) = [name for name in image.layer("causal-conv1d") if name.endswith(".so")]
+    script = "import torch, causal_conv1d_cuda as module; print(module.__file__)"
+    found = project.call("run", "--recipe", "causal-conv1d.yaml", "--", "python3", "-c", script)
+    assert found == f"/{extension}\n"
+    verdict = json.loads(project.call("verify", "causal-conv1d.oci", "--json"))
+    assert [one["code"] for one in verdict["files"] if extension in one["path"]] == [["sm_90"]]
+
+
+def test_a_compiler_that_is_too_old_is_refused_before_the_build(project):
+    project.use_host_network_settings()
+    project.call("image", "--recipe", "uep.yaml", "--set", "BASE=debian:bookworm", code=1)
+    assert "/usr/bin/hipcc cannot build for gfx942" in project.stderr
+    assert not project.log("comm")
+
+
+KERNEL = "__global__ void k(int *p) { *p = 1; }\nint main() { k<<<1, 1>>>(nullptr); }\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "language", "archs"),
+    [
+        ("k.cu", KERNEL, "CUDA", ["sm_80", "sm_90"]),
+        ("k.hip", "#include <hip/hip_runtime.h>\n" + KERNEL, "HIP", ["gfx942", "gfx950"]),
+    ],
+    ids=["cuda", "hip"],
+)
+def test_init_finds_the_toolchain_and_ccache_serves_it(project, name, text, language, archs):
+    project.use_host_network_settings()
+    lists = f"cmake_minimum_required(VERSION 3.25)\nproject(k {language})\n"
+    project.source(
+        {name: text, "CMakeLists.txt": lists + f"add_executable(k {name})\ninstall(TARGETS k)"}
+    )
+    project.call("init", "src", "--recipe", "app.yaml")
+    digest = project.digest("--locked")
+    (program_of_it,) = json.loads(project.call("verify", "app.oci", "--json"))["files"][-1:]
+    assert (program_of_it["path"], program_of_it["code"]) == ("oci:app.oci!/usr/local/bin/k", archs)
+    project.edit(
+        "    build:", "    pre: ccache --zero-stats\n    post: ccache --print-stats\n    build:"
+    )
+    assert project.digest() == digest
+    assert "\ncache_miss\t0\n" in project.log("src")
+    assert "\ndirect_cache_hit\t0\n" not in project.log("src")
 
 
 @pytest.mark.parametrize("compression", ["gzip", "zstd"])
