@@ -3,7 +3,8 @@
 #include "build/component.h"
 #include "core/process.h"
 
-static const uint64_t GPU_JOB_BYTES = 2ULL << 30, HOST_JOB_BYTES = 512ULL << 20;
+#define GPU_JOB_BYTES (2ULL << 30)
+#define HOST_JOB_BYTES (512ULL << 20)
 
 /* Components that may build at the same time as this one share the machine with it. */
 static int count_sharers(const pb_step *step)
@@ -24,9 +25,9 @@ void pb_parallelism_set(const pb_step *step, pb_job *job)
 {
     const pb_component_step *self = step->detail;
     int sharers = PB_MAX(count_sharers(step), 1);
-    uint64_t per_job = self->component->memory_per_job
-                           ?: self->arch.count ? GPU_JOB_BYTES
-                                               : HOST_JOB_BYTES;
+    uint64_t per_job = self->component->memory_per_job;
+    if (!per_job)
+        per_job = self->arch.count ? GPU_JOB_BYTES : HOST_JOB_BYTES;
     uint64_t by_cores = (pb_core_count() + sharers - 1) / sharers;
     uint64_t by_memory = pb_memory_limit() / sharers / per_job;
     pb_job_default(job, "JOBS", "%ju", (uintmax_t)PB_MAX(PB_MIN(by_cores, by_memory), 1));

@@ -71,6 +71,17 @@ static void scan_static_archive(const pb_scan *scan, int fd, const char *path)
     }
 }
 
+static void scan_wheel(const pb_scan *scan, int fd, const char *path)
+{
+    int result = pb_scan_archive(scan, fd, path);
+    if (result == 0)
+        return;
+    json_t *file = json_object();
+    pb_json_set_text(file, "path", path);
+    pb_json_set_text(file, "damaged", result > 0 ? "it is no zip file" : pb_error_message());
+    json_array_append_new(scan->files, file);
+}
+
 bool pb_scan_knows(int fd, const char *path)
 {
     uint8_t magic[MAGIC_SIZE];
@@ -86,7 +97,7 @@ int pb_scan_file(const pb_scan *scan, int fd, const char *path)
         return pb_fail_errno("cannot read %s", path);
     pb_bytes start = {magic, length};
     if (is_wheel(start, path))
-        return pb_scan_archive(scan, fd, path) == 0 ? 0 : pb_fail("%s is a damaged wheel", path);
+        scan_wheel(scan, fd, path);
     if (pb_bytes_start_with(start, ARMAG))
         scan_static_archive(scan, fd, path);
     if (!reader_for(start, path))

@@ -12,12 +12,21 @@ typedef struct {
     json_t *added, *replaced, *opaque;
 } merger;
 
+static void merger_release(merger *self)
+{
+    json_decref(self->found);
+    json_decref(self->added);
+    json_decref(self->replaced);
+    json_decref(self->opaque);
+}
+
 static void add_link(merger *self, const char *path, const char *shown, const char *link)
 {
     PB_AUTO_FREE char *target = pb_path_inside(link);
-    json_t *copies = json_deep_copy(target ? json_object_get(self->added, target)
-                                                 ?: json_object_get(self->found, target)
-                                           : NULL);
+    if (!target)
+        return;
+    json_t *copies = json_deep_copy(json_object_get(self->added, target)
+                                        ?: json_object_get(self->found, target));
     PB_JSON_EACH (copy, copies) {
         const char *old = pb_json_text(copy, "path");
         size_t length = strlen(self->image) + strlen("!/") + strlen(target);
@@ -59,9 +68,9 @@ static bool is_hidden(const merger *self, const char *path)
 static int read_layer(pb_archive *archive, void *context)
 {
     merger *self = context;
-    PB_AUTO_JSON json_t *added = self->added = json_object();
-    PB_AUTO_JSON json_t *replaced = self->replaced = json_object();
-    PB_AUTO_JSON json_t *opaque = self->opaque = json_object();
+    json_object_clear(self->added);
+    json_object_clear(self->replaced);
+    json_object_clear(self->opaque);
     struct archive_entry *entry;
     for (int result; (result = archive_read_next_header(archive, &entry)) != ARCHIVE_EOF;)
         PB_TRY(result < ARCHIVE_WARN ? pb_archive_failure(archive)
@@ -72,7 +81,7 @@ static int read_layer(pb_archive *archive, void *context)
     json_object_foreach_safe (self->found, next, path, files)
         if (is_hidden(self, path))
             json_object_del(self->found, path);
-    return json_object_update(self->found, added);
+    return json_object_update(self->found, self->added);
 }
 
 int pb_scan_image(const pb_scan *scan, pb_origin *origin)
@@ -81,8 +90,8 @@ int pb_scan_image(const pb_scan *scan, pb_origin *origin)
     PB_AUTO(pb_image) image = {0};
     PB_TRY(pb_origin_resolve(origin, &digest));
     PB_TRY(pb_origin_load(origin, &digest, &image));
-    PB_AUTO_JSON json_t *found = json_object();
-    merger self = {origin->location.text, found};
+    PB_AUTO(merger)
+    self = {origin->location.text, json_object(), json_object(), json_object(), json_object()};
     PB_EACH (layer, image.layers) {
         PB_TRY(pb_origin_fetch_layer(origin, layer));
         PB_AUTO(pb_task) task;
@@ -91,7 +100,7 @@ int pb_scan_image(const pb_scan *scan, pb_origin *origin)
     }
     const char *path;
     json_t *files;
-    json_object_foreach (found, path, files)
+    json_object_foreach (self.found, path, files)
         json_array_extend(scan->files, files);
     return 0;
 }

@@ -75,7 +75,8 @@ def test_module_load_gives_programs_libraries_python_and_exports(site, system):
     site.recipe(RECIPE + "      gear: {source: {path: src/gear}, build: python}")
     site.env["PATH"] = "/usr/bin:/bin"
     assert install(site)["prefix"] == str(site.top / "soft")
-    script = 'hello; echo; python3 -c "import gear"; printenv HELLO_HOME TRICKY; module unload app; echo $PATH'
+    script = 'hello; echo; python3 -c "import gear"; printenv HELLO_HOME TRICKY; '
+    script += "module unload app; echo $PATH"
     expected = ["one 7", "gear", f"{site.top}/soft/share", TRICKY, "/usr/bin:/bin"]
     assert with_module(site, script, system).splitlines() == expected
 

@@ -166,6 +166,8 @@ def test_archives_and_wheels_are_opened(project, code):
         "dist/ep.whl!/ep/libep.a!/a-long-name-of-a-member.o": ["gfx950"],
     }
     assert found(project, "dist") == found(project, "dist/ep.whl") == expected
+    project.write("dist/ep.whl", (project.dir / "dist/ep.whl").read_bytes()[:500])
+    assert verify(project, "dist", code=1)["files"][-1]["damaged"]
 
 
 def test_an_image_counts_as_its_layers_leave_it(project, code, new_registry):
