@@ -57,6 +57,12 @@ static int scan_operand(const pb_scan *scan, const pb_build_options *options, co
     }
     PB_AUTO_CLOSE int fd = pb_file_open(path, O_RDONLY | O_NONBLOCK);
     PB_TRY(fd);
+    struct stat status;
+    char magic[8] = "";
+    if (fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return pb_fail_usage("%s is no file or folder; save it to a file first", path);
+    if (pread(fd, magic, sizeof magic - 1, 0) > 0 && pb_equal(magic, "!<thin>"))
+        return pb_fail_usage("%s is a thin archive, which holds no code; name its objects", path);
     if (pb_scan_knows(fd, path))
         return pb_scan_file(scan, fd, path);
     const char *transport = transport_of(path);

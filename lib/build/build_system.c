@@ -133,13 +133,15 @@ static int remove_linked_files(const invocation *self)
     return 0;
 }
 
+/* Without PEP 517, pip would remove the objects after a failure. */
 static int compile_python(const invocation *self)
 {
     PB_TRY(remove_linked_files(self));
     pb_job_default(self->job, "SKBUILD_BUILD_DIR", "%s/cmake", self->objects);
     if (run(self, "the wheel's build",
             PB_ARGV("python3", "-m", "pip", "wheel", "--verbose", "--no-deps",
-                    "--no-build-isolation", "--no-cache-dir", "--wheel-dir", self->objects, "."),
+                    "--no-build-isolation", "--use-pep517", "--no-cache-dir", "--wheel-dir",
+                    self->objects, "."),
             self->options) == 0)
         return 0;
     if (strstr(pb_error_message(), "No module named") ||

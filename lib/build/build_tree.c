@@ -82,7 +82,7 @@ int pb_build_tree_watch(pb_build_tree *tree, pb_job *job)
     if (!tree->resumable)
         return 0;
     PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){"journal", tree->checkpoint.journal}));
-    PB_TRY(pb_checkpoint_begin(&tree->checkpoint, pb_job_inside(job, PB_BUILD_FOLDER)));
+    PB_TRY(pb_checkpoint_begin(&tree->checkpoint, pb_job_inside(job, PB_BUILD_FOLDER), job->log));
     pb_make_jobs_enlist(&job->env, pb_job_inside(job, "journal"));
     job->watch = pb_checkpoint_watch;
     job->watch_context = &tree->checkpoint;
@@ -92,7 +92,7 @@ int pb_build_tree_watch(pb_build_tree *tree, pb_job *job)
 
 void pb_build_tree_stop_watching(pb_build_tree *tree, pb_job *job)
 {
-    /* A make that ends by itself has waited for its jobs, and deleted what the failed ones wrote.
+    /* A make that ends by itself has waited for its jobs, and named those that failed.
      */
     if (job->watch && job->last_status >= 0 && job->last_status < 128)
         pb_checkpoint_settle(&tree->checkpoint);

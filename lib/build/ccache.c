@@ -24,16 +24,21 @@ static void name_toolkit(pb_job *job, const char *variable, const char *compiler
         pb_job_default(job, variable, "%s", home);
 }
 
-/* Every compiler in an image has the same time, so ccache is told which packages it came from. */
+/* ccache knows neither the variables from which nvcc and hipcc take flags, nor that every compiler
+ * in an image has the same time. So a script tells it who the compiler is. */
 static int identify_compilers(const pb_step *step, pb_job *job)
 {
-    PB_AUTO(pb_buffer) ids = {0};
+    PB_AUTO(pb_buffer) script = {0};
     PB_EACH (lower, step->below)
-        if (lower == step->below.items || pb_package_step_of(*lower))
-            pb_buffer_printf(&ids, "%s\n", (*lower)->id.text);
-    pb_job_default(job, "CCACHE_COMPILERCHECK", "content");
-    pb_job_default(job, "CCACHE_EXTRAFILES", "%s", pb_job_inside(job, "packages-below"));
-    return pb_file_put(job->sandbox.own, "packages-below", pb_buffer_text(&ids));
+        if (!job->sandbox.on_host && (lower == step->below.items || pb_package_step_of(*lower)))
+            pb_buffer_printf(&script, "echo %s\n", (*lower)->id.text);
+    pb_buffer_printf(&script,
+                     "case ${1##*/} in *nvcc* | *hipcc* | *clang*)\n"
+                     "env | grep -E '^(NVCC_|HIPCC_|HIP_(CLANG|PATH|PLATFORM)|HCC_|CCC_)' | sort\n"
+                     "esac\ncksum <\"$1\"\n");
+    pb_job_default(job, "CCACHE_COMPILERCHECK", "/bin/sh %s %%compiler%%",
+                   pb_job_inside(job, "identify-compiler"));
+    return pb_file_put(job->sandbox.own, "identify-compiler", script.data);
 }
 
 static int route_compilers(pb_build_system system, pb_job *job, const char *ccache)
@@ -77,10 +82,9 @@ int pb_ccache_share(const pb_step *step, pb_job *job)
     PB_TRY(pb_make_directories(dir));
     PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){"ccache", dir}));
     pb_job_default(job, "CCACHE_DIR", "%s", pb_job_inside(job, "ccache"));
-    if (!job->sandbox.on_host)
-        return identify_compilers(step, job);
-    pb_job_default(job, "CCACHE_BASEDIR", "%s", pb_job_inside(job, "build"));
-    return 0;
+    if (job->sandbox.on_host)
+        pb_job_default(job, "CCACHE_BASEDIR", "%s", pb_job_inside(job, "build"));
+    return identify_compilers(step, job);
 }
 
 int pb_ccache_route(const pb_step *step, pb_job *job)

@@ -1,5 +1,5 @@
-/* What in a build tree is known to be finished. Ninja keeps its own log of that, and make's jobs
- * are watched. After the host has crashed, only what was synced to the disk counts. */
+/* What in a build tree is known to be finished. Ninja keeps its own log of that, and the build's
+ * processes are watched. After the host has crashed, only what was synced to the disk counts. */
 #pragma once
 
 #include "build/make_jobs.h"
@@ -9,10 +9,14 @@ typedef struct {
     char *tree, *journal;
     char *progress_path, *synced_path;
     /* {"boot", "inside": the tree as commands know it, "journal": the bytes of it that were seen,
-     *  "running": [TARGET], "began" and "suspect_since": times of files, "complete"} */
+     *  "running": [PATH], "failed": [TARGET], "began", "suspect_since", "watched", "complete"}
+     * Times are those of files. What has changed since the last look is suspect; while commands
+     * run, the time of that look is the file's own. */
     json_t *progress;
     double last_sync, sync_seconds;
     json_int_t last_known;
+    int log;
+    off_t log_read;
 } pb_checkpoint;
 
 /* Its files lie in `dir`, beside the folder `tree`. */
@@ -22,7 +26,7 @@ bool pb_checkpoint_exists(const pb_checkpoint *checkpoint);
 int pb_checkpoint_forget(pb_checkpoint *checkpoint);
 
 /* Says that all in the tree is whole now. */
-int pb_checkpoint_begin(pb_checkpoint *checkpoint, const char *inside);
+int pb_checkpoint_begin(pb_checkpoint *checkpoint, const char *inside, int log);
 /* A sandbox command's `watch`. */
 double pb_checkpoint_watch(void *checkpoint, pid_t first_process);
 /* Says that every job has ended. */

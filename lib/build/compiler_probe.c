@@ -2,6 +2,8 @@
 
 #include "build/component.h"
 
+#include <fnmatch.h>
+
 typedef struct {
     pb_vendor vendor;
     const char *program;
@@ -31,14 +33,33 @@ static char *find_compiler(const pb_job *job, const toolchain *tools)
     return found;
 }
 
-/* Plain commands may use any compiler, so they are held to one only if they show that they do. */
-static bool uses(const pb_component_step *self, const toolchain *tools)
+static int look_for_gpu_code(const pb_entry *entry, void *context)
 {
-    bool found = self->component->system || self->component->device_code.required;
+    bool *found = context;
+    *found |= fnmatch("*.@(cu|cuh|hip)", entry->name, FNM_EXTMATCH) == 0;
+    if (*found)
+        return PB_WALK_SKIP;
+    if (!S_ISREG(entry->status.st_mode) ||
+        fnmatch("@(*[Mm]akefile*|*.mk|CMakeLists.txt|*.cmake|setup.py|configure.ac)", entry->name,
+                FNM_EXTMATCH) != 0)
+        return 0;
+    PB_AUTO(pb_buffer) text = {0};
+    PB_TRY(pb_entry_read(entry, 64 << 20, &text));
+    for (const char *const *word = PB_ARGV("nvcc", "cuda", "hipcc", "rocm", " hip", "(hip"); *word;
+         word++)
+        *found |= strcasestr(text.data, *word) != NULL;
+    return 0;
+}
+
+static bool shows_gpu_code(const pb_component_step *self, const pb_job *job)
+{
+    bool found = self->component->device_code.required;
     PB_EACH (command, self->script.phases[PB_RUN])
-        found |= strstr(*command, tools->program) != NULL;
-    return found &&
-           (self->component->system || self->component->resume || !self->component->pre.count);
+        found |= strstr(*command, "nvcc") || strstr(*command, "hipcc");
+    PB_AUTO_FREE char *source = pb_sandbox_written(&job->sandbox, job->dir);
+    if (!found && pb_tree_walk(source, look_for_gpu_code, NULL, &found) < 0)
+        pb_error_clear();
+    return found;
 }
 
 static pb_strings probe_command(const char *compiler, const pb_arch *arch)
@@ -63,33 +84,62 @@ static bool refuses_the_arch(const char *line)
            strstr(line, "invalid target ID") || strstr(line, "option 'gpu-architecture'");
 }
 
+/* Keeps the log and the root as they were. Returns the exit status. */
+static int ask(pb_job *job, const char *const *argv, pb_buffer *output)
+{
+    off_t logged = lseek(job->log, 0, SEEK_END);
+    job->capture = output;
+    job->discard_changes = true;
+    int status = pb_job_try(job, argv);
+    job->capture = NULL;
+    job->discard_changes = false;
+    return ftruncate(job->log, logged) < 0 ? -1 : status;
+}
+
 static int probe(pb_job *job, const char *compiler, const pb_arch *arch)
 {
     PB_AUTO(pb_strings) argv = probe_command(compiler, arch);
     PB_AUTO(pb_buffer) output = {0};
-    off_t logged = lseek(job->log, 0, SEEK_END);
-    job->capture = &output;
-    job->discard_changes = true;
-    pb_job_try(job, (const char *const *)argv.items);
-    job->capture = NULL;
-    job->discard_changes = false;
+    ask(job, (const char *const *)argv.items, &output);
     PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
     PB_EACH (line, lines)
         if (refuses_the_arch(*line))
             return pb_fail("%s cannot build for %s; it says:", compiler, arch->name),
                    pb_hint("| %s\nuse a compiler that knows it, or narrow the component's `arch`",
                            *line);
-    return ftruncate(job->log, logged) < 0 ? pb_fail_errno("cannot write %s", job->log_path) : 0;
+    return 0;
+}
+
+/* Without these, nvcc writes its process id into objects. An older one refuses the second. */
+static void make_nvcc_repeatable(pb_job *job, const char *nvcc)
+{
+    PB_AUTO(pb_buffer) help = {0};
+    ask(job, PB_ARGV(nvcc, "--help"), &help);
+    for (const char *const *flag = PB_ARGV("--objdir-as-tempdir", "--frandom-seed"); *flag;
+         flag++) {
+        const char *old = pb_env_get(&job->env, "NVCC_APPEND_FLAGS") ?: "";
+        PB_AUTO_FREE char *flags =
+            pb_format("%s %s%s", old, *flag, strstr(*flag, "seed") ? "=0" : "");
+        if (strstr(pb_buffer_text(&help), *flag) && !strstr(old, *flag))
+            pb_env_set(&job->env, "NVCC_APPEND_FLAGS", flags);
+    }
 }
 
 int pb_compiler_probe(const pb_step *step, pb_job *job)
 {
     const pb_component_step *self = step->detail;
+    const pb_component *component = self->component;
+    /* A pre that shares the shell of run has yet to choose the compiler. */
+    bool is_chosen = component->system || component->resume || !component->pre.count;
     for (const toolchain *tools = toolchains; tools < toolchains + PB_COUNT(toolchains); tools++) {
-        PB_AUTO_FREE char *compiler = uses(self, tools) ? find_compiler(job, tools) : NULL;
+        PB_AUTO_FREE char *compiler = find_compiler(job, tools);
+        if (!compiler || !shows_gpu_code(self, job))
+            continue;
         PB_EACH (arch, self->arch)
-            if (compiler && arch->vendor == tools->vendor)
+            if (is_chosen && arch->vendor == tools->vendor)
                 PB_TRY(probe(job, compiler, arch));
+        if (tools->vendor == PB_VENDOR_NVIDIA)
+            make_nvcc_repeatable(job, compiler);
     }
     return 0;
 }

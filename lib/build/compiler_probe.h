@@ -1,4 +1,5 @@
-/* Asks a component's GPU compilers about each arch before its long build. */
+/* Asks a component's GPU compilers about each arch before its long build, and sets what makes
+ * them repeat their output. */
 #pragma once
 
 #include "build/job.h"

@@ -76,7 +76,11 @@ static int make(pb_step *step)
         !component->remove.pip.count)
         return 0;
     PB_TRY(build_layer(step));
-    if (!json_object_get(step->record, "layer") && (component->run.count || component->system))
+    if (json_object_get(step->record, "layer"))
+        return 0;
+    if (component->system)
+        pb_warn("it installed nothing; a build that installs while it compiles goes under run");
+    else if (component->run.count)
         pb_warn("it changed nothing in the image; install under $PREFIX, or set keep_at");
     return 0;
 }
@@ -91,9 +95,6 @@ static int expand(pb_component_step *self, pb_step *step)
     PB_TRY(pb_environment_apply(build, &self->arch, &build->recipe->build_env, &self->env));
     PB_TRY(pb_environment_apply_exports(build, &component->needs, &self->env));
     PB_TRY(pb_environment_apply(build, &self->arch, &component->env, &self->env));
-    /* Otherwise nvcc writes its process id into each object. */
-    if (pb_env_get(&self->env, "CUDAARCHS") && !pb_env_get(&self->env, "NVCC_APPEND_FLAGS"))
-        pb_env_set(&self->env, "NVCC_APPEND_FLAGS", "--objdir-as-tempdir");
     pb_step_input_env(step, &self->env);
     PB_TRY(pb_build_system_describe(self, step));
     return pb_script_describe(&self->script, component, &self->arch, step);
@@ -136,6 +137,8 @@ static void describe_settings(const pb_component *component, pb_step *step)
     pb_step_input(step, "the owner", "%u:%u", component->owner.uid, component->owner.gid);
     pb_step_input(step, "subdir", "%s", component->subdir.text ?: "");
     pb_step_input(step, "keep_at", "%s", component->keep_at.text ?: "");
+    if (!component->ccache)
+        pb_step_input(step, "ccache", "false");
     if (component->resume)
         pb_step_input(step, "resume", "true");
     pb_step_input(step, "network", "%s", component->network ? "true" : "false");

@@ -17,7 +17,7 @@ typedef struct {
     int state;
     json_t *suites; /* of this file, with states as numbers */
     size_t cases, failures;
-    bool claims_failures;
+    bool claims_failures, not_run;
 } reader;
 
 static void reader_release(reader *self)
@@ -44,7 +44,8 @@ static void begin_case(reader *self, const char **attributes)
     free(self->name);
     self->suite = pb_copy(*self->folder ? self->folder : *group ? group : self->suite_name ?: "");
     self->name = *self->folder && *group ? pb_format("%s.%s", group, name) : pb_copy(name);
-    self->state = pb_equal(status, "notrun") || pb_equal(status, "disabled") ? SKIPPED : PASSED;
+    self->not_run = pb_equal(status, "notrun");
+    self->state = self->not_run || pb_equal(status, "disabled") ? SKIPPED : PASSED;
 }
 
 static void begin_element(void *context, const char *element, const char **attributes)
@@ -63,6 +64,9 @@ static void begin_element(void *context, const char *element, const char **attri
         self->state = pb_equal(message, "collection failure") || pb_equal(message, "internal error")
                           ? UNSTARTED
                           : FAILED;
+    } else if (pb_equal(element, "skipped") && self->not_run) {
+        /* CTest says the same of a test that chose to skip, and of one that it could not start. */
+        self->state = pb_after(attribute(attributes, "message"), "SKIP_") ? SKIPPED : UNSTARTED;
     } else if (pb_equal(element, "skipped") && self->state == PASSED) {
         self->state = SKIPPED;
     }
@@ -116,6 +120,6 @@ int pb_junit_read(pb_junit *results, const char *path, const char *folder)
         return pb_fail("it counts failures, and lists none");
     merge(results, self.suites);
     results->cases += self.cases;
-    results->failures += self.failures;
+    results->files_with_failures += self.failures > 0;
     return 0;
 }

@@ -7,7 +7,7 @@
  * "unstarted". A pass in any file replaces a failure, and a real run replaces a skip. */
 typedef struct {
     json_t *suites;
-    size_t cases, failures; /* in all files, before merging */
+    size_t cases, files_with_failures; /* before merging */
 } pb_junit;
 
 /* `folder` is that of the file, below the folder of all results. It names the suite, so that one

@@ -28,7 +28,7 @@ void pb_make_jobs_dismiss(pb_strings *env)
 typedef struct {
     pb_buffer census; /* of all processes, to tell whether any came or went */
     pb_strings *targets;
-    pb_jobs_view view;
+    bool unsure;
 } survey;
 
 static char *read_proc(pid_t pid, const char *name, size_t *size)
@@ -50,11 +50,6 @@ static const char *variable_in(const char *environment, size_t size, const char 
     return NULL;
 }
 
-static void note(survey *self, pb_jobs_view view)
-{
-    self->view = PB_MAX(self->view, view);
-}
-
 static pb_strings children_of(survey *self, pid_t pid)
 {
     PB_AUTO_FREE char *dir = pb_format("/proc/%d/task", pid);
@@ -62,13 +57,29 @@ static pb_strings children_of(survey *self, pid_t pid)
     PB_AUTO(pb_strings) threads = {0};
     PB_AUTO(pb_buffer) all = {0};
     if (pb_directory_list(fd, dir, &threads) < 0)
-        note(self, PB_JOBS_MOVING);
+        self->unsure = true;
     PB_EACH (thread, threads) {
         PB_AUTO_FREE char *path = pb_format("%s/%s/children", dir, *thread);
         if (pb_file_read(path, 1 << 20, &all) < 0)
-            note(self, PB_JOBS_MOVING);
+            self->unsure = true;
     }
     return pb_split(pb_buffer_text(&all), " ");
+}
+
+static void add_open_files(survey *self, pid_t pid)
+{
+    PB_AUTO_FREE char *dir = pb_format("/proc/%d/fd", pid);
+    PB_AUTO_CLOSE int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    PB_AUTO(pb_strings) names = {0};
+    pb_directory_list(fd, dir, &names);
+    PB_EACH (name, names) {
+        struct stat link;
+        if (fstatat(fd, *name, &link, AT_SYMLINK_NOFOLLOW) < 0 || !(link.st_mode & S_IWUSR))
+            continue;
+        PB_AUTO_FREE char *path = pb_entry_target(&(pb_entry){fd, *name, *name});
+        if (path && *path == '/' && !pb_strings_has(self->targets, path))
+            pb_strings_add(self->targets, path);
+    }
 }
 
 /* `of_make` is the target that the parent itself serves, if that is a make. */
@@ -84,25 +95,36 @@ static void visit(survey *self, pid_t pid, const char *of_make)
     /* A child without a target of its own has ended, or runs a $(shell) that holds make up. */
     if (!name || (of_make && (!*target || pb_equal(target, of_make))) ||
         (is_make && !strstr(name, "make) S")))
-        note(self, PB_JOBS_MOVING);
+        self->unsure = true;
     if (is_make && size && !strstr(variable_in(environment, size, "MAKEFLAGS=") ?: "", HOOK))
-        note(self, PB_JOBS_UNTOLD);
+        self->unsure = true;
     if (*target && !pb_strings_has(self->targets, target))
         pb_strings_add(self->targets, target);
+    add_open_files(self, pid);
     PB_AUTO(pb_strings) children = children_of(self, pid);
     PB_EACH (child, children)
         visit(self, (pid_t)strtol(*child, NULL, 10), is_make ? target : NULL);
 }
 
-pb_jobs_view pb_make_jobs_running(pid_t first_process, pb_strings *targets)
+bool pb_make_jobs_running(pid_t first_process, pb_strings *targets)
 {
     survey self = {.targets = targets};
     visit(&self, first_process, NULL);
     PB_AUTO_FREE char *before = pb_buffer_take(&self.census);
     visit(&self, first_process, NULL);
     PB_AUTO_FREE char *after = pb_buffer_take(&self.census);
-    if (!pb_equal(before, after))
-        note(&self, PB_JOBS_MOVING);
     pb_error_clear();
-    return self.view;
+    return !self.unsure && pb_equal(before, after);
+}
+
+/* A line is: make[1]: *** [Makefile:3: a.o] Error 1 */
+char *pb_make_failed_target(const char *line)
+{
+    const char *start = strstr(line, ": *** ["), *end = strrchr(line, ']');
+    if (!start || end < start)
+        return NULL;
+    start += strlen(": *** [");
+    const char *place = strstr(start, ": ");
+    start = place && place < end ? place + strlen(": ") : start;
+    return pb_copy_n(start, end - start);
 }

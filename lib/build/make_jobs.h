@@ -9,11 +9,9 @@
 void pb_make_jobs_enlist(pb_strings *env, const char *journal);
 void pb_make_jobs_dismiss(pb_strings *env);
 
-typedef enum {
-    PB_JOBS_KNOWN,  /* every target in the journal is finished, or is among the running */
-    PB_JOBS_MOVING, /* a make is between two commands; ask again */
-    PB_JOBS_UNTOLD, /* a make runs that our variables did not reach */
-} pb_jobs_view;
-
-/* Looks at the descendants of `first_process`. */
-pb_jobs_view pb_make_jobs_running(pid_t first_process, pb_strings *targets);
+/* Looks at the descendants of `first_process`. Any file that one has open for writing counts too.
+ * Returns false if it cannot tell: a make is between two commands, or was not reached by our
+ * variables. */
+bool pb_make_jobs_running(pid_t first_process, pb_strings *targets);
+/* The target that a line of make's output says has failed, as its Makefile names it; or NULL. */
+char *pb_make_failed_target(const char *line);

@@ -9,14 +9,12 @@
 /* Components that may build at the same time as this one share the machine with it. */
 static int count_sharers(const pb_step *step)
 {
-    const pb_component *own = ((const pb_component_step *)step->detail)->component;
-    int count = 0;
-    PB_EACH (other_step, step->build->components) {
-        const pb_component *other = ((const pb_component_step *)(*other_step)->detail)->component;
+    int count = 1;
+    PB_EACH (other, step->build->components) {
         bool waits = false;
-        PB_EACH (lower, (*other_step)->below)
+        PB_EACH (lower, (*other)->below)
             waits |= *lower == step;
-        count += other == own || (!(*other_step)->settled && !waits);
+        count += *other != step && !(*other)->settled && !waits;
     }
     return PB_MIN(count, pb_build_jobs(step->build));
 }
@@ -24,9 +22,9 @@ static int count_sharers(const pb_step *step)
 void pb_parallelism_set(const pb_step *step, pb_job *job)
 {
     const pb_component_step *self = step->detail;
-    int sharers = PB_MAX(count_sharers(step), 1);
+    int sharers = count_sharers(step);
     uint64_t per_job = self->component->memory_per_job;
-    if (!per_job)
+    if (per_job < 1)
         per_job = self->arch.count ? GPU_JOB_BYTES : HOST_JOB_BYTES;
     uint64_t by_cores = (pb_core_count() + sharers - 1) / sharers;
     uint64_t by_memory = pb_memory_limit() / sharers / per_job;

@@ -38,19 +38,42 @@ static int undo_if_recent(const pb_entry *entry, void *context)
     return pb_file_put(self->saved, entry->path, pb_json_text(self->ninja_logs, entry->path) ?: "");
 }
 
-/* A target such as `test` may also name a file that the build has not written. */
+/* A target such as `test` may also name a file or folder that the build has not made. */
+static bool is_made_since(const char *path, json_int_t time)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &status) < 0)
+        return false;
+    struct statx_timestamp made = S_ISDIR(status.stx_mode) ? status.stx_btime : status.stx_ctime;
+    return made.tv_sec * 1000000000LL + made.tv_nsec >= time;
+}
+
 static int undo_target(const rollback *self, const char *relative)
 {
     PB_AUTO_FREE char *named = pb_path_join(self->saved, relative + strspn(relative, "/"));
+    if (pb_ends_with(named, "/"))
+        named[strlen(named) - 1] = '\0';
     PB_AUTO_FREE char *parent = pb_path_parent(named);
     PB_AUTO_FREE char *folder = realpath(parent, NULL);
     PB_AUTO_FREE char *top = realpath(self->saved, NULL);
     PB_AUTO_FREE char *path = pb_path_join(folder ?: "", pb_path_name(named));
-    struct stat status;
-    if (!folder || !top || !pb_path_within(folder, top) || lstat(path, &status) < 0 ||
-        S_ISDIR(status.st_mode) || change_time(&status) < self->since)
+    if (!folder || !top || !pb_path_within(folder, top) ||
+        pb_after(pb_path_name(path), ".ninja_") || pb_only(pb_path_name(path), ".") ||
+        !is_made_since(path, self->since))
         return 0;
-    return pb_tree_remove(path);
+    return undo(self, path + strlen(top) + 1);
+}
+
+static void add_failed(pb_strings *targets, const char *journal, const json_t *failed)
+{
+    PB_AUTO(pb_strings) started = pb_split(json_array_size(failed) ? journal : "", "\n");
+    PB_JSON_EACH (name, failed) {
+        const char *text = json_string_value(name) ?: "";
+        PB_AUTO_FREE char *ending = pb_format("%s%s", *text == '/' ? "" : "/", text);
+        PB_EACH (target, started)
+            if (pb_ends_with(*target, ending))
+                pb_strings_add(targets, *target);
+    }
 }
 
 int pb_checkpoint_roll_back(pb_checkpoint *checkpoint, const char *saved, const char *fresh)
@@ -66,6 +89,7 @@ int pb_checkpoint_roll_back(pb_checkpoint *checkpoint, const char *saved, const 
     PB_AUTO(pb_strings) targets = pb_split(journal.data + PB_MIN(seen, journal.size), "\n");
     PB_JSON_EACH (target, json_object_get(progress, "running"))
         pb_strings_add(&targets, json_string_value(target) ?: "");
+    add_failed(&targets, journal.data, json_object_get(progress, "failed"));
     self.since = json_integer_value(json_object_get(progress, "began"));
     PB_EACH (target, targets) {
         const char *relative = pb_after(*target, pb_json_text(progress, "inside") ?: "");

@@ -35,6 +35,22 @@ int pb_file_read(const char *path, size_t limit, pb_buffer *content)
     return size < 0 ? pb_fail_errno("cannot read %s", path) : 0;
 }
 
+void pb_file_each_line(int fd, off_t *offset, void (*visit)(const char *line, void *context),
+                       void *context)
+{
+    char block[64 << 10];
+    for (ssize_t size; (size = pread(fd, block, sizeof block, *offset)) > 0;) {
+        char *line = block;
+        for (char *end; (end = memchr(line, '\n', block + size - line)); line = end + 1) {
+            *end = '\0';
+            visit(line, context);
+        }
+        if (line == block && size < (ssize_t)sizeof block)
+            return;
+        *offset += line == block ? size : line - block; /* a longer line is passed over */
+    }
+}
+
 int pb_write_all(int fd, const void *data, size_t size, const char *name)
 {
     for (size_t done = 0; done < size;) {

@@ -12,6 +12,9 @@ bool pb_file_exists(const char *path);
 bool pb_is_directory(const char *path);
 /* Refuses a file of more than `limit` bytes. */
 int pb_file_read(const char *path, size_t limit, pb_buffer *content);
+/* Visits each whole line from `offset` on, and moves that past them. */
+void pb_file_each_line(int fd, off_t *offset, void (*visit)(const char *line, void *context),
+                       void *context);
 int pb_write_all(int fd, const void *data, size_t size, const char *name);
 int pb_file_write(const char *path, const void *data, size_t size);
 /* Writes text to DIR/RELATIVE, making its folders. */

@@ -138,6 +138,12 @@ int pb_entry_open(const pb_entry *entry)
     return fd < 0 ? pb_fail_errno("cannot open %s", entry->path) : fd;
 }
 
+int pb_entry_read(const pb_entry *entry, size_t limit, pb_buffer *content)
+{
+    PB_AUTO_FREE char *path = pb_format("/proc/self/fd/%d/%s", entry->parent, entry->name);
+    return pb_file_read(path, limit, content) < 0 ? pb_context("%s", entry->path) : 0;
+}
+
 char *pb_entry_target(const pb_entry *entry)
 {
     char target[PATH_MAX];

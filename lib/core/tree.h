@@ -37,6 +37,7 @@ int pb_tree_open_directory(int root, const char *path);
 /* Sets the entry's own times; a symlink is not followed. */
 int pb_entry_set_time(const pb_entry *entry, time_t time);
 int pb_entry_open(const pb_entry *entry);
+int pb_entry_read(const pb_entry *entry, size_t limit, pb_buffer *content);
 /* A symlink's target, or NULL on failure. */
 char *pb_entry_target(const pb_entry *entry);
 

@@ -136,6 +136,8 @@ int pb_read_elf(pb_bytes bytes, json_t *file)
     GElf_Ehdr header;
     if (!gelf_getehdr(elf, &header))
         return 0;
+    if (!pb_bytes_hold(bytes, header.e_shoff, (uint64_t)header.e_shnum * header.e_shentsize))
+        return pb_fail("it is cut short");
     PB_AUTO(pb_strings) names = {0};
     pb_bytes options = {0};
     GElf_Shdr about;

@@ -35,9 +35,21 @@ static pb_strings code_of(const json_t *file)
     return all;
 }
 
-/* Files of one processor each make a set with their siblings. A host's library joins one only if
- * its path names the processor, since libA and libB do not stand in for each other. Returns the
- * name of the file's set, or NULL. */
+/* Takes a processor, with any suffix, out of `name`. */
+static bool cut_out(char *name, const char *processor)
+{
+    char *start = strstr(name, processor);
+    if (!start)
+        return false;
+    const char *rest = start + strlen(processor);
+    rest += *rest == 'a' || *rest == 'f';
+    memmove(start, rest, strlen(rest) + 1);
+    return true;
+}
+
+/* Files of one processor each make a set with their siblings. A host's library does so only with
+ * those whose paths differ in nothing but the processor, since libA and libB do not stand in for
+ * each other. Returns the name of the file's set, or NULL. */
 static char *set_of(const json_t *file)
 {
     PB_AUTO(pb_strings) code = code_of(file);
@@ -51,12 +63,12 @@ static char *set_of(const json_t *file)
     }
     const char *path = pb_json_text(file, "path"), *token = pb_after(processor, "gfx") ?: processor;
     PB_AUTO_FREE char *folder = pb_path_parent(path);
-    char *in_folder = strstr((char *)pb_path_name(folder), token);
-    if (json_object_get(file, "host") && !in_folder && !strstr(pb_path_name(path), token))
+    PB_AUTO_FREE char *name = pb_copy(pb_path_name(path));
+    bool host = json_object_get(file, "host");
+    bool named = cut_out(name, token) || cut_out((char *)pb_path_name(folder), token);
+    if (host && !named)
         return NULL;
-    if (in_folder && !strstr(pb_path_name(path), token))
-        *in_folder = '\0';
-    return pb_format("%s %d", folder, pb_code_vendor(code.items[0]));
+    return pb_format("%s/%s %d", folder, host ? name : "", pb_code_vendor(code.items[0]));
 }
 
 typedef struct {

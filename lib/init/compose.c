@@ -154,6 +154,8 @@ static void write_component(const composer *self, pb_buffer *text)
             "      CMAKE_RUNTIME_OUTPUT_DIRECTORY: ${{ prefix }}/bin\n"
             "      CMAKE_LIBRARY_OUTPUT_DIRECTORY: ${{ prefix }}/lib\n    keep_at: /opt/%s\n",
             plan->name);
+    if (survey->links_cudart && self->nvidia && !plan->base && !pb_survey_needs_torch(survey))
+        pb_buffer_printf(text, "    post: cp -L $CUDA_HOME/lib64/libcudart.so.* $PREFIX/lib\n");
     if ((survey->has_cuda || survey->has_hip) && (self->amd || self->nvidia))
         pb_buffer_printf(text, "    device_code: required\n");
 }

@@ -6,6 +6,7 @@
 #include "core/tree.h"
 
 #include <fnmatch.h>
+#include <regex.h>
 
 enum { LARGEST_FILE_READ = 1 << 20 };
 
@@ -80,6 +81,16 @@ static void read_source(pb_survey *self, const char *text)
     self->has_hip |= strstr(text, "hip/hip_runtime") != NULL;
 }
 
+static bool has_install_rule(const char *text)
+{
+    regex_t rule;
+    regcomp(&rule, "^([^#:=\t]* )?install( [^:=]*)?:|^[ \t]*install *\\(",
+            REG_EXTENDED | REG_ICASE | REG_NEWLINE | REG_NOSUB);
+    bool found = regexec(&rule, text, 0, NULL, 0) == 0;
+    regfree(&rule);
+    return found;
+}
+
 static int survey_entry(const pb_entry *entry, void *context)
 {
     pb_survey *self = context;
@@ -97,13 +108,13 @@ static int survey_entry(const pb_entry *entry, void *context)
     if (!S_ISREG(entry->status.st_mode) ||
         !(is_source || is_rules || is_like(entry->name, "*.@(h|hpp|cuh)")))
         return 0;
-    PB_AUTO_FREE char *path = pb_format("/proc/self/fd/%d/%s", entry->parent, entry->name);
     PB_AUTO(pb_buffer) text = {0};
-    pb_file_read(path, LARGEST_FILE_READ, &text);
+    pb_entry_read(entry, LARGEST_FILE_READ, &text);
     const char *content = pb_buffer_text(&text);
     read_source(self, content);
     if (is_rules) {
-        self->installs |= strcasestr(content, "install") != NULL;
+        self->installs |= has_install_rule(content);
+        self->links_cudart |= strstr(content, "cudart") != NULL;
         self->uses_pkg_config |= strstr(content, "pkg-config") || strstr(content, "PkgConfig") ||
                                  strstr(content, "PKG_CHECK");
     }

@@ -8,7 +8,7 @@ typedef struct {
     const char *system;
     char *subdir; /* NULL for the top */
     bool has_c, has_cuda, has_hip;
-    bool has_configure, uses_pkg_config;
+    bool has_configure, uses_pkg_config, links_cudart;
     bool installs;           /* its Makefile or CMake files have a rule for that */
     pb_strings libraries;    /* Debian's packages for the headers that it includes */
     pb_strings python_build; /* requirements */

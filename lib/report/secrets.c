@@ -1,5 +1,7 @@
 #include "report/parts.h"
 
+#include "build/checks.h"
+#include "build/component.h"
 #include "source/url.h"
 
 #include <regex.h>
@@ -113,5 +115,11 @@ void pb_report_mask_secrets(json_t *report, const pb_build *build)
         learn_settings(&self, &(*component)->exports);
         learn_settings(&self, &(*component)->test.env);
     }
+    /* A secret may also come into a variable through a template. */
+    PB_EACH (step, build->components)
+        learn_assignments(&self, ((const pb_component_step *)(*step)->detail)->env.items);
+    PB_EACH (step, build->steps)
+        if ((*step)->kind->judges)
+            learn_assignments(&self, ((const pb_check_step *)(*step)->detail)->env.items);
     mask(&self, report);
 }

@@ -89,9 +89,9 @@ def test_reruns_merge_within_a_suite_and_not_between_variants(project):
     files = {"gloo/1.xml": xml(a="fail", b="skip", c="pass"), "gloo/2.xml": xml(a="pass", b="fail")}
     files |= {"nccl/1.xml": xml(a="fail", c="fail"), "nccl/rerun.xml": xml(c="pass", a="skip")}
     project.source({f"given/{name}": text for name, text in files.items()})
-    for junit in ["reports", "reports/**/*.xml"]:
+    for junit in ["reports", "reports/**/*.xml", ["reports/gloo", "reports/nccl/*.xml"]]:
         with_test(project, "cp -r given reports; exit 1", junit)
-        project.fails(r"2 tests failed.*gloo \(1\): ep.Ops.b\n  nccl \(1\): ep.Ops.a\n")
+        project.fails(r"2 tests failed.*gloo \(1\): ep.Ops.b\n  .*nccl \(1\): ep.Ops.a\n")
 
 
 @pytest.mark.parametrize(
@@ -101,6 +101,7 @@ def test_reruns_merge_within_a_suite_and_not_between_variants(project):
         ("cp given r.xml; kill -SEGV $$", "crashed.*status 139"),
         ("cp good r.xml; exit 1", "crashed.*no JUnit XML with a failure"),
         (["cp given r.xml; exit 1", "exit 2"], "crashed.*status 2"),
+        ("cp given r.xml; echo '!!! stopping after 1 failures !!!'", "pytest stopped before"),
         ("head -c 50 given >r.xml", "left r.xml damaged"),
         ("echo '<testsuites/>' >r.xml", "wrote no test case"),
         ("echo '<testsuite errors=\"1\"/>' >r.xml", "counts failures, and lists none"),
@@ -173,3 +174,20 @@ def test_nvidias_driver_is_handed_to_checks_and_not_to_builds(project):
     project.fails("the check failed")
     project.write("../bin/nvidia-smi", "#!/bin/sh\nexit 9\n", 0o755)
     project.fails("--gpus was given, but this host shows no GPU", "--gpus")
+
+
+def test_every_line_of_a_block_runs_and_must_explain_its_failure(builder):
+    builder.source({"given": xml(a="fail")})
+    with_test(builder, "(cp given r.xml; exit 1)\n(exit 3)\ntrue", max_failed=1)
+    builder.fails("status 3, and wrote no JUnit XML")
+    with_test(builder, "(cp given r.xml; exit 1)\ntrue", max_failed=1)
+    builder.digest()
+
+
+def test_a_program_that_ctest_cannot_find_is_not_skipped(builder):
+    lists = "add_test(absent /absent)\nadd_test(bad /bin/false)\nadd_test(skips /bin/false)\n"
+    builder.source(
+        {"CTestTestfile.cmake": lists + "set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 1)"}
+    )
+    with_test(builder, "ctest --output-junit r.xml", max_failed=9)
+    builder.fails("no budget covers: absent\n")

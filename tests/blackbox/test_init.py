@@ -17,7 +17,7 @@ def init(project, *words):
         ({"CMakeLists.txt": CMAKE + "install(TARGETS hello)\n", "pyproject.toml": ""}, "hello"),
         ({"CMakeLists.txt": CMAKE}, "hello"),
         ({"Makefile": MAKE + "install:\n\tinstall -D hello $(PREFIX)/bin/hello\n"}, "hello"),
-        ({"Makefile": MAKE}, "/opt/src/hello"),
+        ({"Makefile": "# apt install gcc: first\n" + MAKE}, "/opt/src/hello"),
     ],
     ids=["cmake", "cmake-without-install", "make", "make-without-install"],
 )

@@ -164,3 +164,21 @@ def test_nvcc_is_asked_first_and_its_code_is_judged_after(project):
         "sm_90", source=source, build="make", options={"FLAGS": "-arch ${{ arch.sm }}"}
     )
     install(project)
+
+
+def test_nvcc_repeats_itself_and_ccache_sees_its_variables(project):
+    project.env["PATH"] += ":" + os.path.dirname(program("nvcc"))
+    kernel = "static __device__ int v;\ntemplate <int N> __global__ void k(int *p) { *p = v; }\n"
+    source = project.source({"k.cu": kernel + "template __global__ void k<1>(int *);\n"})
+    run = "export NVCC_PREPEND_FLAGS=-arch=${{ arch.sm }}; nvcc -c k.cu; cp k.o $PREFIX"
+    for arch in ["sm_80", "sm_90"]:
+        project.component(arch, source=source, run=run, ccache=True)
+        install(project)
+    twice = "nvcc -c k.cu; mv k.o first.o; nvcc -c k.cu; cmp k.o first.o"
+    project.component("sm_90", source=source, run=twice, ccache=False)
+    install(project)
+
+
+def test_a_build_without_gpu_code_is_not_held_to_a_gpu_compiler(site):
+    site.env["PATH"] += ":" + os.path.dirname(program("nvcc"))
+    install(site, "--arch", "sm_50")

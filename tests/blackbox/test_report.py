@@ -54,15 +54,15 @@ def test_a_report_has_what_was_built_and_where(project, git, code):
 def test_a_failure_is_reported_with_its_log_as_text_and_without_secrets(project):
     project.env["HUB_TOKEN"] = "from-the-host"
     project.recipe(r"""
-        vars: {API_KEY: none}
+        vars: {GIVEN: none}
         components:
           one:
-            env: {PASSWORD: in-the-recipe}
+            env: {PASSWORD: in-the-recipe, API_KEY: "${{ GIVEN }}"}
             run: |
-              echo ${{ API_KEY }} $PASSWORD from-the-host http://me:in-a-url@host MY_SECRET=assigned
+              echo $API_KEY $PASSWORD from-the-host http://me:in-a-url@host MY_SECRET=assigned
               printf '<script>x</script>\n```\ncaf\303\251 \377\n'; false
     """)
-    project.digest("--set", "API_KEY=from-the-flag", *FLAGS, code=1)
+    project.digest("--set", "GIVEN=from-the-flag", *FLAGS, code=1)
     md, data, page = reports(project)
     tail = "*** *** *** http://host MY_SECRET=***\n<script>x</script>\n```\ncafé "
     assert (data["result"], data["steps"][1]["log_tail"]) == ("failed", tail)

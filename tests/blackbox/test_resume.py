@@ -170,3 +170,39 @@ def test_after_a_crash_only_what_was_synced_counts(gated, builder, kind):
     resumed = builder.digest()
     assert gated.compiled == [1, *range(HELD, COUNT)]
     assert gated.clean_digest() == resumed
+
+
+def test_a_precious_target_of_a_failed_job_is_made_again(gated, builder, web):
+    builder.source({"Makefile": MAKE + ".PRECIOUS: %.o\n"})
+    gated.recipe("make")
+    web.files[f"/{HELD}"] = b"fail"
+    builder.digest(code=1)
+    gated.open()
+    builder.digest()
+    assert gated.compiled == list(range(HELD, COUNT))
+
+
+def test_a_half_filled_folder_is_made_again(gated, builder):
+    rules = (
+        f"made:\n\tmkdir made; ./launcher gcc -c part{HELD}.c -o part{HELD}.o; touch made/last\n"
+    )
+    builder.source({"Makefile": rules + "install:\n\tcp -r made /made\n"})
+    gated.recipe("make")
+    gated.kill_at_the_gate()
+    assert builder.run("ls /made") == "last"
+
+
+def test_a_file_that_python_was_writing_is_written_again(gated, builder):
+    setup = f"""import os, setuptools, subprocess
+for name in ["early", "late"]:
+    if not os.path.exists(f"{{name}}.py"):
+        with open(f"{{name}}.py", "w") as file:
+            number = {HELD} if name == "late" else 0
+            subprocess.run(["./launcher", "true", "-o", f"part{{number}}.o"], check=True)
+            file.write("print('whole')")
+setuptools.setup(name="p", version="1", py_modules=["early", "late"])
+"""
+    builder.component(source=builder.source({"setup.py": setup}), build="python", network=True)
+    gated.kill_at_the_gate()
+    assert builder.run("python3 -c 'import early, late'") == "whole\nwhole"
+    assert gated.compiled == [HELD]

@@ -142,7 +142,9 @@ def test_a_union_hides_no_arch(project, code):
         (["k/a.co", "k/b.co"], "code_object", 0),
         (["gfx942/k.co", "gfx950/k.co"], "code_object", 0),
         (["k/ep_gfx942.o", "k/ep_gfx950.o"], "hip", 0),
+        (["gfx942/ep.o", "gfx950/ep.o"], "hip", 0),
         (["k/a.o", "k/b.o"], "hip", 1),
+        (["k/a_gfx942.o", "k/b_gfx950.o"], "hip", 1),
         (["one/k.co", "two/k.co"], "code_object", 1),
     ],
 )
@@ -203,9 +205,10 @@ def test_damage_is_named_and_never_crashes(project, code, vendor):
         bare, host = code.bundle("gfx942"), code.hip("gfx942", "--offload-compress")
     else:
         bare, host = code.cuda("sm_90 compute_90", kind="-fatbin"), code.cuda("sm_80")
-    project.write("cut", bare.read_bytes()[:-300])
-    project.call("verify", "cut", code=1)
-    assert "cut short" in project.stderr
+    for whole in [bare, host]:
+        project.write("cut", whole.read_bytes()[:-300])
+        project.call("verify", "cut", code=1)
+        assert "cut short" in project.stderr
     chance = random.Random(5)
     for number in range(600):
         data = bytearray([bare, host][number % 2].read_bytes())
