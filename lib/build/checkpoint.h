@@ -15,6 +15,7 @@ typedef struct {
     json_t *progress;
     double last_sync, sync_seconds;
     json_int_t last_known;
+    bool lost_configuration; /* in the roll back */
     int log;
     off_t log_read;
 } pb_checkpoint;

@@ -53,7 +53,7 @@ static int compile(const pb_step *step, pb_job *job, pb_build_tree *tree)
     PB_TRY(pb_build_tree_resume(tree));
     if (known && tree->resumed && pb_build_tree_is_complete(tree))
         return 0;
-    if (known && !tree->resumed)
+    if (known && (!tree->resumed || tree->checkpoint.lost_configuration))
         PB_TRY(pb_build_system_configure(step, job));
     PB_TRY(pb_build_tree_watch(tree, job));
     int result = known ? pb_build_system_compile(step, job)

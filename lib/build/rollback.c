@@ -3,12 +3,15 @@
 
 #include "core/tree.h"
 
+#include <fnmatch.h>
+
 enum { JOURNAL_LIMIT = 1 << 30 };
 
 typedef struct {
     const char *saved, *fresh;
     json_int_t since;
     const json_t *ninja_logs; /* after a crash */
+    bool *lost_configuration;
 } rollback;
 
 static json_int_t change_time(const struct stat *status)
@@ -16,12 +19,24 @@ static json_int_t change_time(const struct stat *status)
     return status->st_ctim.tv_sec * 1000000000LL + status->st_ctim.tv_nsec;
 }
 
+static bool is_named(const char *path, const char *pattern)
+{
+    return fnmatch(pattern, pb_path_name(path), FNM_EXTMATCH) == 0;
+}
+
 static int undo(const rollback *self, const char *relative)
 {
     PB_AUTO_FREE char *path = pb_path_join(self->saved, relative);
     PB_AUTO_FREE char *original = pb_path_join(self->fresh, relative);
     PB_TRY(pb_tree_remove(path));
-    rename(original, path);
+    if (rename(original, path) == 0)
+        return 0;
+    /* Makefiles include these and cannot make them. Empty ones do, since the source never changes.
+     */
+    if (is_named(path, "@(*depend.make|*.Po|*.Plo)"))
+        return pb_file_write(path, "", 0);
+    *self->lost_configuration |=
+        is_named(path, "@(Makefile|*.make|*.ninja|CMakeCache.txt|config.status)");
     return 0;
 }
 
@@ -80,7 +95,7 @@ int pb_checkpoint_roll_back(pb_checkpoint *checkpoint, const char *saved, const 
 {
     const json_t *progress = checkpoint->progress;
     rollback self = {saved, fresh, json_integer_value(json_object_get(progress, "suspect_since")),
-                     json_object_get(progress, "ninja")};
+                     json_object_get(progress, "ninja"), &checkpoint->lost_configuration};
     if (self.since)
         PB_TRY(pb_tree_walk(saved, undo_if_recent, NULL, &self));
     PB_AUTO(pb_buffer) journal = {0};

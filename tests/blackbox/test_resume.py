@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 import time
 
@@ -206,3 +207,41 @@ setuptools.setup(name="p", version="1", py_modules=["early", "late"])
     gated.kill_at_the_gate()
     assert builder.run("python3 -c 'import early, late'") == "whole\nwhole"
     assert gated.compiled == [HELD]
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("kind", ["ninja", "cmake-make", "make", "autotools"])
+def test_kills_at_random_moments_give_the_clean_digest(builder, kind):
+    body = "(int x) { int s = 0; for (int k = 0; k < x; k++) s += k * k ^ N; return s; }\n"
+    files = {
+        f"p{part}.c": "".join(f"int f{part}_{n}" + body.replace("N", str(n)) for n in range(60))
+        for part in range(40)
+    }
+    sources = " ".join(files)
+    files["CMakeLists.txt"] = f"project(p C)\nadd_library(p {sources})\ninstall(TARGETS p)"
+    files["Makefile.am"] = f"lib_LIBRARIES = libp.a\nlibp_a_SOURCES = {sources}\n"
+    files["configure.ac"] = (
+        "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAC_PROG_RANLIB\n"
+        "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n"
+    )
+    files["Makefile"] = (
+        f"libp.so: {sources.replace('.c', '.o')}\n\tgcc -shared $^ -o $@\n\tstrip $@\n"
+        "%.o: %.c\n\tgcc -O2 -g -MD -fPIC -c $<\n\tobjcopy --strip-debug $@\n"
+        "install:\n\tcp libp.so /\n-include *.d\n"
+    )
+    keys = KINDS.get(kind, {"build": kind})
+    builder.component(source=builder.source(files), ccache=False, **keys)
+    clean = builder.digest()
+    sh("rm", "-r", builder.cache / "v1/records")
+    chance, resumed, longest = random.Random(1), 0, 0.5
+    while True:
+        process = builder.start("image", "--recipe", "app.yaml")
+        time.sleep(chance.uniform(0.1, longest))
+        process.kill()
+        said = process.communicate()[1]
+        resumed += "going on in the build tree" in said
+        longest += 0.01 if "going on" in said else 0.3
+        if process.returncode != -signal.SIGKILL:
+            break
+    assert (process.returncode, resumed > 0) == (0, True), said
+    assert builder.digest() == clean
