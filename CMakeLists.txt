@@ -8,43 +8,52 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(definitions _GNU_SOURCE PB_VERSION="${PROJECT_VERSION}")
+set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unused-parameter)
+set(data ${PROJECT_BINARY_DIR}/share/primusbuild)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+# Sanitizers cannot be linked statically, so this comes first.
+include(cmd/node.cmake)
 if(PRIMUSBUILD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libgit2>=1.5 libcurl>=7.85 yaml-0.1 libarchive libcrypto jansson libisal libzstd
   libelf liblz4 zlib expat)
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 option(PRIMUSBUILD_TESTS "Build the tests (needs cmocka)" ${CMOCKA_FOUND})
 
-set(folders core recipe source gpu store oci sandbox build report install init)
+set(folders core recipe source gpu store oci sandbox build report install init hook)
 list(TRANSFORM folders REPLACE ".+" "lib/\\0/*.c")
 file(GLOB library_sources CONFIGURE_DEPENDS ${folders})
 add_library(primusbuild-library STATIC ${library_sources})
 target_include_directories(primusbuild-library PUBLIC lib)
-target_compile_definitions(primusbuild-library PUBLIC _GNU_SOURCE PB_VERSION="${PROJECT_VERSION}")
-target_compile_options(primusbuild-library PUBLIC
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unused-parameter)
+target_compile_definitions(primusbuild-library PUBLIC ${definitions})
+target_compile_options(primusbuild-library PUBLIC ${warnings})
 target_link_libraries(primusbuild-library PUBLIC PkgConfig::LIBRARIES Threads::Threads)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cmd/*.c)
+list(FILTER command_sources EXCLUDE REGEX "/node.c$")
 add_executable(primusbuild ${command_sources})
 target_link_libraries(primusbuild PRIVATE primusbuild-library)
+add_dependencies(primusbuild primusbuild-node)
 
-# The program finds its recipes and bundled sources from its own place.
-set(data ${PROJECT_BINARY_DIR}/share/primusbuild)
+# The program finds its recipes, hooks and bundled sources from its own place.
 file(MAKE_DIRECTORY ${data}/bundled)
-foreach(folder recipes patches)
+foreach(folder recipes patches hooks support)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${data}/${folder} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lib/init/python_needs.py ${data}/python_needs.py SYMBOLIC)
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/primusbuild-node ${data}/primusbuild-node SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lib/comm ${data}/bundled/comm SYMBOLIC)
 install(TARGETS primusbuild RUNTIME DESTINATION bin)
-install(DIRECTORY recipes patches DESTINATION share/primusbuild)
+install(TARGETS primusbuild-node RUNTIME DESTINATION share/primusbuild)
+install(DIRECTORY recipes patches hooks support DESTINATION share/primusbuild
+        PATTERN __pycache__ EXCLUDE)
 install(FILES lib/init/python_needs.py DESTINATION share/primusbuild)
 install(DIRECTORY lib/comm DESTINATION share/primusbuild/bundled USE_SOURCE_PERMISSIONS
         PATTERN tests EXCLUDE PATTERN build EXCLUDE)

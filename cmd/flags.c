@@ -1,8 +1,10 @@
-#include "verbs.h"
+#include "flags.h"
+
+#include "core/path.h"
 
 enum {
     IMAGES = PB_IMAGE | PB_LOCK | PB_FETCH | PB_PLAN | PB_RUN,
-    RECIPES = IMAGES | PB_INSTALL,
+    RECIPES = PB_RECIPE_VERBS,
     BUILDS = PB_IMAGE | PB_INSTALL,
     ALL = RECIPES | PB_VERIFY | PB_INIT,
 };
@@ -44,6 +46,13 @@ SWITCH_SETTER(set_no_resume, build.no_resume)
 SWITCH_SETTER(set_no_tests, build.no_tests)
 SWITCH_SETTER(set_allow_ptx, allow_ptx)
 SWITCH_SETTER(set_json, json)
+TEXT_SETTER(set_sysroot, node.sysroot)
+LIST_SETTER(add_hook_dir, node.dirs)
+LIST_SETTER(add_skipped, node.skipped)
+SWITCH_SETTER(set_no_defaults, node.no_defaults)
+SWITCH_SETTER(set_explain, node.explain)
+SWITCH_SETTER(set_dry_run, node.dry_run)
+SWITCH_SETTER(set_strict, node.strict)
 /* clang-format on */
 
 SETTER(set_gpus)
@@ -120,13 +129,42 @@ SETTER(set_executor)
                      "--executor %s is not supported by this release, which has only local", value);
 }
 
-/* An operand in brackets may be left out. A flag with no setter is not in this release. */
-static const struct flag {
-    const char *name, *operand;
-    unsigned verbs;
-    int (*set)(pb_arguments *arguments, const char *value);
-    const char *help;
-} flags[] = {
+SETTER(add_env)
+{
+    size_t length = strspn(value, PB_ALNUM "_");
+    if (!length || value[length] != '=' || strchr(PB_DIGITS, *value))
+        return pb_fail_usage("--env takes NAME=VALUE, with letters, digits and _ in the name");
+    PB_AUTO_FREE char *name = pb_copy_n(value, length);
+    pb_env_set(&arguments->node.env, name, value + length + 1);
+    return 0;
+}
+
+SETTER(set_target)
+{
+    PB_AUTO_FREE char *plain = pb_path_inside(value);
+    arguments->node.target = value;
+    if (!pb_equal(plain, value) || !strchr(value, '/') || strchr(value, '/') != strrchr(value, '/'))
+        return pb_fail_usage("--target takes GROUP/NAME, as in train/pretrain, not \"%s\"", value);
+    return 0;
+}
+
+SETTER(set_format)
+{
+    arguments->node.format = strcasecmp(value, "sh") == 0       ? PB_FORMAT_SH
+                             : strcasecmp(value, "dotenv") == 0 ? PB_FORMAT_DOTENV
+                             : strcasecmp(value, "json") == 0   ? PB_FORMAT_JSON
+                                                                : PB_NO_FORMAT;
+    return arguments->node.format
+               ? 0
+               : pb_fail_usage("--format takes sh, dotenv or json, not \"%s\"", value);
+}
+
+SETTER(set_timeout)
+{
+    return pb_parse_duration(value, &arguments->node.timeout);
+}
+
+const pb_flag pb_flags[] = {
     {"recipe", "FILE", RECIPES, set_recipe, "the recipe: a file, or the name of a shipped one"},
     {"recipe", "FILE", PB_INIT, set_recipe, "the file to write (default: NAME.yaml)"},
     {"prefix", "DIR", PB_INSTALL, set_prefix, "the folder to install into"},
@@ -162,100 +200,17 @@ static const struct flag {
     {"cache-from", "DEST", PB_IMAGE},
     {"cache-to", "DEST", PB_IMAGE},
     {"secret", "SPEC", PB_IMAGE},
+    {"dir", "DIR", PB_HOOK_VERBS, add_hook_dir,
+     "more hooks; a file replaces one of its name; repeatable"},
+    {"no-default-hooks", NULL, PB_HOOK_VERBS, set_no_defaults, "leave out the installed hooks"},
+    {"skip", "HOOK", PB_HOOK_VERBS, add_skipped, "leave out one, such as network; repeatable"},
+    {"target", "GROUP/NAME", PB_HOOK_VERBS, set_target, "also the hooks in that subfolder"},
+    {"env", "NAME=VALUE", PB_HOOK_VERBS, add_env, "a value that beats every hook; repeatable"},
+    {"sysroot", "DIR", PB_HOOK_VERBS | PB_BIND, set_sysroot, "where sys/ and proc/ are read"},
+    {"timeout", "TIME", PB_HOOK_VERBS, set_timeout, "for each hook that names none, as in 90s"},
+    {"format", "KIND", PB_HOOK_RUN, set_format, "print the changes as sh, dotenv or json"},
+    {"explain", NULL, PB_HOOK_RUN, set_explain, "say who set each variable, and why"},
+    {"dry-run", NULL, PB_HOOK_RUN, set_dry_run, "run the hooks for COMMAND, but do not start it"},
+    {"strict", NULL, PB_BIND, set_strict, "fail unless both CPUs and memory are bound"},
+    {0},
 };
-
-static void print_help(const pb_verb *verb)
-{
-    printf("usage: primusbuild %s %s\n\n%s.\n\n", verb->name, verb->usage, verb->summary);
-    for (const struct flag *flag = flags; flag < flags + PB_COUNT(flags); flag++) {
-        PB_AUTO_FREE char *usage = pb_format("--%s %s", flag->name, flag->operand ?: "");
-        if (flag->help && (flag->verbs & verb->id))
-            printf("  %-24s %s\n", usage, flag->help);
-    }
-}
-
-static int find_flag(const pb_verb *verb, const char *word, const struct flag **found)
-{
-    PB_AUTO_FREE char *typed = pb_copy_n(word, strcspn(word, "="));
-    pb_suggestion suggestion = {.word = typed + strspn(typed, "-")};
-    for (const struct flag *flag = flags; flag < flags + PB_COUNT(flags); flag++) {
-        if (!(flag->verbs & verb->id))
-            continue;
-        *found = flag;
-        if (pb_equal(pb_after(typed, "--"), flag->name))
-            return flag->set ? 0 : pb_fail_usage("%s is not supported by this release", typed);
-        pb_suggestion_offer(&suggestion, flag->name);
-    }
-    if (suggestion.best)
-        return pb_fail_usage("%s has no flag %s; did you mean --%s?", verb->name, typed,
-                             suggestion.best);
-    return pb_fail_usage("%s has no flag %s; see primusbuild %s --help", verb->name, typed,
-                         verb->name);
-}
-
-/* Moves `words` past the flag and its value. */
-static int parse_flag(pb_arguments *arguments, const pb_verb *verb, const char *const **words)
-{
-    const char *word = *(*words)++, *next = **words;
-    const struct flag *flag;
-    PB_TRY(find_flag(verb, word, &flag));
-    const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : NULL;
-    if (value && !flag->operand)
-        return pb_fail_usage("--%s takes no value", flag->name);
-    /* Where an operand may follow, an optional value is taken only if it reads as one. */
-    bool is_operand = flag->operand && *flag->operand == '[' && flag->set != add_update && next &&
-                      strcasecmp(next, "true") != 0 && strcasecmp(next, "false") != 0 &&
-                      !pb_equal(next, "all");
-    if (!value && flag->operand && next && !pb_after(next, "--") && !is_operand)
-        value = *(*words)++;
-    if (!value && flag->operand && *flag->operand != '[')
-        return pb_fail_usage("--%s needs a value: --%s %s", flag->name, flag->name, flag->operand);
-    return flag->set(arguments, value);
-}
-
-static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
-{
-    const pb_strings *operands = &arguments->operands;
-    if (verb->id == PB_VERIFY)
-        return operands->count ? 0 : pb_fail_usage("verify needs a file, folder, wheel or image");
-    if (verb->id == PB_INIT)
-        return operands->count < 2 ? 0 : pb_fail_usage("init takes one git URL or folder");
-    if (operands->count && verb->id != PB_RUN)
-        return pb_fail_usage(
-            "%s takes only flags, and \"%s\" is none; a recipe goes after --recipe", verb->name,
-            operands->items[0]);
-    if (!arguments->build.recipe)
-        return pb_fail_usage("%s needs --recipe FILE; uep.yaml is one that is shipped", verb->name);
-    if (verb->id == PB_INSTALL && !(arguments->prefix && *arguments->prefix))
-        return pb_fail_usage("install needs --prefix DIR");
-    return 0;
-}
-
-int pb_arguments_parse(pb_arguments *arguments, const pb_verb *verb, const char *const *words)
-{
-    /* The flags of `run` end where its command begins. */
-    while (*words && !pb_equal(*words, "--") && (**words == '-' || verb->id != PB_RUN)) {
-        if (pb_equal(*words, "--help") || pb_equal(*words, "-h"))
-            return print_help(verb), 1;
-        if (**words == '-')
-            PB_TRY(parse_flag(arguments, verb, &words));
-        else
-            pb_strings_add(&arguments->operands, *words++);
-    }
-    pb_strings_extend(&arguments->operands, words + pb_equal(*words, "--"));
-    PB_TRY(check_operands(arguments, verb));
-    const pb_lock_policy *lock = &arguments->build.lock;
-    if (lock->frozen && (lock->update_all || lock->update.count))
-        return pb_fail_usage("--locked forbids what --update does; leave out one of them");
-    return 0;
-}
-
-void pb_arguments_release(pb_arguments *arguments)
-{
-    pb_strings_release(&arguments->build.sets);
-    pb_strings_release(&arguments->build.outputs);
-    pb_strings_release(&arguments->build.reports);
-    pb_strings_release(&arguments->ignore);
-    pb_strings_release(&arguments->operands);
-    pb_strings_release(&arguments->build.lock.update);
-}

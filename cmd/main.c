@@ -1,46 +1,60 @@
 #include "verbs.h"
 
 #include "core/file.h"
-#include "core/progress.h"
-#include "sandbox/ids.h"
 
-#include <curl/curl.h>
-#include <signal.h>
+#include <sys/auxv.h>
 
-#define RECIPE "--recipe FILE [FLAG]..."
+#define JOB "[FLAG]... [-- COMMAND...]"
 
-static const pb_verb verbs[] = {
-    {"image", PB_IMAGE, pb_verb_image, RECIPE, "Build the image, and print its digest"},
-    {"lock", PB_LOCK, pb_verb_lock, RECIPE, "Pin the recipe's inputs in its lock file"},
-    {"fetch", PB_FETCH, pb_verb_fetch, RECIPE, "Fill the cache, so that --offline works"},
-    {"plan", PB_PLAN, pb_verb_plan, RECIPE, "Say what would rebuild, and why"},
-    {"run", PB_RUN, pb_verb_run, RECIPE " [-- COMMAND...]",
-     "Run a command in the image, or in a step's environment"},
-    {"install", PB_INSTALL, pb_verb_install, "--prefix DIR " RECIPE,
-     "Build the components on this host, with a modulefile"},
+static const pb_verb node_verbs[] = {
     {"verify", PB_VERIFY, pb_verb_verify, "PATH... [FLAG]...",
      "List or check the device code in files, folders, wheels and images"},
-    {"init", PB_INIT, pb_verb_init, "[GIT-URL | FOLDER] [FLAG]...",
-     "Write a pinned recipe for a project"},
+    {"hook run", PB_HOOK_RUN, pb_verb_hook_run, JOB,
+     "Set up this node and start the job, or print the changes"},
+    {"hook list", PB_HOOK_LIST, pb_verb_hook_list, "[FLAG]...", "List the hooks in their order"},
+    {"hook facts", PB_HOOK_FACTS, pb_verb_hook_facts, JOB,
+     "Print what hooks can ask about this node"},
+    {"bind", PB_BIND, pb_verb_bind, "[FLAG]... -- COMMAND...",
+     "Bind one rank to its GPU's NUMA node"},
 };
+
+/* NULL past the last. */
+static const pb_verb *verb_at(size_t index)
+{
+    if (index < pb_builder_verbs.count)
+        return &pb_builder_verbs.items[index];
+    index -= pb_builder_verbs.count;
+    return index < PB_COUNT(node_verbs) ? &node_verbs[index] : NULL;
+}
 
 static void print_usage(FILE *stream)
 {
-    fputs("usage: primusbuild VERB [FLAG]...\n\n"
-          "Builds pinned, reproducible GPU training images, with no daemon.\n\n",
-          stream);
-    for (size_t i = 0; i < PB_COUNT(verbs); i++)
-        fprintf(stream, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
-    fputs("\nTry `primusbuild image --recipe uep.yaml`. `primusbuild VERB --help` lists a verb's "
-          "flags.\n"
+    fprintf(stream, "usage: primusbuild VERB [FLAG]...\n\n%s\n\n", pb_introduction);
+    for (size_t i = 0; verb_at(i); i++)
+        fprintf(stream, "  %-11s %s\n", verb_at(i)->name, verb_at(i)->summary);
+    fputs("\n`primusbuild VERB --help` lists a verb's flags.\n"
           "The exit code is 0, 1 when the work failed, or 2 for a wrong call or recipe.\n",
           stream);
+}
+
+static bool asks_for_help(const char *word)
+{
+    return pb_equal(word, "--help") || pb_equal(word, "-h") || pb_equal(word, "help");
+}
+
+/* Whether verbs of two words start with this one. */
+static bool is_group(const char *word)
+{
+    for (size_t i = 0; verb_at(i); i++)
+        if (*(pb_after(verb_at(i)->name, word) ?: "") == ' ')
+            return true;
+    return false;
 }
 
 static int find_verb(const char *name, const pb_verb **verb)
 {
     pb_suggestion suggestion = {.word = name};
-    for (*verb = verbs; *verb < verbs + PB_COUNT(verbs); ++*verb) {
+    for (size_t i = 0; (*verb = verb_at(i)); i++) {
         if (pb_equal((*verb)->name, name))
             return 0;
         pb_suggestion_offer(&suggestion, (*verb)->name);
@@ -50,11 +64,13 @@ static int find_verb(const char *name, const pb_verb **verb)
     return pb_fail_usage("unknown verb \"%s\"; see primusbuild --help", name);
 }
 
-/* Beside the program in a build folder, or beside its bin folder once installed. */
-static char *find_data_dir(void)
+/* Beside the program in a build folder, or beside its bin folder once installed. The node's
+ * program is installed inside it. */
+static char *find_data_dir(const char *program)
 {
-    PB_AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
-    PB_AUTO_FREE char *dir = pb_path_parent(program ?: ".");
+    PB_AUTO_FREE char *dir = pb_path_parent(program);
+    if (pb_ends_with(dir, "/share/primusbuild"))
+        return PB_STEAL(dir);
     PB_AUTO_FREE char *beside = pb_path_join(dir, "share/primusbuild");
     PB_AUTO_FREE char *prefix = pb_path_parent(dir);
     return pb_is_directory(beside) ? PB_STEAL(beside) : pb_path_join(prefix, "share/primusbuild");
@@ -62,34 +78,33 @@ static char *find_data_dir(void)
 
 static int run_verb(const pb_verb *verb, pb_arguments *arguments)
 {
-    umask(022);
-    signal(SIGPIPE, SIG_IGN);
-    /* A build on the host must see the user as who they are. */
-    if (verb->id != PB_INSTALL && verb->id != PB_VERIFY)
-        pb_ids_enter();
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-    PB_AUTO_FREE char *data_dir = find_data_dir();
-    arguments->build.data_dir = data_dir;
-    pb_progress_start();
-    int exit_code = verb->run(arguments);
-    pb_progress_stop();
-    return exit_code;
+    /* A chroot may have no /proc/self/exe. */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    PB_AUTO_FREE char *program = realpath((const char *)getauxval(AT_EXECFN), NULL);
+    PB_AUTO_FREE char *data_dir = find_data_dir(program ?: ".");
+    arguments->node.program = program ?: "primusbuild";
+    arguments->node.data_dir = arguments->build.data_dir = data_dir;
+    /* A job inherits the umask, the signals and the ids, which a build changes. */
+    return verb->id >= PB_HOOK_RUN ? verb->run(arguments) : pb_run_builder_verb(verb, arguments);
 }
 
 static int dispatch(const char *const *words)
 {
-    if (!*words)
-        return print_usage(stderr), PB_EXIT_USAGE;
     if (pb_equal(*words, "--version"))
         return puts("primusbuild " PB_VERSION), 0;
-    bool help = pb_equal(*words, "--help") || pb_equal(*words, "-h") || pb_equal(*words, "help");
-    if (help && !words[1])
-        return print_usage(stdout), 0;
+    bool help = asks_for_help(*words);
+    words += help;
+    bool grouped = *words && is_group(*words);
+    help |= grouped && asks_for_help(words[1]);
+    if (!words[grouped] || asks_for_help(words[grouped]))
+        return print_usage(help ? stdout : stderr), help ? 0 : PB_EXIT_USAGE;
+    PB_AUTO_FREE char *name = grouped ? pb_format("%s %s", words[0], words[1]) : pb_copy(*words);
     const pb_verb *verb;
-    PB_AUTO(pb_arguments) arguments = {.build.compression = PB_GZIP};
-    if (find_verb(words[help], &verb) < 0)
+    if (find_verb(name, &verb) < 0)
         return pb_error_report();
-    int parsed = pb_arguments_parse(&arguments, verb, help ? PB_ARGV("--help") : words + 1);
+    PB_AUTO(pb_arguments) arguments = {.build.compression = PB_GZIP, .node.sysroot = "/"};
+    int parsed =
+        pb_arguments_parse(&arguments, verb, help ? PB_ARGV("--help") : words + 1 + grouped);
     return parsed < 0 ? pb_error_report() : parsed > 0 ? 0 : run_verb(verb, &arguments);
 }
 

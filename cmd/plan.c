@@ -29,7 +29,7 @@ int pb_verb_plan(pb_arguments *arguments)
     pb_progress_stop();
     PB_AUTO_JSON json_t *result = json_pack("{s:O}", "steps", steps);
     if (arguments->json)
-        pb_print_json(result);
+        pb_json_print(result);
     else
         PB_JSON_EACH (step, steps)
             print_step(step);

@@ -3,12 +3,6 @@
 #include "core/progress.h"
 #include "report/report.h"
 
-void pb_print_json(const json_t *value)
-{
-    json_dumpf(value, stdout, JSON_REAL_PRECISION(9));
-    putchar('\n');
-}
-
 int pb_conclude(const pb_arguments *arguments, pb_build *build, int outcome, const char *key,
                 const char *product)
 {
@@ -18,7 +12,7 @@ int pb_conclude(const pb_arguments *arguments, pb_build *build, int outcome, con
     PB_AUTO_JSON json_t *result = json_pack("{s:n, s:o}", key, "steps", pb_build_report(build));
     pb_json_set_text(result, key, product);
     if (arguments->json && exit_code != PB_EXIT_USAGE)
-        pb_print_json(result);
+        pb_json_print(result);
     else if (product)
         puts(product);
     if (pb_report_write(&arguments->build.reports, build, exit_code,

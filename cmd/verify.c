@@ -2,24 +2,8 @@
 
 #include "core/progress.h"
 #include "gpu/verdict.h"
-#include "oci/image_scan.h"
-#include "sandbox/ids.h"
 
 #include <archive_entry.h>
-
-static int scan_image(const pb_scan *scan, const pb_build_options *options, const char *name)
-{
-    PB_OWNED(pb_pool) *pool = pb_pool_new();
-    PB_AUTO(pb_store) store = {0};
-    pb_origin origin = {.store = &store, .offline = options->offline};
-    PB_TRY(pb_location_parse_base(pool, name, ".", &origin.location));
-    PB_TRY(pb_store_open(&store, options->cache_dir, pb_ids_mode()));
-    pb_registry_access access = {.skip_tls_check = options->skip_tls_check};
-    PB_OWNED(pb_registry) *registry =
-        origin.location.kind == PB_AT_REGISTRY ? pb_registry_new(&origin.location, access) : NULL;
-    origin.registry = registry;
-    return pb_scan_image(scan, &origin) < 0 ? pb_context("%s", name) : 0;
-}
 
 /* An image that is named by its path alone must not pass for a file without code. */
 static const char *transport_of(const char *path)
@@ -52,7 +36,7 @@ static int scan_operand(const pb_scan *scan, const pb_build_options *options, co
         transports = pb_split("oci: oci-archive: docker-archive: docker:// rootfs:", " ");
         PB_EACH (transport, transports)
             if (pb_after(path, *transport))
-                return scan_image(scan, options, path);
+                return pb_scan_named_image(scan, options, path);
         return pb_fail_usage("there is no %s; an image in a registry is docker://REF", path);
     }
     PB_AUTO_CLOSE int fd = pb_file_open(path, O_RDONLY | O_NONBLOCK);
@@ -68,7 +52,7 @@ static int scan_operand(const pb_scan *scan, const pb_build_options *options, co
     const char *transport = transport_of(path);
     PB_AUTO_FREE char *image = transport ? pb_format("%s:%s", transport, path) : NULL;
     if (image)
-        return scan_image(scan, options, image);
+        return pb_scan_named_image(scan, options, image);
     if (pb_is_directory(path))
         return pb_scan_tree(scan, path, path);
     int result = pb_scan_archive(scan, fd, path);
@@ -104,7 +88,7 @@ int pb_verb_verify(pb_arguments *arguments)
         files, &(pb_verdict_rules){&arch, arguments->ignore, arguments->allow_ptx, arch.count > 0});
     PB_AUTO_JSON json_t *table = pb_verdict_table(verdict);
     if (arguments->json)
-        pb_print_json(verdict);
+        pb_json_print(verdict);
     else if (json_array_size(files))
         print_table(table);
     else

@@ -1,5 +1,6 @@
 #include "build/environment.h"
 
+#include "core/search_paths.h"
 #include "recipe/template.h"
 
 pb_strings pb_environment_for_steps(const pb_build *build)
@@ -14,11 +15,7 @@ pb_strings pb_environment_for_steps(const pb_build *build)
     pb_env_set(&env, "PIP_DISABLE_PIP_VERSION_CHECK", "1");
     pb_env_set(&env, "PIP_ROOT_USER_ACTION", "ignore");
     if (pb_build_is_on_host(build)) {
-        /* Debian's Python would put "local" after the prefix, and pip would remove the host's copy.
-         */
-        pb_env_set(&env, "DEB_PYTHON_INSTALL_LAYOUT", "deb");
-        pb_env_set(&env, "PIP_PREFIX", build->recipe->prefix);
-        pb_env_set(&env, "PIP_IGNORE_INSTALLED", "1");
+        pb_prefix_direct_pip(&env, build->recipe->prefix);
     } else {
         pb_env_set(&env, "HOME", "/root");
         pb_env_set(&env, "DEBIAN_FRONTEND", "noninteractive");

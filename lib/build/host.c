@@ -4,42 +4,14 @@
 #include "build/construction.h"
 #include "build/proof.h"
 #include "core/progress.h"
+#include "core/search_paths.h"
 #include "gpu/device_code.h"
-
-#include <glob.h>
 
 /* The user's variables that decide a build, and so enter its key. */
 static const char keyed_variables[] =
     "PATH LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH PYTHONPATH CC CXX "
     "FC "
     "CPPFLAGS CFLAGS CXXFLAGS LDFLAGS CUDA_HOME CUDA_PATH CUDACXX ROCM_PATH HIPCXX";
-
-pb_strings pb_prefix_search_paths(const char *prefix)
-{
-    static const char *const paths[][2] = {
-        {"PATH", "{bin,sbin}"},
-        {"LD_LIBRARY_PATH", "{lib,lib64,lib/*-linux-gnu}"},
-        {"LIBRARY_PATH", "{lib,lib64,lib/*-linux-gnu}"},
-        {"CPATH", "include"},
-        {"PKG_CONFIG_PATH", "{lib,lib64,lib/*-linux-gnu,share}/pkgconfig"},
-        {"PYTHONPATH", "{lib,lib64}/python*/{site,dist}-packages"},
-        {"MANPATH", "share/man"},
-    };
-    pb_strings found = {0};
-    pb_strings_add(&found, "CMAKE_PREFIX_PATH=");
-    PB_AUTO(pb_buffer) literal = {0};
-    for (const char *c = prefix; *c; c++)
-        pb_buffer_printf(&literal, "%s%c", *c == '/' ? "" : "\\", *c);
-    for (size_t i = 0; i < PB_COUNT(paths); i++) {
-        PB_AUTO_FREE char *pattern = pb_format("%s/%s", literal.data, paths[i][1]);
-        glob_t matches = {0};
-        glob(pattern, GLOB_BRACE, NULL, &matches);
-        for (size_t j = 0; j < matches.gl_pathc; j++)
-            pb_strings_addf(&found, "%s=%s", paths[i][0], matches.gl_pathv[j] + strlen(prefix) + 1);
-        globfree(&matches);
-    }
-    return found;
-}
 
 void pb_host_complete_environment(pb_job *job)
 {

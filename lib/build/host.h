@@ -11,6 +11,3 @@ void pb_host_complete_environment(pb_job *job);
 int pb_host_is_current(pb_build *build, bool *current);
 /* Removes from the folder what none of `steps` has put there. */
 int pb_host_prune(const pb_build *build, const pb_steps *steps);
-
-/* VARIABLE=FOLDER for each folder in `prefix` that belongs on a search path; FOLDER is relative. */
-pb_strings pb_prefix_search_paths(const char *prefix);

@@ -3,7 +3,10 @@
 #include "core/file.h"
 
 #include <ctype.h>
-#include <openssl/evp.h>
+
+/* The EVP interface would put all of OpenSSL into the static program. */
+#define OPENSSL_API_COMPAT 10101
+#include <openssl/sha.h>
 
 int pb_digest_parse(const char *text, pb_digest *digest)
 {
@@ -19,11 +22,10 @@ int pb_digest_parse(const char *text, pb_digest *digest)
 void pb_hasher_add(pb_hasher *hasher, const void *data, size_t size)
 {
     if (!hasher->context) {
-        hasher->context = EVP_MD_CTX_new();
-        if (!hasher->context || !EVP_DigestInit_ex(hasher->context, EVP_sha256(), NULL))
-            abort();
+        hasher->context = pb_alloc(sizeof *hasher->context);
+        SHA256_Init(hasher->context);
     }
-    EVP_DigestUpdate(hasher->context, data, size);
+    SHA256_Update(hasher->context, data, size);
 }
 
 void pb_hasher_printf(pb_hasher *hasher, const char *format, ...)
@@ -45,7 +47,7 @@ pb_digest pb_hasher_finish(pb_hasher *hasher)
 {
     unsigned char bytes[32];
     pb_hasher_add(hasher, "", 0);
-    EVP_DigestFinal_ex(hasher->context, bytes, NULL);
+    SHA256_Final(bytes, hasher->context);
     pb_hasher_release(hasher);
     pb_digest digest = {"sha256:"};
     for (size_t i = 0; i < sizeof bytes; i++)
@@ -55,7 +57,7 @@ pb_digest pb_hasher_finish(pb_hasher *hasher)
 
 void pb_hasher_release(pb_hasher *hasher)
 {
-    EVP_MD_CTX_free(PB_STEAL(hasher->context));
+    free(PB_STEAL(hasher->context));
 }
 
 pb_digest pb_digest_of(const void *data, size_t size)

@@ -25,7 +25,7 @@ int pb_digest_of_file(const char *path, pb_digest *digest);
 
 /* Starts zeroed. */
 typedef struct {
-    struct evp_md_ctx_st *context;
+    struct SHA256state_st *context;
 } pb_hasher;
 
 void pb_hasher_add(pb_hasher *hasher, const void *data, size_t size);

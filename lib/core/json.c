@@ -38,6 +38,12 @@ pb_digest pb_json_digest(const json_t *value)
     return pb_digest_of_text(text);
 }
 
+void pb_json_print(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_REAL_PRECISION(9));
+    putchar('\n');
+}
+
 int pb_json_write(const char *path, const json_t *value)
 {
     PB_AUTO_FREE char *text = pb_json_pretty(value);

@@ -15,6 +15,8 @@ json_t *pb_json_read(const char *path);
 char *pb_json_compact(const json_t *value);
 char *pb_json_pretty(const json_t *value);
 pb_digest pb_json_digest(const json_t *value);
+/* On one line of stdout. */
+void pb_json_print(const json_t *value);
 /* Replaces the file whole. */
 int pb_json_write(const char *path, const json_t *value);
 

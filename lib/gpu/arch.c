@@ -143,6 +143,14 @@ int pb_arch_list_parse_flag(pb_arch_list *list, const char *text)
     return list->count ? 0 : pb_fail_usage("--arch is empty; name an arch, or leave the flag out");
 }
 
+pb_arch_list pb_arch_list_of_all_gpus(void)
+{
+    pb_arch_list all = {0};
+    pb_arch_list_parse(&all, amd_processors);
+    pb_arch_list_parse(&all, nvidia_processors);
+    return all;
+}
+
 const pb_arch *pb_arch_list_find(const pb_arch_list *list, const char *name)
 {
     PB_EACH (arch, *list)

@@ -17,6 +17,8 @@ typedef PB_LIST(pb_arch) pb_arch_list;
 int pb_arch_list_parse(pb_arch_list *list, const char *text);
 /* The value of --arch, whose faults are the caller's. */
 int pb_arch_list_parse_flag(pb_arch_list *list, const char *text);
+/* Every AMD and NVIDIA processor that has a name here. */
+pb_arch_list pb_arch_list_of_all_gpus(void);
 const pb_arch *pb_arch_list_find(const pb_arch_list *list, const char *name);
 void pb_arch_list_release(pb_arch_list *list);
 

@@ -1,7 +1,7 @@
 #include "gpu/host.h"
 
-#include "core/file.h"
 #include "core/process.h"
+#include "gpu/devices.h"
 
 #include <fnmatch.h>
 #include <glob.h>
@@ -32,21 +32,12 @@ static void add_gpu(json_t *gpus, const char *arch, const char *name, const char
 
 static void add_amd_gpus(json_t *gpus)
 {
-    PB_AUTO(pb_strings) nodes = matching("/sys/class/kfd/kfd/topology/nodes/*/properties");
-    PB_AUTO(pb_buffer) driver = {0};
-    bool from_amd = pb_file_read("/sys/module/amdgpu/version", 1 << 20, &driver) == 0;
-    PB_EACH (node, nodes) {
-        PB_AUTO(pb_buffer) text = {0};
-        pb_file_read(*node, 1 << 20, &text);
-        const char *line = strstr(pb_buffer_text(&text), "gfx_target_version ");
-        /* 90010 is gfx90a, and a CPU has 0. */
-        long version = line ? strtol(strchr(line, ' '), NULL, 10) : 0;
-        PB_AUTO_FREE char *arch =
-            pb_format("gfx%ld%lx%lx", version / 10000, version / 100 % 100, version % 100);
-        if (version)
-            add_gpu(gpus, arch, "AMD GPU", from_amd ? pb_trim(driver.data) : "the kernel's amdgpu");
-    }
-    pb_error_clear();
+    PB_AUTO(pb_gpus) found = {0};
+    pb_gpus_list_amd("/", &found);
+    PB_AUTO_FREE char *driver = pb_gpu_driver_version("/", PB_VENDOR_AMD);
+    PB_EACH (gpu, found)
+        if (*gpu->arch)
+            add_gpu(gpus, gpu->arch, "AMD GPU", driver ?: "the kernel's amdgpu");
 }
 
 static void add_nvidia_gpus(json_t *gpus)

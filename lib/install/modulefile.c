@@ -2,8 +2,8 @@
 
 #include "build/component.h"
 #include "build/environment.h"
-#include "build/host.h"
 #include "core/progress.h"
+#include "core/search_paths.h"
 
 /* Both languages take these escapes between double quotes. */
 static void add_quoted(pb_buffer *text, const char *value, const char *special)

@@ -1,11 +1,5 @@
 #include "source/url.h"
 
-#include "core/path.h"
-
-#include <curl/curl.h>
-
-PB_DEFINE_CLEANUP(CURLU, curl_url_cleanup)
-
 static const char *after_scheme(const char *url)
 {
     const char *separator = strstr(url, "://");
@@ -66,34 +60,4 @@ char *pb_url_with_login(const char *url, const char *configured)
     if (!path || host == after_scheme(configured))
         return NULL;
     return pb_format("%.*s/%s", (int)(host - configured + strcspn(host, "/")), configured, path);
-}
-
-static char *take_curl_text(char *text)
-{
-    char *copy = text ? pb_copy(text) : NULL;
-    curl_free(text);
-    return copy;
-}
-
-char *pb_url_resolve(const char *base, const char *reference)
-{
-    PB_OWNED(CURLU) *url = curl_url();
-    char *text = NULL;
-    if (!curl_url_set(url, CURLUPART_URL, base, 0) &&
-        !curl_url_set(url, CURLUPART_URL, reference, 0))
-        curl_url_get(url, CURLUPART_URL, &text, 0);
-    return take_curl_text(text);
-}
-
-char *pb_url_escape(const char *text)
-{
-    return take_curl_text(curl_easy_escape(NULL, text, 0));
-}
-
-char *pb_url_file_name(const char *url)
-{
-    PB_AUTO_FREE char *path = pb_copy_n(url, strcspn(url, "?#"));
-    PB_AUTO_FREE char *decoded = take_curl_text(curl_easy_unescape(NULL, path, 0, NULL));
-    const char *name = pb_path_name(decoded);
-    return pb_copy(*name && !pb_only(name, ".") ? name : "download");
 }

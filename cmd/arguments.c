@@ -1,0 +1,121 @@
+/* Reads the words after the verb. */
+#include "flags.h"
+
+static void print_help(const pb_verb *verb)
+{
+    printf("usage: primusbuild %s %s\n\n%s.\n\n", verb->name, verb->usage, verb->summary);
+    for (const pb_flag *flag = pb_flags; flag->name; flag++) {
+        PB_AUTO_FREE char *usage = pb_format("--%s %s", flag->name, flag->operand ?: "");
+        if (flag->help && (flag->verbs & verb->id))
+            printf("  %-24s %s\n", usage, flag->help);
+    }
+}
+
+static int find_flag(const pb_verb *verb, const char *word, const pb_flag **found)
+{
+    PB_AUTO_FREE char *typed = pb_copy_n(word, strcspn(word, "="));
+    pb_suggestion suggestion = {.word = typed + strspn(typed, "-")};
+    for (const pb_flag *flag = pb_flags; flag->name; flag++) {
+        if (!(flag->verbs & verb->id))
+            continue;
+        *found = flag;
+        if (pb_equal(pb_after(typed, "--"), flag->name))
+            return flag->set ? 0 : pb_fail_usage("%s is not supported by this release", typed);
+        pb_suggestion_offer(&suggestion, flag->name);
+    }
+    if (suggestion.best)
+        return pb_fail_usage("%s has no flag %s; did you mean --%s?", verb->name, typed,
+                             suggestion.best);
+    return pb_fail_usage("%s has no flag %s; see primusbuild %s --help", verb->name, typed,
+                         verb->name);
+}
+
+/* Moves `words` past the flag and its value. */
+static int parse_flag(pb_arguments *arguments, const pb_verb *verb, const char *const **words)
+{
+    const char *word = *(*words)++, *next = **words;
+    const pb_flag *flag;
+    PB_TRY(find_flag(verb, word, &flag));
+    const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : NULL;
+    if (value && !flag->operand)
+        return pb_fail_usage("--%s takes no value", flag->name);
+    /* Where an operand may follow, an optional value is taken only if it reads as one. */
+    bool is_operand = flag->operand && *flag->operand == '[' && !pb_equal(flag->name, "update") &&
+                      next && strcasecmp(next, "true") != 0 && strcasecmp(next, "false") != 0 &&
+                      !pb_equal(next, "all");
+    if (!value && flag->operand && next && !pb_after(next, "--") && !is_operand)
+        value = *(*words)++;
+    if (!value && flag->operand && *flag->operand != '[')
+        return pb_fail_usage("--%s needs a value: --%s %s", flag->name, flag->name, flag->operand);
+    return flag->set(arguments, value);
+}
+
+static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
+{
+    const pb_strings *operands = &arguments->operands;
+    if (verb->id == PB_VERIFY)
+        return operands->count ? 0 : pb_fail_usage("verify needs a file, folder, wheel or image");
+    if (verb->id == PB_INIT)
+        return operands->count < 2 ? 0 : pb_fail_usage("init takes one git URL or folder");
+    if (verb->id == PB_BIND && !operands->count)
+        return pb_fail_usage("bind needs a command: primusbuild bind -- python train.py");
+    if (verb->id == PB_HOOK_LIST && operands->count)
+        return pb_fail_usage("hook list takes only flags; a folder goes after --dir");
+    if (!(verb->id & PB_RECIPE_VERBS))
+        return 0;
+    if (operands->count && verb->id != PB_RUN)
+        return pb_fail_usage(
+            "%s takes only flags, and \"%s\" is none; a recipe goes after --recipe", verb->name,
+            operands->items[0]);
+    if (!arguments->build.recipe)
+        return pb_fail_usage("%s needs --recipe FILE; uep.yaml is one that is shipped", verb->name);
+    if (verb->id == PB_INSTALL && !(arguments->prefix && *arguments->prefix))
+        return pb_fail_usage("install needs --prefix DIR");
+    return 0;
+}
+
+/* An image's entrypoint has no other place for flags. */
+static int parse_inherited_flags(pb_arguments *arguments, const pb_verb *verb)
+{
+    pb_verb any_hook_verb = {verb->name, PB_HOOK_VERBS};
+    arguments->inherited = pb_split(getenv("PRIMUSBUILD_HOOK_FLAGS") ?: "", " \t\r\n");
+    for (const char *const *words = (const char *const *)arguments->inherited.items;
+         words && *words;)
+        if (parse_flag(arguments, &any_hook_verb, &words) < 0)
+            return pb_context("PRIMUSBUILD_HOOK_FLAGS");
+    return 0;
+}
+
+int pb_arguments_parse(pb_arguments *arguments, const pb_verb *verb, const char *const *words)
+{
+    if (verb->id & PB_HOOK_VERBS)
+        PB_TRY(parse_inherited_flags(arguments, verb));
+    /* The flags end where a command begins. */
+    bool takes_command = verb->id & (PB_RUN | PB_HOOK_VERBS | PB_BIND);
+    while (*words && !pb_equal(*words, "--") && (**words == '-' || !takes_command)) {
+        if (pb_equal(*words, "--help") || pb_equal(*words, "-h"))
+            return print_help(verb), 1;
+        if (**words == '-')
+            PB_TRY(parse_flag(arguments, verb, &words));
+        else
+            pb_strings_add(&arguments->operands, *words++);
+    }
+    pb_strings_extend(&arguments->operands, words + pb_equal(*words, "--"));
+    PB_TRY(check_operands(arguments, verb));
+    const pb_lock_policy *lock = &arguments->build.lock;
+    if (lock->frozen && (lock->update_all || lock->update.count))
+        return pb_fail_usage("--locked forbids what --update does; leave out one of them");
+    return 0;
+}
+
+void pb_arguments_release(pb_arguments *arguments)
+{
+    pb_strings_release(&arguments->build.sets);
+    pb_strings_release(&arguments->build.outputs);
+    pb_strings_release(&arguments->build.reports);
+    pb_strings_release(&arguments->ignore);
+    pb_strings_release(&arguments->operands);
+    pb_strings_release(&arguments->inherited);
+    pb_hook_options_release(&arguments->node);
+    pb_strings_release(&arguments->build.lock.update);
+}

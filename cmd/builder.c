@@ -1,0 +1,57 @@
+/* What the builder has and the node's program lacks. */
+#include "verbs.h"
+
+#include "core/progress.h"
+#include "oci/image_scan.h"
+#include "sandbox/ids.h"
+
+#include <curl/curl.h>
+#include <signal.h>
+
+#define RECIPE "--recipe FILE [FLAG]..."
+
+static const pb_verb verbs[] = {
+    {"image", PB_IMAGE, pb_verb_image, RECIPE, "Build the image, and print its digest"},
+    {"lock", PB_LOCK, pb_verb_lock, RECIPE, "Pin the recipe's inputs in its lock file"},
+    {"fetch", PB_FETCH, pb_verb_fetch, RECIPE, "Fill the cache, so that --offline works"},
+    {"plan", PB_PLAN, pb_verb_plan, RECIPE, "Say what would rebuild, and why"},
+    {"run", PB_RUN, pb_verb_run, RECIPE " [-- COMMAND...]",
+     "Run a command in the image, or in a step's environment"},
+    {"install", PB_INSTALL, pb_verb_install, "--prefix DIR " RECIPE,
+     "Build the components on this host, with a modulefile"},
+    {"init", PB_INIT, pb_verb_init, "[GIT-URL | FOLDER] [FLAG]...",
+     "Write a pinned recipe for a project"},
+};
+
+const pb_verbs pb_builder_verbs = {verbs, PB_COUNT(verbs)};
+
+const char pb_introduction[] = "Builds pinned, reproducible GPU training images, with no daemon.\n"
+                               "Try `primusbuild image --recipe uep.yaml`.";
+
+int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
+{
+    umask(022);
+    signal(SIGPIPE, SIG_IGN);
+    /* A build on the host must see the user as who they are. */
+    if (verb->id != PB_INSTALL && verb->id != PB_VERIFY)
+        pb_ids_enter();
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    pb_progress_start();
+    int exit_code = verb->run(arguments);
+    pb_progress_stop();
+    return exit_code;
+}
+
+int pb_scan_named_image(const pb_scan *scan, const pb_build_options *options, const char *name)
+{
+    PB_OWNED(pb_pool) *pool = pb_pool_new();
+    PB_AUTO(pb_store) store = {0};
+    pb_origin origin = {.store = &store, .offline = options->offline};
+    PB_TRY(pb_location_parse_base(pool, name, ".", &origin.location));
+    PB_TRY(pb_store_open(&store, options->cache_dir, pb_ids_mode()));
+    pb_registry_access access = {.skip_tls_check = options->skip_tls_check};
+    PB_OWNED(pb_registry) *registry =
+        origin.location.kind == PB_AT_REGISTRY ? pb_registry_new(&origin.location, access) : NULL;
+    origin.registry = registry;
+    return pb_scan_image(scan, &origin) < 0 ? pb_context("%s", name) : 0;
+}

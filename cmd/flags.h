@@ -1,0 +1,20 @@
+/* The table of flags. */
+#pragma once
+
+#include "verbs.h"
+
+enum {
+    PB_HOOK_VERBS = PB_HOOK_RUN | PB_HOOK_LIST | PB_HOOK_FACTS,
+    PB_RECIPE_VERBS = PB_IMAGE | PB_LOCK | PB_FETCH | PB_PLAN | PB_RUN | PB_INSTALL,
+};
+
+/* An operand in brackets may be left out. A flag with no setter is not in this release. */
+typedef struct {
+    const char *name, *operand;
+    unsigned verbs;
+    int (*set)(pb_arguments *arguments, const char *value);
+    const char *help;
+} pb_flag;
+
+/* It ends with a flag that has no name. */
+extern const pb_flag pb_flags[];

@@ -1,0 +1,11 @@
+hook: 1
+about: PRIMUS_DETERMINISTIC=1 makes runs repeat bit for bit
+when: env.PRIMUS_DETERMINISTIC == 1
+steps:
+  - why: PRIMUS_DETERMINISTIC=1
+    force:
+      NCCL_ALGO: Ring
+      NVTE_ALLOW_NONDETERMINISTIC_ALGO: 0
+      ROCBLAS_DEFAULT_ATOMICS_MODE: 0
+      TORCH_COMPILE_DISABLE: 1
+      PRIMUS_TURBO_AUTO_TUNE: 0

@@ -1,0 +1,30 @@
+/* What `hook` and `bind` do on a node. */
+#pragma once
+
+#include "core/text.h"
+
+typedef enum { PB_NO_FORMAT, PB_FORMAT_SH, PB_FORMAT_DOTENV, PB_FORMAT_JSON } pb_hook_format;
+
+typedef struct {
+    const char *program;  /* this one, for commands that call it again */
+    const char *data_dir; /* holds hooks/ and support/, and in an image its record */
+    const char *sysroot;
+    const char *target; /* GROUP/NAME */
+    pb_strings dirs, skipped;
+    pb_strings env; /* NAME=VALUE */
+    pb_hook_format format;
+    unsigned timeout; /* seconds, for hooks that name none; 0 for the default */
+    bool no_defaults, explain, dry_run;
+    bool strict; /* bind: fail unless both CPUs and memory are bound */
+} pb_hook_options;
+
+void pb_hook_options_release(pb_hook_options *options);
+
+/* These print their errors, and return the exit code unless they have become the job. */
+int pb_hook_run(const pb_hook_options *options, const pb_strings *job);
+int pb_hook_list(const pb_hook_options *options);
+int pb_hook_print_facts(const pb_hook_options *options, const pb_strings *job);
+int pb_bind(const pb_hook_options *options, const pb_strings *job);
+
+/* Takes 90, 90s, 15m and 2h. */
+int pb_parse_duration(const char *text, unsigned *seconds);

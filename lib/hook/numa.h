@@ -1,0 +1,14 @@
+/* Binds this process to a NUMA node, as far as the machine and the container allow. */
+#pragma once
+
+#include "hook/node.h"
+
+/* `text` says to what, as the kernel reports it afterwards, or why not. */
+typedef struct {
+    bool bound;
+    const char *text;
+} pb_binding;
+
+/* Never takes a CPU that the process did not have. */
+pb_binding pb_numa_bind_cpus(pb_node *node, long numa_node);
+pb_binding pb_numa_bind_memory(pb_node *node, long numa_node);

@@ -1,0 +1,77 @@
+/* net.*: the interface on which the ranks meet. */
+#include "hook/facts.h"
+#include "hook/name_filter.h"
+#include "hook/route.h"
+
+static bool names_loopback(const char *host)
+{
+    return pb_equal(host, "localhost") || pb_after(host, "127.") || pb_equal(host, "::1");
+}
+
+static int find_route(pb_node *node, json_t *facts, const char **interface)
+{
+    const char *master, *peer, *several;
+    PB_TRY(pb_fact(node, "launch.master", &master));
+    PB_TRY(pb_fact(node, "launch.peer", &peer));
+    PB_TRY(pb_fact(node, "launch.several_nodes", &several));
+    if (!*master)
+        return 0;
+    bool resolved;
+    *interface = pb_route_to(node, master, &resolved);
+    pb_fact_set(facts, "why", "it leads to the master, %s", master);
+    if (!resolved) {
+        pb_fact_set(facts, "fault", "the master's name, %s, does not resolve", master);
+    } else if (!*interface) {
+        pb_fact_set(facts, "fault", "there is no route to the master, %s", master);
+        return 0;
+    } else if (!pb_equal(*interface, "lo") || names_loopback(master) ||
+               !pb_equal(several, "true")) {
+        return 0;
+    }
+    /* Debian gives a host's own name to 127.0.1.1, where no other node can reach it. */
+    *interface = *peer && resolved ? pb_route_to(node, peer, &resolved) : NULL;
+    if (*interface && !pb_equal(*interface, "lo"))
+        return pb_fact_set(facts, "why", "this is the master, and it leads to %s", peer), 0;
+    *interface = pb_route_by_default(node);
+    pb_fact_set(facts, "why", "it has the default route");
+    return 0;
+}
+
+/* Gloo must have a real name, and one that NCCL's setting allows. */
+static const char *allowed_by(const char *filter, const pb_strings *all, const char *routed)
+{
+    if (routed && pb_name_filter_takes(filter, routed, 0))
+        return routed;
+    PB_EACH (name, *all)
+        if (*filter != '^' && pb_name_filter_takes(filter, *name, 0))
+            return *name;
+    return NULL;
+}
+
+static int gather(pb_node *node, json_t *facts)
+{
+    const char *routed = NULL, *filter = pb_getenv("NCCL_SOCKET_IFNAME");
+    PB_TRY(find_route(node, facts, &routed));
+    if (!routed && !filter)
+        return 0;
+    PB_AUTO(pb_strings) all = pb_route_interfaces(node);
+    const char *name = filter ? allowed_by(filter, &all, routed) : routed;
+    if (!name && all.count && *filter != '^')
+        pb_fact_set(facts, "fault",
+                    "NCCL_SOCKET_IFNAME=%s matches none of the interfaces that "
+                    "are up, which are %s",
+                    filter, (char *)pb_pool_own(node->pool, pb_strings_join(&all, ", ")));
+    if (!name)
+        return 0;
+    if (name != routed)
+        pb_fact_set(facts, "why", "NCCL_SOCKET_IFNAME names it");
+    bool ambiguous = false;
+    PB_EACH (other, all)
+        ambiguous |= pb_after(*other, name) && !pb_equal(*other, name);
+    pb_fact_set(facts, "interface", "%s", name);
+    pb_fact_set(facts, "nccl_interface", "%s%s", ambiguous ? "=" : "", name);
+    return 0;
+}
+
+const pb_probe pb_net_probe = {"net", "interface nccl_interface why fault",
+                               "@(NCCL_SOCKET_IFNAME|MASTER_ADDR|NNODES)", gather};

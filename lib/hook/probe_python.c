@@ -1,0 +1,105 @@
+/* python.*: what the job's interpreter can import. It is asked only for its search path. */
+#include "core/sysroot.h"
+#include "hook/facts.h"
+#include "hook/job.h"
+#include "hook/watchdog.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+#define PATH_LINE "primusbuild path: "
+
+typedef struct {
+    pb_strings folders;
+    char *last_line;
+} answer;
+
+static void answer_release(answer *self)
+{
+    pb_strings_release(&self->folders);
+    free(self->last_line);
+}
+
+static int read_line(char *line, size_t size, void *context)
+{
+    answer *self = context;
+    if (pb_after(line, PATH_LINE "/"))
+        pb_strings_add(&self->folders, line + strlen(PATH_LINE));
+    free(self->last_line);
+    self->last_line = pb_copy(line);
+    return 0;
+}
+
+/* The first folder to have a name is the one that counts. */
+static void offer(json_t *facts, const char *family, const char *name, size_t length,
+                  const char *value)
+{
+    PB_AUTO_FREE char *key = pb_format("%s.%.*s", family, (int)length, name);
+    for (char *c = key + strlen(family) + 1; *c; c++)
+        *c = isalnum((unsigned char)*c) ? (char)tolower(*c) : '_';
+    if (!json_object_get(facts, key))
+        pb_fact_set(facts, key, "%s", value);
+}
+
+/* NAME-VERSION.dist-info, NAME-VERSION-py3.12.egg-info, or NAME.egg-info with the version inside.
+ */
+static void add_distribution(json_t *facts, const char *folder, const char *entry)
+{
+    PB_AUTO_FREE char *stem = pb_copy_n(entry, strrchr(entry, '.') - entry);
+    const char *dash = strchr(stem, '-');
+    while (dash && !isdigit((unsigned char)dash[1]))
+        dash = strchr(dash + 1, '-');
+    PB_AUTO_FREE char *about = dash ? NULL : pb_sys_read(folder, "%s/PKG-INFO", entry);
+    const char *start = dash ? dash + 1 : pb_sys_field(about, "Version:") ?: "";
+    PB_AUTO_FREE char *version = pb_copy_n(start, strcspn(start, "-\r\n"));
+    size_t length = dash ? (size_t)(dash - stem) : strlen(stem);
+    offer(facts, "version", stem, length, version);
+    offer(facts, "has", stem, length, folder);
+}
+
+static void add_folder(json_t *facts, const char *folder)
+{
+    PB_AUTO(pb_strings) entries = pb_sys_list(folder, ".");
+    PB_EACH (entry, entries) {
+        if (fnmatch("*.@(dist|egg)-info", *entry, FNM_EXTMATCH) == 0)
+            add_distribution(facts, folder, *entry);
+        /* A removed package may leave its folder behind. */
+        else if (pb_ends_with(*entry, ".py") || pb_ends_with(*entry, ".so") ||
+                 (!strchr(*entry, '.') && pb_sys_has(folder, "%s/__init__.py", *entry)))
+            offer(facts, "has", *entry, strcspn(*entry, "."), folder);
+    }
+}
+
+static int gather(pb_node *node, json_t *facts)
+{
+    const char *python;
+    PB_TRY(pb_fact(node, "job.python", &python));
+    if (!*python)
+        return 0;
+    pb_launch_shape job = pb_launch_inspect(node);
+    PB_AUTO(pb_strings) env = {0};
+    PB_AUTO(pb_strings) argv = {0};
+    for (size_t i = 1; i < job.program; i++)
+        pb_strings_add(&env, node->job.items[i]);
+    pb_strings_add(&argv, python);
+    /* These flags change the search path. */
+    for (size_t i = job.program + 1;
+         job.python && i < node->job.count &&
+         fnmatch("-+([IEsSuBO])", node->job.items[i], FNM_EXTMATCH) == 0;
+         i++)
+        pb_strings_add(&argv, node->job.items[i]);
+    pb_strings_extend(&argv,
+                      PB_ARGV("-c", "import sys\nfor p in sys.path: print('" PATH_LINE "' + p)"));
+    PB_AUTO(answer) said = {0};
+    int status =
+        pb_child_run(&(pb_child){(const char *const *)argv.items, &env, NULL, read_line, &said});
+    PB_TRY(status);
+    if (status)
+        return pb_fail("the job's interpreter, %s, does not start: %s", python,
+                       said.last_line ?: "it says nothing");
+    PB_EACH (folder, said.folders)
+        add_folder(facts, *folder);
+    return 0;
+}
+
+const pb_probe pb_python_probe = {"python", "has. version.", "@(PATH|PYTHON*|HOME)", gather};

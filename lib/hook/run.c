@@ -1,0 +1,118 @@
+/* The verbs `hook run` and `hook list`. */
+#include "hook/declaration.h"
+#include "hook/job.h"
+#include "hook/ledger.h"
+#include "hook/marker.h"
+#include "hook/output.h"
+#include "hook/script.h"
+#include "hook/watchdog.h"
+
+enum { SCRIPT_SECONDS = 30 * 60, DECLARED_SECONDS = 60 };
+
+static unsigned time_limit(const pb_node *node, const pb_hook *hook)
+{
+    unsigned usual = hook->kind == PB_DECLARED_HOOK ? DECLARED_SECONDS : SCRIPT_SECONDS;
+    return hook->timeout ?: node->options->timeout ?: usual;
+}
+
+static bool only_prints(const pb_node *node)
+{
+    return !node->job.count || node->options->dry_run;
+}
+
+/* eval does not see our exit code. An interactive shell is spared. */
+static const char *farewell(const pb_node *node)
+{
+    bool evaluated = only_prints(node) && node->options->format <= PB_FORMAT_SH;
+    return evaluated && !isatty(STDOUT_FILENO) ? "case $- in *i*) false ;; *) exit 1 ;; esac\n"
+                                               : "";
+}
+
+static int run_hook(pb_node *node, pb_hook *hook)
+{
+    unsigned seconds = time_limit(node, hook);
+    pb_watchdog_start(seconds,
+                      pb_node_text(node,
+                                   "%s: error: on %s: it has not finished within its time limit "
+                                   "of %u s\n  if it needs longer, give it %s, or pass --timeout\n",
+                                   hook->name, pb_node_label(node), seconds,
+                                   hook->kind == PB_DECLARED_HOOK
+                                       ? "`timeout: 2h`"
+                                       : "the line `# primusbuild timeout: 2h`"),
+                      farewell(node));
+    int result = hook->kind == PB_DECLARED_HOOK ? pb_declaration_run(node, hook)
+                                                : pb_script_hook_run(node, hook);
+    pb_watchdog_stop();
+    hook->done = result == 0;
+    if (result < 0)
+        return pb_context("on %s", pb_node_label(node)), pb_error_attribute(hook->name);
+    return 0;
+}
+
+static int run_hooks(pb_node *node)
+{
+    PB_TRY(pb_catalog_read(node));
+    pb_marker_read(node, node->options->explain && only_prints(node));
+    pb_ledger_open(node);
+    PB_EACH (hook, node->hooks) {
+        node->hook = hook;
+        size_t events = node->events.count;
+        if (hook->left_out)
+            pb_ledger_remark(node, "left out");
+        else if (hook->done)
+            pb_ledger_remark(node, "has run before");
+        else
+            PB_TRY(run_hook(node, hook));
+        if (node->events.count == events)
+            pb_ledger_remark(node, "ran, and set nothing");
+    }
+    node->hook = NULL;
+    return 0;
+}
+
+static bool skips_launch(const pb_node *node)
+{
+    const pb_event *last = pb_ledger_last(node, "PRIMUS_SKIP_MAIN_LAUNCH");
+    return last && pb_equal(last->value, "1");
+}
+
+int pb_hook_run(const pb_hook_options *options, const pb_strings *job)
+{
+    PB_AUTO(pb_node) node = {0};
+    int result = pb_node_open(&node, options, job) < 0 ? -1 : run_hooks(&node);
+    bool explanation_is_result = options->explain && only_prints(&node) && !options->format;
+    if (options->explain && result == 0 && explanation_is_result)
+        return pb_explain(&node, stdout), 0;
+    if (options->explain && node.events.count)
+        pb_explain(&node, stderr);
+    if (result == 0 && only_prints(&node))
+        result = pb_print_changes(&node);
+    if (result < 0)
+        return fputs(farewell(&node), stdout), pb_error_report();
+    if (only_prints(&node))
+        return 0;
+    if (skips_launch(&node)) {
+        fprintf(stderr, "%s: PRIMUS_SKIP_MAIN_LAUNCH=1, so the job is not started on %s\n",
+                pb_ledger_last(&node, "PRIMUS_SKIP_MAIN_LAUNCH")->author, pb_node_label(&node));
+        return 0;
+    }
+    setenv(PB_MARKER, pb_marker_text(&node, false), true);
+    return pb_launch(&node);
+}
+
+int pb_hook_list(const pb_hook_options *options)
+{
+    PB_AUTO(pb_node) node = {0};
+    if (pb_node_open(&node, options, NULL) < 0 || pb_catalog_read(&node) < 0)
+        return pb_error_report();
+    PB_EACH (hook, node.hooks) {
+        printf("%s\n", hook->path);
+        if (hook->about)
+            printf("    %s\n", hook->about);
+        if (hook->replaces)
+            printf("    It replaces %s\n", hook->replaces);
+        if (hook->left_out)
+            puts("    It is left out.");
+    }
+    return 0;
+}
