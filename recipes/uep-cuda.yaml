@@ -23,6 +23,8 @@ components:
     device_code: required
     check: [primuscomm-selftest --quick]
 
+hooks: [default]
+
 env:
   NVIDIA_VISIBLE_DEVICES: all
   NVIDIA_DRIVER_CAPABILITIES: compute,utility

@@ -27,3 +27,5 @@ components:
     build: cmake
     device_code: required
     check: [primuscomm-selftest --quick]
+
+hooks: [default]

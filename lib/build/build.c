@@ -5,6 +5,8 @@
 #include "build/finish.h"
 #include "build/gpu_access.h"
 #include "build/host.h"
+#include "build/node_layers.h"
+#include "build/rebuild_kit.h"
 #include "core/process.h"
 #include "core/progress.h"
 #include "oci/output.h"
@@ -73,8 +75,30 @@ static int add_shipped_packages(pb_build *build, pb_package_chain *chain)
         pb_package_order order = {&(*component)->packages, name,
                                   pb_build_text(build, "%s:packages", name), true};
         PB_TRY(pb_packages_add(build, chain, &order));
+        order.set = &(*component)->build_packages;
+        order.label = pb_build_text(build, "%s:rebuild_packages", name);
+        if ((*component)->rebuild)
+            PB_TRY(pb_packages_add(build, chain, &order));
     }
     return 0;
+}
+
+/* A component that can be rebuilt at launch takes its build packages into the image. */
+static int add_packages(pb_build *build, pb_package_chain *tools, pb_package_chain *shipped)
+{
+    const pb_recipe *recipe = build->recipe;
+    pb_package_order for_builds = {&recipe->build_packages, "build_packages", "build_packages"};
+    PB_EACH (component, recipe->components)
+        for_builds.ships |= (*component)->rebuild;
+    PB_TRY(pb_packages_add(build, tools,
+                           &(pb_package_order){&recipe->packages, "packages", "packages", true}));
+    if (for_builds.ships)
+        PB_TRY(pb_packages_add(build, tools, &for_builds));
+    *shipped = pb_package_chain_copy(tools);
+    PB_TRY(add_shipped_packages(build, shipped));
+    return recipe->components.count && !for_builds.ships
+               ? pb_packages_add(build, tools, &for_builds)
+               : 0;
 }
 
 static int add_image_steps(pb_build *build, const pb_source_sets *sources)
@@ -85,22 +109,18 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
     pb_steps_extend(&tools.steps, &build->shipped);
     PB_AUTO_JSON json_t *settings = NULL;
     PB_TRY(pb_config_settings(build, &settings));
-    PB_EACH (component, recipe->components)
+    PB_EACH (component, recipe->components) {
         PB_TRY(pb_component_check(build, *component));
-    PB_TRY(pb_packages_add(build, &tools,
-                           &(pb_package_order){&recipe->packages, "packages", "packages", true}));
-    PB_AUTO(pb_package_chain) shipped = pb_package_chain_copy(&tools);
-    PB_TRY(add_shipped_packages(build, &shipped));
-    if (recipe->components.count)
-        PB_TRY(pb_packages_add(
-            build, &tools,
-            &(pb_package_order){&recipe->build_packages, "build_packages", "build_packages"}));
+        PB_TRY(pb_rebuild_kit_check(build, *component));
+    }
+    PB_AUTO(pb_package_chain) shipped = {0};
+    PB_TRY(add_packages(build, &tools, &shipped));
     PB_EACH (set, *sources)
         PB_TRY(pb_component_add(build, set, &tools));
     pb_files *files;
-    PB_TRY(pb_files_add(build, &shipped.steps, &files));
+    PB_TRY(pb_files_add(build, "files", &recipe->files, &shipped.steps, &files));
     pb_finish_add(build, files);
-    return 0;
+    return pb_node_layers_add(build, &shipped.steps);
 }
 
 /* What is quick to find wrong comes first: pinning packages may mean building the base. */
@@ -113,6 +133,8 @@ static int add_steps(pb_build *build)
         if (!pb_file_exists(file->from.text))
             return pb_fail_at(file->from.at, "there is no %s; a path is relative to the recipe",
                               file->from.text);
+    if (!pb_build_is_on_host(build))
+        PB_TRY(pb_node_layers_check(build));
     if (build->options->gpus)
         PB_TRY(pb_gpus_find(build));
     PB_EACH (component, recipe->components)

@@ -182,6 +182,11 @@ static const struct system {
                       compile_autotools, install_autotools},
 };
 
+const char *pb_build_system_setting(pb_build_system system, const char *name)
+{
+    return *name == '-' ? "" : systems[system].setting;
+}
+
 int pb_build_system_describe(pb_component_step *self, pb_step *step)
 {
     const struct system *system = &systems[self->component->system];
@@ -200,7 +205,8 @@ int pb_build_system_describe(pb_component_step *self, pb_step *step)
     PB_EACH (setting, options->values) {
         PB_AUTO_FREE char *value = NULL;
         PB_TRY(pb_environment_expand(step->build, &self->arch, setting->value, &value));
-        pb_strings_addf(&self->options, "%s%s=%s", *setting->name == '-' ? "" : system->setting,
+        pb_strings_addf(&self->options, "%s%s=%s",
+                        pb_build_system_setting(self->component->system, setting->name),
                         setting->name, value);
     }
     return pb_commands_describe(&options->arguments, &self->arch, step, "the list of options",

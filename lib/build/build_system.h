@@ -3,6 +3,8 @@
 
 #include "build/component.h"
 
+/* What comes before NAME=VALUE in an option. */
+const char *pb_build_system_setting(pb_build_system system, const char *name);
 /* Expands the options, and makes them and the system inputs of `step`. */
 int pb_build_system_describe(pb_component_step *self, pb_step *step);
 

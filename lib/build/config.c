@@ -2,6 +2,7 @@
 
 #include "build/component.h"
 #include "build/environment.h"
+#include "build/node_layers.h"
 
 #include <time.h>
 
@@ -21,6 +22,18 @@ static int set_command(const pb_build *build, json_t *settings, const char *key,
     return 0;
 }
 
+/* A base that we have built has them there already. */
+static void put_hooks_in_front(json_t *settings)
+{
+    json_t *words = json_pack("[s, s, s, s]", PB_NODE_PROGRAM, "hook", "run", "--");
+    json_t *given = json_object_get(settings, "Entrypoint");
+    if (pb_equal(pb_path_name(json_string_value(json_array_get(given, 0)) ?: ""), "primusbuild") &&
+        json_equal(json_array_get(given, 1), json_array_get(words, 1)))
+        json_array_clear(words);
+    json_array_extend(words, given);
+    json_object_set_new(settings, "Entrypoint", words);
+}
+
 int pb_config_settings(const pb_build *build, json_t **result)
 {
     const pb_recipe *recipe = build->recipe;
@@ -37,6 +50,8 @@ int pb_config_settings(const pb_build *build, json_t **result)
         json_object_del(settings, "Cmd");
     PB_TRY(set_command(build, settings, "Entrypoint", &recipe->entrypoint));
     PB_TRY(set_command(build, settings, "Cmd", &recipe->cmd));
+    if (recipe->hooks.count)
+        put_hooks_in_front(settings);
     pb_json_set_text(settings, "WorkingDir", recipe->workdir.text);
     pb_json_set_text(settings, "User", recipe->user.text);
     json_t *labels = pb_json_member(settings, "Labels", json_object());
@@ -81,14 +96,13 @@ json_t *pb_component_record(const pb_step *step)
     return record;
 }
 
-static char *build_record(const pb_build *build)
+json_t *pb_build_record(const pb_build *build)
 {
     json_t *components = json_array();
     PB_EACH (step, build->components)
         json_array_append_new(components, pb_component_record(*step));
-    PB_AUTO_JSON json_t *record = json_pack("{s:i, s:o, s:o}", "record", RECORD_FORMAT, "arch",
-                                            arch_names(&build->arch), "components", components);
-    return pb_json_compact(record);
+    return json_pack("{s:i, s:o, s:o}", "record", RECORD_FORMAT, "arch", arch_names(&build->arch),
+                     "components", components);
 }
 
 /* Runtimes refuse a history whose count of layers is not the manifest's. */
@@ -130,8 +144,9 @@ int pb_config_assemble(pb_build *build, pb_image *image)
 {
     PB_AUTO_JSON json_t *settings = NULL;
     PB_TRY(pb_config_settings(build, &settings));
-    PB_AUTO_FREE char *record = build_record(build);
-    pb_json_set_text(json_object_get(settings, "Labels"), PB_RECORD_LABEL, record);
+    PB_AUTO_JSON json_t *record = pb_build_record(build);
+    PB_AUTO_FREE char *label = pb_json_compact(record);
+    pb_json_set_text(json_object_get(settings, "Labels"), PB_RECORD_LABEL, label);
     char created[32];
     strftime(created, sizeof created, "%FT%TZ", gmtime_r(&build->epoch, &(struct tm){0}));
     PB_AUTO_JSON json_t *history = base_history(build);

@@ -59,6 +59,12 @@ int pb_environment_expand(const pb_build *build, const pb_arch_list *arch, pb_te
     return pb_template_expand(&scope, text, result);
 }
 
+int pb_environment_defer(const pb_build *build, pb_text text, char **result)
+{
+    pb_template_scope scope = {build->recipe, look_up, &(known_values){build, &build->arch}, true};
+    return pb_template_expand(&scope, text, result);
+}
+
 int pb_environment_apply(const pb_build *build, const pb_arch_list *arch,
                          const pb_settings *settings, pb_strings *env)
 {

@@ -8,6 +8,8 @@ pb_strings pb_environment_for_steps(const pb_build *build);
 /* `arch` is the list that ${{ arch.* }} stands for. The caller frees `result`. */
 int pb_environment_expand(const pb_build *build, const pb_arch_list *arch, pb_text text,
                           char **result);
+/* The same, but the prefix and the arch list are left for a later expansion. */
+int pb_environment_defer(const pb_build *build, pb_text text, char **result);
 int pb_environment_apply(const pb_build *build, const pb_arch_list *arch,
                          const pb_settings *settings, pb_strings *env);
 /* The build's list, as narrowed by the component. */

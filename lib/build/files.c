@@ -11,6 +11,7 @@
 
 typedef struct {
     pb_files public;
+    const pb_file_entries *entries;
     pb_digest *digests; /* by entry */
     bool looks_at_base;
 } files_step;
@@ -53,8 +54,8 @@ static int describe(pb_step *step)
 {
     files_step *self = step->detail;
     const pb_build *build = step->build;
-    PB_EACH (file, build->recipe->files) {
-        size_t index = file - build->recipe->files.items;
+    PB_EACH (file, *self->entries) {
+        size_t index = file - self->entries->items;
         PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
         PB_TRY(pb_local_digest(&local, build->store.memos, &self->digests[index]));
         PB_AUTO_FREE char *name = pb_format("entry %zu (%s)", index + 1, file->to.text);
@@ -205,7 +206,7 @@ static int make(pb_step *step)
     const pb_build *build = step->build;
     PB_AUTO(listing) list = {self};
     PB_TRY(pb_steps_unpack(&step->below, &list.stack));
-    PB_EACH (file, build->recipe->files)
+    PB_EACH (file, *self->entries)
         PB_TRY(list_file_entry(build, file, &list));
     if (list.items.count)
         qsort(list.items.items, list.items.count, sizeof(item), compare_items);
@@ -215,20 +216,21 @@ static int make(pb_step *step)
     PB_TRY(write_items(&list, writer));
     pb_layer layer;
     PB_TRY(pb_layer_writer_finish(writer, &layer));
-    PB_EACH (file, build->recipe->files) {
+    PB_EACH (file, *self->entries) {
         PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
         PB_TRY(pb_local_check(&local, build->store.memos,
-                              &self->digests[file - build->recipe->files.items]));
+                              &self->digests[file - self->entries->items]));
     }
     return pb_step_keep_layer(step, &layer, NULL);
 }
 
 /* Only a registry's base is worth a guess: pulling it may take an hour. */
-static int decide_whether_to_look(const pb_build *build, files_step *self)
+static int decide_whether_to_look(const pb_build *build, const pb_steps *below, files_step *self)
 {
     const pb_file_entry *guessed = NULL;
-    self->looks_at_base = build->shipped.count > 1 || !build->base_image.layers.count;
-    PB_EACH (file, build->recipe->files) {
+    self->looks_at_base =
+        below->count > 1 || build->components.count || !build->base_image.layers.count;
+    PB_EACH (file, *self->entries) {
         PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
         survey state = {self, file,
                         pb_is_directory(local.path) ? PB_PLACE_UNKNOWN : PB_PLACE_PLAIN};
@@ -250,18 +252,18 @@ static int decide_whether_to_look(const pb_build *build, files_step *self)
     return 0;
 }
 
-int pb_files_add(pb_build *build, const pb_steps *packages, pb_files **files)
+int pb_files_add(pb_build *build, const char *name, const pb_file_entries *entries,
+                 const pb_steps *below, pb_files **files)
 {
     static const pb_step_kind kind = {describe, make};
-    const pb_recipe *recipe = build->recipe;
     files_step *self = PB_POOL_NEW(build->pool, files_step);
     *files = &self->public;
-    if (!recipe->files.count)
+    if (!entries->count)
         return 0;
-    self->digests = pb_pool_own(build->pool, pb_alloc(recipe->files.count * sizeof(pb_digest)));
-    PB_TRY(decide_whether_to_look(build, self));
-    self->public.step =
-        pb_step_new(build, "files", &kind, self->looks_at_base ? packages : NULL, true);
+    self->entries = entries;
+    self->digests = pb_pool_own(build->pool, pb_alloc(entries->count * sizeof(pb_digest)));
+    PB_TRY(decide_whether_to_look(build, below, self));
+    self->public.step = pb_step_new(build, name, &kind, self->looks_at_base ? below : NULL, true);
     self->public.step->detail = self;
     return 0;
 }

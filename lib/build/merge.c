@@ -125,7 +125,8 @@ int pb_merge_check(const pb_build *build)
     PB_EACH (step, build->shipped) {
         const pb_package_step *packages = pb_package_step_of(*step);
         pb_component *owner;
-        if (!packages || packages->set == &build->recipe->packages)
+        if (!packages || packages->set == &build->recipe->packages ||
+            packages->set == &build->recipe->build_packages)
             continue;
         PB_TRY(pb_component_find(build->recipe, packages->files.owner, &owner));
         PB_EACH (tree, (*step)->trees)

@@ -19,15 +19,17 @@ static int count_sharers(const pb_step *step)
     return PB_MIN(count, pb_build_jobs(step->build));
 }
 
-void pb_parallelism_set(const pb_step *step, pb_job *job)
+uint64_t pb_memory_per_job(const pb_step *step)
 {
     const pb_component_step *self = step->detail;
+    return self->component->memory_per_job ?: self->arch.count ? GPU_JOB_BYTES : HOST_JOB_BYTES;
+}
+
+void pb_parallelism_set(const pb_step *step, pb_job *job)
+{
     int sharers = count_sharers(step);
-    uint64_t per_job = self->component->memory_per_job;
-    if (per_job < 1)
-        per_job = self->arch.count ? GPU_JOB_BYTES : HOST_JOB_BYTES;
     uint64_t by_cores = (pb_core_count() + sharers - 1) / sharers;
-    uint64_t by_memory = pb_memory_limit() / sharers / per_job;
+    uint64_t by_memory = pb_memory_limit() / sharers / pb_memory_per_job(step);
     pb_job_default(job, "JOBS", "%ju", (uintmax_t)PB_MAX(PB_MIN(by_cores, by_memory), 1));
     pb_job_default(job, "MAX_JOBS", "%s", pb_env_get(&job->env, "JOBS"));
     pb_job_default(job, "CMAKE_BUILD_PARALLEL_LEVEL", "%s", pb_env_get(&job->env, "JOBS"));

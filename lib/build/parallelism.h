@@ -3,5 +3,6 @@
 
 #include "build/job.h"
 
+uint64_t pb_memory_per_job(const pb_step *component);
 /* Sets JOBS and its other spellings, unless the recipe has. */
 void pb_parallelism_set(const pb_step *component, pb_job *job);

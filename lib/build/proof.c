@@ -14,14 +14,26 @@ int pb_proof_gather(pb_step *step, const char *root)
     return pb_scan_tree(&scan, root, "/");
 }
 
-json_t *pb_proof_verdict(const pb_step *step)
+static json_t *judge(const pb_step *step, const pb_arch_list *arch, bool allow_ptx)
 {
-    const pb_component_step *self = step->detail;
-    const pb_device_code_rules *given = &self->component->device_code;
-    PB_AUTO(pb_verdict_rules) rules = {&self->arch, .allow_ptx = given->allow_ptx, given->required};
+    const pb_device_code_rules *given =
+        &((pb_component_step *)step->detail)->component->device_code;
+    PB_AUTO(pb_verdict_rules) rules = {arch, .allow_ptx = allow_ptx, given->required};
     PB_EACH (pattern, given->ignore)
         pb_strings_add(&rules.ignore, pattern->text);
     return pb_verdict_new(json_object_get(step->record, "device_code"), &rules);
+}
+
+json_t *pb_proof_verdict(const pb_step *step)
+{
+    const pb_component_step *self = step->detail;
+    return judge(step, &self->arch, self->component->device_code.allow_ptx);
+}
+
+bool pb_proof_serves(const pb_step *step, pb_arch arch, bool allow_ptx)
+{
+    PB_AUTO_JSON json_t *verdict = judge(step, &(pb_arch_list){&arch, 1}, allow_ptx);
+    return json_is_true(json_object_get(verdict, "ok"));
 }
 
 static int hint_cure(const pb_component_step *self)

@@ -3,9 +3,12 @@
 #pragma once
 
 #include "build/step.h"
+#include "gpu/arch.h"
 
 /* Adds the device code in `root`, and the libraries that it needs, to the step's record. */
 int pb_proof_gather(pb_step *component, const char *root);
 /* A new object, as in gpu/verdict.h. */
 json_t *pb_proof_verdict(const pb_step *component);
 int pb_proof_accept(pb_step *component);
+/* Whether all its device code runs on that GPU, which need not be among its archs. */
+bool pb_proof_serves(const pb_step *component, pb_arch arch, bool allow_ptx);

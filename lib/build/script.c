@@ -37,6 +37,13 @@ void pb_script_release(pb_script *script)
     pb_strings_release(&script->shell);
 }
 
+void pb_shell_await_command(pb_strings *shell)
+{
+    const char *last = shell->items[shell->count - 1];
+    if (*last != '-' || last[1] == '-' || !pb_ends_with(last, "c"))
+        pb_strings_add(shell, "-c");
+}
+
 int pb_script_try(const pb_script *script, pb_job *job, const char *command)
 {
     PB_AUTO(pb_strings) argv = {0};
@@ -46,9 +53,7 @@ int pb_script_try(const pb_script *script, pb_job *job, const char *command)
         pb_strings_extend(&argv, PB_ARGV("bash", "-eo", "pipefail"));
     else
         pb_strings_extend(&argv, PB_ARGV(pb_job_has_program(job, "sh") ? "sh" : "/bin/sh", "-e"));
-    const char *last = argv.items[argv.count - 1];
-    if (*last != '-' || last[1] == '-' || !pb_ends_with(last, "c"))
-        pb_strings_add(&argv, "-c");
+    pb_shell_await_command(&argv);
     pb_strings_add(&argv, command);
     return pb_job_try(job, (const char *const *)argv.items);
 }
@@ -59,11 +64,11 @@ static int run_text(const pb_script *script, pb_job *job, const char *text)
     return status > 0 ? pb_job_failure(job, "the build", status) : status;
 }
 
-static bool has_posix_shell(const pb_script *script)
+bool pb_is_posix_shell(const pb_strings *shell)
 {
     PB_AUTO(pb_strings) shells = pb_split("sh bash dash ash ksh zsh", " ");
-    bool found = !script->shell.count;
-    PB_EACH (word, script->shell)
+    bool found = !shell->count;
+    PB_EACH (word, *shell)
         found |= pb_strings_has(&shells, pb_path_name(*word));
     return found;
 }
@@ -82,21 +87,18 @@ static int adopt_environment(pb_job *job)
     return pb_tree_remove(path);
 }
 
-/* The status is checked after each command, because -e lets a failed `a && b` pass. */
 int pb_script_run(const pb_script *script, pb_job *job, pb_phase first, pb_phase last)
 {
-    static const char guard[] =
-        "\nprimusbuild_status=$?; [ $primusbuild_status = 0 ] || exit $primusbuild_status\n";
     PB_AUTO_FREE char *dir = pb_shell_quote(job->dir);
     PB_AUTO(pb_buffer) text = {0};
-    bool posix = has_posix_shell(script);
+    bool posix = pb_is_posix_shell(&script->shell);
     for (pb_phase phase = first; phase <= last; phase++)
         PB_EACH (command, script->phases[phase]) {
             if (!posix) {
                 PB_TRY(run_text(script, job, *command));
                 continue;
             }
-            pb_buffer_printf(&text, "%s", text.size ? guard : "");
+            pb_buffer_printf(&text, "%s", text.size ? PB_STATUS_GUARD : "");
             if (text.size && command == script->phases[phase].items)
                 pb_buffer_printf(&text, "cd %s\n", dir);
             pb_buffer_printf(&text, "%s\n", *command);
@@ -105,7 +107,7 @@ int pb_script_run(const pb_script *script, pb_job *job, pb_phase first, pb_phase
         return 0;
     PB_AUTO_FREE char *environment = pb_shell_quote(pb_job_inside(job, "environment"));
     if (last != PB_POST)
-        pb_buffer_printf(&text, "%scat /proc/self/environ >%s\n", guard, environment);
+        pb_buffer_printf(&text, "%scat /proc/self/environ >%s\n", PB_STATUS_GUARD, environment);
     PB_TRY(run_text(script, job, text.data));
     return adopt_environment(job);
 }

@@ -11,6 +11,14 @@ typedef struct {
 } pb_script;
 
 #define PB_POST_INPUT "the post script"
+/* It follows each command, because -e lets a failed `a && b` pass. */
+#define PB_STATUS_GUARD                                                                            \
+    "\nprimusbuild_status=$?; [ $primusbuild_status = 0 ] || exit $primusbuild_status\n"
+
+/* An empty one is. */
+bool pb_is_posix_shell(const pb_strings *shell);
+/* Adds -c, unless the words end in it. */
+void pb_shell_await_command(pb_strings *shell);
 
 /* Expands `texts` into `commands`, and makes them the input `name` of `step`. */
 int pb_commands_describe(const pb_texts *texts, const pb_arch_list *arch, pb_step *step,

@@ -6,10 +6,10 @@
 #include "sandbox/stack.h"
 
 /* The upper folder is not mounted yet, so what a mount would copy up is made by hand. */
-static int make_kept_folder(const pb_sandbox *sandbox, const char *keep_at, char **dir)
+int pb_workspace_make_folder(const pb_sandbox *sandbox, const char *place, char **dir)
 {
     PB_AUTO_FREE char *resolved = NULL;
-    free(pb_stack_find(&sandbox->stack, keep_at, &resolved));
+    free(pb_stack_find(&sandbox->stack, place, &resolved));
     PB_AUTO(pb_strings) parts = pb_split(resolved, "/");
     PB_AUTO(pb_buffer) path = {0};
     pb_buffer_printf(&path, "%s", sandbox->upper);
@@ -19,7 +19,7 @@ static int make_kept_folder(const pb_sandbox *sandbox, const char *keep_at, char
             pb_stack_find(&sandbox->stack, path.data + strlen(sandbox->upper), NULL);
         struct stat status = {.st_mode = S_IFDIR | 0755};
         if (old && (lstat(old, &status) < 0 || !S_ISDIR(status.st_mode)))
-            return pb_fail("keep_at leads through %s, which is no folder in the image",
+            return pb_fail("%s leads through %s, which is no folder in the image", place,
                            path.data + strlen(sandbox->upper));
         if (mkdir(path.data, 0) < 0 || chmod(path.data, status.st_mode & 07777) < 0)
             return pb_fail_errno("cannot make %s", path.data);
@@ -57,7 +57,7 @@ int pb_workspace_write(const pb_step *step, pb_job *job, bool keep, bool despite
     const char *root = source_root(step, job, keep);
     PB_AUTO_FREE char *dir = NULL;
     if (root == component->keep_at.text && !job->sandbox.on_host)
-        PB_TRY(make_kept_folder(&job->sandbox, root, &dir));
+        PB_TRY(pb_workspace_make_folder(&job->sandbox, root, &dir));
     else
         dir = pb_sandbox_written(&job->sandbox, root);
     PB_TRY(pb_sources_write(&self->sources, job, dir));

@@ -60,6 +60,13 @@ int pb_rebuild_expand(const pb_rebuild *self, const char *given, const char **te
     return 0;
 }
 
+static void put_in_front(pb_strings *env, const char *name, const char *folder)
+{
+    const char *old = pb_env_get(env, name) ?: pb_getenv(name);
+    PB_AUTO_FREE char *value = pb_format("%s%s%s", folder, old ? ":" : "", old ?: "");
+    pb_env_set(env, name, value);
+}
+
 static int set_environment(const pb_rebuild *self, pb_strings *env)
 {
     uint64_t per_job = json_integer_value(json_object_get(self->plan, "memory_per_job"));
@@ -76,6 +83,12 @@ static int set_environment(const pb_rebuild *self, pb_strings *env)
         PB_TRY(pb_rebuild_expand(self, pb_json_text(setting, "value"), &value));
         pb_env_set(env, pb_json_text(setting, "name"), value);
     }
+    const char *cuda = pb_node_text(self->node, "%s/cuda", self->kit);
+    if (!pb_is_directory(cuda) || pb_env_get(env, "CUDA_HOME"))
+        return 0;
+    pb_env_set(env, "CUDA_HOME", cuda);
+    put_in_front(env, "PATH", pb_node_text(self->node, "%s/bin", cuda));
+    put_in_front(env, "LIBRARY_PATH", pb_node_text(self->node, "%s/lib64", cuda));
     return 0;
 }
 
@@ -91,6 +104,10 @@ static int run_script(pb_rebuild *self, const char *source)
     const char *script, *subdir = pb_json_text(self->plan, "subdir") ?: "";
     PB_TRY(pb_rebuild_expand(self, pb_json_text(self->plan, "script"), &script));
     pb_strings_extend(&argv, PB_ARGV(script, self->name));
+    const char *line;
+    PB_TRY(pb_rebuild_expand(self, pb_json_text(self->plan, "option_line"), &line));
+    PB_AUTO(pb_strings) words = pb_split(line, " \t\n");
+    pb_strings_extend(&argv, (const char *const *)words.items);
     PB_JSON_EACH (option, json_object_get(self->plan, "options")) {
         const char *word;
         PB_TRY(pb_rebuild_expand(self, json_string_value(option), &word));

@@ -99,6 +99,7 @@ static const pb_key component_keys[] = {
     {"memory_per_job", pb_decode_memory, offsetof(pb_component, memory_per_job)},
     {"ccache", pb_decode_choice, offsetof(pb_component, ccache)},
     {"resume", pb_decode_flag, offsetof(pb_component, resume)},
+    {"rebuild", pb_decode_flag, offsetof(pb_component, rebuild)},
     {"device_code", pb_decode_device_code, offsetof(pb_component, device_code)},
     {"optional_libraries", pb_decode_words, offsetof(pb_component, optional_libraries)},
     {"check", pb_decode_templates, offsetof(pb_component, check)},

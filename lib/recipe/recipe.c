@@ -47,6 +47,17 @@ static int decode_files(pb_recipe *recipe, const pb_yaml *node, void *field)
     return PB_DECODE_LIST(recipe, node, recipe->files, decode_file);
 }
 
+static int decode_hook_place(pb_recipe *recipe, const pb_yaml *node, pb_text *place)
+{
+    *place = (pb_text){NULL, node->at};
+    return pb_equal(node->text, "default") ? 0 : pb_decode_host_path(recipe, node, place);
+}
+
+static int decode_hooks(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    return PB_DECODE_LIST(recipe, node, recipe->hooks, decode_hook_place);
+}
+
 /* A list is the program and its arguments. Text of several words goes to the shell. */
 static int decode_command_line(pb_recipe *recipe, const pb_yaml *node, void *field)
 {
@@ -80,7 +91,7 @@ static const pb_key recipe_keys[] = {
     {"cmd", decode_command_line, offsetof(pb_recipe, cmd)},
     {"workdir", pb_decode_image_path, offsetof(pb_recipe, workdir)},
     {"user", pb_decode_text, offsetof(pb_recipe, user)},
-    {"hooks"},
+    {"hooks", decode_hooks},
     {"matrix", .instead = "build each variant with --set and --arch"},
     {0},
 };

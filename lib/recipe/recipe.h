@@ -110,7 +110,7 @@ struct pb_component {
         pb_texts apt, pip;
     } remove;
     pb_owner owner;
-    bool network, resume;
+    bool network, resume, rebuild;
     pb_build_system system;
     pb_build_options_text options;
     uint64_t memory_per_job; /* 0: by its archs */
@@ -129,6 +129,8 @@ typedef struct {
     int look; /* at a registry's base; -1: where that seems needed */
 } pb_file_entry;
 
+typedef PB_LIST(pb_file_entry) pb_file_entries;
+
 typedef struct {
     bool given;
     pb_texts words; /* templates */
@@ -146,7 +148,8 @@ typedef struct {
     pb_texts arch;
     pb_package_set packages, build_packages;
     pb_components components; /* in graph order */
-    PB_LIST(pb_file_entry) files;
+    pb_file_entries files;
+    pb_texts hooks;                     /* host paths; the text is NULL for the shipped ones */
     pb_settings build_env, env, labels; /* templates */
     pb_text workdir, user;
     pb_texts shell;

@@ -70,6 +70,25 @@ static int evaluate(const pb_template_scope *scope, const char *expression, pb_b
     return output->size > EXPANSION_LIMIT ? pb_fail("this expands past the limit of 4 MiB") : 0;
 }
 
+static bool is_deferred(const char *expression)
+{
+    const char *name = expression + strspn(expression, " \t\n"), *rest = pb_after(name, "prefix");
+    return pb_after(name, "arch.") || (rest && strchr(" \t\n|", *rest));
+}
+
+static int defer(const pb_template_scope *scope, const char *expression, pb_buffer *output)
+{
+    if (is_deferred(expression))
+        return pb_buffer_printf(output, "${{%s}}", expression), 0;
+    PB_AUTO(pb_buffer) value = {0};
+    PB_TRY(evaluate(scope, expression, &value));
+    const char *rest = pb_buffer_text(&value);
+    for (const char *open; (open = strstr(rest, "${{")); rest = open + strlen("${{"))
+        pb_buffer_printf(output, "%.*s${{ '${{' }}", (int)(open - rest), rest);
+    pb_buffer_printf(output, "%s", rest);
+    return 0;
+}
+
 int pb_template_expand(const pb_template_scope *scope, pb_text text, char **result)
 {
     PB_AUTO(pb_buffer) output = {0};
@@ -80,7 +99,7 @@ int pb_template_expand(const pb_template_scope *scope, pb_text text, char **resu
             return pb_fail_at(text.at, "\"${{\" is never closed; add \"}}\"");
         pb_buffer_add(&output, rest, open - rest);
         PB_AUTO_FREE char *expression = pb_copy_n(open + 3, close - open - 3);
-        if (evaluate(scope, expression, &output) < 0)
+        if ((scope->defer ? defer : evaluate)(scope, expression, &output) < 0)
             return pb_error_locate(text.at);
         rest = close + 2;
     }

@@ -10,6 +10,7 @@ typedef struct {
     const pb_recipe *recipe;    /* for its vars and prefix */
     pb_template_lookup *lookup; /* NULL where dotted names have no value yet */
     const void *context;
+    bool defer; /* the result is a template again, in which only prefix and arch.* are left */
 } pb_template_scope;
 
 /* Values are put in as they are, and never expanded again. The caller frees `result`. */

@@ -1,0 +1,8 @@
+/* The step that writes record.json: the build record, with what the install hook holds against a
+ * node. */
+#pragma once
+
+#include "build/context.h"
+
+/* `below` are the base, the shipped packages and the components. */
+int pb_node_record_add(pb_build *build, const pb_steps *below);
