@@ -8,10 +8,11 @@ import pytest
 from support.bases import busybox_tar, write_debian_tar
 from support.device_code import DeviceCode
 from support.git import GitServer
+from support.hooks import Hooks
 from support.image import write_layout
 from support.project import Project
 from support.registry import run_registry
-from support.shell import sh
+from support.shell import program, sh
 from support.web import Server
 
 
@@ -70,7 +71,7 @@ def debian(common, tool):
 
 @pytest.fixture(scope="session")
 def toolchain(common, tool):
-    packages = "g++ make cmake ninja-build ccache automake mawk python3-pip python3-wheel"
+    packages = "g++ make cmake ninja-build ccache automake mawk python3-pip python3-wheel git"
     return pack_debian(common / "toolchain", tool, packages)
 
 
@@ -95,6 +96,17 @@ def new_project(scratch, tool, busybox):
 @pytest.fixture
 def project(new_project):
     return new_project("first")
+
+
+@pytest.fixture
+def hooks(project):
+    return Hooks(project)
+
+
+@pytest.fixture
+def torch():
+    """The bin folder of a Python that has PyTorch."""
+    return Path(program("torchrun")).parent
 
 
 @pytest.fixture

@@ -37,6 +37,26 @@ def test_packages_ship_and_build_packages_do_not(project, apt, who):
         assert layer["var/lib/widget"].uid == (0 if who == "single-uid" else 33)
 
 
+@pytest.mark.parametrize("own", [False, True])
+def test_build_packages_ship_for_a_rebuild(project, apt, own):
+    wanted = "build_packages: {apt: [compiler]}"
+    project.recipe(f"""
+        packages: {{apt: [widget], apt_sources: "{apt.source}"}}
+        hooks: [default]
+        {"" if own else wanted}
+        components:
+          one:
+            rebuild: true
+            run: compile >$PREFIX/result
+            {wanted if own else ""}
+    """)
+    assert "compiler" in installed(project)
+    said = project.run(
+        "REBUILD_ONE=1 primusbuild hook run -- sh -c 'cat $CMAKE_PREFIX_PATH/result'"
+    )
+    assert said == "compiled"
+
+
 def test_versions_stay_pinned_and_build_offline(project, apt, web):
     project.recipe(f"packages: {{apt: [widget], apt_sources: '{apt.source}'}}")
     digest = project.digest()

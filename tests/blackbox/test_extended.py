@@ -35,6 +35,7 @@ def test_uep_runs_and_holds_its_archs(project, new_project, scratch):
     assert amd_archs(Image(scratch / "copy"), scratch) == ["gfx942", "gfx950"]
     said = podman_run(project.dir, "oci:uep.oci", "primuscomm-selftest", "--quick")
     assert "HIP archs: gfx942 gfx950" in said
+    assert podman_run(project.dir, "oci:uep.oci", "printenv", "MASTER_PORT") == "1234"
     assert list(image.root.glob("usr/lib/*/libamdhip64.so.*"))
     assert not [*image.root.glob("usr/bin/hipcc"), *image.root.glob("usr/bin/gcc*")]
     assert "Package: hipcc" not in image.read("/var/lib/dpkg/status")

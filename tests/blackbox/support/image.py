@@ -124,13 +124,20 @@ class Image:
         return (self.root / path.lstrip("/")).read_text()
 
 
-def podman_run(folder, source, *command):
+def podman_run(folder, source, *command, flags=()):
     need_root("run podman without subordinate ids")
     # podman refuses a long path for its run-time state.
     with tempfile.TemporaryDirectory() as state:
-        store = ["--root", folder / "podman", "--runroot", state, "--storage-driver", "vfs"]
+        store = [
+            "--root",
+            tempfile.mkdtemp(dir=folder),
+            "--runroot",
+            state,
+            "--storage-driver",
+            "vfs",
+        ]
         podman = [*store, "--runtime", "runc", "--cgroup-manager", "cgroupfs", "--events-backend"]
         podman.append("none")
         limits = ["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
-        run = ["run", "--rm", "--quiet", "--network", "host", *limits]
+        run = ["run", "--rm", "--quiet", "--network", "host", *limits, *flags]
         return sh("podman", *podman, *run, source, *command, cwd=folder)
