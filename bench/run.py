@@ -90,6 +90,26 @@ def race_verify(tool: Path, library: Path, folder: Path, runs: int) -> None:
     race(title, commands, f"cat {library} >/dev/null", folder, runs)
 
 
+def race_hooks(tool: Path, folder: Path, runs: int) -> None:
+    """No runner of shell hooks can beat 13 empty ones, which is how many Primus has."""
+    model = (
+        "from support.nodes import *; import sys, pathlib; mi300x_ainic(pathlib.Path(sys.argv[1]))"
+    )
+    shell(f"python3 -B -c '{model}' {folder}/node", Path(__file__).parent / "../tests/blackbox")
+    shell("mkdir empty; for number in $(seq 13); do echo : >empty/$number.sh; done", folder)
+    words = "hook run --sysroot node -- true"
+    commands = {
+        "primusbuild-node": f"{tool}-node {words}",
+        "primusbuild": f"{tool} {words}",
+        "13 empty bash hooks": "for hook in empty/*; do bash $hook; done",
+    }
+    cluster = "export SLURM_NODEID=1 SLURM_NODELIST=10.1.0.[1-64]"
+    loops = {
+        name: f"{cluster}; for _ in $(seq 100); do {one}; done" for name, one in commands.items()
+    }
+    race("100 launches on a node with eight MI300X and nine NICs", loops, "true", folder, runs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", type=Path, default="build/primusbuild")
@@ -101,6 +121,7 @@ def main() -> None:
         race_packing(options.tool.resolve(), options.data, Path(name), options.runs)
         race_no_change(options.tool.resolve(), Path(name), options.runs)
         race_verify(options.tool.resolve(), options.library, Path(name), options.runs)
+        race_hooks(options.tool.resolve(), Path(name), options.runs)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,8 @@ const char *pb_skip_bom(const char *text)
 
 char *pb_shell_quote(const char *text)
 {
-    if (pb_only(text, PB_ALNUM "_-+=/.,:@%"))
+    /* zsh takes =word for the path of a program. */
+    if (*text != '=' && pb_only(text, PB_ALNUM "_-+=/.,:@%"))
         return pb_copy(text);
     pb_buffer quoted = {0};
     pb_buffer_printf(&quoted, "'");

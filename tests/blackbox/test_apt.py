@@ -47,7 +47,7 @@ def test_build_packages_ship_for_a_rebuild(project, apt, own):
         components:
           one:
             rebuild: true
-            run: compile >$PREFIX/result
+            run: mkdir -p $PREFIX; compile >$PREFIX/result
             {wanted if own else ""}
     """)
     assert "compiler" in installed(project)

@@ -5,7 +5,8 @@ from support import nodes
 
 MAKE_TOOL = """
     mkdir -p $PREFIX/bin
-    printf '#!/bin/sh\\necho %s\\n' "$(cat word) ${{ arch.rocm | comma }} $FLAVOUR" >$PREFIX/bin/tool
+    words="$(cat word) ${{ arch.rocm | comma }} $FLAVOUR"
+    printf '#!/bin/sh\\necho %s\\n' "$words" >$PREFIX/bin/tool
     chmod +x $PREFIX/bin/tool
 """
 PATCH = "--- a/word\n+++ b/word\n@@ -1 +1 @@\n-plain\n+patched\n"
