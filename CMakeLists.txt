@@ -56,7 +56,8 @@ install(DIRECTORY recipes patches hooks support DESTINATION share/primusbuild
         PATTERN __pycache__ EXCLUDE)
 install(FILES lib/init/python_needs.py DESTINATION share/primusbuild)
 install(DIRECTORY lib/comm DESTINATION share/primusbuild/bundled USE_SOURCE_PERMISSIONS
-        PATTERN tests EXCLUDE PATTERN build EXCLUDE)
+        PATTERN tests EXCLUDE PATTERN build EXCLUDE
+        PATTERN __pycache__ EXCLUDE PATTERN *.egg-info EXCLUDE)
 
 if(PRIMUSBUILD_TESTS)
   enable_testing()
@@ -64,3 +65,5 @@ if(PRIMUSBUILD_TESTS)
   add_subdirectory(tests)
 endif()
 add_subdirectory(lib/comm)
+add_dependencies(primusbuild primuscomm-tool)
+file(CREATE_LINK lib/comm/bin/primuscomm ${PROJECT_BINARY_DIR}/primuscomm SYMBOLIC)

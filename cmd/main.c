@@ -16,6 +16,8 @@ static const pb_verb node_verbs[] = {
      "Print what hooks can ask about this node"},
     {"bind", PB_BIND, pb_verb_bind, "[FLAG]... -- COMMAND...",
      "Bind one rank to its GPU's NUMA node"},
+    {"comm", PB_COMM, pb_verb_comm, "VERB [FLAG]...",
+     "Find bad nodes (comm check), or measure collectives (comm bench)"},
 };
 
 /* NULL past the last. */
@@ -103,8 +105,14 @@ static int dispatch(const char *const *words)
     if (find_verb(name, &verb) < 0)
         return pb_error_report();
     PB_AUTO(pb_arguments) arguments = {.build.compression = PB_GZIP, .node.sysroot = "/"};
-    int parsed =
-        pb_arguments_parse(&arguments, verb, help ? PB_ARGV("--help") : words + 1 + grouped);
+    const char *const *rest = help ? PB_ARGV("--help") : words + 1 + grouped;
+    if (verb->id == PB_COMM)
+        return pb_strings_extend(&arguments.operands, rest), run_verb(verb, &arguments);
+    int parsed = pb_arguments_parse(&arguments, verb, rest);
+    while (*rest && !pb_equal(*rest, "--"))
+        rest++;
+    if (parsed < 0 && verb->id == PB_HOOK_RUN && !*rest)
+        fputs(pb_hook_farewell(), stdout);
     return parsed < 0 ? pb_error_report() : parsed > 0 ? 0 : run_verb(verb, &arguments);
 }
 

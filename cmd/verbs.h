@@ -28,6 +28,7 @@ enum {
     PB_HOOK_LIST = 512,
     PB_HOOK_FACTS = 1024,
     PB_BIND = 2048,
+    PB_COMM = 4096,
 };
 
 /* Returns the exit code. */
@@ -53,7 +54,8 @@ int pb_scan_named_image(const pb_scan *scan, const pb_build_options *options, co
 
 pb_verb_function pb_verb_image, pb_verb_lock, pb_verb_fetch, pb_verb_plan, pb_verb_run;
 pb_verb_function pb_verb_install, pb_verb_verify, pb_verb_init;
-pb_verb_function pb_verb_hook_run, pb_verb_hook_list, pb_verb_hook_facts, pb_verb_bind;
+pb_verb_function pb_verb_hook_run, pb_verb_hook_list, pb_verb_hook_facts, pb_verb_bind,
+    pb_verb_comm;
 
 /* Returns 1 after printing the verb's help. */
 int pb_arguments_parse(pb_arguments *arguments, const pb_verb *verb, const char *const *words);

@@ -18,7 +18,9 @@ steps:
       LOCAL_RANK: ${{ launch.local_rank }}
       LOCAL_WORLD_SIZE: ${{ launch.local_size }}
 
-  - when: not launch.several_nodes and not (env.NNODES and env.NODE_RANK != '' and env.MASTER_ADDR)
+  - when: >-
+      not launch.several_nodes and (launch.nodes or not launch.world_size > 1) and
+      not (env.NNODES and env.NODE_RANK != '' and env.MASTER_ADDR)
     why: the job has one node
     default:
       NNODES: ${{ launch.nodes ?? 1 }}

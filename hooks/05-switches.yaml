@@ -11,3 +11,7 @@ steps:
     warn: PRIMUS_DETERMINISTIC=${{ env.PRIMUS_DETERMINISTIC }} counts as off; only 1 is on
   - when: env.ENABLE_NUMA_BINDING and env.ENABLE_NUMA_BINDING != 1
     warn: ENABLE_NUMA_BINDING=${{ env.ENABLE_NUMA_BINDING }} counts as off; only 1 is on
+  - when: env.PRIMUSBUILD_COMM_CHECK and env.PRIMUSBUILD_COMM_CHECK != 1
+    warn: PRIMUSBUILD_COMM_CHECK=${{ env.PRIMUSBUILD_COMM_CHECK }} counts as off; only 1 is on
+  - when: rebuild.misspelt
+    warn: ${{ rebuild.misspelt }} counts as off; only 1 is on

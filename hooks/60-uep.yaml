@@ -14,6 +14,7 @@ steps:
     else: |
       USING_UEP=1, but ${{ job.python ?? 'a job without python3' }} cannot import deep_ep
       install it for that interpreter, on top of uccl or primus_comm, or unset USING_UEP
+      if the job's script chooses another interpreter, name that in PRIMUSBUILD_PYTHON
   - when: env.USING_UEP == 1
     require: python.has.uccl or python.has.primus_comm
     else: |

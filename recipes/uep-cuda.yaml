@@ -8,8 +8,10 @@ base: ${{ BASE }}
 gpu:
   arch: [sm_80, sm_90, sm_100]
 
+packages:
+  apt: [libucx0, python3]
 build_packages:
-  apt: [cmake, make, gcc, g++, libc6-dev, python3-pip]
+  apt: [cmake, make, gcc, g++, libc6-dev, libucx-dev, python3-pip]
   pip:
     - nvidia-cuda-nvcc==13.0.88
     - nvidia-nvvm==13.0.88
@@ -21,7 +23,13 @@ components:
     source: {bundled: comm}
     build: cmake
     device_code: required
-    check: [primuscomm-selftest --quick]
+    check: [primuscomm-selftest --quick, primuscomm bench -n 2 -e 1M]
+  primus_comm:
+    source: {bundled: comm}
+    needs: [comm]
+    build: python
+    env: {PRIMUSCOMM_SYSTEM_LIBRARY: "1"}
+    check: python3 -c "import primus_comm, deep_ep"
 
 hooks: [default]
 

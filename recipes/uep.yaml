@@ -1,5 +1,6 @@
-# An expert-parallel image for AMD Instinct GPUs: the HIP runtime, and libprimuscomm with its
-# kernels. To put it on a vendor's ROCm image, pass --set BASE=IMAGE.
+# An expert-parallel image for AMD Instinct GPUs: the HIP runtime, libprimuscomm with its kernels,
+# and the Python packages primus_comm and deep_ep. It has no PyTorch.
+# To put it on a vendor's ROCm image, pass --set BASE=IMAGE.
 recipe: 1
 name: uep
 vars:
@@ -12,6 +13,8 @@ gpu:
 packages:
   apt:
     - {name: "?name(^libamdhip64-[0-9]+$)?version(.)", unless: /opt/rocm}
+    - libucx0
+    - python3
 build_packages:
   apt:
     - {name: hipcc, unless: /opt/rocm}
@@ -20,12 +23,22 @@ build_packages:
     - make
     - gcc
     - libc6-dev
+    - libucx-dev
+    - python3-pip
+    - python3-setuptools
+    - python3-wheel
 
 components:
   comm:
     source: {bundled: comm}
     build: cmake
     device_code: required
-    check: [primuscomm-selftest --quick]
+    check: [primuscomm-selftest --quick, primuscomm bench -n 2 -e 1M]
+  primus_comm:
+    source: {bundled: comm}
+    needs: [comm]
+    build: python
+    env: {PRIMUSCOMM_SYSTEM_LIBRARY: "1"}
+    check: python3 -c "import primus_comm, deep_ep"
 
 hooks: [default]

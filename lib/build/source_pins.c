@@ -175,7 +175,7 @@ pb_local pb_source_local(const pb_build *build, const pb_pinned_source *pinned)
     pb_local local = pb_build_local(build, pinned->place, &pinned->source->exclude);
     pb_strings_add(&local.patterns, ".git");
     if (pinned->source->bundled.text)
-        pb_strings_extend(&local.patterns, PB_ARGV("tests", "build"));
+        pb_strings_extend(&local.patterns, PB_ARGV("tests", "build", "__pycache__", "*.egg-info"));
     return local;
 }
 

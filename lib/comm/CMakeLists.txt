@@ -9,14 +9,43 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -ffile-prefix-map=${PROJECT_SOURCE_DIR}=lib/comm
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unused-parameter
+                    -ffile-prefix-map=${PROJECT_SOURCE_DIR}=lib/comm
                     -ffile-prefix-map=${PROJECT_BINARY_DIR}=.)
 find_package(Threads REQUIRED)
 
-add_library(primuscomm SHARED src/cuda.c src/device.c src/device_code.c src/ep.c src/error.c
-                              src/gpu.c src/hip.c src/reference.c src/runtime.c)
+file(GLOB sources CONFIGURE_DEPENDS src/*.c group/*.c)
+find_path(UCX_INCLUDE_DIR ucp/api/ucp.h PATHS /opt/hpcx/ucx/include /opt/ucx/include)
+if(UCX_INCLUDE_DIR)
+  list(FILTER sources EXCLUDE REGEX "/no_ucx.c$")
+else()
+  message(WARNING "primuscomm: no libucx-dev, so a group's ranks must all be on one host")
+  list(FILTER sources EXCLUDE REGEX "/ucx_[a-z]*.c$")
+endif()
+add_library(primuscomm SHARED ${sources})
+if(UCX_INCLUDE_DIR)
+  target_include_directories(primuscomm SYSTEM PRIVATE ${UCX_INCLUDE_DIR})
+endif()
+target_compile_definitions(primuscomm PRIVATE PRIMUSCOMM_VERSION="${PROJECT_VERSION}")
+# Its exit handler and its threads must not lose their code.
+target_link_options(primuscomm PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions)
+
+# Fused or reordered arithmetic would give each instruction set other bits.
+set(loop_options -O3 -ffp-contract=off -fno-trapping-math)
+set_property(SOURCE src/reduce_loops.c src/reference.c APPEND PROPERTY COMPILE_OPTIONS ${loop_options})
+function(primuscomm_add_loops isa)
+  add_library(primuscomm-${isa} OBJECT src/reduce_loops.c)
+  target_compile_options(primuscomm-${isa} PRIVATE -fPIC -fvisibility=hidden ${ARGN})
+  target_compile_definitions(primuscomm-${isa} PRIVATE REDUCER=comm_reduce_${isa})
+  target_link_libraries(primuscomm PRIVATE primuscomm-${isa})
+endfunction()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  primuscomm_add_loops(avx2 -mavx2)
+  primuscomm_add_loops(avx512 -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+endif()
+
 target_include_directories(primuscomm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(primuscomm PRIVATE m Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(primuscomm PRIVATE m rt Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(primuscomm PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}
@@ -54,12 +83,17 @@ target_link_libraries(primuscomm-workload PUBLIC primuscomm m)
 # The build tree has the installed layout, so no build path is ever linked into the program.
 add_executable(primuscomm-selftest selftest/main.c selftest/bandwidth.c)
 target_link_libraries(primuscomm-selftest PRIVATE primuscomm-workload)
-set_target_properties(primuscomm-selftest PROPERTIES
+file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.c)
+add_executable(primuscomm-tool ${tool_sources} group/keyed_hash.c group/slurm.c)
+target_link_libraries(primuscomm-tool PRIVATE primuscomm ${CMAKE_DL_LIBS})
+set_target_properties(primuscomm-tool PROPERTIES OUTPUT_NAME primuscomm)
+set_target_properties(primuscomm-selftest primuscomm-tool PROPERTIES
   INSTALL_RPATH "$ORIGIN/../lib"
   BUILD_WITH_INSTALL_RPATH ON
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-install(TARGETS primuscomm primuscomm-selftest LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
+install(TARGETS primuscomm primuscomm-selftest primuscomm-tool
+        LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
 install(FILES include/primuscomm.h DESTINATION include)
 
 if(PRIMUSCOMM_TESTS)

@@ -105,13 +105,13 @@ static void add_intel_card(const char *root, pb_gpu gpu, pb_gpus *gpus)
 /* Finds Intel's cards, and those of the others whose compute driver is not loaded. */
 static void list_on_the_bus(const char *root, pb_gpus *gpus)
 {
-    enum { DISPLAY = 0x03, ACCELERATOR = 0x12 };
+    enum { DISPLAY = 0x03, VGA = 0x0300, ACCELERATOR = 0x12 };
     PB_AUTO(pb_strings) addresses = pb_sys_list(root, PCI);
     pb_strings_sort(&addresses);
     PB_EACH (address, addresses) {
-        long kind = pb_ends_with(*address, ".0")
-                        ? pb_sys_number(root, PCI "/%s/class", *address) >> 16
-                        : -1;
+        long class =
+            pb_ends_with(*address, ".0") ? pb_sys_number(root, PCI "/%s/class", *address) >> 8 : -1;
+        long kind = class >> 8;
         if (kind != DISPLAY && kind != ACCELERATOR)
             continue;
         long id = pb_sys_number(root, PCI "/%s/vendor", *address);
@@ -121,7 +121,8 @@ static void list_on_the_bus(const char *root, pb_gpus *gpus)
         if (gpus->count && gpus->items[0].vendor != vendor)
             continue;
         bool built_in = pb_equal(*address, "0000:00:02.0");
-        if (vendor != PB_VENDOR_INTEL)
+        /* A VGA chip without a compute driver is there for the console. */
+        if (vendor != PB_VENDOR_INTEL && class != VGA)
             PB_PUSH(*gpus, at_address(root, *address, vendor));
         else if (id == INTEL_ID && kind == DISPLAY && !built_in)
             add_intel_card(root, at_address(root, *address, vendor), gpus);

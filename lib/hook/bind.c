@@ -38,9 +38,11 @@ static int find_place(pb_node *node, place *found)
                        rank < 0 ? "LOCAL_RANK is not set, and the GPUs are on several NUMA nodes"
                                 : pb_node_text(node, "only %zu GPUs are visible", gpus.count),
                    0;
-    found->who = pb_node_text(node, "%s, GPU %s", found->who, gpu->address);
+    if (*gpu->address)
+        found->who = pb_node_text(node, "%s, GPU %s", found->who, gpu->address);
     if (found->numa_node < 0)
-        found->fault = "the firmware names no NUMA node for this GPU";
+        found->fault = *gpu->address ? "the firmware names no NUMA node for this GPU"
+                                     : "only the driver knows a MIG instance's card";
     return 0;
 }
 
@@ -140,6 +142,17 @@ static int leave_it_to_python(pb_node *node, bool is_launcher)
                             why);
 }
 
+static bool gpus_span_nodes(const char *root)
+{
+    PB_AUTO(pb_gpus) gpus = {0};
+    pb_gpus_list(root, &gpus);
+    pb_gpus_keep_visible(&gpus);
+    PB_EACH (gpu, gpus)
+        if (pb_gpu_numa_node(root, gpu) != pb_gpu_numa_node(root, gpus.items))
+            return true;
+    return false;
+}
+
 int pb_action_bind(pb_node *node)
 {
     if (node->wrapped.count || binds_already(node))
@@ -149,12 +162,11 @@ int pb_action_bind(pb_node *node)
         node->wrapped = wrap_torchrun(node, &shape);
         return pb_ledger_remark(node, "torchrun starts each rank through primusbuild bind"), 0;
     }
-    long rank, ranks, gpus;
+    long rank, ranks;
     PB_TRY(pb_fact_number(node, "launch.local_rank", &rank));
     PB_TRY(pb_fact_number(node, "launch.local_size", &ranks));
-    PB_TRY(pb_fact_number(node, "gpu.count", &gpus));
     /* What is bound cannot give its children the other NUMA nodes back. */
-    bool is_launcher = gpus > 1 && (rank < 0 || ranks == 1);
+    bool is_launcher = (rank < 0 || ranks == 1) && gpus_span_nodes(node->options->sysroot);
     if (is_launcher || !node->job.count)
         return leave_it_to_python(node, is_launcher);
     add_wrapper(node, &node->wrapped);

@@ -44,12 +44,14 @@ static int decode_values(pb_recipe *recipe, const pb_yaml *yaml, void *field)
 static int decode_action(pb_recipe *recipe, const pb_yaml *yaml, void *field)
 {
     pb_declared_step *step = field;
-    step->action = pb_equal(yaml->text, "rebuild") ? pb_action_rebuild
-                   : pb_equal(yaml->text, "bind")  ? pb_action_bind
-                                                   : NULL;
-    return step->action ? 0
-                        : pb_fail_at(yaml->at, "do takes rebuild or bind; a command goes into a "
-                                               "*.sh hook");
+    step->action = pb_equal(yaml->text, "rebuild")      ? pb_action_rebuild
+                   : pb_equal(yaml->text, "bind")       ? pb_action_bind
+                   : pb_equal(yaml->text, "comm_check") ? pb_action_comm_check
+                                                        : NULL;
+    return step->action
+               ? 0
+               : pb_fail_at(yaml->at, "do takes rebuild, bind or comm_check; a command goes into a "
+                                      "*.sh hook");
 }
 
 static int decode_step(pb_recipe *recipe, const pb_yaml *yaml, pb_declared_step *step)
@@ -86,6 +88,18 @@ static int decode_steps(pb_recipe *recipe, const pb_yaml *yaml, void *field)
     return PB_DECODE_LIST(recipe, yaml, ((pb_declaration *)field)->steps, decode_step);
 }
 
+static const char *take_inputs(pb_node *node)
+{
+    PB_AUTO(pb_buffer) inputs = {0};
+    PB_EACH (name, node->named_facts)
+        if (pb_after(*name, "env.") || pb_after(*name, "arg.") || pb_after(*name, "rebuild."))
+            pb_buffer_printf(&inputs, "%s ", *name);
+        else if (pb_after(*name, "net."))
+            pb_buffer_printf(&inputs, "env.MASTER_ADDR ");
+    pb_strings_release(&node->named_facts);
+    return pb_node_text(node, "%s", pb_buffer_text(&inputs));
+}
+
 int pb_declaration_read(pb_node *node, pb_hook *hook)
 {
     static const pb_key keys[] = {
@@ -111,6 +125,7 @@ int pb_declaration_read(pb_node *node, pb_hook *hook)
     decoding context = {{node->pool}, node};
     PB_TRY(pb_decode_map(&context.recipe, root, keys, declaration));
     hook->declaration = declaration;
+    hook->inputs = take_inputs(node);
     hook->about = declaration->about.text;
     if (declaration->timeout.text &&
         pb_parse_duration(declaration->timeout.text, &hook->timeout) < 0)

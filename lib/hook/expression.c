@@ -21,7 +21,8 @@ static rule read_or;
 
 static bool is_true(const char *value)
 {
-    for (const char *const *word = PB_ARGV("", "0", "false", "no", "off"); *word; word++)
+    for (const char *const *word = PB_ARGV("", "0", "false", "no", "off", "none", "null"); *word;
+         word++)
         if (strcasecmp(value, *word) == 0)
             return false;
     return true;
@@ -69,6 +70,8 @@ static int read_operand(parser *in, bool live, const char **value)
     const char *word = *value = pb_node_text(in->node, "%.*s", (int)(in->rest - start), start);
     if (isdigit((unsigned char)*word) || pb_equal(word, "true") || pb_equal(word, "false"))
         return 0;
+    if (!in->node->hook)
+        pb_strings_add(&in->node->named_facts, word);
     return live ? pb_fact(in->node, word, value) : pb_fact_check(word);
 }
 

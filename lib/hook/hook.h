@@ -28,3 +28,9 @@ int pb_bind(const pb_hook_options *options, const pb_strings *job);
 
 /* Takes 90, 90s, 15m and 2h. */
 int pb_parse_duration(const char *text, unsigned *seconds);
+/* What a failure prints for eval, which does not see our exit code. An interactive shell is spared.
+ */
+const char *pb_hook_farewell(void);
+/* The program `primuscomm`: beside `program`, else on the PATH. The caller frees it. */
+char *pb_comm_program(const char *program);
+int pb_fail_without_comm_program(void);

@@ -58,13 +58,26 @@ static bool takes_value(const char *option)
                                   : pb_equal(option, "-r") || pb_equal(option, "-t");
 }
 
+/* Behind programs that only start another, the first word that is a Python program or a shell. */
+static size_t find_real_program(pb_node *node)
+{
+    static const char wrappers[] =
+        "@(env|numactl|taskset|timeout|time|nice|stdbuf|nohup|setsid|nsys|rocprof*|primusbuild*)";
+    char *const *words = node->job.items;
+    if (!node->job.count || fnmatch(wrappers, pb_path_name(words[0]), FNM_EXTMATCH) != 0)
+        return 0;
+    for (size_t at = 1; at < node->job.count; at++) {
+        const char *path = strchr(words[at], '=') ? NULL : pb_node_find_program(node, words[at]);
+        if (path && (is_python(path) || python_of_script(node, path) || pb_ends_with(path, "sh")))
+            return at;
+    }
+    return 0;
+}
+
 pb_launch_shape pb_launch_inspect(pb_node *node)
 {
     char *const *words = node->job.items;
-    size_t count = node->job.count, at = 0;
-    if (count && pb_equal(pb_path_name(words[0]), "env"))
-        for (at = 1; at < count && strchr(words[at], '=') && *words[at] != '-';)
-            at++;
+    size_t count = node->job.count, at = find_real_program(node);
     pb_launch_shape shape = {at};
     if (at >= count)
         return shape;
@@ -112,8 +125,9 @@ static int gather(pb_node *node, json_t *facts)
     if (shape.program < node->job.count)
         pb_fact_set(facts, "program", "%s", pb_path_name(node->job.items[shape.program]));
     pb_fact_set(facts, "is_python", "%s", shape.python ? "true" : "false");
-    pb_fact_set(facts, "python", "%s", shape.python ?: pb_node_find_program(node, "python3") ?: "");
+    pb_fact_set(facts, "python", "%s", shape.python ?: pb_node_find_program(node, pb_getenv("PRIMUSBUILD_PYTHON") ?: "python3") ?: "");
     return 0;
 }
 
-const pb_probe pb_job_probe = {"job", "program is_python python", "PATH", gather};
+const pb_probe pb_job_probe = {"job", "program is_python python", "@(PATH|PRIMUSBUILD_PYTHON)",
+                               gather};

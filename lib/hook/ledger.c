@@ -1,6 +1,7 @@
 #include "hook/ledger.h"
 
 #include "hook/facts.h"
+#include "hook/marker.h"
 
 /* The kernel passes no longer NAME=VALUE to a program. */
 enum { VARIABLE_LIMIT = 128 << 10, EVENT_LIMIT = 5000 };
@@ -99,7 +100,7 @@ int pb_ledger_force(pb_node *node, const char *name, const char *value, const ch
         return pb_fail("%s forces %s=%s, and %s forces %s=%s", last->author, name, before,
                        node->hook->name, name, after),
                pb_hint("change one of the two hooks, or decide with --env %s=VALUE", name);
-    if (*old)
+    if (*old && !pb_marker_has_default(node, name))
         pb_node_warn(node, "%s was %s%s%s, and is now %s: %s; --env %s=VALUE overrides the hook",
                      name, before, last ? " from " : "", last ? last->author : "", after,
                      why ?: "the hook forces it", name);
@@ -126,7 +127,7 @@ void pb_ledger_drop(pb_node *node, const char *name, const char *why)
 void pb_ledger_append_argument(pb_node *node, const char *word, const char *why)
 {
     const char *flag = node->extra.count ? node->extra.items[node->extra.count - 1] : "";
-    bool secret = *flag == '-' && *word != '-' && pb_is_secret_name(flag);
+    bool secret = *flag == '-' && !pb_after(word, "--") && pb_is_secret_name(flag);
     if (secret)
         pb_masker_learn(&node->masker, flag, word);
     add_event(node, PB_ARGUMENT, NULL, secret ? "***" : word, why);

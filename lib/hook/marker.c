@@ -1,5 +1,6 @@
 #include "hook/marker.h"
 
+#include "hook/facts.h"
 #include "hook/ledger.h"
 
 #include <sys/stat.h>
@@ -21,13 +22,21 @@ static const char *task_word(pb_node *node)
     return short_hash(node, task.data);
 }
 
-/* By inode: a container may have another hook at the same path. */
+/* By inode: a container may have another hook at the same path. A declaration runs again where a
+ * launch script has since changed what it reads. */
 static const char *hook_word(pb_node *node, const pb_hook *hook)
 {
     struct stat status = {0};
     stat(hook->path, &status);
-    return short_hash(node, pb_node_text(node, "%s %ju %ju", hook->name, (uintmax_t)status.st_dev,
-                                         (uintmax_t)status.st_ino));
+    PB_AUTO(pb_buffer) text = {0};
+    pb_buffer_printf(&text, "%s %ju %ju", hook->name, (uintmax_t)status.st_dev,
+                     (uintmax_t)status.st_ino);
+    PB_AUTO(pb_strings) inputs = pb_split(hook->inputs ?: "", " ");
+    const char *value;
+    PB_EACH (name, inputs)
+        if (pb_fact(node, *name, &value) == 0)
+            pb_buffer_printf(&text, " %s", value);
+    return short_hash(node, text.data);
 }
 
 static const char *default_word(pb_node *node, const char *name)
@@ -46,16 +55,19 @@ bool pb_marker_has_default(pb_node *node, const char *name)
     return pb_strings_has(&words, default_word(node, name));
 }
 
+bool pb_marker_has_hook(pb_node *node, const pb_hook *hook)
+{
+    PB_AUTO(pb_strings) words = inherited_words();
+    return words.count && pb_strings_has(&words, hook_word(node, hook));
+}
+
 void pb_marker_read(pb_node *node, bool afresh)
 {
     PB_AUTO(pb_strings) words = inherited_words();
     if (!words.count)
         return;
-    if (!afresh && pb_equal(words.items[0], task_word(node))) {
-        PB_EACH (hook, node->hooks)
-            hook->done = pb_strings_has(&words, hook_word(node, hook));
+    if (!afresh && pb_equal(words.items[0], task_word(node)))
         return;
-    }
     PB_EACH (word, words) {
         const char *name = pb_node_text(node, "%.*s", (int)strcspn(*word, "="), *word);
         if (pb_equal(*word, default_word(node, name)))
@@ -69,9 +81,11 @@ const char *pb_marker_text(pb_node *node, bool all)
     PB_AUTO(pb_strings) words = inherited_words();
     if (!words.count)
         pb_strings_add(&words, task_word(node));
-    PB_EACH (hook, node->hooks)
-        if ((all || hook->done) && !pb_strings_has(&words, hook_word(node, hook)))
-            pb_strings_add(&words, hook_word(node, hook));
+    PB_EACH (hook, node->hooks) {
+        const char *word = all || hook->done ? hook_word(node, hook) : NULL;
+        if (word && !pb_strings_has(&words, word))
+            pb_strings_add(&words, word);
+    }
     PB_EACH (event, node->events)
         if (event->kind == PB_DEFAULTED && pb_ledger_last(node, event->name) == event &&
             !pb_is_secret_name(event->name))

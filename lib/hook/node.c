@@ -15,6 +15,10 @@ int pb_node_open(pb_node *node, const pb_hook_options *options, const pb_strings
     node->host = pb_node_text(node, "%s", host);
     pb_strings_extend(&node->job, job ? (const char *const *)job->items : NULL);
     pb_masker_learn_env(&node->masker, environ);
+    pb_masker_learn_env(&node->masker, node->job.items);
+    PB_EACH (word, node->job)
+        if (pb_after(*word, "--") && !strchr(*word, '=') && word[1])
+            pb_masker_learn(&node->masker, *word, word[1]);
     if (!pb_is_directory(options->sysroot))
         return pb_fail_usage("--sysroot %s is no folder", options->sysroot);
     return 0;
@@ -28,6 +32,7 @@ void pb_node_release(pb_node *node)
     pb_strings_release(&node->extra);
     pb_strings_release(&node->wrapped);
     pb_strings_release(&node->rebuilt);
+    pb_strings_release(&node->named_facts);
     pb_masker_release(&node->masker);
     json_decref(node->facts);
     json_decref(node->record);

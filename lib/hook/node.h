@@ -15,6 +15,7 @@ typedef struct {
     const char *about;
     const char *text; /* of a script: its start */
     const struct pb_declaration *declaration;
+    const char *inputs; /* of a declaration: the variables and arguments that it reads */
     unsigned timeout;
     bool left_out; /* by --skip, or as an empty file */
     bool done;
@@ -52,6 +53,7 @@ typedef struct {
     json_t *facts; /* by probe, once gathered */
     json_t *record;
     pb_strings rebuilt;
+    pb_strings named_facts; /* by the declaration that is being read */
     pb_masker masker;
 } pb_node;
 

@@ -106,6 +106,7 @@ static void read_mpi(json_t *facts)
         (!pb_getenv("PMI_RANK") || pb_getenv("SLURM_PROCID")))
         return;
     offer(facts, "by", "MPI");
+    offer(facts, "nodes", first_set("OMPI_MCA_orte_num_nodes OMPI_MCA_num_nodes"));
     offer(facts, "rank",
           first_set("OMPI_COMM_WORLD_RANK MV2_COMM_WORLD_RANK PMI_RANK PALS_RANKID"));
     offer(facts, "world_size", first_set("OMPI_COMM_WORLD_SIZE MV2_COMM_WORLD_SIZE PMI_SIZE"));
@@ -126,6 +127,8 @@ static void derive_nodes_from_ranks(json_t *facts)
         return;
     long nodes = size / local_size;
     offer_number(facts, "nodes", nodes);
+    if (number_of(facts, "nodes") != nodes)
+        return;
     if (rank >= 0 && rank % local_size == local_rank)
         offer_number(facts, "node_rank", rank / local_size);
     else if (rank >= 0 && rank / nodes == local_rank)

@@ -1,4 +1,5 @@
 /* python.*: what the job's interpreter can import. It is asked only for its search path. */
+#include "core/path.h"
 #include "core/sysroot.h"
 #include "hook/facts.h"
 #include "hook/job.h"
@@ -70,6 +71,13 @@ static void add_folder(json_t *facts, const char *folder)
     }
 }
 
+/* Python looks there first; for -c and -m it is the current one. */
+static const char *folder_of_script(pb_node *node, size_t at)
+{
+    bool is_file = at < node->job.count && pb_ends_with(node->job.items[at], ".py");
+    return is_file ? pb_pool_own(node->pool, pb_path_parent(node->job.items[at])) : ".";
+}
+
 static int gather(pb_node *node, json_t *facts)
 {
     const char *python;
@@ -80,7 +88,8 @@ static int gather(pb_node *node, json_t *facts)
     PB_AUTO(pb_strings) env = {0};
     PB_AUTO(pb_strings) argv = {0};
     for (size_t i = 1; i < job.program; i++)
-        pb_strings_add(&env, node->job.items[i]);
+        if (strchr(node->job.items[i], '=') && *node->job.items[i] != '-')
+            pb_strings_add(&env, node->job.items[i]);
     pb_strings_add(&argv, python);
     /* These flags change the search path. */
     for (size_t i = job.program + 1;
@@ -97,9 +106,11 @@ static int gather(pb_node *node, json_t *facts)
     if (status)
         return pb_fail("the job's interpreter, %s, does not start: %s", python,
                        said.last_line ?: "it says nothing");
+    if (job.python)
+        add_folder(facts, folder_of_script(node, job.script ?: job.program + argv.count - 2));
     PB_EACH (folder, said.folders)
         add_folder(facts, *folder);
     return 0;
 }
 
-const pb_probe pb_python_probe = {"python", "has. version.", "@(PATH|PYTHON*|HOME)", gather};
+const pb_probe pb_python_probe = {"python", "has. version.", "@(PATH|*PYTHON*|HOME)", gather};

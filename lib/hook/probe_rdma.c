@@ -4,9 +4,12 @@
 #include "hook/name_filter.h"
 #include "hook/rdma_ports.h"
 
+/* A port of a quarter of the speed is a management port. One that is down has no true speed. */
 static bool same_fabric(const pb_rdma_port *a, const pb_rdma_port *b)
 {
-    return a->nic == b->nic && pb_equal(a->link, b->link);
+    bool far_apart = a->active && b->active &&
+                     PB_MAX(a->gbps, b->gbps) >= 4 * PB_MIN(a->gbps, b->gbps) && a->gbps && b->gbps;
+    return a->nic == b->nic && pb_equal(a->link, b->link) && !far_apart;
 }
 
 /* Why nothing can go through a port, or NULL. RoCE also works between link-local addresses, so the
@@ -91,7 +94,8 @@ static int gather(pb_node *node, json_t *facts)
         pb_fact_add(facts, "left_out", "%s:%ld (%s)", port->device, port->number,
                     fault
                         ?: filter ? "not in NCCL_IB_HCA"
-                                  : pb_node_text(node, "%s %s", port->nic, port->link));
+                                  : pb_node_text(node, "%s %s at %g Gb/s", port->nic, port->link,
+                                                 port->gbps));
         if (wanted)
             pb_fact_add(facts, "broken", "%s:%ld (%s)", port->device, port->number, fault);
     }

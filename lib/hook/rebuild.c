@@ -10,6 +10,7 @@
 #include "hook/ledger.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 #define SWITCH "REBUILD_"
 
@@ -223,8 +224,10 @@ static int gather(pb_node *node, json_t *facts)
         const char *stem = pb_after(*entry, SWITCH);
         if (stem && pb_equal(strchr(stem, '='), "=1"))
             pb_fact_add(facts, "asked", "%.*s", (int)strcspn(stem, "="), stem);
+        else if (stem && fnmatch("*=@(true|yes|on)", stem, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+            pb_fact_add(facts, "misspelt", "%s", *entry);
     }
     return 0;
 }
 
-const pb_probe pb_rebuild_probe = {"rebuild", "asked", SWITCH "*", gather};
+const pb_probe pb_rebuild_probe = {"rebuild", "asked misspelt", SWITCH "*", gather};

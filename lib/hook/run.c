@@ -7,6 +7,8 @@
 #include "hook/script.h"
 #include "hook/watchdog.h"
 
+#define SKIP_SWITCH "PRIMUS_SKIP_MAIN_LAUNCH"
+
 enum { SCRIPT_SECONDS = 30 * 60, DECLARED_SECONDS = 60 };
 
 static unsigned time_limit(const pb_node *node, const pb_hook *hook)
@@ -20,12 +22,14 @@ static bool only_prints(const pb_node *node)
     return !node->job.count || node->options->dry_run;
 }
 
-/* eval does not see our exit code. An interactive shell is spared. */
+const char *pb_hook_farewell(void)
+{
+    return isatty(STDOUT_FILENO) ? "" : "case $- in *i*) false ;; *) exit 1 ;; esac\n";
+}
+
 static const char *farewell(const pb_node *node)
 {
-    bool evaluated = only_prints(node) && node->options->format <= PB_FORMAT_SH;
-    return evaluated && !isatty(STDOUT_FILENO) ? "case $- in *i*) false ;; *) exit 1 ;; esac\n"
-                                               : "";
+    return only_prints(node) && node->options->format <= PB_FORMAT_SH ? pb_hook_farewell() : "";
 }
 
 static int run_hook(pb_node *node, pb_hook *hook)
@@ -40,10 +44,12 @@ static int run_hook(pb_node *node, pb_hook *hook)
                                        ? "`timeout: 2h`"
                                        : "the line `# primusbuild timeout: 2h`"),
                       farewell(node));
+    size_t arguments = node->extra.count;
     int result = hook->kind == PB_DECLARED_HOOK ? pb_declaration_run(node, hook)
                                                 : pb_script_hook_run(node, hook);
     pb_watchdog_stop();
-    hook->done = result == 0;
+    /* Arguments that no job has got yet must come again. */
+    hook->done = result == 0 && !(only_prints(node) && node->extra.count > arguments);
     if (result < 0)
         return pb_context("on %s", pb_node_label(node)), pb_error_attribute(hook->name);
     return 0;
@@ -59,7 +65,7 @@ static int run_hooks(pb_node *node)
         size_t events = node->events.count;
         if (hook->left_out)
             pb_ledger_remark(node, "left out");
-        else if (hook->done)
+        else if (pb_marker_has_hook(node, hook))
             pb_ledger_remark(node, "has run before");
         else
             PB_TRY(run_hook(node, hook));
@@ -68,12 +74,6 @@ static int run_hooks(pb_node *node)
     }
     node->hook = NULL;
     return 0;
-}
-
-static bool skips_launch(const pb_node *node)
-{
-    const pb_event *last = pb_ledger_last(node, "PRIMUS_SKIP_MAIN_LAUNCH");
-    return last && pb_equal(last->value, "1");
 }
 
 int pb_hook_run(const pb_hook_options *options, const pb_strings *job)
@@ -91,9 +91,10 @@ int pb_hook_run(const pb_hook_options *options, const pb_strings *job)
         return fputs(farewell(&node), stdout), pb_error_report();
     if (only_prints(&node))
         return 0;
-    if (skips_launch(&node)) {
-        fprintf(stderr, "%s: PRIMUS_SKIP_MAIN_LAUNCH=1, so the job is not started on %s\n",
-                pb_ledger_last(&node, "PRIMUS_SKIP_MAIN_LAUNCH")->author, pb_node_label(&node));
+    if (pb_equal(getenv(SKIP_SWITCH), "1")) {
+        const pb_event *last = pb_ledger_last(&node, SKIP_SWITCH);
+        fprintf(stderr, "%s: " SKIP_SWITCH "=1, so the job is not started on %s\n",
+                last ? last->author : "primusbuild", pb_node_label(&node));
         return 0;
     }
     setenv(PB_MARKER, pb_marker_text(&node, false), true);

@@ -2,17 +2,26 @@
 
 #include "source/url.h"
 
-#define SECRET_WORDS "KEY|SECRET|TOKEN|PASSW|AUTH|CREDENTIAL|PRIVATE|LICENSE"
+#include <fnmatch.h>
+
+#define SECRET_WORDS                                                                               \
+    "KEY|SECRET|TOKEN|PASSWORD|PASSWD|PASSPHRASE|AUTH|CREDENTIAL|PRIVATE|LICENSE|WEBHOOK"
 
 enum { SHORTEST_SECRET = 6 };
 
 bool pb_is_secret_name(const char *name)
 {
+    static const char *const harmless[] = {"tokenizer",  "_pkey",      "max_tokens",
+                                           "max-tokens", "num_tokens", "num-tokens"};
+    PB_AUTO_FREE char *rest = pb_copy(name);
+    for (size_t i = 0; i < PB_COUNT(harmless); i++)
+        for (char *found; (found = strcasestr(rest, harmless[i]));)
+            memset(found, '_', strlen(harmless[i]));
     PB_AUTO(pb_strings) words = pb_split(SECRET_WORDS, "|");
     PB_EACH (word, words)
-        if (strcasestr(name, *word))
+        if (strcasestr(rest, *word))
             return true;
-    return false;
+    return fnmatch("*[-_.]@(PASS|PWD|PAT)", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 void pb_masker_learn(pb_masker *self, const char *name, const char *value)
@@ -65,7 +74,8 @@ char *pb_mask(pb_masker *self, const char *plain)
 {
     if (!self->ready) {
         regcomp(&self->assignment,
-                "(((" SECRET_WORDS ")[A-Z_]*|signature|sig)=[\"']?)[^[:space:]\"'&]+",
+                "(((" SECRET_WORDS
+                ")S?(_[A-Z_]*)?|authorization|signature|sig)=[\"']?)[^[:space:]\"'&]+",
                 REG_EXTENDED | REG_ICASE);
         regcomp(&self->token,
                 "(Bearer |Basic |gh[pousr]_|github_pat_|glpat-|hf_|AKIA)[A-Za-z0-9_.=+/-]{16,}",

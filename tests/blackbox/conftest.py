@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 from support.bases import busybox_tar, write_debian_tar
+from support.cluster import run_cluster
 from support.device_code import DeviceCode
 from support.git import GitServer
 from support.hooks import Hooks
 from support.image import write_layout
 from support.project import Project
 from support.registry import run_registry
-from support.shell import program, sh
+from support.shell import SYSTEM_PATH, program, sh
 from support.web import Server
 
 
@@ -107,6 +108,21 @@ def hooks(project):
 def torch():
     """The bin folder of a Python that has PyTorch."""
     return Path(program("torchrun")).parent
+
+
+@pytest.fixture(scope="session")
+def comm_python(tool, common):
+    """A folder where pip has installed primus_comm, with a library that has no sanitizers."""
+    source, target = common / "comm-source", common / "comm-python"
+    shutil.copytree(tool.parent / "../share/primusbuild/bundled/comm", source)
+    pip = ["/usr/bin/python3", "-m", "pip", "install", "--no-build-isolation", "--no-index"]
+    sh(*pip, "--target", target, source, env={"PATH": SYSTEM_PATH, "GPU_TARGETS": "none"})
+    return target
+
+
+@pytest.fixture
+def new_cluster(project, servers):
+    return lambda hosts: servers.enter_context(run_cluster(project, hosts))
 
 
 @pytest.fixture

@@ -36,6 +36,13 @@ def test_uep_runs_and_holds_its_archs(project, new_project, scratch):
     said = podman_run(project.dir, "oci:uep.oci", "primuscomm-selftest", "--quick")
     assert "HIP archs: gfx942 gfx950" in said
     assert podman_run(project.dir, "oci:uep.oci", "printenv", "MASTER_PORT") == "1234"
+    job = [
+        "sh",
+        "-c",
+        "printenv PRIMUS_TURBO_MOE_DISPATCH_COMBINE_BACKEND; primusbuild comm check -n 3",
+    ]
+    said = podman_run(project.dir, "oci:uep.oci", *job, flags=["--env", "USING_UEP=1"])
+    assert said.startswith("DEEP_EP\n3 of 3 ranks")
     assert list(image.root.glob("usr/lib/*/libamdhip64.so.*"))
     assert not [*image.root.glob("usr/bin/hipcc"), *image.root.glob("usr/bin/gcc*")]
     assert "Package: hipcc" not in image.read("/var/lib/dpkg/status")

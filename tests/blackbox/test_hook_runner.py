@@ -223,3 +223,19 @@ def test_explain_names_authors_and_masks_secrets(hooks):
     assert "-secret" not in text + hooks.said
     assert hooks.run("--explain", "--", "sh", "-c", "echo $HF_TOKEN") == "new-secret\n"
     assert "forced by 02-b.sh" in hooks.said
+
+
+def test_only_secrets_are_masked(hooks):
+    hooks.site({"01-a.sh": 'echo "$* $TOKENIZER_PATH"; echo env.DB_PASS=hunter22'})
+    job = ["true", "--hf_token", "abcdefgh12345"]
+    hooks.run("--explain", "--", *job, TOKENIZER_PATH="/data/llama3")
+    assert "--hf_token *** /data/llama3" in hooks.said
+    assert "hunter22" not in hooks.said
+
+
+def test_a_job_after_eval_gets_the_arguments_and_a_wrong_flag_ends_the_script(hooks):
+    hooks.site({"01-a.sh": "echo extra.lr=3"})
+    call = shlex.join(map(str, [hooks.project.tool, *hooks.words()]))
+    options = {"cwd": hooks.project.dir, "env": hooks.env}
+    assert sh("dash", "-c", f'eval "$({call})"; {call} -- echo job', **options) == "job --lr 3"
+    assert sh("dash", "-c", f'(eval "$({call} --bogus)"; echo job) || :', **options) == ""

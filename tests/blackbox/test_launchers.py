@@ -1,5 +1,8 @@
 """The hooks under real launchers."""
 
+import json
+import socket
+
 import pytest
 from support.shell import program
 from support.slurm import run_slurm
@@ -55,3 +58,15 @@ def test_each_rank_of_mpirun_learns_its_place(hooks):
     ]
     said = hooks.run("--", "sh", "-c", PLACE)
     assert sorted(said.splitlines()) == ["0/1 0/2 0 localhost ", "0/1 1/2 1 localhost "]
+
+
+def test_comm_check_takes_the_ranks_of_each_launcher(project, srun, torch):
+    torchrun = [torch / "torchrun", "--standalone", "--local-addr=127.0.0.1", "--no-python"]
+    for launcher, hosts in [
+        ([*srun, "--ntasks=3"], ["gpu09", "gpu09", "gpu10"]),
+        ([program("mpirun"), "--allow-run-as-root", "--oversubscribe", "-n", "2"], None),
+        ([*torchrun, "--nproc-per-node=2"], None),
+    ]:
+        project.launcher = launcher
+        report = json.loads(project.call("comm", "check", "--json", "--slow-below=0.05"))
+        assert [one["host"] for one in report["members"]] == (hosts or [socket.gethostname()] * 2)

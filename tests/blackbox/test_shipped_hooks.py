@@ -32,6 +32,7 @@ def exact_list(prefix, numbers):
             "OMPI_COMM_WORLD_LOCAL_SIZE=8",
             "2 1 - 9 16 1",
         ),
+        ("PMI_RANK=9 PMI_SIZE=16", "- - - 9 16 -"),
         ("GROUP_RANK=3 GROUP_WORLD_SIZE=4 MASTER_ADDR=10.1.0.1 RANK=24", "4 3 - - - -"),
     ],
 )
@@ -63,7 +64,7 @@ def test_mi300x_with_ainic(hooks):
     assert "NCCL_IB_TC" not in hooks.changes(NCCL_IB_TC="96")
     text = hooks.run("--explain")
     assert "GPUs: 8 visible; amd gfx942; driver 6.12.12" in text
-    assert "Left out: mlx5_0:1 (mellanox RoCE)" in text
+    assert "Left out: mlx5_0:1 (mellanox RoCE at 100 Gb/s)" in text
 
 
 def test_using_ainic_works_where_sysfs_shows_none(hooks):
@@ -177,7 +178,10 @@ def test_uep_needs_its_packages_in_the_interpreter_of_the_job(hooks):
     hooks.fails("neither uccl nor primus_comm", *job, USING_UEP="1")
     (packages / "primus_comm.py").touch()
     assert hooks.run("--", *job, USING_UEP="1") == "started\n"
+    assert hooks.run("--", "timeout", "1h", *job, USING_UEP="1") == "started\n"
+    hooks.run("--", "true", USING_UEP="1", PRIMUSBUILD_PYTHON=job[0])
     hooks.fails("cannot import deep_ep", "python3", "-V", USING_UEP="1")
+    hooks.run("--", "python3", packages / "deep_ep.py", USING_UEP="1")
 
 
 def test_the_turbo_backend_takes_at_most_32_cus(hooks):
@@ -247,3 +251,25 @@ def test_gpus_that_the_job_cannot_use_are_reported(hooks):
     hooks.warns("the job may open none of them")
     shutil.rmtree(node.root / "proc/driver")
     hooks.fails("nvidia GPUs, and their driver is not loaded")
+
+
+def test_a_nested_call_sees_what_a_launch_script_has_changed(hooks):
+    hooks.on(nodes.mi300x_broadcom)
+    hooks.install_python("deep_ep-1.2.1", "uccl-0.1")
+    again = [hooks.project.tool, *hooks.words("--", "printenv", BACKEND, "UCCL_SOCKET_IFNAME")]
+    script = 'export USING_UEP=1 MASTER_ADDR=10.1.0.1; exec "$@"'
+    assert hooks.run("--", "sh", "-c", script, "sh", *again).split() == ["DEEP_EP", "eno1"]
+    hooks.run("--", *again, USING_UEP="1", MASTER_ADDR="10.1.0.1")
+    assert hooks.said.count("without ENABLE_NUMA_BINDING") == 1
+
+
+def test_a_slow_management_port_is_no_part_of_the_fabric(hooks):
+    for index in range(2):
+        hooks.node.add_port(f"mlx5_{index}", gids=nodes.roce_gids())
+    hooks.node.add_port("mlx5_bond_0", gids=nodes.roce_gids("::ffff:10.1.0.7"), gbps=25)
+    assert hooks.changes()["NCCL_IB_HCA"] == exact_list("mlx5_", range(2))
+
+
+def test_a_console_chip_is_no_gpu(hooks):
+    hooks.node.add_pci("0000:03:00.0", 0x1002, 0x515E, 0x030000)
+    assert "GPUs: none" in hooks.run("--explain")

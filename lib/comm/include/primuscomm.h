@@ -1,5 +1,5 @@
 /*
- * libprimuscomm: expert-parallel routing, permute and combine on the CPU, CUDA and HIP.
+ * libprimuscomm: collectives and expert-parallel traffic between ranks, on the CPU, CUDA and HIP.
  *
  * What is declared here keeps its layout and meaning in later releases: new abilities come as new
  * functions and new enumerators. Arrays are dense and row-major, belong to the caller, and must
@@ -24,6 +24,10 @@ typedef enum {
     PRIMUSCOMM_NO_GPU = 3,         /* no runtime, or it sees no such GPU */
     PRIMUSCOMM_NO_DEVICE_CODE = 4, /* a GPU is there, but this build has no code for it */
     PRIMUSCOMM_DRIVER_ERROR = 5,
+    PRIMUSCOMM_SYSTEM_ERROR = 6,
+    PRIMUSCOMM_TIMED_OUT = 7,
+    PRIMUSCOMM_PEER_FAILED = 8, /* another rank has died, left or given up */
+    PRIMUSCOMM_MISMATCH = 9,    /* the ranks do not make the same call */
 } primuscomm_status;
 
 typedef enum {
@@ -35,14 +39,45 @@ typedef enum {
 
 typedef struct primuscomm_device primuscomm_device;
 
+typedef enum {
+    PRIMUSCOMM_FLOAT32 = 0,
+    PRIMUSCOMM_FLOAT64 = 1,
+    PRIMUSCOMM_BFLOAT16 = 2,
+    PRIMUSCOMM_FLOAT16 = 3,
+    PRIMUSCOMM_INT8 = 4,
+    PRIMUSCOMM_UINT8 = 5,
+    PRIMUSCOMM_INT16 = 6,
+    PRIMUSCOMM_INT32 = 7,
+    PRIMUSCOMM_UINT32 = 8,
+    PRIMUSCOMM_INT64 = 9,
+    PRIMUSCOMM_UINT64 = 10,
+} primuscomm_type;
+
+/* Integers wrap, and their average is truncated. A NaN wins a minimum or maximum. */
+typedef enum {
+    PRIMUSCOMM_SUM = 0,
+    PRIMUSCOMM_PRODUCT = 1,
+    PRIMUSCOMM_MIN = 2,
+    PRIMUSCOMM_MAX = 3,
+    PRIMUSCOMM_AVERAGE = 4,
+} primuscomm_op;
+
 /* The upper half of an IEEE float. */
 typedef uint16_t primuscomm_bf16;
 
 /* A CUstream, cudaStream_t or hipStream_t; NULL is the default stream. The CPU ignores it. */
 typedef void *primuscomm_stream;
 
+const char *primuscomm_version(void);
+/* The bytes of one element; 0 for an unknown type. */
+size_t primuscomm_type_size(primuscomm_type type);
+/* The instructions that the CPU's reductions use: "avx512", "avx2" or "portable". */
+const char *primuscomm_cpu_isa(void);
+
 /* Why this thread's latest failed call failed. Valid until its next call to the library. */
 const char *primuscomm_last_error(void);
+/* For code on top of the library. Its arguments may include the last error. */
+__attribute__((format(printf, 1, 2))) void primuscomm_set_error(const char *format, ...);
 
 /*
  * The archs of the device code embedded for CUDA or HIP, read from that code, such as
@@ -69,6 +104,114 @@ primuscomm_status primuscomm_free(primuscomm_device *device, void *memory);
 primuscomm_status primuscomm_copy(primuscomm_device *device, void *to, const void *from,
                                   size_t bytes, primuscomm_stream stream);
 primuscomm_status primuscomm_synchronize(primuscomm_device *device, primuscomm_stream stream);
+
+/* ---- Groups of ranks ---- */
+
+/* One thread at a time may call with a group. After a failure, all its calls fail. */
+typedef struct primuscomm_group primuscomm_group;
+
+/* Where rank 0 listens, and the secret that lets a rank in. */
+typedef struct {
+    char bytes[128];
+} primuscomm_id;
+
+/* Rank 0 makes the id, and passes it to the others. It serves one join. */
+primuscomm_status primuscomm_id_create(primuscomm_id *id);
+
+typedef struct {
+    const primuscomm_id *id; /* NULL: take rank, size and address from the launcher's variables */
+    int32_t rank, size;
+    double
+        timeout; /* seconds for the join and for each later wait; 0: PRIMUSCOMM_TIMEOUT, or 600 */
+    int32_t without_absent; /* after the timeout, those that have come form the group */
+} primuscomm_join_options;
+
+/* NULL options are all zeros. */
+primuscomm_status primuscomm_join(const primuscomm_join_options *options, primuscomm_group **group);
+/* All ranks call it. Those of one color form a group in the order of key, then rank. A negative
+ * color gives NULL. */
+primuscomm_status primuscomm_split(primuscomm_group *group, int32_t color, int32_t key,
+                                   primuscomm_group **part);
+/* Frees the group; the others go on unless they wait for this rank. Takes NULL. */
+void primuscomm_leave(primuscomm_group *group);
+/* Fails every rank's waits with this reason. Any thread may call it. */
+void primuscomm_abort(primuscomm_group *group, const char *reason);
+/* OK, or the failure that this rank knows of. Any thread may call it. */
+primuscomm_status primuscomm_health(primuscomm_group *group);
+void primuscomm_set_timeout(primuscomm_group *group, double seconds);
+
+int32_t primuscomm_rank(const primuscomm_group *group);
+int32_t primuscomm_size(const primuscomm_group *group);
+/* These describe any rank, and the texts live as long as the group. */
+const char *primuscomm_host_name(const primuscomm_group *group, int32_t rank);
+/* Ranks that share memory have the same number; they count from 0. */
+int32_t primuscomm_host_number(const primuscomm_group *group, int32_t rank);
+/* Its rank at the launch, which differs only where others were absent. */
+int32_t primuscomm_launch_rank(const primuscomm_group *group, int32_t rank);
+int32_t primuscomm_launch_size(const primuscomm_group *group);
+/* "shm", or UCX's, such as "tcp/eth0" and "rc_mlx5/mlx5_0:1". Valid until the next call. */
+const char *primuscomm_transport(primuscomm_group *group, int32_t rank);
+
+/* ---- Collectives ---- */
+
+/*
+ * Where a call's arrays lie: NULL for host memory. With a GPU, the call comes after the work in the
+ * stream, and has finished when it returns. A group keeps to one GPU, which must outlive it.
+ */
+typedef struct {
+    primuscomm_device *device;
+    primuscomm_stream stream;
+} primuscomm_queue;
+
+/*
+ * Every rank makes the same calls in the same order. `to` may be `from`, or for allgather and
+ * reduce-scatter the larger array may hold the smaller at this rank's place. A reduction goes in
+ * the order of ranks and rounds once, so its bits do not depend on sizes, hosts or devices.
+ */
+primuscomm_status primuscomm_barrier(primuscomm_group *group);
+primuscomm_status primuscomm_allreduce(primuscomm_group *group, const void *from, void *to,
+                                       size_t count, primuscomm_type type, primuscomm_op op,
+                                       const primuscomm_queue *queue);
+/* `from` has `count` elements for each rank. */
+primuscomm_status primuscomm_reduce_scatter(primuscomm_group *group, const void *from, void *to,
+                                            size_t count, primuscomm_type type, primuscomm_op op,
+                                            const primuscomm_queue *queue);
+/* Only the root needs `to`. */
+primuscomm_status primuscomm_reduce(primuscomm_group *group, const void *from, void *to,
+                                    size_t count, primuscomm_type type, primuscomm_op op,
+                                    int32_t root, const primuscomm_queue *queue);
+/* `to` gets `bytes` from each rank. */
+primuscomm_status primuscomm_allgather(primuscomm_group *group, const void *from, void *to,
+                                       size_t bytes, const primuscomm_queue *queue);
+/* Only the root needs `from`. */
+primuscomm_status primuscomm_broadcast(primuscomm_group *group, const void *from, void *to,
+                                       size_t bytes, int32_t root, const primuscomm_queue *queue);
+/* Both arrays have `bytes` for each rank. */
+primuscomm_status primuscomm_alltoall(primuscomm_group *group, const void *from, void *to,
+                                      size_t bytes, const primuscomm_queue *queue);
+/* The ranks' parts lie one after another, and the two arrays must not overlap. */
+primuscomm_status primuscomm_alltoallv(primuscomm_group *group, const void *from,
+                                       const size_t *from_bytes, void *to, const size_t *to_bytes,
+                                       const primuscomm_queue *queue);
+
+typedef struct {
+    void *data;
+    size_t bytes; /* the same at both ends */
+    int32_t peer;
+    int32_t sends; /* else it receives */
+} primuscomm_transfer;
+
+/* Does them all side by side. Messages between two ranks keep their order, among collectives too.
+ */
+primuscomm_status primuscomm_exchange(primuscomm_group *group, const primuscomm_transfer *transfers,
+                                      size_t count, const primuscomm_queue *queue);
+/* A send may wait for its receive; two ranks that send to each other use primuscomm_exchange. */
+primuscomm_status primuscomm_send(primuscomm_group *group, const void *from, size_t bytes,
+                                  int32_t peer, const primuscomm_queue *queue);
+primuscomm_status primuscomm_receive(primuscomm_group *group, void *to, size_t bytes, int32_t peer,
+                                     const primuscomm_queue *queue);
+
+/* ---- Expert parallelism: the steps within one rank ---- */
 
 /* The router's choice. Expert e lives on rank e / (experts / ranks). */
 typedef struct {
@@ -123,6 +266,87 @@ primuscomm_status primuscomm_ep_combine_bf16(primuscomm_device *device,
                                              const primuscomm_row_map *map,
                                              const primuscomm_bf16 *packed, const float *weights,
                                              primuscomm_bf16 *tokens, primuscomm_stream stream);
+
+/* Rows in several arrays, which may be other GPUs' memory. Nothing here is checked. */
+typedef struct {
+    const int32_t *slots;        /* [tokens, fanout]: rank_slots or expert_slots; -1 is none */
+    const int64_t *destinations; /* [tokens, fanout]; NULL: column j goes to destination j */
+    void *const *first_rows;     /* each destination's slot 0; the list lies on the device too */
+    int32_t tokens;
+    int32_t fanout;
+    int32_t aligned; /* every address in first_rows is a multiple of 16, which is faster */
+} primuscomm_row_table;
+
+/* The sum of the biases, then of each row times its weight, as in primuscomm_ep_combine_bf16. */
+typedef struct {
+    primuscomm_type type; /* BFLOAT16 or FLOAT32 */
+    int32_t hidden;
+    const float *weights;  /* [tokens, fanout], or NULL */
+    const void *biases[2]; /* [tokens, hidden], or NULL */
+} primuscomm_row_sum;
+
+primuscomm_status primuscomm_ep_scatter(primuscomm_device *device,
+                                        const primuscomm_row_table *table, const void *tokens,
+                                        size_t row_bytes, primuscomm_stream stream);
+primuscomm_status primuscomm_ep_gather(primuscomm_device *device, const primuscomm_row_table *table,
+                                       const primuscomm_row_sum *sum, void *tokens,
+                                       primuscomm_stream stream);
+
+typedef enum {
+    PRIMUSCOMM_E4M3FN = 0,   /* up to 448 */
+    PRIMUSCOMM_E4M3FNUZ = 1, /* up to 240, as on gfx942 */
+} primuscomm_fp8_format;
+
+/* Each 128 channels of a token have one scale: max(largest magnitude, 1e-4) over the format's. */
+typedef struct {
+    int32_t tokens;
+    int32_t hidden;
+    primuscomm_fp8_format format;
+    int32_t round_scale; /* up to a power of two */
+} primuscomm_fp8_shape;
+
+/* `scales` is [tokens, ceil(hidden / 128)]. */
+primuscomm_status primuscomm_ep_cast_fp8(primuscomm_device *device,
+                                         const primuscomm_fp8_shape *shape,
+                                         const primuscomm_bf16 *tokens, uint8_t *values,
+                                         float *scales, primuscomm_stream stream);
+
+/* ---- Expert parallelism: between ranks ---- */
+
+/* Which rows go where. It serves any number of dispatches and combines. */
+typedef struct primuscomm_route primuscomm_route;
+
+/*
+ * All ranks call it, after primuscomm_ep_layout. topk_idx and the layout's slots must outlive it.
+ *
+ * With max_tokens 0, a token goes once to each rank that has one of its experts, and arrives in an
+ * array of primuscomm_ep_received rows. Otherwise it goes once to each expert, and arrives in
+ * [local experts, ranks * max_tokens] rows, of which each expert's first ones are filled. Either
+ * way rows are ordered by source rank, then token.
+ */
+primuscomm_status primuscomm_ep_route(primuscomm_group *group, const primuscomm_routing *routing,
+                                      const primuscomm_layout *layout, int32_t max_tokens,
+                                      const primuscomm_queue *queue, primuscomm_route **route);
+/* Takes NULL. */
+void primuscomm_ep_route_free(primuscomm_route *route);
+/* The rows that arrive here from a rank, or from all with -1. */
+int64_t primuscomm_ep_received(const primuscomm_route *route, int32_t rank);
+/* [local experts, ranks] in host memory: the tokens that each rank has for each expert here. */
+const int32_t *primuscomm_ep_expert_counts(const primuscomm_route *route);
+
+/* Sends each token's row, of any type: values, FP8 scales, or anything else that goes with it. */
+primuscomm_status primuscomm_ep_dispatch(const primuscomm_route *route, const void *tokens,
+                                         size_t row_bytes, void *received,
+                                         const primuscomm_queue *queue);
+/* Sends topk_idx and the weights, which may be NULL. An expert of this rank arrives as its local
+ * number, and any other as -1 with the weight 0. */
+primuscomm_status primuscomm_ep_dispatch_topk(const primuscomm_route *route, const float *weights,
+                                              int64_t *received_idx, float *received_weights,
+                                              const primuscomm_queue *queue);
+/* Returns the rows of an array in the shape of `received` to their tokens, and sums them. */
+primuscomm_status primuscomm_ep_combine(const primuscomm_route *route, const void *received,
+                                        const primuscomm_row_sum *sum, void *tokens,
+                                        const primuscomm_queue *queue);
 
 #pragma GCC visibility pop
 

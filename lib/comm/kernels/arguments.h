@@ -13,15 +13,50 @@ typedef struct {
 
 /* Block b takes the tokens b, b + blocks, and so on. */
 typedef struct {
-    primuscomm_row_map map;
-    const primuscomm_bf16 *from;
-    primuscomm_bf16 *to;
-    const float *weights;
+    primuscomm_row_table table;
+    primuscomm_row_sum sum;
+    char *packed; /* without first_rows, a slot is a row of this array */
+    char *tokens;
+    int64_t row_bytes;
+    int32_t packed_rows;
+    int32_t aligned; /* all rows and arrays, to 16 bytes */
     int32_t blocks;
 } row_arguments;
+
+enum { FP8_GROUP = 128, FP8_GROUPS_PER_BLOCK = 16 };
+
+typedef struct {
+    primuscomm_fp8_shape shape;
+    const primuscomm_bf16 *tokens;
+    uint8_t *values;
+    float *scales;
+    int32_t blocks;
+} fp8_arguments;
+
+typedef struct {
+    int64_t *experts;
+    float *weights;
+    int64_t count;
+    int32_t first_expert, expert_count;
+    int32_t blocks;
+} localize_arguments;
+
+/* Rank r's elements lie at others + r * stride, except for this rank's own. */
+typedef struct {
+    const char *others, *own;
+    char *to;
+    int64_t stride, count;
+    int32_t rank, ranks;
+    primuscomm_type type;
+    primuscomm_op op;
+    int32_t blocks;
+} reduce_arguments;
 
 #define FOR_EACH_KERNEL(X)                                                                         \
     X(primuscomm_count_tokens, layout_arguments)                                                   \
     X(primuscomm_assign_slots, layout_arguments)                                                   \
-    X(primuscomm_permute_bf16, row_arguments)                                                      \
-    X(primuscomm_combine_bf16, row_arguments)
+    X(primuscomm_scatter_rows, row_arguments)                                                      \
+    X(primuscomm_gather_rows, row_arguments)                                                       \
+    X(primuscomm_cast_fp8, fp8_arguments)                                                          \
+    X(primuscomm_localize, localize_arguments)                                                     \
+    X(primuscomm_reduce_ranks, reduce_arguments)

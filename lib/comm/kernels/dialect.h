@@ -25,6 +25,10 @@ DEVICE void block_barrier(void)
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
+/* The empty scope is the whole system: other GPUs, and the host. */
+#define SYSTEM_ACQUIRE() __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "")
+#define SYSTEM_RELEASE() __builtin_amdgcn_fence(__ATOMIC_RELEASE, "")
+
 #elif defined(__CUDACC__)
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
@@ -40,6 +44,9 @@ DEVICE void block_barrier(void)
     __syncthreads();
 }
 
+#define SYSTEM_ACQUIRE() asm volatile("fence.acq_rel.sys;" ::: "memory")
+#define SYSTEM_RELEASE() asm volatile("fence.acq_rel.sys;" ::: "memory")
+
 #else
 
 #define KERNEL static inline void
@@ -49,6 +56,8 @@ DEVICE void block_barrier(void)
 #define THREAD_INDEX emulated_thread_index()
 #define BLOCK_INDEX emulated_block_index()
 #define FUSED_MULTIPLY_ADD __builtin_fmaf
+#define SYSTEM_ACQUIRE() __atomic_thread_fence(__ATOMIC_ACQUIRE)
+#define SYSTEM_RELEASE() __atomic_thread_fence(__ATOMIC_RELEASE)
 
 int emulated_thread_index(void);
 int emulated_block_index(void);

@@ -1,3 +1,2 @@
 /* The one translation unit that nvcc and the HIP compiler both build. */
-#include "layout.h"
-#include "rows.h"
+#include "all.h"

@@ -1,6 +1,6 @@
 #include "workload.h"
 
-#include "../kernels/bf16.h"
+#include "../kernels/formats.h"
 
 #include <stdio.h>
 #include <stdlib.h>

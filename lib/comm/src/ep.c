@@ -1,10 +1,10 @@
-/* The expert-parallel calls: check the shapes, then run the reference or launch the kernels. */
+/* The expert-parallel steps within one rank: check the shapes, then run the reference or launch the
+ * kernels. */
 #include "device.h"
 #include "error.h"
 #include "reference.h"
 
-/* Enough to fill any GPU. HIP refuses a grid of 2^32 threads or more. */
-enum { MAX_ROW_BLOCKS = 1 << 16, MAX_EXPERTS = 1 << 20 };
+enum { MAX_EXPERTS = 1 << 20 };
 
 static primuscomm_status check_layout(const primuscomm_routing *routing,
                                       const primuscomm_layout *layout)
@@ -60,11 +60,31 @@ static primuscomm_status check_map(const primuscomm_device *device, const primus
     return PRIMUSCOMM_OK;
 }
 
-static primuscomm_status launch_over_tokens(comm_gpu *gpu, comm_kernel kernel, row_arguments args,
-                                            primuscomm_stream stream)
+static primuscomm_status move_rows(primuscomm_device *device, comm_kernel kernel,
+                                   row_arguments args, primuscomm_stream stream)
 {
-    args.blocks = args.map.tokens < MAX_ROW_BLOCKS ? args.map.tokens : MAX_ROW_BLOCKS;
-    return comm_gpu_launch(gpu, kernel, args.blocks, &args, stream);
+    if (!args.table.tokens || !args.row_bytes)
+        return PRIMUSCOMM_OK;
+    if (!device->gpu)
+        return (kernel == KERNEL_primuscomm_scatter_rows ? comm_reference_scatter
+                                                         : comm_reference_gather)(&args);
+    uintptr_t bits = (uintptr_t)args.tokens | (uintptr_t)args.packed | (uintptr_t)args.row_bytes |
+                     (uintptr_t)args.sum.biases[0] | (uintptr_t)args.sum.biases[1];
+    args.aligned = bits % 16 == 0 && (args.table.aligned || !args.table.first_rows);
+    args.blocks = comm_gpu_blocks(args.table.tokens, 1);
+    return comm_gpu_launch(device->gpu, kernel, args.blocks, &args, stream);
+}
+
+static row_arguments over_packed(const primuscomm_row_map *map, const primuscomm_bf16 *tokens,
+                                 const primuscomm_bf16 *packed, const float *weights)
+{
+    return (row_arguments){
+        .table = {.slots = map->rows, .tokens = map->tokens, .fanout = map->fanout},
+        .sum = {PRIMUSCOMM_BFLOAT16, map->hidden, weights},
+        .packed = (char *)packed,
+        .tokens = (char *)tokens,
+        .row_bytes = map->hidden * (int64_t)sizeof *tokens,
+        .packed_rows = map->packed_rows};
 }
 
 primuscomm_status primuscomm_ep_permute_bf16(primuscomm_device *device,
@@ -73,12 +93,8 @@ primuscomm_status primuscomm_ep_permute_bf16(primuscomm_device *device,
                                              primuscomm_stream stream)
 {
     TRY(check_map(device, map, tokens, packed));
-    if (is_empty(map))
-        return PRIMUSCOMM_OK;
-    if (!device->gpu)
-        return comm_reference_permute(map, tokens, packed);
-    row_arguments args = {.map = *map, .from = tokens, .to = packed};
-    return launch_over_tokens(device->gpu, KERNEL_primuscomm_permute_bf16, args, stream);
+    return move_rows(device, KERNEL_primuscomm_scatter_rows, over_packed(map, tokens, packed, NULL),
+                     stream);
 }
 
 primuscomm_status primuscomm_ep_combine_bf16(primuscomm_device *device,
@@ -87,10 +103,63 @@ primuscomm_status primuscomm_ep_combine_bf16(primuscomm_device *device,
                                              primuscomm_bf16 *tokens, primuscomm_stream stream)
 {
     TRY(check_map(device, map, tokens, packed));
-    if (is_empty(map))
+    return move_rows(device, KERNEL_primuscomm_gather_rows,
+                     over_packed(map, tokens, packed, weights), stream);
+}
+
+static primuscomm_status over_table(const primuscomm_device *device,
+                                    const primuscomm_row_table *table, const void *tokens,
+                                    size_t row_bytes, row_arguments *args)
+{
+    REQUIRE(device && table && table->first_rows, "the device, the table or its rows is NULL");
+    REQUIRE(table->tokens >= 0 && table->fanout >= 0 && row_bytes <= INT32_MAX,
+            "%d tokens of %zu bytes with %d copies are no shape", table->tokens, row_bytes,
+            table->fanout);
+    REQUIRE(!table->tokens || !row_bytes || (tokens && (table->slots || !table->fanout)),
+            "the tokens or the slots are NULL");
+    *args = (row_arguments){*table, .tokens = (char *)tokens, .row_bytes = (int64_t)row_bytes};
+    return PRIMUSCOMM_OK;
+}
+
+primuscomm_status primuscomm_ep_scatter(primuscomm_device *device,
+                                        const primuscomm_row_table *table, const void *tokens,
+                                        size_t row_bytes, primuscomm_stream stream)
+{
+    row_arguments args;
+    TRY(over_table(device, table, tokens, row_bytes, &args));
+    return move_rows(device, KERNEL_primuscomm_scatter_rows, args, stream);
+}
+
+primuscomm_status primuscomm_ep_gather(primuscomm_device *device, const primuscomm_row_table *table,
+                                       const primuscomm_row_sum *sum, void *tokens,
+                                       primuscomm_stream stream)
+{
+    REQUIRE(sum && (sum->type == PRIMUSCOMM_BFLOAT16 || sum->type == PRIMUSCOMM_FLOAT32),
+            "rows are summed as bf16 or fp32");
+    row_arguments args;
+    TRY(over_table(device, table, tokens, sum->hidden * primuscomm_type_size(sum->type), &args));
+    args.sum = *sum;
+    return move_rows(device, KERNEL_primuscomm_gather_rows, args, stream);
+}
+
+primuscomm_status primuscomm_ep_cast_fp8(primuscomm_device *device,
+                                         const primuscomm_fp8_shape *shape,
+                                         const primuscomm_bf16 *tokens, uint8_t *values,
+                                         float *scales, primuscomm_stream stream)
+{
+    REQUIRE(device && shape, "the device or the shape is NULL");
+    REQUIRE(shape->tokens >= 0 && shape->hidden >= 0,
+            "tokens (%d) and hidden (%d) must not be negative", shape->tokens, shape->hidden);
+    REQUIRE((unsigned)shape->format <= PRIMUSCOMM_E4M3FNUZ, "unknown FP8 format %d",
+            (int)shape->format);
+    int64_t groups = ROUND_UP((int64_t)shape->hidden, FP8_GROUP) / FP8_GROUP * shape->tokens;
+    if (!groups)
         return PRIMUSCOMM_OK;
-    if (!device->gpu)
-        return comm_reference_combine(map, packed, weights, tokens);
-    row_arguments args = {.map = *map, .from = packed, .to = tokens, .weights = weights};
-    return launch_over_tokens(device->gpu, KERNEL_primuscomm_combine_bf16, args, stream);
+    REQUIRE(tokens && values && scales, "the tokens, the values or the scales are NULL");
+    fp8_arguments args = {*shape, tokens, values, scales,
+                          comm_gpu_blocks(groups, FP8_GROUPS_PER_BLOCK)};
+    if (device->gpu)
+        return comm_gpu_launch(device->gpu, KERNEL_primuscomm_cast_fp8, args.blocks, &args, stream);
+    comm_reference_cast_fp8(&args);
+    return PRIMUSCOMM_OK;
 }

@@ -6,7 +6,7 @@
 
 static _Thread_local char last_error[ERROR_CAPACITY];
 
-void comm_set_error(const char *format, ...)
+void primuscomm_set_error(const char *format, ...)
 {
     char message[ERROR_CAPACITY];
     va_list arguments;
@@ -19,4 +19,9 @@ void comm_set_error(const char *format, ...)
 const char *primuscomm_last_error(void)
 {
     return last_error;
+}
+
+const char *primuscomm_version(void)
+{
+    return PRIMUSCOMM_VERSION;
 }

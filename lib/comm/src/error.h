@@ -1,13 +1,11 @@
 #pragma once
 
 #include "../include/primuscomm.h"
+#include "common.h"
 
 enum { ERROR_CAPACITY = 1024 };
 
-/* Sets this thread's last error, which may itself be one of the arguments. */
-__attribute__((format(printf, 1, 2))) void comm_set_error(const char *format, ...);
-
-#define FAIL(status, ...) (comm_set_error(__VA_ARGS__), (status))
+#define FAIL(status, ...) (primuscomm_set_error(__VA_ARGS__), (status))
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \
@@ -20,4 +18,11 @@ __attribute__((format(printf, 1, 2))) void comm_set_error(const char *format, ..
     do {                                                                                           \
         if (!(condition))                                                                          \
             return FAIL(PRIMUSCOMM_BAD_ARGUMENT, __VA_ARGS__);                                     \
+    } while (0)
+
+/* Gives `pointer` that many zeroed elements, or returns. */
+#define ALLOCATE(pointer, count)                                                                   \
+    do {                                                                                           \
+        if (!((pointer) = calloc(MAX((size_t)(count), 1), sizeof *(pointer))))                     \
+            return FAIL(PRIMUSCOMM_NO_MEMORY, "no memory for %s", #pointer);                       \
     } while (0)

@@ -129,3 +129,27 @@ primuscomm_status comm_gpu_launch(comm_gpu *gpu, comm_kernel kernel, int32_t blo
                                                 1, 1, 0, stream, &arguments, NULL));
     return check(gpu, kernel_names[kernel], error);
 }
+
+int32_t comm_gpu_blocks(int64_t items, int32_t per_block)
+{
+    /* Enough to fill any GPU. HIP refuses a grid of 2^32 threads or more. */
+    enum { MAX_BLOCKS = 1 << 16 };
+    return (int32_t)MIN((items + per_block - 1) / per_block, MAX_BLOCKS);
+}
+
+primuscomm_status comm_gpu_export(comm_gpu *gpu, void *memory, comm_ipc_handle *handle)
+{
+    return check(gpu, "sharing GPU memory", ON_GPU(gpu, gpu->runtime.ipc_export(handle, memory)));
+}
+
+primuscomm_status comm_gpu_map(comm_gpu *gpu, const comm_ipc_handle *handle, void **memory)
+{
+    enum { LAZY_ENABLE_PEER_ACCESS = 1 };
+    return check(gpu, "mapping another rank's GPU memory",
+                 ON_GPU(gpu, gpu->runtime.ipc_open(memory, *handle, LAZY_ENABLE_PEER_ACCESS)));
+}
+
+void comm_gpu_unmap(comm_gpu *gpu, void *memory)
+{
+    (void)ON_GPU(gpu, gpu->runtime.ipc_close(memory));
+}

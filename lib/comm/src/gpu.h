@@ -49,3 +49,10 @@ primuscomm_status comm_gpu_copy(comm_gpu *gpu, void *to, const void *from, size_
 primuscomm_status comm_gpu_synchronize(comm_gpu *gpu, primuscomm_stream stream);
 primuscomm_status comm_gpu_launch(comm_gpu *gpu, comm_kernel kernel, int32_t blocks,
                                   void *arguments, primuscomm_stream stream);
+/* The grid for a kernel that strides over `items`. */
+int32_t comm_gpu_blocks(int64_t items, int32_t per_block);
+
+primuscomm_status comm_gpu_export(comm_gpu *gpu, void *memory, comm_ipc_handle *handle);
+/* Maps another process's allocation. */
+primuscomm_status comm_gpu_map(comm_gpu *gpu, const comm_ipc_handle *handle, void **memory);
+void comm_gpu_unmap(comm_gpu *gpu, void *memory);

@@ -1,6 +1,6 @@
 #include "reference.h"
 
-#include "../kernels/bf16.h"
+#include "../kernels/formats.h"
 #include "error.h"
 
 #include <inttypes.h>
@@ -68,42 +68,97 @@ primuscomm_status comm_reference_layout(const primuscomm_routing *routing,
     return PRIMUSCOMM_OK;
 }
 
-static primuscomm_status check_rows(const primuscomm_row_map *map)
+static primuscomm_status check_rows(const row_arguments *args)
 {
-    for (int64_t at = 0; at < (int64_t)map->tokens * map->fanout; at++)
-        REQUIRE(map->rows[at] >= -1 && map->rows[at] < map->packed_rows,
+    const primuscomm_row_table *table = &args->table;
+    for (int64_t at = 0; !table->first_rows && at < (int64_t)table->tokens * table->fanout; at++)
+        REQUIRE(table->slots[at] >= -1 && table->slots[at] < args->packed_rows,
                 "token %" PRId64 " names row %d, but the packed array has %d rows",
-                at / map->fanout, map->rows[at], map->packed_rows);
+                at / table->fanout, table->slots[at], args->packed_rows);
     return PRIMUSCOMM_OK;
 }
 
-primuscomm_status comm_reference_permute(const primuscomm_row_map *map,
-                                         const primuscomm_bf16 *tokens, primuscomm_bf16 *packed)
+static char *find_row(const row_arguments *args, int64_t at)
 {
-    TRY(check_rows(map));
-    int64_t hidden = map->hidden;
-    for (int64_t at = 0; at < (int64_t)map->tokens * map->fanout; at++)
-        if (map->rows[at] >= 0)
-            memcpy(packed + map->rows[at] * hidden, tokens + at / map->fanout * hidden,
-                   hidden * sizeof *tokens);
+    const primuscomm_row_table *table = &args->table;
+    int64_t destination = table->destinations ? table->destinations[at] : at % table->fanout;
+    char *first = table->first_rows ? table->first_rows[destination] : args->packed;
+    return first + table->slots[at] * args->row_bytes;
+}
+
+primuscomm_status comm_reference_scatter(const row_arguments *args)
+{
+    TRY(check_rows(args));
+    for (int64_t at = 0; at < (int64_t)args->table.tokens * args->table.fanout; at++)
+        if (args->table.slots[at] >= 0)
+            memcpy(find_row(args, at), args->tokens + at / args->table.fanout * args->row_bytes,
+                   args->row_bytes);
     return PRIMUSCOMM_OK;
 }
 
-primuscomm_status comm_reference_combine(const primuscomm_row_map *map,
-                                         const primuscomm_bf16 *packed, const float *weights,
-                                         primuscomm_bf16 *tokens)
+/* Without the instruction, fmaf is a call for each element. */
+#ifdef __x86_64__
+__attribute__((target_clones("fma", "default")))
+#endif
+static void
+add_row(float *sums, const primuscomm_row_sum *sum, const void *row, float weight)
 {
-    TRY(check_rows(map));
-    int64_t hidden = map->hidden;
-    for (int64_t token = 0; token < map->tokens; token++) {
-        for (int64_t column = 0; column < hidden; column++) {
-            float sum = 0;
-            for (int64_t at = token * map->fanout; at < (token + 1) * map->fanout; at++)
-                if (map->rows[at] >= 0)
-                    sum = fmaf(weights ? weights[at] : 1.0F,
-                               bf16_to_float(packed[map->rows[at] * hidden + column]), sum);
-            tokens[token * hidden + column] = bf16_from_float(sum);
-        }
+    bool wide = sum->type == PRIMUSCOMM_FLOAT32;
+    for (int32_t i = 0, hidden = sum->hidden; i < hidden; i++)
+        sums[i] =
+            fmaf(weight,
+                 wide ? ((const float *)row)[i] : bf16_to_float(((const primuscomm_bf16 *)row)[i]),
+                 sums[i]);
+}
+
+primuscomm_status comm_reference_gather(const row_arguments *args)
+{
+    const primuscomm_row_sum *sum = &args->sum;
+    TRY(check_rows(args));
+    AUTO_FREE float *sums = NULL;
+    ALLOCATE(sums, sum->hidden);
+    for (int64_t token = 0; token < args->table.tokens; token++) {
+        memset(sums, 0, sum->hidden * sizeof *sums);
+        for (size_t i = 0; i < COUNT(sum->biases); i++)
+            if (sum->biases[i])
+                add_row(sums, sum, (const char *)sum->biases[i] + token * args->row_bytes, 1.0F);
+        for (int64_t at = token * args->table.fanout; at < (token + 1) * args->table.fanout; at++)
+            if (args->table.slots[at] >= 0)
+                add_row(sums, sum, find_row(args, at), sum->weights ? sum->weights[at] : 1.0F);
+        void *result = args->tokens + token * args->row_bytes;
+        if (sum->type == PRIMUSCOMM_FLOAT32)
+            memcpy(result, sums, args->row_bytes);
+        else
+            for (int32_t i = 0; i < sum->hidden; i++)
+                ((primuscomm_bf16 *)result)[i] = bf16_from_float(sums[i]);
     }
     return PRIMUSCOMM_OK;
+}
+
+void comm_reference_cast_fp8(const fp8_arguments *args)
+{
+    float *stored = args->scales;
+    int64_t hidden = args->shape.hidden;
+    for (int64_t row_end = hidden; row_end <= args->shape.tokens * hidden; row_end += hidden)
+        for (int64_t first = row_end - hidden; first < row_end; first += FP8_GROUP) {
+            int64_t end = MIN(first + FP8_GROUP, row_end);
+            float largest = 0;
+            for (int64_t at = first; at < end; at++)
+                largest = MAX(fabsf(bf16_to_float(args->tokens[at])), largest);
+            fp8_scale scale = fp8_scale_for(largest, &args->shape);
+            for (int64_t at = first; at < end; at++)
+                args->values[at] = fp8_from_float(bf16_to_float(args->tokens[at]) * scale.factor,
+                                                  args->shape.format);
+            *stored++ = scale.stored;
+        }
+}
+
+void comm_reference_localize(const localize_arguments *args)
+{
+    for (int64_t at = 0; at < args->count; at++) {
+        int64_t local = args->experts[at] - args->first_expert;
+        args->experts[at] = local >= 0 && local < args->expert_count ? local : -1;
+        if (args->weights && args->experts[at] < 0)
+            args->weights[at] = 0;
+    }
 }

@@ -20,7 +20,7 @@ static void *open_library(const char *const *libraries)
         /* A reason that does not start with the name is about a library that it needs. */
         const char *reason = dlerror();
         if (name == libraries || strncmp(reason, *name, strlen(*name)) != 0)
-            comm_set_error("no runtime: %s", reason);
+            primuscomm_set_error("no runtime: %s", reason);
     }
     return NULL;
 }

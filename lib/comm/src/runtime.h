@@ -7,6 +7,10 @@
 enum { RUNTIME_OUT_OF_MEMORY = 2, RUNTIME_NO_BINARY_FOR_GPU = 209 };
 
 typedef struct {
+    char bytes[64];
+} comm_ipc_handle;
+
+typedef struct {
     int (*init)(unsigned flags);
     int (*device_count)(int *count);
     int (*device_get)(int *device, int ordinal);
@@ -20,6 +24,9 @@ typedef struct {
     int (*alloc)(void **memory, size_t bytes);
     int (*free)(void *memory);
     int (*synchronize)(void *stream);
+    int (*ipc_export)(comm_ipc_handle *handle, void *memory);
+    int (*ipc_open)(void **memory, comm_ipc_handle handle, unsigned flags);
+    int (*ipc_close)(void *memory);
     union {
         struct {
             int (*error_string)(int error, const char **text);

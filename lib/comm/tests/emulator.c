@@ -1,7 +1,6 @@
 #include "emulator.h"
 
-#include "../kernels/layout.h"
-#include "../kernels/rows.h"
+#include "../kernels/all.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +21,15 @@ emulated_kernel *emulator_find(const char *name)
         return enter_##kernel;
     FOR_EACH_KERNEL(MATCH_ENTRY)
     return NULL;
+}
+
+size_t emulator_argument_bytes(emulated_kernel *kernel)
+{
+#define MATCH_SIZE(name, type)                                                                     \
+    if (kernel == enter_##name)                                                                    \
+        return sizeof(type);
+    FOR_EACH_KERNEL(MATCH_SIZE)
+    return 0;
 }
 
 enum { STACK_BYTES = 32 * 1024 };

@@ -10,6 +10,7 @@ typedef void emulated_kernel(const void *arguments);
 
 /* NULL if there is no such kernel. */
 emulated_kernel *emulator_find(const char *name);
+size_t emulator_argument_bytes(emulated_kernel *kernel);
 
 /* Aborts if only some threads of a block reach a barrier. */
 void emulator_launch(emulated_kernel *kernel, int blocks, const void *arguments,

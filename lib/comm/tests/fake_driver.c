@@ -1,7 +1,7 @@
 /* Built twice: as the CUDA driver, and with FAKE_HIP as the HIP runtime. */
 #include "fake_driver.h"
 
-#include "emulator.h"
+#include "fake_stream.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -96,7 +96,7 @@ int API(cuLaunchKernel, hipModuleLaunchKernel)(void *function, unsigned grid_x, 
         return INVALID_VALUE;
     fake_driver.launch_device = fake_driver.current_device;
     fake_driver.launch_stream = stream;
-    emulator_launch(function, grid_x, parameters[0], ASCENDING);
+    fake_stream_launch(function, (int)grid_x, parameters[0]);
     return 0;
 }
 
@@ -106,20 +106,41 @@ int API(cuMemAlloc_v2, hipMalloc)(void **memory, size_t bytes)
     if (bytes == 0)
         return INVALID_VALUE;
     fake_driver.held++;
-    return posix_memalign(memory, 256, bytes);
+    *memory = fake_memory_allocate(bytes);
+    return 0;
 }
 
 int API(cuMemFree_v2, hipFree)(void *memory)
 {
     NEED_CONTEXT();
     fake_driver.held--;
-    free(memory);
+    fake_memory_free(memory);
     return 0;
+}
+
+int API(cuIpcGetMemHandle, hipIpcGetMemHandle)(fake_ipc_handle *handle, void *memory)
+{
+    NEED_CONTEXT();
+    return fake_memory_export(memory, handle) ? 0 : INVALID_VALUE;
+}
+
+int API(cuIpcOpenMemHandle_v2, hipIpcOpenMemHandle)(void **memory, fake_ipc_handle handle,
+                                                    unsigned flags)
+{
+    NEED_CONTEXT();
+    fake_driver.held++;
+    return flags == 1 && (*memory = fake_memory_import(&handle)) ? 0 : INVALID_VALUE;
+}
+
+int API(cuIpcCloseMemHandle, hipIpcCloseMemHandle)(void *memory)
+{
+    return API(cuMemFree_v2, hipFree)(memory);
 }
 
 int API(cuStreamSynchronize, hipStreamSynchronize)(__attribute__((unused)) void *stream)
 {
     NEED_CONTEXT();
+    fake_stream_drain();
     return 0;
 }
 
@@ -134,7 +155,7 @@ int hipMemcpyAsync(void *to, const void *from, size_t bytes, int kind,
                    __attribute__((unused)) void *stream)
 {
     enum { MEMCPY_DEFAULT = 4 };
-    memcpy(to, from, bytes);
+    fake_stream_copy(to, from, bytes);
     return kind == MEMCPY_DEFAULT ? 0 : INVALID_VALUE;
 }
 
@@ -163,7 +184,7 @@ int cuGetErrorString(__attribute__((unused)) int error, const char **text)
 int cuMemcpyAsync(void *to, const void *from, size_t bytes, __attribute__((unused)) void *stream)
 {
     NEED_CONTEXT();
-    memcpy(to, from, bytes);
+    fake_stream_copy(to, from, bytes);
     return 0;
 }
 

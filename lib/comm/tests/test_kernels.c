@@ -15,18 +15,31 @@ static void emulate_layout(const workload *work, thread_order order)
     emulator_launch(emulator_find("primuscomm_assign_slots"), blocks, &args, order);
 }
 
+static row_arguments row_arguments_of(const workload *work, workload_mode mode, char *tokens)
+{
+    primuscomm_row_map map = workload_map(work, mode);
+    row_arguments args = {
+        {map.rows, .tokens = map.tokens, map.fanout},
+        {PRIMUSCOMM_BFLOAT16, map.hidden, mode == BY_EXPERT ? work->arrays[WEIGHTS] : NULL},
+        work->arrays[PACKED],
+        tokens,
+        2 * (int64_t)map.hidden,
+        map.packed_rows,
+        .blocks = ROW_BLOCKS};
+    args.aligned = ((uintptr_t)args.packed | (uintptr_t)tokens | args.row_bytes) % 16 == 0;
+    return args;
+}
+
 static void emulate_permute(const workload *work, workload_mode mode)
 {
-    row_arguments args = {workload_map(work, mode), work->arrays[TOKENS], work->arrays[PACKED],
-                          NULL, ROW_BLOCKS};
-    emulator_launch(emulator_find("primuscomm_permute_bf16"), ROW_BLOCKS, &args, ASCENDING);
+    row_arguments args = row_arguments_of(work, mode, work->arrays[TOKENS]);
+    emulator_launch(emulator_find("primuscomm_scatter_rows"), ROW_BLOCKS, &args, ASCENDING);
 }
 
 static void emulate_combine(const workload *work, workload_mode mode)
 {
-    row_arguments args = {workload_map(work, mode), work->arrays[PACKED], work->arrays[COMBINED],
-                          mode == BY_EXPERT ? work->arrays[WEIGHTS] : NULL, ROW_BLOCKS};
-    emulator_launch(emulator_find("primuscomm_combine_bf16"), ROW_BLOCKS, &args, DESCENDING);
+    row_arguments args = row_arguments_of(work, mode, work->arrays[COMBINED]);
+    emulator_launch(emulator_find("primuscomm_gather_rows"), ROW_BLOCKS, &args, DESCENDING);
 }
 
 typedef struct {

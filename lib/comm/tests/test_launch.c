@@ -131,7 +131,7 @@ TEST(driver_errors_reach_the_caller)
     primuscomm_row_map map = {.tokens = 1, .hidden = 1};
     make_fail(vendor->launch, 719);
     assert_fails(primuscomm_ep_combine_bf16(gpu, &map, NULL, NULL, &token, NULL),
-                 PRIMUSCOMM_DRIVER_ERROR, "primuscomm_combine_bf16 failed: fake trouble");
+                 PRIMUSCOMM_DRIVER_ERROR, "primuscomm_gather_rows failed: fake trouble");
     primuscomm_device_close(gpu);
 }
 

@@ -9,9 +9,9 @@
 #include <cmocka.h>
 
 #include "../selftest/workload.h"
+#include "../src/common.h"
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 
 #define assert_ok(call) assert_int_equal(call, PRIMUSCOMM_OK)
 

@@ -29,7 +29,7 @@ def run_slurm(folder):
     need_root("start Slurm")
     folder.mkdir()
     (folder / "slurm.conf").write_text(CONFIG.format(folder))
-    (folder / "hosts").write_text("127.0.0.1 localhost\n10.1.0.9 gpu09\n10.1.0.10 gpu10\n")
+    (folder / "hosts").write_text("127.0.0.1 localhost\n10.1.0.2 gpu09\n10.1.0.10 gpu10\n")
     sh("mungekey", "--create", "--keyfile", folder / "munge.key")
     script = f"""
         mount --bind hosts /etc/hosts

@@ -1,0 +1,111 @@
+/*
+ * A rank may write a board again two turns later: by then every other rank has stamped the turn
+ * between, and so has finished reading this one.
+ */
+#include "boards.h"
+
+#include "shm.h"
+
+/* Below this, one wait and reading everything beats two waits and reading a share. */
+enum { ONE_STEP_BYTES = 2 << 10 };
+
+static comm_board *board_of(const primuscomm_group *group, int32_t rank)
+{
+    return &group->shm->boards[2 * rank + group->shm->turn % 2];
+}
+
+static comm_board *next_turn(primuscomm_group *group)
+{
+    group->shm->turn++;
+    return board_of(group, group->rank);
+}
+
+static inline primuscomm_status await_stamp(primuscomm_group *group, int32_t rank,
+                                            _Atomic uint32_t *stamp)
+{
+    for (comm_waiter waiter = {0};
+         atomic_load_explicit(stamp, memory_order_acquire) != group->shm->turn;)
+        TRY(comm_pause(group, &waiter, rank));
+    return PRIMUSCOMM_OK;
+}
+
+static inline primuscomm_status stamp_and_await(const comm_call *call, comm_board *own)
+{
+    primuscomm_group *group = call->group;
+    own->signature = call->signature;
+    atomic_store_explicit(&own->stamp, group->shm->turn, memory_order_release);
+    for (int32_t rank = 0; rank < group->size; rank++) {
+        comm_board *board = board_of(group, rank);
+        if (board == own)
+            continue;
+        TRY(await_stamp(group, rank, &board->stamp));
+        if (board->signature != call->signature)
+            return comm_check_message(group, &(primuscomm_transfer){.peer = rank}, false, 0);
+    }
+    return PRIMUSCOMM_OK;
+}
+
+primuscomm_status comm_boards_barrier(const comm_call *call)
+{
+    return stamp_and_await(call, next_turn(call->group));
+}
+
+static primuscomm_status reduce_all(const comm_call *call, const char *from, char *to, size_t count,
+                                    size_t bytes, comm_reduction how)
+{
+    primuscomm_group *group = call->group;
+    comm_board *own = next_turn(group);
+    size_t place =
+        bytes <= BOARD_NOTE_BYTES ? offsetof(comm_board, note) : offsetof(comm_board, data);
+    if (bytes)
+        memcpy((char *)own + place, from, bytes);
+    TRY(stamp_and_await(call, own));
+    const void *sources[BOARD_RANKS];
+    for (int32_t rank = 0; rank < group->size; rank++)
+        sources[rank] = rank == group->rank ? from : (char *)board_of(group, rank) + place;
+    comm_reduce(how, sources, group->size, to, NULL, count);
+    return PRIMUSCOMM_OK;
+}
+
+/*
+ * Each rank reduces one share, and leaves the result where it has read the next rank's part. Those
+ * lines are then in its cache already, which saves a quarter of the traffic between cores.
+ */
+static primuscomm_status reduce_in_shares(const comm_call *call, const char *from, char *to,
+                                          size_t bytes, comm_reduction how)
+{
+    primuscomm_group *group = call->group;
+    int32_t ranks = group->size;
+    size_t share = ROUND_UP((bytes + ranks - 1) / ranks, CACHE_LINE);
+    size_t start = MIN(group->rank * share, bytes), end = MIN(start + share, bytes);
+    comm_board *own = next_turn(group);
+    memcpy(own->data, from, start);
+    memcpy(own->data + end, from + end, bytes - end);
+    TRY(stamp_and_await(call, own));
+    const void *sources[BOARD_RANKS];
+    for (int32_t rank = 0; rank < ranks; rank++)
+        sources[rank] = (rank == group->rank ? from : board_of(group, rank)->data) + start;
+    comm_reduce(how, sources, ranks, to + start,
+                board_of(group, (group->rank + 1) % ranks)->data + start,
+                (end - start) / primuscomm_type_size(how.type));
+    atomic_store_explicit(&own->second_stamp, group->shm->turn, memory_order_release);
+    for (int32_t step = 1; step < ranks; step++) {
+        int32_t rank = (group->rank + step) % ranks;
+        size_t first = MIN(rank * share, bytes);
+        TRY(await_stamp(group, rank, &board_of(group, rank)->second_stamp));
+        memcpy(to + first, board_of(group, (rank + 1) % ranks)->data + first,
+               MIN(share, bytes - first));
+    }
+    return PRIMUSCOMM_OK;
+}
+
+primuscomm_status comm_boards_allreduce(const comm_call *call, const char *from, char *to,
+                                        size_t count, comm_reduction how)
+{
+    size_t bytes = count * primuscomm_type_size(how.type);
+    if (bytes <= ONE_STEP_BYTES)
+        return reduce_all(call, from, to, count, bytes, how);
+    for (size_t at = 0; at < bytes; at += BOARD_BYTES)
+        TRY(reduce_in_shares(call, from + at, to + at, MIN(bytes - at, BOARD_BYTES), how));
+    return PRIMUSCOMM_OK;
+}

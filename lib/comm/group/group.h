@@ -1,0 +1,98 @@
+/* What the parts of a group share. */
+#pragma once
+
+#include "../src/error.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+enum { MAX_RANKS = 4096 };
+
+/* What a rank tells the others as it joins. */
+typedef struct {
+    char host_name[72];
+    uint64_t host;    /* equal where ranks can share memory */
+    uint64_t machine; /* equal where they share CPUs */
+    uint64_t process;
+    uint64_t salt; /* names what it makes */
+    cpu_set_t cpus;
+    int32_t launch_rank;
+} comm_card;
+
+typedef struct {
+    int32_t host_number;
+    int32_t local_rank; /* -1 on another host */
+    atomic_bool has_left;
+    uint64_t last_sweep[2]; /* in which an earlier receive or send was unfinished */
+} comm_peer;
+
+typedef struct {
+    void *data;
+    size_t bytes;
+} comm_buffer;
+
+struct primuscomm_group {
+    int32_t rank, size, launch_size;
+    int32_t local_size, hosts;
+    comm_card *cards;
+    comm_peer *peers;
+    double timeout;
+    unsigned spin_limit;
+    const char *call; /* the one that runs, for messages */
+
+    /* Sockets: rank 0 has one to every other rank, and those have only links[0]. */
+    int *links;
+    pthread_mutex_t control; /* for writing to them, and for `failure` */
+    pthread_t monitor;
+    int wake_monitor;
+    primuscomm_group *next_open;
+
+    _Atomic primuscomm_status failed; /* the first failure here or elsewhere */
+    char failure[ERROR_CAPACITY];
+    bool broken;    /* a call here has failed */
+    bool inherited; /* through a fork */
+
+    struct comm_shm *shm;
+    struct comm_ucx *ucx;
+    struct comm_windows *windows;
+    uint64_t sweep;
+    comm_buffer scratch, transfers, progress, bounce;
+};
+
+/* "rank 3 on node7", in a buffer that the third call from now overwrites. */
+const char *comm_name_of(const primuscomm_group *group, int32_t rank);
+/* Grows the buffer to at least `bytes`, aligned to a cache line, and drops its content. */
+primuscomm_status comm_reserve(comm_buffer *buffer, size_t bytes);
+
+/* Every public call on a group goes between these. A failure breaks it and reaches all ranks. */
+primuscomm_status comm_begin(primuscomm_group *group, const char *call);
+primuscomm_status comm_break(primuscomm_group *group, primuscomm_status status);
+
+#define GROUP_CALL(group, name, work)                                                              \
+    ({                                                                                             \
+        primuscomm_status outcome_ = comm_begin(group, name);                                      \
+        if (outcome_ == PRIMUSCOMM_OK && (outcome_ = (work)) != PRIMUSCOMM_OK)                     \
+            outcome_ = comm_break(group, outcome_);                                                \
+        outcome_;                                                                                  \
+    })
+
+/* Starts zeroed, and is zeroed again after progress. */
+typedef struct {
+    unsigned spins;
+    double since, noticed;
+} comm_waiter;
+
+primuscomm_status comm_pause_slowly(primuscomm_group *group, comm_waiter *waiter, int32_t peer);
+
+/* One turn of a wait for `peer`. It fails past the deadline, or if the wait cannot end. */
+static inline primuscomm_status comm_pause(primuscomm_group *group, comm_waiter *waiter,
+                                           int32_t peer)
+{
+    if (++waiter->spins > group->spin_limit)
+        return comm_pause_slowly(group, waiter, peer);
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+    return PRIMUSCOMM_OK;
+}

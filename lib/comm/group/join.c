@@ -1,0 +1,181 @@
+/* A group's beginning and end, and what it knows of its ranks. */
+#include "monitor.h"
+#include "shm.h"
+#include "ucx.h"
+#include "windows.h"
+#include "wire.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define USUAL_TIMEOUT 600.0
+
+/* A few microseconds, since the peer may yet have been put on this core. */
+enum { SPINS_ON_AN_OWN_CORE = 200 };
+
+static comm_key mix_identity(comm_key key, const char *path)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    char text[48];
+    snprintf(text, sizeof text, "%ju %ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    return comm_key_mix(key, text);
+}
+
+/* Containers with a network or a /dev/shm of their own count as hosts of their own. */
+static void write_card(comm_card *card, int32_t rank)
+{
+    char boot[40] = "";
+    AUTO_CLOSE int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    (void)!read(fd, boot, sizeof boot - 1);
+    const char *name = comm_getenv("PRIMUSCOMM_HOST") ?: comm_getenv("SLURMD_NODENAME");
+    if (name)
+        snprintf(card->host_name, sizeof card->host_name, "%s", name);
+    else
+        gethostname(card->host_name, sizeof card->host_name - 1);
+    comm_key machine = comm_key_mix((comm_key){{0}}, boot);
+    comm_key host = mix_identity(mix_identity(comm_key_mix(machine, card->host_name), "/dev/shm"),
+                                 "/proc/thread-self/ns/net");
+    card->machine = machine.words[0];
+    card->host = host.words[0];
+    card->process = mix_identity(host, "/proc/self/ns/pid").words[0] + getpid();
+    sched_getaffinity(0, sizeof card->cpus, &card->cpus);
+    card->salt = comm_random();
+    card->launch_rank = rank;
+}
+
+static void survey(primuscomm_group *group)
+{
+    const comm_card *own = &group->cards[group->rank];
+    cpu_set_t cpus = own->cpus;
+    int rivals = 0;
+    for (int32_t rank = 0; rank < group->size; rank++) {
+        const comm_card *card = &group->cards[rank];
+        int32_t first = 0;
+        while (group->cards[first].host != card->host)
+            first++;
+        group->peers[rank].host_number =
+            first == rank ? group->hosts++ : group->peers[first].host_number;
+        group->peers[rank].local_rank = card->host == own->host ? group->local_size++ : -1;
+        cpu_set_t shared;
+        CPU_AND(&shared, &own->cpus, &card->cpus);
+        if (card->machine == own->machine && CPU_COUNT(&shared)) {
+            CPU_OR(&cpus, &cpus, &card->cpus);
+            rivals++;
+        }
+    }
+    group->spin_limit = rivals > CPU_COUNT(&cpus) ? 0 : SPINS_ON_AN_OWN_CORE;
+}
+
+static primuscomm_status choose_timeout(double given, double *timeout)
+{
+    const char *text = comm_getenv("PRIMUSCOMM_TIMEOUT");
+    char *end = "";
+    *timeout = given ?: text ? strtod(text, &end) : USUAL_TIMEOUT;
+    REQUIRE(*timeout > 0 && !end[strspn(end, "s \t\r\n")],
+            "a timeout, such as PRIMUSCOMM_TIMEOUT, is a number of seconds above 0");
+    return PRIMUSCOMM_OK;
+}
+
+static primuscomm_status meet(comm_meeting *meeting, primuscomm_group *group)
+{
+    TRY(meeting->rank ? comm_meeting_attend(meeting, group) : comm_meeting_host(meeting, group));
+    survey(group);
+    TRY(comm_shm_open(group));
+    if (group->hosts > 1)
+        TRY(comm_ucx_open(group));
+    return comm_monitor_start(group);
+}
+
+static primuscomm_status set_up(const primuscomm_join_options *options, comm_meeting *meeting,
+                                primuscomm_group *group)
+{
+    TRY(choose_timeout(options->timeout, &group->timeout));
+    TRY(options->id ? comm_meeting_from_id(options, meeting) : comm_meeting_from_launcher(meeting));
+    REQUIRE(meeting->rank >= 0 && meeting->rank < meeting->size, "there is no rank %d among %d",
+            meeting->rank, meeting->size);
+    REQUIRE(meeting->size <= MAX_RANKS, "%d ranks are more than the limit of %d", meeting->size,
+            MAX_RANKS);
+    ALLOCATE(group->cards, meeting->size);
+    ALLOCATE(group->peers, meeting->size);
+    ALLOCATE(group->links, meeting->size);
+    memset(group->links, -1, meeting->size * sizeof *group->links);
+    group->rank = meeting->rank;
+    group->size = group->launch_size = meeting->size;
+    write_card(&group->cards[group->rank], group->rank);
+    return GROUP_CALL(group, "the join", meet(meeting, group));
+}
+
+primuscomm_status primuscomm_join(const primuscomm_join_options *options, primuscomm_group **group)
+{
+    REQUIRE(group, "the place for the group is NULL");
+    ALLOCATE(*group, 1);
+    **group = (primuscomm_group){.control = PTHREAD_MUTEX_INITIALIZER, .wake_monitor = -1};
+    const primuscomm_join_options given = options ? *options : (primuscomm_join_options){0};
+    comm_meeting meeting = {.listener = -1, given.without_absent, !given.id};
+    primuscomm_status status = set_up(&given, &meeting, *group);
+    comm_close(&meeting.listener);
+    if (status != PRIMUSCOMM_OK) {
+        primuscomm_leave(*group);
+        *group = NULL;
+    }
+    return status;
+}
+
+void primuscomm_leave(primuscomm_group *group)
+{
+    if (!group || group->inherited)
+        return;
+    comm_monitor_stop(group);
+    comm_windows_close(group);
+    comm_ucx_close(group);
+    comm_shm_close(group);
+    void *owned[] = {
+        group->cards,          group->peers,         group->links,       group->scratch.data,
+        group->transfers.data, group->progress.data, group->bounce.data, group};
+    for (size_t i = 0; i < COUNT(owned); i++)
+        free(owned[i]);
+}
+
+int32_t primuscomm_rank(const primuscomm_group *group)
+{
+    return group->rank;
+}
+
+int32_t primuscomm_size(const primuscomm_group *group)
+{
+    return group->size;
+}
+
+static bool has_rank(const primuscomm_group *group, int32_t rank)
+{
+    return rank >= 0 && rank < group->size;
+}
+
+const char *primuscomm_host_name(const primuscomm_group *group, int32_t rank)
+{
+    return has_rank(group, rank) ? group->cards[rank].host_name : "";
+}
+
+int32_t primuscomm_host_number(const primuscomm_group *group, int32_t rank)
+{
+    return has_rank(group, rank) ? group->peers[rank].host_number : -1;
+}
+
+int32_t primuscomm_launch_rank(const primuscomm_group *group, int32_t rank)
+{
+    return has_rank(group, rank) ? group->cards[rank].launch_rank : -1;
+}
+
+int32_t primuscomm_launch_size(const primuscomm_group *group)
+{
+    return group->launch_size;
+}
+
+const char *primuscomm_transport(primuscomm_group *group, int32_t rank)
+{
+    return !has_rank(group, rank)               ? ""
+           : group->peers[rank].local_rank >= 0 ? "shm"
+                                                : comm_ucx_transport(group, rank);
+}

@@ -1,0 +1,204 @@
+#include "monitor.h"
+
+#include "ucx.h"
+#include "wire.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+
+#define FRAME_SECONDS 5.0
+
+enum { UCX_TENDING_MILLISECONDS = 5 };
+
+static primuscomm_group *open_groups;
+static pthread_mutex_t open_groups_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static int32_t link_count(const primuscomm_group *group)
+{
+    return group->rank == 0 ? group->size : 1;
+}
+
+static primuscomm_status receive_setup(primuscomm_group *group, int32_t from, void *data,
+                                       size_t bytes)
+{
+    /* Rank 0 knows who is late, so the others let it speak first. */
+    double deadline = comm_now() + group->timeout + (from ? 0 : FRAME_SECONDS);
+    comm_frame frame = {FRAME_DATA};
+    char text[ERROR_CAPACITY];
+    bool heard = comm_read_frame(group->links[from], &frame, text, deadline);
+    if (heard && frame.kind == FRAME_FAILURE)
+        return FAIL((primuscomm_status)frame.number ?: PRIMUSCOMM_PEER_FAILED, "%s", text);
+    if (!heard || frame.bytes != bytes || !comm_read_all(group->links[from], data, bytes, deadline))
+        return FAIL(PRIMUSCOMM_PEER_FAILED, "lost %s: %m", comm_name_of(group, from));
+    return PRIMUSCOMM_OK;
+}
+
+/* A link that fails to take a frame is noticed when it is next read. */
+static void tell_all(primuscomm_group *group, comm_frame_kind kind, int32_t number,
+                     const void *data, size_t bytes)
+{
+    for (int32_t i = 0; i < link_count(group); i++)
+        if (group->links[i] >= 0)
+            comm_write_frame(group->links[i], kind, number, data, bytes,
+                             comm_now() + (kind == FRAME_DATA ? group->timeout : FRAME_SECONDS));
+}
+
+primuscomm_status comm_setup_allgather(primuscomm_group *group, const void *own, size_t bytes,
+                                       void *all)
+{
+    if (group->rank != 0) {
+        tell_all(group, FRAME_DATA, group->rank, own, bytes);
+        return receive_setup(group, 0, all, bytes * group->size);
+    }
+    memcpy(all, own, bytes);
+    for (int32_t rank = 1; rank < group->size; rank++)
+        TRY(receive_setup(group, rank, (char *)all + rank * bytes, bytes));
+    tell_all(group, FRAME_DATA, 0, all, bytes * group->size);
+    return PRIMUSCOMM_OK;
+}
+
+void comm_monitor_announce(primuscomm_group *group, primuscomm_status status, const char *text)
+{
+    pthread_mutex_lock(&group->control);
+    if (!group->failed) {
+        snprintf(group->failure, sizeof group->failure, "%s", text);
+        group->failed = status;
+        tell_all(group, FRAME_FAILURE, status, group->failure, strlen(group->failure));
+    }
+    pthread_mutex_unlock(&group->control);
+}
+
+/* Returns whether the link is still open. */
+static bool hear(primuscomm_group *group, int32_t from)
+{
+    comm_frame frame;
+    char text[ERROR_CAPACITY];
+    if (!comm_read_frame(group->links[from], &frame, text, comm_now() + FRAME_SECONDS)) {
+        const char *fate = errno == ECONNRESET ? "has died" : "can no longer be reached";
+        snprintf(text, sizeof text, "%s %s", comm_name_of(group, from), fate);
+        if (!group->peers[from].has_left)
+            comm_monitor_announce(group, PRIMUSCOMM_PEER_FAILED, text);
+        return false;
+    }
+    if (frame.kind == FRAME_FAILURE)
+        comm_monitor_announce(group, PRIMUSCOMM_PEER_FAILED, text);
+    if (frame.kind != FRAME_LEAVE || frame.number < 0 || frame.number >= group->size)
+        return true;
+    group->peers[frame.number].has_left = true;
+    pthread_mutex_lock(&group->control);
+    if (group->rank == 0)
+        tell_all(group, FRAME_LEAVE, frame.number, NULL, 0);
+    pthread_mutex_unlock(&group->control);
+    return true;
+}
+
+static void *watch(void *context)
+{
+    primuscomm_group *group = context;
+    int32_t count = link_count(group);
+    struct pollfd sockets[count + 1];
+    for (int32_t i = 0; i <= count; i++)
+        sockets[i] = (struct pollfd){i < count ? group->links[i] : group->wake_monitor, POLLIN, 0};
+    while (!sockets[count].revents) {
+        int ready = poll(sockets, count + 1, group->ucx ? UCX_TENDING_MILLISECONDS : -1);
+        for (int32_t i = 0; ready > 0 && i < count; i++)
+            if (sockets[i].revents && !hear(group, i))
+                sockets[i].fd = -1;
+        comm_ucx_tend(group);
+    }
+    return NULL;
+}
+
+static void say_goodbye(primuscomm_group *group)
+{
+    comm_ucx_flush(group);
+    pthread_mutex_lock(&group->control);
+    tell_all(group, FRAME_LEAVE, group->rank, NULL, 0);
+    pthread_mutex_unlock(&group->control);
+}
+
+/* A rank that ends well without primuscomm_leave has not died. */
+static void leave_at_exit(int status, void *unused)
+{
+    pthread_mutex_lock(&open_groups_mutex);
+    for (primuscomm_group *group = open_groups; group; group = group->next_open) {
+        if (status == 0)
+            say_goodbye(group);
+        comm_ucx_retire(group);
+    }
+    pthread_mutex_unlock(&open_groups_mutex);
+}
+
+static void lock_for_fork(void)
+{
+    pthread_mutex_lock(&open_groups_mutex);
+}
+
+static void unlock_after_fork(void)
+{
+    pthread_mutex_unlock(&open_groups_mutex);
+}
+
+/* A data loader's worker must not keep a dead rank's links open, nor speak for a living one. */
+static void disown_groups(void)
+{
+    for (primuscomm_group *group = open_groups; group; group = group->next_open) {
+        for (int32_t i = 0; i < link_count(group); i++)
+            comm_close(&group->links[i]);
+        snprintf(group->failure, sizeof group->failure, "a group cannot be used after a fork");
+        group->failed = PRIMUSCOMM_BAD_ARGUMENT;
+        group->broken = group->inherited = true;
+    }
+    open_groups = NULL;
+    unlock_after_fork();
+}
+
+static void register_handlers(void)
+{
+    pthread_atfork(lock_for_fork, unlock_after_fork, disown_groups);
+    on_exit(leave_at_exit, NULL);
+}
+
+primuscomm_status comm_monitor_start(primuscomm_group *group)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_handlers);
+    if ((group->wake_monitor = eventfd(0, EFD_CLOEXEC)) < 0)
+        return FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot make an event: %m");
+    /* Signals are for the program's own threads. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&group->monitor, NULL, watch, group);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error) {
+        comm_close(&group->wake_monitor);
+        return FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot start a thread: %s", strerror(error));
+    }
+    pthread_mutex_lock(&open_groups_mutex);
+    group->next_open = open_groups;
+    open_groups = group;
+    pthread_mutex_unlock(&open_groups_mutex);
+    return PRIMUSCOMM_OK;
+}
+
+void comm_monitor_stop(primuscomm_group *group)
+{
+    if (group->wake_monitor >= 0) {
+        pthread_mutex_lock(&open_groups_mutex);
+        primuscomm_group **link = &open_groups;
+        while (*link != group)
+            link = &(*link)->next_open;
+        *link = group->next_open;
+        pthread_mutex_unlock(&open_groups_mutex);
+        say_goodbye(group);
+        eventfd_write(group->wake_monitor, 1);
+        pthread_join(group->monitor, NULL);
+        comm_close(&group->wake_monitor);
+    }
+    for (int32_t i = 0; group->links && i < link_count(group); i++)
+        comm_close(&group->links[i]);
+}

@@ -1,0 +1,14 @@
+/* The links to rank 0 carry the setup. Then a thread watches them for ranks that go. */
+#pragma once
+
+#include "group.h"
+
+/* Before the thread starts. `all` gets `bytes` from each rank. */
+primuscomm_status comm_setup_allgather(primuscomm_group *group, const void *own, size_t bytes,
+                                       void *all);
+
+primuscomm_status comm_monitor_start(primuscomm_group *group);
+/* Says goodbye, and closes the links. */
+void comm_monitor_stop(primuscomm_group *group);
+/* Makes it the group's failure on every rank, unless there is one. */
+void comm_monitor_announce(primuscomm_group *group, primuscomm_status status, const char *text);

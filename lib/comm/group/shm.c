@@ -1,0 +1,149 @@
+#include "shm.h"
+
+#include "monitor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/statvfs.h>
+
+/* Up to 32 ranks fit into the 64 MiB that a container has by default. */
+enum { RING_BUDGET = 32 << 20, LARGEST_RING = 512 << 10, SMALLEST_RING = 8 << 10 };
+/* The reader can start on a piece while the next is written. */
+enum { PIECE_BYTES = 32 << 10 };
+
+typedef struct {
+    uint64_t bytes, signature;
+} message_head;
+
+/* Every page is claimed now: a write to one that /dev/shm cannot give would be a SIGBUS. */
+static primuscomm_status create(const char *name, size_t bytes, int32_t ranks)
+{
+    AUTO_CLOSE int fd = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+    if (fd < 0)
+        return FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot make a file in /dev/shm: %m");
+    int error;
+    while ((error = posix_fallocate(fd, 0, (off_t)bytes)) == EINTR)
+        continue;
+    struct statvfs space = {0};
+    fstatvfs(fd, &space);
+    if (error)
+        return FAIL(PRIMUSCOMM_NO_MEMORY,
+                    "%d ranks need %zu bytes in /dev/shm, which has %ju free (%s); give the "
+                    "container a larger --shm-size",
+                    ranks, bytes, (uintmax_t)space.f_bavail * space.f_frsize, strerror(error));
+    return PRIMUSCOMM_OK;
+}
+
+static primuscomm_status attach(primuscomm_group *group, const char *name)
+{
+    comm_shm *shm = group->shm;
+    AUTO_CLOSE int fd = shm_open(name, O_RDWR, 0);
+    void *memory =
+        fd < 0 ? MAP_FAILED : mmap(NULL, shm->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED)
+        return FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot map /dev/shm%s: %m", name);
+    shm->boards = memory;
+    shm->rings = (char *)(shm->boards + 2 * (size_t)group->local_size);
+    return PRIMUSCOMM_OK;
+}
+
+static primuscomm_status share(primuscomm_group *group, const char *name, bool leads)
+{
+    char nothing = 0;
+    if (leads && group->local_size > 1)
+        TRY(create(name, group->shm->bytes, group->local_size));
+    TRY(comm_setup_allgather(group, &nothing, 0, &nothing));
+    if (group->local_size > 1)
+        TRY(attach(group, name));
+    return comm_setup_allgather(group, &nothing, 0, &nothing);
+}
+
+primuscomm_status comm_shm_open(primuscomm_group *group)
+{
+    ALLOCATE(group->shm, 1);
+    comm_shm *shm = group->shm;
+    int64_t ranks = group->local_size, rings = ranks * (ranks - 1);
+    for (shm->ring_bytes = LARGEST_RING;
+         shm->ring_bytes > SMALLEST_RING && rings * shm->ring_bytes > RING_BUDGET;)
+        shm->ring_bytes /= 2;
+    shm->bytes = 2 * ranks * sizeof(comm_board) + rings * (sizeof(comm_ring) + shm->ring_bytes);
+    int32_t leader = 0;
+    while (group->peers[leader].local_rank != 0)
+        leader++;
+    char name[40];
+    snprintf(name, sizeof name, "/primuscomm-%016" PRIx64, group->cards[leader].salt);
+    primuscomm_status status = share(group, name, leader == group->rank);
+    /* Whoever comes first, so that a leader's death leaves nothing behind. */
+    shm_unlink(name);
+    return status;
+}
+
+void comm_shm_close(primuscomm_group *group)
+{
+    if (group->shm && group->shm->boards)
+        munmap(group->shm->boards, group->shm->bytes);
+    free(group->shm);
+}
+
+static comm_ring *ring_of(const primuscomm_group *group, const primuscomm_transfer *transfer)
+{
+    int64_t own = group->peers[group->rank].local_rank,
+            other = group->peers[transfer->peer].local_rank;
+    int64_t from = transfer->sends ? own : other, to = transfer->sends ? other : own;
+    int64_t index = from * (group->local_size - 1) + to - (to > from);
+    return (comm_ring *)(group->shm->rings + index * (sizeof(comm_ring) + group->shm->ring_bytes));
+}
+
+primuscomm_status comm_check_message(const primuscomm_group *group,
+                                     const primuscomm_transfer *transfer, bool same_call,
+                                     size_t bytes)
+{
+    if (!same_call)
+        return FAIL(PRIMUSCOMM_MISMATCH,
+                    "%s makes another call, or gives it another size, type or root",
+                    comm_name_of(group, transfer->peer));
+    if (bytes != transfer->bytes)
+        return FAIL(PRIMUSCOMM_MISMATCH, "%s sends %zu bytes, and %zu are expected",
+                    comm_name_of(group, transfer->peer), bytes, transfer->bytes);
+    return PRIMUSCOMM_OK;
+}
+
+/* A message starts on a cache line, so its head never wraps around. */
+primuscomm_status comm_ring_advance(primuscomm_group *group, const primuscomm_transfer *transfer,
+                                    uint32_t signature, comm_progress *progress, bool *moved)
+{
+    comm_ring *ring = ring_of(group, transfer);
+    int64_t capacity = group->shm->ring_bytes;
+    _Atomic int64_t *own = transfer->sends ? &ring->written : &ring->read;
+    int64_t at = atomic_load_explicit(own, memory_order_relaxed);
+    int64_t limit = transfer->sends
+                        ? atomic_load_explicit(&ring->read, memory_order_acquire) + capacity
+                        : atomic_load_explicit(&ring->written, memory_order_acquire);
+    if (limit - at < (progress->begun ? 1 : (int64_t)sizeof(message_head)))
+        return PRIMUSCOMM_OK;
+    if (!progress->begun) {
+        message_head *head = (message_head *)(ring->data + (at & (capacity - 1)));
+        if (transfer->sends)
+            *head = (message_head){transfer->bytes, signature};
+        else
+            TRY(comm_check_message(group, transfer, head->signature == signature, head->bytes));
+        at += sizeof *head;
+        progress->begun = true;
+    }
+    int64_t offset = at & (capacity - 1), room = MIN(limit - at, capacity - offset);
+    size_t bytes = MIN((size_t)MIN(room, PIECE_BYTES), transfer->bytes - progress->moved);
+    if (bytes) {
+        char *data = (char *)transfer->data + progress->moved;
+        memcpy(transfer->sends ? ring->data + offset : data,
+               transfer->sends ? data : ring->data + offset, bytes);
+    }
+    at += (int64_t)bytes;
+    progress->done = (progress->moved += bytes) == transfer->bytes;
+    atomic_store_explicit(own, progress->done ? ROUND_UP(at, CACHE_LINE) : at,
+                          memory_order_release);
+    *moved = true;
+    return PRIMUSCOMM_OK;
+}

@@ -1,0 +1,176 @@
+#include "monitor.h"
+#include "ucx_state.h"
+
+#include <dlfcn.h>
+
+#define CLOSING_SECONDS 1.0
+
+static primuscomm_status check(const comm_ucx *ucx, const char *action, ucs_status_t status)
+{
+    return status == UCS_OK ? PRIMUSCOMM_OK
+                            : FAIL(PRIMUSCOMM_SYSTEM_ERROR, "UCX cannot %s: %s", action,
+                                   ucx->ucs_status_string(status));
+}
+
+#define FIND_FUNCTION(name) found &= (ucx->name = dlsym(library, #name)) != NULL;
+
+static primuscomm_status load(comm_ucx *ucx)
+{
+    void *library = dlopen("libucp.so.0", RTLD_NOW);
+    if (!library)
+        return FAIL(PRIMUSCOMM_SYSTEM_ERROR,
+                    "ranks on several hosts need UCX, from the package libucx0: %s", dlerror());
+    bool found = true;
+    FOR_EACH_UCX_FUNCTION(FIND_FUNCTION)
+    return found ? PRIMUSCOMM_OK : FAIL(PRIMUSCOMM_SYSTEM_ERROR, "UCX is too old; 1.11 will do");
+}
+
+static primuscomm_status start(comm_ucx *ucx, int32_t ranks)
+{
+    ucp_config_t *config;
+    TRY(check(ucx, "read its settings", ucx->ucp_config_read(NULL, NULL, &config)));
+    /* It would take containers on one machine for one host, and pass the network by. */
+    if (!comm_getenv("UCX_TLS"))
+        ucx->ucp_config_modify(config, "TLS", "^sm");
+    ucp_params_t wanted = {.field_mask =
+                               UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+                           .features = UCP_FEATURE_TAG,
+                           .estimated_num_eps = ranks};
+    ucs_status_t status =
+        ucx->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &wanted, config, &ucx->context);
+    ucx->ucp_config_release(config);
+    TRY(check(ucx, "start", status));
+    ucp_worker_params_t mode = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    return check(ucx, "make a worker", ucx->ucp_worker_create(ucx->context, &mode, &ucx->worker));
+}
+
+static primuscomm_status trade_addresses(primuscomm_group *group, const void *own, size_t bytes)
+{
+    comm_ucx *ucx = group->ucx;
+    AUTO_FREE size_t *sizes = NULL;
+    ALLOCATE(sizes, group->size);
+    TRY(comm_setup_allgather(group, &bytes, sizeof bytes, sizes));
+    for (int32_t rank = 0; rank < group->size; rank++)
+        ucx->address_bytes = MAX(ucx->address_bytes, ROUND_UP(sizes[rank], 8));
+    AUTO_FREE char *padded = NULL;
+    ALLOCATE(padded, ucx->address_bytes);
+    ALLOCATE(ucx->addresses, ucx->address_bytes * group->size);
+    memcpy(padded, own, bytes);
+    return comm_setup_allgather(group, padded, ucx->address_bytes, ucx->addresses);
+}
+
+primuscomm_status comm_ucx_open(primuscomm_group *group)
+{
+    ALLOCATE(group->ucx, 1);
+    comm_ucx *ucx = group->ucx;
+    pthread_mutex_init(&ucx->mutex, NULL);
+    ALLOCATE(ucx->endpoints, group->size); /* NOLINT(bugprone-sizeof-expression) */
+    TRY(load(ucx));
+    TRY(start(ucx, group->size));
+    ucp_worker_attr_t own = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS};
+    TRY(check(ucx, "give its address", ucx->ucp_worker_query(ucx->worker, &own)));
+    primuscomm_status status = trade_addresses(group, own.address, own.address_length);
+    ucx->ucp_worker_release_address(ucx->worker, own.address);
+    return status;
+}
+
+/* The transfers that it concerns fail by themselves. Without a handler, UCX would print. */
+static void ignore_failure(void *unused, ucp_ep_h endpoint, ucs_status_t status)
+{
+}
+
+primuscomm_status comm_ucx_endpoint(primuscomm_group *group, int32_t peer, ucp_ep_h *endpoint)
+{
+    comm_ucx *ucx = group->ucx;
+    ucp_ep_params_t settings = {
+        .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                      UCP_EP_PARAM_FIELD_ERR_HANDLER,
+        .address = (const ucp_address_t *)(ucx->addresses + peer * ucx->address_bytes),
+        .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+        .err_handler = {ignore_failure, NULL}};
+    ucs_status_t status = ucx->endpoints[peer]
+                              ? UCS_OK
+                              : ucx->ucp_ep_create(ucx->worker, &settings, &ucx->endpoints[peer]);
+    if (status != UCS_OK)
+        return FAIL(PRIMUSCOMM_SYSTEM_ERROR,
+                    "UCX cannot reach %s: %s; UCX_NET_DEVICES chooses the devices",
+                    comm_name_of(group, peer), ucx->ucs_status_string(status));
+    *endpoint = ucx->endpoints[peer];
+    return PRIMUSCOMM_OK;
+}
+
+/* Its lines are such as "#  lane[0]:  1:tcp/eth0.0 md[1] -> ...". */
+static void list_lanes(char *report, char *names, size_t capacity)
+{
+    for (char *line = report, name[80]; (line = strstr(line, "lane[")); line++) {
+        if (sscanf(line, "lane[%*d]: %*d:%79s", name) != 1) /* NOLINT(cert-err34-c) */
+            continue;
+        *(strrchr(name, '.') ?: strchr(name, '\0')) = '\0';
+        size_t length = strlen(names);
+        if (!strstr(names, name))
+            snprintf(names + length, capacity - length, "%s%s", length ? "+" : "", name);
+    }
+}
+
+const char *comm_ucx_transport(primuscomm_group *group, int32_t peer)
+{
+    comm_ucx *ucx = group->ucx;
+    AUTO_FREE char *report = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&report, &size);
+    if (!stream)
+        return "ucx";
+    ucp_ep_h endpoint;
+    pthread_mutex_lock(&ucx->mutex);
+    if (ucx->worker && comm_ucx_endpoint(group, peer, &endpoint) == PRIMUSCOMM_OK)
+        ucx->ucp_ep_print_info(endpoint, stream);
+    pthread_mutex_unlock(&ucx->mutex);
+    fclose(stream);
+    *ucx->transport = '\0';
+    list_lanes(report, ucx->transport, sizeof ucx->transport);
+    return *ucx->transport ? ucx->transport : "ucx";
+}
+
+void comm_ucx_settle(comm_ucx *ucx, void *request, double deadline)
+{
+    if (!UCS_PTR_IS_PTR(request))
+        return;
+    while (ucx->ucp_request_check_status(request) == UCS_INPROGRESS && comm_now() < deadline)
+        if (!ucx->ucp_worker_progress(ucx->worker))
+            sched_yield();
+    ucx->ucp_request_free(request);
+}
+
+void comm_ucx_stop(primuscomm_group *group, comm_progress *progress, size_t count)
+{
+    comm_ucx *ucx = group->ucx;
+    if (!ucx->worker)
+        return;
+    double deadline = comm_now() + CLOSING_SECONDS;
+    ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                 .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    for (int32_t rank = 0; rank < group->size; rank++)
+        if (ucx->endpoints[rank])
+            comm_ucx_settle(ucx, ucx->ucp_ep_close_nbx(ucx->endpoints[rank], &force), deadline);
+    for (size_t i = 0; i < count; i++)
+        if (progress[i].request) {
+            ucx->ucp_request_cancel(ucx->worker, progress[i].request);
+            comm_ucx_settle(ucx, progress[i].request, deadline);
+        }
+    ucx->ucp_worker_destroy(ucx->worker);
+    ucx->worker = NULL;
+}
+
+void comm_ucx_close(primuscomm_group *group)
+{
+    comm_ucx *ucx = group->ucx;
+    if (!ucx || ucx->retired)
+        return;
+    comm_ucx_stop(group, NULL, 0);
+    if (ucx->context)
+        ucx->ucp_cleanup(ucx->context);
+    free(ucx->addresses);
+    free(ucx->endpoints);
+    free(ucx);
+}

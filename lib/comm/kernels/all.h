@@ -1,0 +1,6 @@
+#pragma once
+
+#include "fp8.h"
+#include "layout.h"
+#include "reduce.h"
+#include "rows.h"

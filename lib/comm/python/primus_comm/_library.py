@@ -1,0 +1,112 @@
+"""primuscomm.h, for ctypes."""
+
+import ctypes
+import os
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+NAME = "libprimuscomm.so.1"
+# In the order of the enumerators, as PyTorch and NumPy spell them.
+TYPES = "float32 float64 bfloat16 float16 int8 uint8 int16 int32 uint32 int64 uint64".split()  # noqa: SIM905
+OPS = ["sum", "product", "min", "max", "average"]
+CPU, CUDA, HIP = range(3)
+
+
+class CommError(RuntimeError):
+    """`status` is the primuscomm_status."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def structure(**fields: Any) -> Any:
+    return type("Structure", (ctypes.Structure,), {"_fields_": list(fields.items())})
+
+
+JoinOptions = structure(
+    id=c_char_p, rank=c_int32, size=c_int32, timeout=c_double, without_absent=c_int32
+)
+Queue = structure(device=c_void_p, stream=c_void_p)
+Transfer = structure(data=c_void_p, bytes=c_size_t, peer=c_int32, sends=c_int32)
+Routing = structure(topk_idx=c_void_p, tokens=c_int32, topk=c_int32, experts=c_int32, ranks=c_int32)
+RowSum = structure(type=c_int, hidden=c_int32, weights=c_void_p, biases=c_void_p * 2)
+Fp8Shape = structure(tokens=c_int32, hidden=c_int32, format=c_int, round_scale=c_int32)
+
+CODES = {
+    "p": c_void_p,
+    "z": c_size_t,
+    "i": c_int32,
+    "l": c_int64,
+    "d": c_double,
+    "s": c_char_p,
+    "-": None,
+    "I": POINTER(c_int32),
+}
+# RESULT:ARGUMENTS. Without a result, it is a status.
+SIGNATURES = {
+    "version": "s:",
+    "last_error": "s:",
+    "device_open": ":iip",
+    "id_create": ":p",
+    "join": ":pp",
+    "split": ":piip",
+    "leave": "-:p",
+    "abort": "-:ps",
+    "rank": "i:p",
+    "size": "i:p",
+    "host_number": "i:pi",
+    "transport": "s:pi",
+    "barrier": ":p",
+    "allreduce": ":pppziip",
+    "reduce_scatter": ":pppziip",
+    "reduce": ":pppziiip",
+    "allgather": ":pppzp",
+    "broadcast": ":pppzip",
+    "alltoall": ":pppzp",
+    "alltoallv": ":pppppp",
+    "exchange": ":ppzp",
+    "ep_layout": ":pppp",
+    "ep_cast_fp8": ":pppppp",
+    "ep_route": ":pppipp",
+    "ep_route_free": "-:p",
+    "ep_received": "l:pi",
+    "ep_expert_counts": "I:p",
+    "ep_dispatch": ":ppzpp",
+    "ep_dispatch_topk": ":ppppp",
+    "ep_combine": ":ppppp",
+}
+
+
+def find() -> str:
+    """In the package, else in the prefix that holds it, else wherever the linker looks."""
+    here = Path(__file__).absolute()
+    places = [here.parent / NAME, *(folder / "lib" / NAME for folder in here.parents[1:5])]
+    found = (str(path) for path in places if path.exists())
+    return os.environ.get("PRIMUSCOMM_LIBRARY") or next(found, NAME)
+
+
+def raise_failure(status: Any, *_: Any) -> Any:
+    if status:
+        raise CommError(library.primuscomm_last_error().decode(errors="replace"), status)
+
+
+def load() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(find())
+    except OSError as error:
+        raise ImportError(
+            f"{error}; install libprimuscomm, or name it in PRIMUSCOMM_LIBRARY"
+        ) from None
+    for name, signature in SIGNATURES.items():
+        result, arguments = signature.split(":")
+        function = getattr(loaded, f"primuscomm_{name}")
+        function.argtypes = [CODES[code] for code in arguments]
+        function.restype = CODES[result or "i"]
+        if not result:
+            function.errcheck = raise_failure
+    return loaded
+
+
+library = load()

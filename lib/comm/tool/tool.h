@@ -1,0 +1,40 @@
+/* The program `primuscomm`, which `primusbuild comm` execs. */
+#pragma once
+
+#include "../src/error.h"
+
+#include <stdio.h>
+
+enum { EXIT_USAGE = 2 };
+
+typedef struct {
+    const char *operand;
+    long local_ranks;
+    double timeout;
+    bool json, gpu;
+    size_t smallest, largest;
+    long factor, iterations;
+    primuscomm_type type;
+    primuscomm_op op;
+    double slow_below, least_gbps;
+} tool_options;
+
+/* Each runs on every rank, and returns the exit code. */
+typedef int tool_verb(const tool_options *options);
+tool_verb tool_check, tool_bench;
+
+enum { VERB_CHECK = 1, VERB_BENCH = 2 };
+
+/* Returns 0, 1 after printing the help, or EXIT_USAGE. */
+int tool_parse(unsigned verb, const char *usage, char **words, tool_options *options);
+extern const char *const tool_type_names[], *const tool_op_names[];
+/* Prints the message, and returns EXIT_USAGE. */
+__attribute__((format(printf, 1, 2))) int tool_refuse(const char *format, ...);
+/* Prints the library's last error, and returns the exit code for it. */
+int tool_report(primuscomm_status status);
+
+/* Runs the verb in this process, or in `local_ranks` children. */
+int tool_launch(tool_verb *verb, const tool_options *options);
+/* Opens the GPU that belongs to this rank, or the CPU. */
+primuscomm_status tool_open_device(const primuscomm_group *group, bool gpu,
+                                   primuscomm_device **device);

@@ -1,0 +1,39 @@
+/* One collective on one size, with known inputs. */
+#pragma once
+
+#include "tool.h"
+
+typedef enum {
+    ALLREDUCE,
+    ALLGATHER,
+    REDUCE_SCATTER,
+    BROADCAST,
+    REDUCE,
+    ALLTOALL,
+    SENDRECV,
+    COLLECTIVES
+} trial_collective;
+
+extern const char *const trial_names[COLLECTIVES];
+
+typedef struct {
+    primuscomm_group *group;
+    primuscomm_queue queue;
+    trial_collective collective;
+    primuscomm_type type;
+    primuscomm_op op;
+    char *arrays[2], *host; /* each as large as the largest size */
+    size_t count; /* elements in the larger of the two arrays; a multiple of the ranks where it is
+                     cut */
+    bool in_place;
+} trial;
+
+/* Any spelling, such as all_reduce or ReduceScatter. COLLECTIVES if there is none. */
+trial_collective trial_find(const char *name);
+bool trial_is_cut(trial_collective collective);
+bool trial_reduces(trial_collective collective);
+primuscomm_status trial_call(const trial *self);
+/* Runs it on fresh inputs, and counts the wrong elements of all ranks. */
+primuscomm_status trial_verify(const trial *self, uint64_t *wrong);
+/* The mean over the ranks. With no `iterations`, it takes enough to fill 20 ms. */
+primuscomm_status trial_time(const trial *self, long iterations, double *seconds);

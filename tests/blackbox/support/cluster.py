@@ -1,0 +1,78 @@
+"""Hosts in network namespaces, on one switch. Links are slower than the CPU, as real ones are."""
+
+import contextlib
+import subprocess
+
+from .shell import SYSTEM_PATH, need_root, sh
+
+SHAPER = "htb rate {0} ceil {0} burst 128k cburst 128k quantum 60000"
+SETUP = """
+    mkdir -p /run/netns; mount -t tmpfs none /run/netns
+    ip link add switch type bridge; ip link set switch up
+    for n in $(seq 0 {last}); do
+        ip netns add node$n
+        ip link add port$n type veth peer name eth0 netns node$n
+        ip link set port$n master switch up
+        ip -n node$n address add 10.5.0.$((n + 1))/24 dev eth0
+        ip -n node$n link set lo up; ip -n node$n link set eth0 up
+        tc -n node$n qdisc add dev eth0 root handle 1: htb default 1
+        tc -n node$n class add dev eth0 parent 1: classid 1:1 {shaper}
+    done
+    until [ "$(ip link show master switch | grep -c 'state UP')" -gt {last} ]; do sleep 0.1; done
+    echo ready; read -r _
+"""
+
+
+class Cluster:
+    def __init__(self, project, hosts, holder):
+        self.project, self.hosts = project, hosts
+        self.enter = ["nsenter", f"--target={holder}", "--net", "--mount", f"--wd={project.dir}"]
+        self.errors = []
+
+    def slow_down_sending(self, host, to="0.0.0.0/0"):
+        rule = f"protocol ip parent 1: u32 match ip dst {to} flowid 1:2"
+        script = f"""
+            tc -n node{host} class add dev eth0 parent 1: classid 1:2 {SHAPER.format("30mbit")}
+            tc -n node{host} filter add dev eth0 {rule}
+        """
+        sh(*self.enter, "sh", "-ec", script)
+
+    def slow_down_receiving(self, host):
+        shaper = f"tc qdisc add dev port{host} root tbf rate 30mbit burst 128k latency 400ms"
+        sh(*self.enter, *shaper.split())
+
+    def start(self, host, *command, **env):
+        inside = [*self.enter, "ip", "netns", "exec", f"node{host}", *map(str, command)]
+        env = self.project.env | {"PRIMUSCOMM_HOST": f"node{host}"} | env
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(inside, env=env, **pipes)
+
+    def finish(self, processes, code=0):
+        results = [process.communicate(timeout=600) for process in processes]
+        self.errors = [errors for _, errors in results]
+        assert {process.returncode for process in processes} == {code}, results
+        return results[0][0]
+
+    def srun(self, *words, per_host=1, absent=(), code=0, **env):
+        """Runs primusbuild with the variables that srun would set, and returns rank 0's output."""
+        env |= {"SLURM_NTASKS": str(self.hosts * per_host), "SLURM_JOB_ID": "7"}
+        env |= {"SLURM_JOB_NODELIST": f"node[0-{self.hosts - 1}]", "MASTER_ADDR": "10.5.0.1"}
+        env |= {"SLURM_TASKS_PER_NODE": f"{per_host}(x{self.hosts})"}
+        processes = [
+            self.start(rank // per_host, self.project.tool, *words, SLURM_PROCID=str(rank), **env)
+            for rank in range(self.hosts * per_host)
+            if rank // per_host not in absent
+        ]
+        return self.finish(processes, code)
+
+
+@contextlib.contextmanager
+def run_cluster(project, hosts):
+    need_root("make network interfaces")
+    sh("tc", "-V")
+    script = SETUP.format(last=hosts - 1, shaper=SHAPER.format("300mbit"))
+    command = ["unshare", "--net", "--mount", "sh", "-ec", script]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env={"PATH": SYSTEM_PATH}, **pipes) as holder:
+        assert holder.stdout.readline() == b"ready\n"
+        yield Cluster(project, hosts, holder.pid)
