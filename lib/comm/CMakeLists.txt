@@ -31,7 +31,7 @@ target_compile_definitions(primuscomm PRIVATE PRIMUSCOMM_VERSION="${PROJECT_VERS
 target_link_options(primuscomm PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions)
 
 # Fused or reordered arithmetic would give each instruction set other bits.
-set(loop_options -O3 -ffp-contract=off -fno-trapping-math)
+set(loop_options -O2 -ftree-vectorize -ffp-contract=off -fno-trapping-math)
 set_property(SOURCE src/reduce_loops.c src/reference.c APPEND PROPERTY COMPILE_OPTIONS ${loop_options})
 function(primuscomm_add_loops isa)
   add_library(primuscomm-${isa} OBJECT src/reduce_loops.c)

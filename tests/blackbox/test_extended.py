@@ -121,8 +121,8 @@ def test_init_finds_the_toolchain_and_ccache_serves_it(project, name, text, lang
     )
     project.call("init", "src", "--recipe", "app.yaml")
     digest = project.digest("--locked")
-    (program_of_it,) = json.loads(project.call("verify", "app.oci", "--json"))["files"][-1:]
-    assert (program_of_it["path"], program_of_it["code"]) == ("oci:app.oci!/usr/local/bin/k", archs)
+    (program_of_it,) = json.loads(project.call("verify", "src.oci", "--json"))["files"][-1:]
+    assert (program_of_it["path"], program_of_it["code"]) == ("oci:src.oci!/usr/local/bin/k", archs)
     project.edit(
         "    build:", "    pre: ccache --zero-stats\n    post: ccache --print-stats\n    build:"
     )

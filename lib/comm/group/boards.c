@@ -8,6 +8,7 @@
 
 /* Below this, one wait and reading everything beats two waits and reading a share. */
 enum { ONE_STEP_BYTES = 2 << 10 };
+enum { CACHED_BYTES = 1 << 20, PREFETCHED_PIECE = 512, PREFETCH_DISTANCE = 2048 };
 
 static comm_board *board_of(const primuscomm_group *group, int32_t rank)
 {
@@ -67,27 +68,42 @@ static primuscomm_status reduce_all(const comm_call *call, const char *from, cha
     return PRIMUSCOMM_OK;
 }
 
+static inline void prefetch_ahead(const char *piece)
+{
+    for (size_t at = 0; at < PREFETCHED_PIECE; at += CACHE_LINE)
+        __builtin_prefetch(piece + PREFETCH_DISTANCE + at, 0, 2);
+}
+
 /*
  * Each rank reduces one share, and leaves the result where it has read the next rank's part. Those
  * lines are then in its cache already, which saves a quarter of the traffic between cores.
  */
 static primuscomm_status reduce_in_shares(const comm_call *call, const char *from, char *to,
-                                          size_t bytes, comm_reduction how)
+                                          size_t bytes, comm_reduction how, bool cold)
 {
     primuscomm_group *group = call->group;
     int32_t ranks = group->size;
+    size_t size = primuscomm_type_size(how.type);
     size_t share = ROUND_UP((bytes + ranks - 1) / ranks, CACHE_LINE);
     size_t start = MIN(group->rank * share, bytes), end = MIN(start + share, bytes);
     comm_board *own = next_turn(group);
     memcpy(own->data, from, start);
     memcpy(own->data + end, from + end, bytes - end);
     TRY(stamp_and_await(call, own));
-    const void *sources[BOARD_RANKS];
-    for (int32_t rank = 0; rank < ranks; rank++)
-        sources[rank] = (rank == group->rank ? from : board_of(group, rank)->data) + start;
-    comm_reduce(how, sources, ranks, to + start,
-                board_of(group, (group->rank + 1) % ranks)->data + start,
-                (end - start) / primuscomm_type_size(how.type));
+    /* A processor's own prefetch stops at the end of each page. */
+    for (size_t at = start, piece = cold ? PREFETCHED_PIECE : share; at < end; at += piece) {
+        const void *sources[BOARD_RANKS];
+        for (int32_t rank = 0; rank < ranks; rank++) {
+            sources[rank] = (rank == group->rank ? from : board_of(group, rank)->data) + at;
+            if (cold)
+                prefetch_ahead(sources[rank]);
+        }
+        if (cold)
+            prefetch_ahead(to + at);
+        comm_reduce(how, sources, ranks, to + at,
+                    board_of(group, (group->rank + 1) % ranks)->data + at,
+                    MIN(piece, end - at) / size);
+    }
     atomic_store_explicit(&own->second_stamp, group->shm->turn, memory_order_release);
     for (int32_t step = 1; step < ranks; step++) {
         int32_t rank = (group->rank + step) % ranks;
@@ -106,6 +122,7 @@ primuscomm_status comm_boards_allreduce(const comm_call *call, const char *from,
     if (bytes <= ONE_STEP_BYTES)
         return reduce_all(call, from, to, count, bytes, how);
     for (size_t at = 0; at < bytes; at += BOARD_BYTES)
-        TRY(reduce_in_shares(call, from + at, to + at, MIN(bytes - at, BOARD_BYTES), how));
+        TRY(reduce_in_shares(call, from + at, to + at, MIN(bytes - at, BOARD_BYTES), how,
+                             bytes > CACHED_BYTES));
     return PRIMUSCOMM_OK;
 }

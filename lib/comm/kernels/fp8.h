@@ -12,10 +12,10 @@ DEVICE chunk load_channels(const primuscomm_bf16 *from, int64_t left, int aligne
 {
     chunk data = {{0}};
     if (aligned && left > 0)
-        return *(const chunk *)from;
+        copy_chunk(&data, (const chunk *)from);
     UNROLL
     for (int i = 0; i < CHUNK_ELEMENTS; i++)
-        if (i < left)
+        if (!aligned && i < left)
             data.words[i / 2] |= (uint32_t)from[i] << (i % 2 * 16);
     return data;
 }

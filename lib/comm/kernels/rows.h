@@ -27,13 +27,13 @@ DEVICE void scatter_chunks(const row_arguments *args, int64_t token, int64_t fir
     UNROLL
     for (int64_t i = 0; i < LOADS_IN_FLIGHT; i++)
         if (first + i * BLOCK_THREADS < chunks)
-            data[i] = from[first + i * BLOCK_THREADS];
+            copy_chunk(&data[i], &from[first + i * BLOCK_THREADS]);
     for (int32_t copy = 0; copy < args->table.fanout; copy++) {
         chunk *to = (chunk *)row_of(args, token, copy);
         UNROLL
         for (int64_t i = 0; i < LOADS_IN_FLIGHT; i++)
             if (to && first + i * BLOCK_THREADS < chunks)
-                to[first + i * BLOCK_THREADS] = data[i];
+                copy_chunk(&to[first + i * BLOCK_THREADS], &data[i]);
     }
 }
 

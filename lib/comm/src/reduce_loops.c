@@ -33,7 +33,7 @@ enum { BLOCK_ELEMENTS = 1024 };
     INLINE void many_##name(primuscomm_op op, int32_t divisor, const void *const *sources,         \
                             int source_count, stored *to, stored *also, size_t count)              \
     {                                                                                              \
-        if (source_count == 2 && op != PRIMUSCOMM_AVERAGE)                                         \
+        if (source_count == 2 && op == PRIMUSCOMM_SUM)                                             \
             return two_##name(op, sources[0], sources[1], to, also, count);                        \
         for (size_t first = 0; first < count; first += BLOCK_ELEMENTS) {                           \
             size_t size = count - first < BLOCK_ELEMENTS ? count - first : BLOCK_ELEMENTS;         \

@@ -49,6 +49,8 @@ foreach(vendor HIP CUDA)
   primuscomm_add_test(launch.${vendor} primuscomm-test-launch ${vendor})
   primuscomm_add_test(archs.${vendor} ${here}/archs.sh ${vendor} $<TARGET_FILE:primuscomm>
                       ${selftest} ${${vendor}_archs})
+  primuscomm_add_test(machine_code.${vendor} ${here}/machine_code.sh ${vendor}
+                      ${PROJECT_SOURCE_DIR}/kernels/module.cu ${${vendor}_compiler})
   string(REPLACE ";" "," ${vendor}_list "${${vendor}_archs}")
 endforeach()
 primuscomm_add_test(selftest ${here}/selftest.sh ${selftest} ${fakes})

@@ -1,5 +1,7 @@
 """An expert-parallel MoE layer through deep_ep, held against the same layer in one process."""
 
+import sys
+
 import deep_ep
 import torch
 import torch.distributed as dist
@@ -11,6 +13,7 @@ rank, ranks = dist.get_rank(), dist.get_world_size()
 buffer = deep_ep.Buffer(dist.group.WORLD, 1 << 20, 0)
 experts, mine = LOCAL * ranks, slice(rank * LOCAL, (rank + 1) * LOCAL)
 
+torch.set_default_device(sys.argv[1] if sys.argv[1:] else "cpu")
 torch.manual_seed(1)
 counts = [0 if one == 1 and ranks > 2 else CAP - 7 * one for one in range(ranks)]
 own = slice(sum(counts[:rank]), sum(counts[: rank + 1]))

@@ -31,6 +31,14 @@ JoinOptions = structure(
 Queue = structure(device=c_void_p, stream=c_void_p)
 Transfer = structure(data=c_void_p, bytes=c_size_t, peer=c_int32, sends=c_int32)
 Routing = structure(topk_idx=c_void_p, tokens=c_int32, topk=c_int32, experts=c_int32, ranks=c_int32)
+RowTable = structure(
+    slots=c_void_p,
+    destinations=c_void_p,
+    first_rows=c_void_p,
+    tokens=c_int32,
+    fanout=c_int32,
+    aligned=c_int32,
+)
 RowSum = structure(type=c_int, hidden=c_int32, weights=c_void_p, biases=c_void_p * 2)
 Fp8Shape = structure(tokens=c_int32, hidden=c_int32, format=c_int, round_scale=c_int32)
 
@@ -68,6 +76,8 @@ SIGNATURES = {
     "alltoallv": ":pppppp",
     "exchange": ":ppzp",
     "ep_layout": ":pppp",
+    "ep_scatter": ":pppzp",
+    "ep_gather": ":ppppp",
     "ep_cast_fp8": ":pppppp",
     "ep_route": ":pppipp",
     "ep_route_free": "-:p",

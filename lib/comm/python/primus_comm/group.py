@@ -33,7 +33,7 @@ def view_pair(
     if given.dtype != result.dtype or given.bytes * target_parts != result.bytes * source_parts:
         raise ValueError(
             f"an input of {given.elements} {given.dtype} does not fit an output of "
-            f"{result.elements} {result.dtype}; their sizes must be as {source_parts} to {target_parts}"
+            f"{result.elements} {result.dtype}; they must be as {source_parts} to {target_parts}"
         )
     return given, result
 
