@@ -17,7 +17,7 @@ static const pb_verb node_verbs[] = {
     {"bind", PB_BIND, pb_verb_bind, "[FLAG]... -- COMMAND...",
      "Bind one rank to its GPU's NUMA node"},
     {"comm", PB_COMM, pb_verb_comm, "VERB [FLAG]...",
-     "Find bad nodes (comm check), or measure collectives (comm bench)"},
+     "Find bad nodes (check), measure collectives (bench), or verify and run plans (plan)"},
 };
 
 /* NULL past the last. */
@@ -86,6 +86,8 @@ static int run_verb(const pb_verb *verb, pb_arguments *arguments)
     PB_AUTO_FREE char *data_dir = find_data_dir(program ?: ".");
     arguments->node.program = program ?: "primusbuild";
     arguments->node.data_dir = arguments->build.data_dir = data_dir;
+    PB_AUTO_FREE char *comm_program = pb_comm_program(arguments->node.program);
+    arguments->build.comm_program = comm_program;
     /* A job inherits the umask, the signals and the ids, which a build changes. */
     return verb->id >= PB_HOOK_RUN ? verb->run(arguments) : pb_run_builder_verb(verb, arguments);
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC3028
 # What a *.sh hook has without sourcing anything. Both bash and a plain sh read this.
 
 # usage: primusbuild_log LEVEL WEIGHT MESSAGE...

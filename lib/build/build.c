@@ -6,6 +6,7 @@
 #include "build/gpu_access.h"
 #include "build/host.h"
 #include "build/node_layers.h"
+#include "build/plans.h"
 #include "build/rebuild_kit.h"
 #include "core/process.h"
 #include "core/progress.h"
@@ -120,6 +121,7 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
     pb_files *files;
     PB_TRY(pb_files_add(build, "files", &recipe->files, &shipped.steps, &files));
     pb_finish_add(build, files);
+    PB_TRY(pb_plans_add(build, &shipped.steps));
     return pb_node_layers_add(build, &shipped.steps);
 }
 
@@ -134,7 +136,7 @@ static int add_steps(pb_build *build)
             return pb_fail_at(file->from.at, "there is no %s; a path is relative to the recipe",
                               file->from.text);
     if (!pb_build_is_on_host(build))
-        PB_TRY(pb_node_layers_check(build));
+        PB_TRY(pb_node_layers_check(build) ?: pb_plans_check(build));
     if (build->options->gpus)
         PB_TRY(pb_gpus_find(build));
     PB_EACH (component, recipe->components)

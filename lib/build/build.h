@@ -7,6 +7,7 @@
 typedef struct {
     const char *recipe, *cache_dir;
     const char *data_dir;     /* holds recipes/ and bundled/ */
+    const char *comm_program; /* which verifies plans */
     const char *arch;         /* replaces the recipe's list */
     const char *prefix;       /* build on the host into this folder, and not an image */
     const char *installed_at; /* the folder that holds `prefix`, and that users know */

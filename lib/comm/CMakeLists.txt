@@ -14,7 +14,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
                     -ffile-prefix-map=${PROJECT_BINARY_DIR}=.)
 find_package(Threads REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.c group/*.c)
+file(GLOB sources CONFIGURE_DEPENDS src/*.c group/*.c plan/*.c)
 find_path(UCX_INCLUDE_DIR ucp/api/ucp.h PATHS /opt/hpcx/ucx/include /opt/ucx/include)
 if(UCX_INCLUDE_DIR)
   list(FILTER sources EXCLUDE REGEX "/no_ucx.c$")
@@ -87,12 +87,23 @@ file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.c)
 add_executable(primuscomm-tool ${tool_sources} group/keyed_hash.c group/slurm.c)
 target_link_libraries(primuscomm-tool PRIVATE primuscomm ${CMAKE_DL_LIBS})
 set_target_properties(primuscomm-tool PROPERTIES OUTPUT_NAME primuscomm)
+
+file(GLOB nccl_sources CONFIGURE_DEPENDS nccl/*.c)
+add_library(primuscomm-nccl SHARED ${nccl_sources})
+target_link_libraries(primuscomm-nccl PRIVATE primuscomm Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(primuscomm-nccl PRIVATE -Wl,-Bsymbolic-functions)
+set_target_properties(primuscomm-nccl PROPERTIES
+  C_VISIBILITY_PRESET hidden
+  INSTALL_RPATH "$ORIGIN"
+  BUILD_WITH_INSTALL_RPATH ON
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
 set_target_properties(primuscomm-selftest primuscomm-tool PROPERTIES
   INSTALL_RPATH "$ORIGIN/../lib"
   BUILD_WITH_INSTALL_RPATH ON
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-install(TARGETS primuscomm primuscomm-selftest primuscomm-tool
+install(TARGETS primuscomm primuscomm-nccl primuscomm-selftest primuscomm-tool
         LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
 install(FILES include/primuscomm.h DESTINATION include)
 

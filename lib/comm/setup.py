@@ -15,7 +15,8 @@ class BuildWithLibrary(build_py):  # type: ignore[misc]
         with tempfile.TemporaryDirectory() as folder:
             subprocess.run(["cmake", "-S", ".", "-B", folder], check=True)
             subprocess.run(["cmake", "--build", folder, "--parallel"], check=True)
-            shutil.copy(f"{folder}/lib/libprimuscomm.so.1", f"{self.build_lib}/primus_comm")
+            for name in ("libprimuscomm.so.1", "libprimuscomm-nccl.so"):
+                shutil.copy(f"{folder}/lib/{name}", f"{self.build_lib}/primus_comm")
 
 
 class ForOnePlatform(Distribution):  # type: ignore[misc]

@@ -34,8 +34,8 @@ static void warn_of_what_only_images_get(const pb_recipe *recipe)
     PB_AUTO_FREE char *list = pb_strings_join(&names, ", ");
     if (names.count)
         pb_warn("no package is installed on a host, which must have what these bring: %s", list);
-    if (recipe->files.count || recipe->hooks.count || removes)
-        pb_warn("`files`, `hooks` and `remove` serve images alone, and are left out");
+    if (recipe->files.count || recipe->hooks.count || recipe->plans.count || removes)
+        pb_warn("`files`, `hooks`, `plans` and `remove` serve images alone, and are left out");
 }
 
 /* The prefix is in every command and key, so each slot takes a build of its own. */

@@ -58,6 +58,11 @@ static int decode_hooks(pb_recipe *recipe, const pb_yaml *node, void *field)
     return PB_DECODE_LIST(recipe, node, recipe->hooks, decode_hook_place);
 }
 
+static int decode_plans(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    return PB_DECODE_LIST(recipe, node, recipe->plans, pb_decode_host_path);
+}
+
 /* A list is the program and its arguments. Text of several words goes to the shell. */
 static int decode_command_line(pb_recipe *recipe, const pb_yaml *node, void *field)
 {
@@ -92,6 +97,7 @@ static const pb_key recipe_keys[] = {
     {"workdir", pb_decode_image_path, offsetof(pb_recipe, workdir)},
     {"user", pb_decode_text, offsetof(pb_recipe, user)},
     {"hooks", decode_hooks},
+    {"plans", decode_plans},
     {"matrix", .instead = "build each variant with --set and --arch"},
     {0},
 };

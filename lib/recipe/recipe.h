@@ -149,6 +149,7 @@ typedef struct {
     pb_package_set packages, build_packages;
     pb_components components; /* in graph order */
     pb_file_entries files;
+    pb_texts plans;                     /* host paths */
     pb_texts hooks;                     /* host paths; the text is NULL for the shipped ones */
     pb_settings build_env, env, labels; /* templates */
     pb_text workdir, user;

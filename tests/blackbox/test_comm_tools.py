@@ -59,6 +59,25 @@ def test_a_host_that_is_slow_both_ways_is_excluded_alone(new_cluster):
     }
 
 
+def test_ranks_that_share_a_nic_do_not_hide_that_it_is_slow(new_cluster):
+    cluster = new_cluster(3)
+    cluster.slow_down_sending(2, rate="80mbit")
+    report, found = check(cluster, "--bytes=1M", per_host=4, code=1)
+    assert ("sender", "node2", None) in found
+    assert "node2" in report["exclude"]
+
+
+def test_a_dead_link_fails_in_time_and_names_both_ends(new_cluster):
+    cluster = new_cluster(4)
+    cluster.cut(1, 3)
+    (suspect,) = json.loads(cluster.srun("comm", "check", "--json", "--timeout=5", code=1))[
+        "suspects"
+    ]
+    assert re.search(
+        "(node1 and .* node3|node3 and .* node1) wait for each other", suspect["detail"]
+    )
+
+
 def test_a_bad_link_blames_neither_host(new_cluster):
     cluster = new_cluster(4)
     cluster.slow_down_sending(1, to="10.5.0.4")

@@ -1,6 +1,7 @@
 /* The collectives that only move bytes. */
 #include "collectives.h"
 
+#include "../plan/select.h"
 #include "boards.h"
 
 /* Up to here the number of messages costs more than their bytes. */
@@ -62,11 +63,19 @@ primuscomm_status comm_allgather(comm_call *call, const void *from, char *to, si
     return comm_flush(call);
 }
 
+static primuscomm_status allgather(comm_call *call, const void *from, char *to, size_t bytes,
+                                   const primuscomm_queue *queue)
+{
+    RUN_PLAN_IF_CHOSEN(call->group, PRIMUSCOMM_ALLGATHER, from, to, bytes, PRIMUSCOMM_UINT8,
+                       PRIMUSCOMM_SUM, queue);
+    return comm_allgather(call, from, to, bytes);
+}
+
 primuscomm_status primuscomm_allgather(primuscomm_group *group, const void *from, void *to,
                                        size_t bytes, const primuscomm_queue *queue)
 {
     comm_call call = comm_call_of(group, queue, 'g', bytes, 0);
-    return GROUP_CALL(group, "an allgather", comm_allgather(&call, from, to, bytes));
+    return GROUP_CALL(group, "an allgather", allgather(&call, from, to, bytes, queue));
 }
 
 static primuscomm_status broadcast_by_tree(comm_call *call, char *data, size_t bytes, int32_t root)
@@ -120,12 +129,15 @@ primuscomm_status primuscomm_broadcast(primuscomm_group *group, const void *from
     return GROUP_CALL(group, "a broadcast", broadcast(&call, from, to, bytes, root));
 }
 
-static primuscomm_status alltoall(comm_call *call, const char *from, char *to, size_t bytes)
+static primuscomm_status alltoall(comm_call *call, const char *from, char *to, size_t bytes,
+                                  const primuscomm_queue *queue)
 {
     primuscomm_group *group = call->group;
     TRY(comm_check_arrays(bytes, from, to));
     if (!bytes)
         return comm_barrier(call);
+    RUN_PLAN_IF_CHOSEN(group, PRIMUSCOMM_ALLTOALL, from, to, bytes * group->size, PRIMUSCOMM_UINT8,
+                       PRIMUSCOMM_SUM, queue);
     if (from == to) {
         char *copy;
         TRY(comm_scratch(call, bytes * group->size, &copy));
@@ -145,7 +157,7 @@ primuscomm_status primuscomm_alltoall(primuscomm_group *group, const void *from,
                                       size_t bytes, const primuscomm_queue *queue)
 {
     comm_call call = comm_call_of(group, queue, 'a', bytes, 0);
-    return GROUP_CALL(group, "an all-to-all", alltoall(&call, from, to, bytes));
+    return GROUP_CALL(group, "an all-to-all", alltoall(&call, from, to, bytes, queue));
 }
 
 static primuscomm_status add_parts(comm_call *call, char *data, const size_t *sizes, bool sends)

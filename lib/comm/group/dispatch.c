@@ -107,8 +107,9 @@ static primuscomm_status open_passage(passage *self, const primuscomm_queue *que
     REQUIRE(self->received || !self->row_bytes || !primuscomm_ep_received(route, -1),
             "the received rows are NULL");
     ALLOCATE(self->first_rows, route->destinations);
-    TRY(self->call.gpu && route->group->hosts == 1 ? point_at_windows(self, returning)
-                                                   : point_at_packed(self));
+    TRY(self->call.gpu && route->group->hosts == 1 && comm_uses_ipc()
+            ? point_at_windows(self, returning)
+            : point_at_packed(self));
     self->table = route->table;
     self->table.aligned = self->window || (uintptr_t)self->received % 16 == 0;
     char *list = (char *)self->first_rows;

@@ -14,7 +14,7 @@ typedef struct {
 
 static bool is_near(const comm_call *call, const primuscomm_transfer *transfer)
 {
-    return call->group->peers[transfer->peer].local_rank >= 0;
+    return call->group->peers[transfer->peer].local_rank >= 0 && comm_uses_ipc();
 }
 
 /* Gives each transfer its offset in the outbox or in the bounce buffer. The same bytes for several

@@ -24,6 +24,7 @@ typedef struct {
     int32_t host_number;
     int32_t local_rank; /* -1 on another host */
     atomic_bool has_left;
+    int32_t awaits;         /* at rank 0, during an inquiry */
     uint64_t last_sweep[2]; /* in which an earlier receive or send was unfinished */
 } comm_peer;
 
@@ -47,6 +48,10 @@ struct primuscomm_group {
     pthread_t monitor;
     int wake_monitor;
     primuscomm_group *next_open;
+    _Atomic int32_t awaited; /* by this rank, when it last looked */
+    _Atomic double last_look;
+    _Atomic int32_t
+        complainant; /* at rank 0: one more than the first rank whose wait has run out */
 
     _Atomic primuscomm_status failed; /* the first failure here or elsewhere */
     char failure[ERROR_CAPACITY];
@@ -56,6 +61,7 @@ struct primuscomm_group {
     struct comm_shm *shm;
     struct comm_ucx *ucx;
     struct comm_windows *windows;
+    struct plan_workspace *plans;
     uint64_t sweep;
     comm_buffer scratch, transfers, progress, bounce;
 };

@@ -1,4 +1,5 @@
 /* A group's beginning and end, and what it knows of its ranks. */
+#include "../plan/launch.h"
 #include "monitor.h"
 #include "shm.h"
 #include "ucx.h"
@@ -10,6 +11,7 @@
 #include <sys/stat.h>
 
 #define USUAL_TIMEOUT 600.0
+#define PARTING_SECONDS 2.0
 
 /* A few microseconds, since the peer may yet have been put on this core. */
 enum { SPINS_ON_AN_OWN_CORE = 200 };
@@ -127,8 +129,10 @@ void primuscomm_leave(primuscomm_group *group)
 {
     if (!group || group->inherited)
         return;
-    comm_monitor_stop(group);
-    comm_windows_close(group);
+    comm_windows_unmap(group);
+    bool alone = comm_monitor_stop(group, group->windows && !group->failed ? PARTING_SECONDS : 0);
+    plan_workspace_close(group);
+    comm_windows_close(group, alone);
     comm_ucx_close(group);
     comm_shm_close(group);
     void *owned[] = {
@@ -146,6 +150,14 @@ int32_t primuscomm_rank(const primuscomm_group *group)
 int32_t primuscomm_size(const primuscomm_group *group)
 {
     return group->size;
+}
+
+int32_t primuscomm_ranks_per_node(const primuscomm_group *group)
+{
+    int32_t count = 0;
+    for (int32_t rank = 0; rank < group->size; rank++)
+        count += group->peers[rank].host_number == 0;
+    return count;
 }
 
 static bool has_rank(const primuscomm_group *group, int32_t rank)

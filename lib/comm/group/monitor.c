@@ -1,5 +1,6 @@
 #include "monitor.h"
 
+#include "inquiry.h"
 #include "ucx.h"
 #include "wire.h"
 
@@ -11,7 +12,7 @@
 
 #define FRAME_SECONDS 5.0
 
-enum { UCX_TENDING_MILLISECONDS = 5 };
+enum { UCX_TENDING_MILLISECONDS = 5, IDLE_MILLISECONDS = 100 };
 
 static primuscomm_group *open_groups;
 static pthread_mutex_t open_groups_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -71,6 +72,40 @@ void comm_monitor_announce(primuscomm_group *group, primuscomm_status status, co
     pthread_mutex_unlock(&group->control);
 }
 
+static void tell_briefly(primuscomm_group *group, comm_frame_kind kind, int32_t number)
+{
+    pthread_mutex_lock(&group->control);
+    tell_all(group, kind, number, NULL, 0);
+    pthread_mutex_unlock(&group->control);
+}
+
+static void take_complaint(primuscomm_group *group, int32_t from)
+{
+    atomic_compare_exchange_strong(&group->complainant, &(int32_t){0}, from + 1);
+}
+
+void comm_monitor_complain(primuscomm_group *group)
+{
+    if (group->rank == 0)
+        take_complaint(group, 0);
+    else
+        tell_briefly(group, FRAME_OVERDUE, 0);
+}
+
+static void inquire(primuscomm_group *group, double *began)
+{
+    if (!*began) {
+        *began = comm_now();
+        for (int32_t rank = 0; rank < group->size; rank++)
+            group->peers[rank].awaits = rank ? HAS_NOT_ANSWERED : comm_awaited_now(group);
+        tell_briefly(group, FRAME_QUESTION, 0);
+    } else if (comm_now() - *began > INQUIRY_SECONDS) {
+        char text[ERROR_CAPACITY];
+        comm_explain_overdue(group, group->complainant - 1, text);
+        comm_monitor_announce(group, PRIMUSCOMM_TIMED_OUT, text);
+    }
+}
+
 /* Returns whether the link is still open. */
 static bool hear(primuscomm_group *group, int32_t from)
 {
@@ -84,14 +119,21 @@ static bool hear(primuscomm_group *group, int32_t from)
         return false;
     }
     if (frame.kind == FRAME_FAILURE)
-        comm_monitor_announce(group, PRIMUSCOMM_PEER_FAILED, text);
+        comm_monitor_announce(group,
+                              frame.number == PRIMUSCOMM_TIMED_OUT ? PRIMUSCOMM_TIMED_OUT
+                                                                   : PRIMUSCOMM_PEER_FAILED,
+                              text);
+    if (frame.kind == FRAME_OVERDUE)
+        take_complaint(group, from);
+    if (frame.kind == FRAME_QUESTION)
+        tell_briefly(group, FRAME_ANSWER, comm_awaited_now(group));
+    if (frame.kind == FRAME_ANSWER && frame.number < group->size)
+        group->peers[from].awaits = frame.number;
     if (frame.kind != FRAME_LEAVE || frame.number < 0 || frame.number >= group->size)
         return true;
-    group->peers[frame.number].has_left = true;
-    pthread_mutex_lock(&group->control);
     if (group->rank == 0)
-        tell_all(group, FRAME_LEAVE, frame.number, NULL, 0);
-    pthread_mutex_unlock(&group->control);
+        tell_briefly(group, FRAME_LEAVE, frame.number);
+    group->peers[frame.number].has_left = true;
     return true;
 }
 
@@ -102,11 +144,14 @@ static void *watch(void *context)
     struct pollfd sockets[count + 1];
     for (int32_t i = 0; i <= count; i++)
         sockets[i] = (struct pollfd){i < count ? group->links[i] : group->wake_monitor, POLLIN, 0};
-    while (!sockets[count].revents) {
-        int ready = poll(sockets, count + 1, group->ucx ? UCX_TENDING_MILLISECONDS : -1);
+    for (double inquiry = 0; !sockets[count].revents;) {
+        int ready =
+            poll(sockets, count + 1, group->ucx ? UCX_TENDING_MILLISECONDS : IDLE_MILLISECONDS);
         for (int32_t i = 0; ready > 0 && i < count; i++)
             if (sockets[i].revents && !hear(group, i))
                 sockets[i].fd = -1;
+        if (group->complainant && !group->failed)
+            inquire(group, &inquiry);
         comm_ucx_tend(group);
     }
     return NULL;
@@ -115,9 +160,7 @@ static void *watch(void *context)
 static void say_goodbye(primuscomm_group *group)
 {
     comm_ucx_flush(group);
-    pthread_mutex_lock(&group->control);
-    tell_all(group, FRAME_LEAVE, group->rank, NULL, 0);
-    pthread_mutex_unlock(&group->control);
+    tell_briefly(group, FRAME_LEAVE, group->rank);
 }
 
 /* A rank that ends well without primuscomm_leave has not died. */
@@ -185,7 +228,16 @@ primuscomm_status comm_monitor_start(primuscomm_group *group)
     return PRIMUSCOMM_OK;
 }
 
-void comm_monitor_stop(primuscomm_group *group)
+static bool neighbours_have_left(const primuscomm_group *group)
+{
+    for (int32_t rank = 0; rank < group->size; rank++)
+        if (rank != group->rank && group->peers[rank].local_rank >= 0 &&
+            !group->peers[rank].has_left)
+            return false;
+    return true;
+}
+
+bool comm_monitor_stop(primuscomm_group *group, double patience)
 {
     if (group->wake_monitor >= 0) {
         pthread_mutex_lock(&open_groups_mutex);
@@ -195,10 +247,13 @@ void comm_monitor_stop(primuscomm_group *group)
         *link = group->next_open;
         pthread_mutex_unlock(&open_groups_mutex);
         say_goodbye(group);
+        for (double end = comm_now() + patience; comm_now() < end && !neighbours_have_left(group);)
+            usleep(1000);
         eventfd_write(group->wake_monitor, 1);
         pthread_join(group->monitor, NULL);
         comm_close(&group->wake_monitor);
     }
     for (int32_t i = 0; group->links && i < link_count(group); i++)
         comm_close(&group->links[i]);
+    return neighbours_have_left(group);
 }

@@ -8,7 +8,10 @@ primuscomm_status comm_setup_allgather(primuscomm_group *group, const void *own,
                                        void *all);
 
 primuscomm_status comm_monitor_start(primuscomm_group *group);
-/* Says goodbye, and closes the links. */
-void comm_monitor_stop(primuscomm_group *group);
+/* Says goodbye, and closes the links. Returns whether the host's other ranks have left too, for
+ * which it waits up to `patience` seconds. */
+bool comm_monitor_stop(primuscomm_group *group, double patience);
+/* Asks rank 0 to find out why a wait has run out, and to announce that. */
+void comm_monitor_complain(primuscomm_group *group);
 /* Makes it the group's failure on every rank, unless there is one. */
 void comm_monitor_announce(primuscomm_group *group, primuscomm_status status, const char *text);

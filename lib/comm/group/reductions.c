@@ -2,6 +2,7 @@
  * Each rank gets one share of the array from all the others and reduces it. That moves no more than
  * a ring would, and lets every element be folded in the order of ranks, in one place.
  */
+#include "../plan/select.h"
 #include "boards.h"
 #include "collectives.h"
 
@@ -32,6 +33,7 @@ static primuscomm_status fold(const job *self, const char *own, const char *othe
                                  (int64_t)stride,
                                  (int64_t)count,
                                  group->rank,
+                                 group->size,
                                  group->size,
                                  self->how.type,
                                  self->how.op,
@@ -127,6 +129,7 @@ static primuscomm_status allreduce(primuscomm_group *group, const void *from, vo
 {
     job self = {.from = from, to, .recipient = TO_ALL};
     TRY(open_job(&self, group, queue, count, type, op));
+    RUN_PLAN_IF_CHOSEN(group, PRIMUSCOMM_ALLREDUCE, from, to, self.bytes, type, op, queue);
     if (comm_boards_serve(&self.call))
         return comm_boards_allreduce(&self.call, from, to, count, self.how);
     if (self.bytes * group->size > GATHERED_BYTES)
@@ -145,10 +148,12 @@ primuscomm_status primuscomm_allreduce(primuscomm_group *group, const void *from
     return GROUP_CALL(group, "an allreduce", allreduce(group, from, to, count, type, op, queue));
 }
 
-static primuscomm_status reduce_scatter(job *self)
+static primuscomm_status reduce_scatter(job *self, const primuscomm_queue *queue)
 {
     self->share = self->bytes;
     self->bytes *= self->call.group->size;
+    RUN_PLAN_IF_CHOSEN(self->call.group, PRIMUSCOMM_REDUCE_SCATTER, self->from, self->to,
+                       self->bytes, self->how.type, self->how.op, queue);
     return reduce_shares(self);
 }
 
@@ -158,7 +163,8 @@ primuscomm_status primuscomm_reduce_scatter(primuscomm_group *group, const void 
 {
     job self = {.from = from, to, .recipient = TO_NOBODY};
     return GROUP_CALL(group, "a reduce-scatter",
-                      open_job(&self, group, queue, count, type, op) ?: reduce_scatter(&self));
+                      open_job(&self, group, queue, count, type, op)
+                          ?: reduce_scatter(&self, queue));
 }
 
 primuscomm_status primuscomm_reduce(primuscomm_group *group, const void *from, void *to,

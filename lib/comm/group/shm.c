@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 
-/* Up to 32 ranks fit into the 64 MiB that a container has by default. */
-enum { RING_BUDGET = 32 << 20, LARGEST_RING = 512 << 10, SMALLEST_RING = 8 << 10 };
+/* Three groups of eight ranks fit into the 64 MiB that a container has by default. */
+enum { RING_BUDGET = 16 << 20, LARGEST_RING = 512 << 10, SMALLEST_RING = 8 << 10 };
 /* The reader can start on a piece while the next is written. */
 enum { PIECE_BYTES = 32 << 10 };
 
@@ -37,27 +37,46 @@ static primuscomm_status create(const char *name, size_t bytes, int32_t ranks)
     return PRIMUSCOMM_OK;
 }
 
-static primuscomm_status attach(primuscomm_group *group, const char *name)
+static primuscomm_status share(primuscomm_group *group, const char *name, comm_buffer *memory,
+                               primuscomm_status (*meet)(primuscomm_group *))
 {
-    comm_shm *shm = group->shm;
-    AUTO_CLOSE int fd = shm_open(name, O_RDWR, 0);
-    void *memory =
-        fd < 0 ? MAP_FAILED : mmap(NULL, shm->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED)
+    if (group->peers[group->rank].local_rank == 0 && memory->bytes)
+        TRY(create(name, memory->bytes, group->local_size));
+    TRY(meet(group));
+    AUTO_CLOSE int fd = memory->bytes ? shm_open(name, O_RDWR, 0) : -1;
+    void *start =
+        fd < 0 ? MAP_FAILED : mmap(NULL, memory->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (start == MAP_FAILED && memory->bytes)
         return FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot map /dev/shm%s: %m", name);
-    shm->boards = memory;
-    shm->rings = (char *)(shm->boards + 2 * (size_t)group->local_size);
-    return PRIMUSCOMM_OK;
+    memory->data = memory->bytes ? start : NULL;
+    return meet(group);
 }
 
-static primuscomm_status share(primuscomm_group *group, const char *name, bool leads)
+primuscomm_status comm_shm_map(primuscomm_group *group, comm_buffer *memory,
+                               primuscomm_status (*meet)(primuscomm_group *))
+{
+    int32_t leader = 0;
+    while (group->peers[leader].local_rank != 0)
+        leader++;
+    char name[40];
+    snprintf(name, sizeof name, "/primuscomm-%016" PRIx64,
+             group->cards[leader].salt + group->shm->mappings++);
+    primuscomm_status status = share(group, name, memory, meet);
+    /* Whoever comes first, so that a leader's death leaves nothing behind. */
+    shm_unlink(name);
+    return status;
+}
+
+void comm_shm_unmap(comm_buffer *memory)
+{
+    if (memory->data)
+        munmap(memory->data, memory->bytes);
+    *memory = (comm_buffer){0};
+}
+
+static primuscomm_status meet_in_setup(primuscomm_group *group)
 {
     char nothing = 0;
-    if (leads && group->local_size > 1)
-        TRY(create(name, group->shm->bytes, group->local_size));
-    TRY(comm_setup_allgather(group, &nothing, 0, &nothing));
-    if (group->local_size > 1)
-        TRY(attach(group, name));
     return comm_setup_allgather(group, &nothing, 0, &nothing);
 }
 
@@ -69,22 +88,19 @@ primuscomm_status comm_shm_open(primuscomm_group *group)
     for (shm->ring_bytes = LARGEST_RING;
          shm->ring_bytes > SMALLEST_RING && rings * shm->ring_bytes > RING_BUDGET;)
         shm->ring_bytes /= 2;
-    shm->bytes = 2 * ranks * sizeof(comm_board) + rings * (sizeof(comm_ring) + shm->ring_bytes);
-    int32_t leader = 0;
-    while (group->peers[leader].local_rank != 0)
-        leader++;
-    char name[40];
-    snprintf(name, sizeof name, "/primuscomm-%016" PRIx64, group->cards[leader].salt);
-    primuscomm_status status = share(group, name, leader == group->rank);
-    /* Whoever comes first, so that a leader's death leaves nothing behind. */
-    shm_unlink(name);
-    return status;
+    if (ranks > 1)
+        shm->memory.bytes =
+            2 * ranks * sizeof(comm_board) + rings * (sizeof(comm_ring) + shm->ring_bytes);
+    TRY(comm_shm_map(group, &shm->memory, meet_in_setup));
+    shm->boards = shm->memory.data;
+    shm->rings = shm->boards ? (char *)(shm->boards + 2 * ranks) : NULL;
+    return PRIMUSCOMM_OK;
 }
 
 void comm_shm_close(primuscomm_group *group)
 {
-    if (group->shm && group->shm->boards)
-        munmap(group->shm->boards, group->shm->bytes);
+    if (group->shm)
+        comm_shm_unmap(&group->shm->memory);
     free(group->shm);
 }
 

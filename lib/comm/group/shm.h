@@ -24,7 +24,8 @@ typedef struct {
 typedef struct comm_shm {
     comm_board *boards;
     char *rings;
-    size_t bytes;
+    comm_buffer memory;
+    uint64_t mappings;
     int64_t ring_bytes; /* a power of two */
     uint32_t turn;      /* of the boards */
 } comm_shm;
@@ -32,6 +33,10 @@ typedef struct comm_shm {
 /* All ranks call it. */
 primuscomm_status comm_shm_open(primuscomm_group *group);
 void comm_shm_close(primuscomm_group *group);
+/* All ranks call it. It maps `memory->bytes` of zeros that the host's ranks share. */
+primuscomm_status comm_shm_map(primuscomm_group *group, comm_buffer *memory,
+                               primuscomm_status (*meet)(primuscomm_group *));
+void comm_shm_unmap(comm_buffer *memory);
 
 /* How far a transfer has come. */
 typedef struct {

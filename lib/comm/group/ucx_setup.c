@@ -16,6 +16,9 @@ static primuscomm_status check(const comm_ucx *ucx, const char *action, ucs_stat
 
 static primuscomm_status load(comm_ucx *ucx)
 {
+    /* A connect that blocks would outlast our deadlines. Only the environment reaches this setting
+     * in every release. */
+    setenv("UCX_TCP_CONN_NB", "y", false);
     void *library = dlopen("libucp.so.0", RTLD_NOW);
     if (!library)
         return FAIL(PRIMUSCOMM_SYSTEM_ERROR,
@@ -65,7 +68,7 @@ primuscomm_status comm_ucx_open(primuscomm_group *group)
     ALLOCATE(group->ucx, 1);
     comm_ucx *ucx = group->ucx;
     pthread_mutex_init(&ucx->mutex, NULL);
-    ALLOCATE(ucx->endpoints, group->size); /* NOLINT(bugprone-sizeof-expression) */
+    ALLOCATE(ucx->endpoints, group->size);
     TRY(load(ucx));
     TRY(start(ucx, group->size));
     ucp_worker_attr_t own = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS};

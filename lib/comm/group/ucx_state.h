@@ -12,11 +12,22 @@
     X(ucp_config_release)                                                                          \
     X(ucp_init_version)                                                                            \
     X(ucp_cleanup)                                                                                 \
-    X(ucp_worker_create) X(ucp_worker_destroy) X(ucp_worker_query) X(ucp_worker_release_address)   \
-        X(ucp_worker_progress) X(ucp_worker_flush_nbx) X(ucp_ep_create) X(ucp_ep_close_nbx)        \
-            X(ucp_ep_print_info) X(ucp_tag_send_nbx) X(ucp_tag_recv_nbx)                           \
-                X(ucp_tag_recv_request_test) X(ucp_request_check_status) X(ucp_request_cancel)     \
-                    X(ucp_request_free) X(ucs_status_string)
+    X(ucp_worker_create)                                                                           \
+    X(ucp_worker_destroy)                                                                          \
+    X(ucp_worker_query)                                                                            \
+    X(ucp_worker_release_address)                                                                  \
+    X(ucp_worker_progress)                                                                         \
+    X(ucp_worker_flush_nbx)                                                                        \
+    X(ucp_ep_create)                                                                               \
+    X(ucp_ep_close_nbx)                                                                            \
+    X(ucp_ep_print_info)                                                                           \
+    X(ucp_tag_send_nbx)                                                                            \
+    X(ucp_tag_recv_nbx)                                                                            \
+    X(ucp_tag_recv_request_test)                                                                   \
+    X(ucp_request_check_status)                                                                    \
+    X(ucp_request_cancel)                                                                          \
+    X(ucp_request_free)                                                                            \
+    X(ucs_status_string)
 
 #define DECLARE_UCX_FUNCTION(name)                                                                 \
     __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses)                                  \

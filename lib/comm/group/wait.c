@@ -1,4 +1,5 @@
 /* How a rank waits, and how a call fails. */
+#include "inquiry.h"
 #include "monitor.h"
 #include "ucx.h"
 
@@ -18,11 +19,24 @@ const char *comm_name_of(const primuscomm_group *group, int32_t rank)
     return name;
 }
 
+static primuscomm_status give_up(primuscomm_group *group, int32_t peer)
+{
+    comm_monitor_complain(group);
+    for (double end = comm_now() + 4 * INQUIRY_SECONDS; !group->failed && comm_now() < end;
+         usleep(1000))
+        group->last_look = comm_now();
+    return FAIL(PRIMUSCOMM_TIMED_OUT, "waited %g s for %s: %s", group->timeout,
+                comm_name_of(group, peer),
+                group->failed ? group->failure : "rank 0 does not answer, or has left");
+}
+
 primuscomm_status comm_pause_slowly(primuscomm_group *group, comm_waiter *waiter, int32_t peer)
 {
     double now = comm_now();
     if (!waiter->since)
         waiter->since = now;
+    atomic_store_explicit(&group->awaited, peer, memory_order_relaxed);
+    atomic_store_explicit(&group->last_look, now, memory_order_relaxed);
     double waited = now - waiter->since;
     bool hopeless = group->failed || group->peers[peer].has_left;
     if (hopeless && !waiter->noticed)
@@ -32,9 +46,7 @@ primuscomm_status comm_pause_slowly(primuscomm_group *group, comm_waiter *waiter
                              : FAIL(PRIMUSCOMM_PEER_FAILED, "%s has left the group",
                                     comm_name_of(group, peer));
     if (waited > group->timeout)
-        return FAIL(PRIMUSCOMM_TIMED_OUT,
-                    "waited %g s for %s; if it is only slow, raise PRIMUSCOMM_TIMEOUT",
-                    group->timeout, comm_name_of(group, peer));
+        return give_up(group, peer);
     /* A sleep of a fiftieth of the wait so far frees the core, and adds little to the wait. */
     if (waited < YIELD_SECONDS || comm_ucx_was_busy(group, now))
         sched_yield();

@@ -58,7 +58,7 @@ primuscomm_status comm_window_reserve(const comm_call *call, comm_window_kind ki
     *memory = own->memory;
     if (!ticket)
         return PRIMUSCOMM_OK;
-    if (!own->exported && call->group->local_size > 1)
+    if (!own->exported && call->group->local_size > 1 && comm_uses_ipc())
         TRY(comm_gpu_export(call->gpu, own->memory, &own->ticket.handle));
     own->exported = true;
     *ticket = own->ticket;
@@ -78,20 +78,29 @@ primuscomm_status comm_window_of(const comm_call *call, int32_t peer, const comm
     for (window *one = windows->all; one; one = one->next)
         if (one->owner == peer && one->ticket.address == ticket->address)
             return *memory = one->memory, PRIMUSCOMM_OK;
-    TRY(comm_gpu_map(call->gpu, &ticket->handle, (void **)memory));
+    primuscomm_status status = comm_gpu_map(call->gpu, &ticket->handle, (void **)memory);
+    if (status != PRIMUSCOMM_OK)
+        return FAIL(status,
+                    "%s; let each rank see all GPUs of its host, or set PRIMUSCOMM_GPU_IPC=0",
+                    primuscomm_last_error());
     return add_window(windows, (window){.owner = peer, *ticket, .memory = *memory});
 }
 
-void comm_windows_close(primuscomm_group *group)
+void comm_windows_unmap(primuscomm_group *group)
+{
+    for (window *one = group->windows ? group->windows->all : NULL; one; one = one->next)
+        if (one->owner != group->rank)
+            comm_gpu_unmap(group->windows->gpu, one->memory);
+}
+
+void comm_windows_close(primuscomm_group *group, bool alone)
 {
     comm_windows *windows = group->windows;
     while (windows && windows->all) {
         AUTO_FREE window *one = windows->all;
         windows->all = one->next;
-        if (one->owner == group->rank)
+        if (one->owner == group->rank && (alone || !one->exported))
             comm_gpu_free(windows->gpu, one->memory);
-        else
-            comm_gpu_unmap(windows->gpu, one->memory);
     }
     free(windows);
 }

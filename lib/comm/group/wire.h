@@ -16,7 +16,14 @@ void comm_place_add(comm_place *place, const struct sockaddr *address);
 bool comm_write_all(int fd, const void *data, size_t bytes, double deadline);
 bool comm_read_all(int fd, void *data, size_t bytes, double deadline);
 
-typedef enum { FRAME_DATA, FRAME_LEAVE, FRAME_FAILURE } comm_frame_kind;
+typedef enum {
+    FRAME_DATA,
+    FRAME_LEAVE,
+    FRAME_FAILURE,
+    FRAME_OVERDUE,
+    FRAME_QUESTION,
+    FRAME_ANSWER
+} comm_frame_kind;
 
 typedef struct {
     uint32_t kind;

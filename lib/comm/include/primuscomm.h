@@ -28,6 +28,7 @@ typedef enum {
     PRIMUSCOMM_TIMED_OUT = 7,
     PRIMUSCOMM_PEER_FAILED = 8, /* another rank has died, left or given up */
     PRIMUSCOMM_MISMATCH = 9,    /* the ranks do not make the same call */
+    PRIMUSCOMM_BAD_PLAN = 10,
 } primuscomm_status;
 
 typedef enum {
@@ -88,10 +89,13 @@ const char *primuscomm_archs(primuscomm_backend backend);
 /* Opens GPU number `ordinal`, or the CPU (ordinal 0). Threads may share the result. */
 primuscomm_status primuscomm_device_open(primuscomm_backend backend, int ordinal,
                                          primuscomm_device **device);
+/* Opens the GPU that is current on this thread. */
+primuscomm_status primuscomm_device_open_current(primuscomm_device **device);
 /* Synchronize and free first. Takes NULL. */
 void primuscomm_device_close(primuscomm_device *device);
 /* Valid until the device is closed. */
 const char *primuscomm_device_name(const primuscomm_device *device);
+int primuscomm_device_number(const primuscomm_device *device);
 
 /* Conveniences: memory from any other allocator of the device serves as well. */
 primuscomm_status primuscomm_alloc(primuscomm_device *device, size_t bytes, void **memory);
@@ -104,6 +108,8 @@ primuscomm_status primuscomm_free(primuscomm_device *device, void *memory);
 primuscomm_status primuscomm_copy(primuscomm_device *device, void *to, const void *from,
                                   size_t bytes, primuscomm_stream stream);
 primuscomm_status primuscomm_synchronize(primuscomm_device *device, primuscomm_stream stream);
+/* Whether the stream records a graph, which no call between ranks can be part of. */
+int32_t primuscomm_is_capturing(primuscomm_device *device, primuscomm_stream stream);
 
 /* ---- Groups of ranks ---- */
 
@@ -210,6 +216,90 @@ primuscomm_status primuscomm_send(primuscomm_group *group, const void *from, siz
                                   int32_t peer, const primuscomm_queue *queue);
 primuscomm_status primuscomm_receive(primuscomm_group *group, void *to, size_t bytes, int32_t peer,
                                      const primuscomm_queue *queue);
+
+/* ---- Execution plans, in the JSON of MSCCL++ ---- */
+
+typedef struct primuscomm_plan primuscomm_plan;
+
+typedef enum {
+    PRIMUSCOMM_ALLREDUCE = 0,
+    PRIMUSCOMM_ALLGATHER = 1,
+    PRIMUSCOMM_REDUCE_SCATTER = 2,
+    PRIMUSCOMM_ALLTOALL = 3,
+    PRIMUSCOMM_OTHER_COLLECTIVE = 4, /* it can run, but its result cannot be verified */
+} primuscomm_collective;
+
+typedef struct {
+    const char *name;
+    const char *id; /* a hash of its content */
+    primuscomm_collective collective;
+    int32_t ranks;
+    int32_t ranks_per_node; /* 0: any */
+    int32_t in_place;
+    int32_t input_chunks, output_chunks;
+    uint64_t alignment;            /* of a chunk's bytes */
+    uint64_t min_bytes, max_bytes; /* of the input; for an allgather, of the output */
+} primuscomm_plan_facts;
+
+/* An error gives the JSON path of the fault. */
+primuscomm_status primuscomm_plan_parse(const char *text, size_t bytes, primuscomm_plan **plan);
+primuscomm_status primuscomm_plan_load(const char *path, primuscomm_plan **plan);
+/* Takes NULL. A registered plan lives on. */
+void primuscomm_plan_free(primuscomm_plan *plan);
+const primuscomm_plan_facts *primuscomm_plan_about(const primuscomm_plan *plan);
+/* The tag at `index`, or NULL past the last. Tags come from the plan's key "tags", or are set. */
+const char *primuscomm_plan_tag(const primuscomm_plan *plan, size_t index, uint64_t *value);
+primuscomm_status primuscomm_plan_set_tag(primuscomm_plan *plan, const char *name, uint64_t value);
+/* How often it has run in this process. */
+uint64_t primuscomm_plan_runs(const primuscomm_plan *plan);
+
+/*
+ * Fails with BAD_PLAN on a deadlock, a race or a wrong result. `findings` may be NULL; it gets
+ * lines of "KIND: TEXT", warnings too, which live as long as the plan.
+ */
+primuscomm_status primuscomm_plan_verify(primuscomm_plan *plan, const char **findings);
+/* Writes an SVG file, in which the operations at fault are red. */
+primuscomm_status primuscomm_plan_draw(const primuscomm_plan *plan, const char *path);
+
+/* One call of a collective. */
+typedef struct {
+    primuscomm_collective collective;
+    const void *from;
+    void *to;
+    size_t input_bytes;
+    primuscomm_type type; /* UINT8 where nothing is reduced */
+    primuscomm_op op;
+    const primuscomm_queue *queue;
+} primuscomm_request;
+
+/* All ranks call it. It does not verify the plan. */
+primuscomm_status primuscomm_plan_run(primuscomm_group *group, primuscomm_plan *plan,
+                                      const primuscomm_request *request);
+
+/*
+ * Verifies the plan, and offers it to the collectives of every group of this process. All ranks
+ * must register the same. The files that PRIMUSCOMM_PLANS names are registered by themselves.
+ */
+primuscomm_status primuscomm_register_plan(primuscomm_plan *plan);
+/* Not while a collective runs. */
+void primuscomm_unregister_plans(void);
+/* Whether any plan is registered for groups of this size. */
+primuscomm_status primuscomm_has_plans(int32_t ranks, int32_t *any);
+
+enum { PRIMUSCOMM_BUILT_IN = -1, PRIMUSCOMM_NO_OPINION = -2 };
+
+/* Gets the plans that fit the call, of which there is at least one, and returns an index or one of
+ * the two above. It must choose the same on all ranks. */
+typedef int32_t primuscomm_selector(const primuscomm_group *group,
+                                    const primuscomm_request *request,
+                                    primuscomm_plan *const *plans, int32_t count, void *context);
+/* NULL leaves the choice to the tuning table, and then to the order of registration. */
+void primuscomm_set_selector(primuscomm_selector *selector, void *context);
+/* What a collective would run: a plan, or NULL for the built-in algorithm. */
+primuscomm_status primuscomm_select(primuscomm_group *group, const primuscomm_request *request,
+                                    primuscomm_plan **plan);
+/* Of the group's first host. */
+int32_t primuscomm_ranks_per_node(const primuscomm_group *group);
 
 /* ---- Expert parallelism: the steps within one rank ---- */
 

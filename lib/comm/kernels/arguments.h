@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../include/primuscomm.h"
+#include "plan_step.h"
 
 enum { BLOCK_THREADS = 256 };
 
@@ -41,16 +42,30 @@ typedef struct {
     int32_t blocks;
 } localize_arguments;
 
-/* Rank r's elements lie at others + r * stride, except for this rank's own. */
+/* Rank r's elements lie at others + r * stride, except for this rank's own. An average is over
+ * `divisor`. */
 typedef struct {
     const char *others, *own;
     char *to;
     int64_t stride, count;
-    int32_t rank, ranks;
+    int32_t rank, ranks, divisor;
     primuscomm_type type;
     primuscomm_op op;
     int32_t blocks;
 } reduce_arguments;
+
+/* Block b runs the steps from next[b] up to ends[b], and moves next[b] on as far as it gets. */
+typedef struct {
+    const plan_step *steps;
+    const plan_place *places;
+    char *const *areas; /* [ranks, AREA_KINDS] */
+    const int32_t *ends;
+    int32_t *next;
+    uint32_t flag;    /* that this launch's packets carry */
+    int32_t patience; /* how often a block looks before it gives the wait back to the host */
+    primuscomm_type type;
+    primuscomm_op op;
+} plan_arguments;
 
 #define FOR_EACH_KERNEL(X)                                                                         \
     X(primuscomm_count_tokens, layout_arguments)                                                   \
@@ -59,4 +74,5 @@ typedef struct {
     X(primuscomm_gather_rows, row_arguments)                                                       \
     X(primuscomm_cast_fp8, fp8_arguments)                                                          \
     X(primuscomm_localize, localize_arguments)                                                     \
+    X(primuscomm_run_plan, plan_arguments)                                                         \
     X(primuscomm_reduce_ranks, reduce_arguments)

@@ -17,6 +17,7 @@
 #define THREAD_INDEX ((int)__builtin_amdgcn_workitem_id_x())
 #define BLOCK_INDEX ((int)__builtin_amdgcn_workgroup_id_x())
 #define FUSED_MULTIPLY_ADD __builtin_fmaf
+#define MOVE_BYTES __builtin_memcpy
 
 DEVICE void block_barrier(void)
 {
@@ -28,6 +29,7 @@ DEVICE void block_barrier(void)
 /* The empty scope is the whole system: other GPUs, and the host. */
 #define SYSTEM_ACQUIRE() __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "")
 #define SYSTEM_RELEASE() __builtin_amdgcn_fence(__ATOMIC_RELEASE, "")
+#define PAUSE() __builtin_amdgcn_s_sleep(1)
 
 #elif defined(__CUDACC__)
 
@@ -38,6 +40,7 @@ DEVICE void block_barrier(void)
 #define THREAD_INDEX ((int)threadIdx.x)
 #define BLOCK_INDEX ((int)blockIdx.x)
 #define FUSED_MULTIPLY_ADD __fmaf_rn
+#define MOVE_BYTES memcpy
 
 DEVICE void block_barrier(void)
 {
@@ -46,6 +49,12 @@ DEVICE void block_barrier(void)
 
 #define SYSTEM_ACQUIRE() asm volatile("fence.acq_rel.sys;" ::: "memory")
 #define SYSTEM_RELEASE() asm volatile("fence.acq_rel.sys;" ::: "memory")
+#define PAUSE()
+#define SYSTEM_LOAD(word) (*(volatile const uint64_t *)(word))
+#define SYSTEM_STORE(word, value) (*(volatile uint64_t *)(word) = (value))
+#define SYSTEM_ADD_ONE(word) atomicAdd_system((unsigned long long *)(word), 1ULL)
+#define SYSTEM_SWAP_IF(word, old, value)                                                           \
+    (atomicCAS_system((unsigned long long *)(word), old, value) == (old))
 
 #else
 
@@ -56,11 +65,22 @@ DEVICE void block_barrier(void)
 #define THREAD_INDEX emulated_thread_index()
 #define BLOCK_INDEX emulated_block_index()
 #define FUSED_MULTIPLY_ADD __builtin_fmaf
+#define MOVE_BYTES __builtin_memcpy
 #define SYSTEM_ACQUIRE() __atomic_thread_fence(__ATOMIC_ACQUIRE)
 #define SYSTEM_RELEASE() __atomic_thread_fence(__ATOMIC_RELEASE)
+#define PAUSE()
 
 int emulated_thread_index(void);
 int emulated_block_index(void);
 void block_barrier(void);
 
+#endif
+
+/* Relaxed, on 64 bits, and in the scope of the whole system. */
+#ifndef SYSTEM_LOAD
+#define SYSTEM_LOAD(word) __atomic_load_n(word, __ATOMIC_RELAXED)
+#define SYSTEM_STORE(word, value) __atomic_store_n(word, value, __ATOMIC_RELAXED)
+#define SYSTEM_ADD_ONE(word) __atomic_fetch_add(word, 1, __ATOMIC_RELAXED)
+#define SYSTEM_SWAP_IF(word, old, value)                                                           \
+    __atomic_compare_exchange_n(word, &(old), value, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)
 #endif

@@ -14,7 +14,7 @@ DEVICE const char *elements_of(const reduce_arguments *args, int32_t rank)
         for (int32_t rank = 1; rank < args->ranks; rank++)                                         \
             value = fold_##name(args->op, value,                                                   \
                                 widen(((const stored *)elements_of(args, rank))[at]));             \
-        value = args->op == PRIMUSCOMM_AVERAGE ? value / (wide)args->ranks : value;                \
+        value = args->op == PRIMUSCOMM_AVERAGE ? value / (wide)args->divisor : value;              \
         ((stored *)args->to)[at] = narrow(value);                                                  \
         break;                                                                                     \
     }

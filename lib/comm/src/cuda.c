@@ -13,6 +13,8 @@ static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(alloc, "cuMemAlloc_v2"),
     RUNTIME_SYMBOL(free, "cuMemFree_v2"),
     RUNTIME_SYMBOL(synchronize, "cuStreamSynchronize"),
+    RUNTIME_SYMBOL(current_device, "cuCtxGetDevice"),
+    RUNTIME_SYMBOL(is_capturing, "cuStreamIsCapturing"),
     RUNTIME_SYMBOL(ipc_export, "cuIpcGetMemHandle"),
     RUNTIME_SYMBOL(ipc_open, "cuIpcOpenMemHandle_v2"),
     RUNTIME_SYMBOL(ipc_close, "cuIpcCloseMemHandle"),

@@ -24,7 +24,6 @@ static primuscomm_status open_any_gpu(int ordinal, comm_gpu **gpu)
 
 static primuscomm_status open_backend(primuscomm_backend backend, int ordinal, comm_gpu **gpu)
 {
-    REQUIRE(ordinal >= 0, "the device number %d is negative", ordinal);
     switch (backend) {
     case PRIMUSCOMM_CPU:
         REQUIRE(ordinal == 0, "the CPU is device 0, not %d", ordinal);
@@ -39,8 +38,8 @@ static primuscomm_status open_backend(primuscomm_backend backend, int ordinal, c
     return FAIL(PRIMUSCOMM_BAD_ARGUMENT, "unknown backend %d", (int)backend);
 }
 
-primuscomm_status primuscomm_device_open(primuscomm_backend backend, int ordinal,
-                                         primuscomm_device **device)
+static primuscomm_status open_device(primuscomm_backend backend, int ordinal,
+                                     primuscomm_device **device)
 {
     REQUIRE(device, "the place for the device is NULL");
     *device = calloc(1, sizeof **device);
@@ -54,6 +53,25 @@ primuscomm_status primuscomm_device_open(primuscomm_backend backend, int ordinal
     return status;
 }
 
+primuscomm_status primuscomm_device_open(primuscomm_backend backend, int ordinal,
+                                         primuscomm_device **device)
+{
+    if (device)
+        *device = NULL;
+    REQUIRE(ordinal >= 0, "the device number %d is negative", ordinal);
+    return open_device(backend, ordinal, device);
+}
+
+primuscomm_status primuscomm_device_open_current(primuscomm_device **device)
+{
+    return open_device(PRIMUSCOMM_ANY_GPU, CURRENT_GPU, device);
+}
+
+int32_t primuscomm_is_capturing(primuscomm_device *device, primuscomm_stream stream)
+{
+    return device && device->gpu && comm_gpu_is_capturing(device->gpu, stream);
+}
+
 void primuscomm_device_close(primuscomm_device *device)
 {
     if (device && device->gpu)
@@ -64,6 +82,11 @@ void primuscomm_device_close(primuscomm_device *device)
 const char *primuscomm_device_name(const primuscomm_device *device)
 {
     return device->gpu ? device->gpu->name : "CPU";
+}
+
+int primuscomm_device_number(const primuscomm_device *device)
+{
+    return device->gpu ? device->gpu->device : 0;
 }
 
 primuscomm_status primuscomm_alloc(primuscomm_device *device, size_t bytes, void **memory)

@@ -26,3 +26,28 @@ enum { ERROR_CAPACITY = 1024 };
         if (!((pointer) = calloc(MAX((size_t)(count), 1), sizeof *(pointer))))                     \
             return FAIL(PRIMUSCOMM_NO_MEMORY, "no memory for %s", #pointer);                       \
     } while (0)
+
+#define LIST(type)                                                                                 \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
+#define EACH(item, list)                                                                           \
+    for (__typeof__(*(list).items) *item = (list).items;                                           \
+         item && item < (list).items + (list).count;                                               \
+         item++) /* NOLINT(bugprone-macro-parentheses) */
+
+/* Adds an item to a LIST, or returns. */
+#define PUSH(list, ...)                                                                            \
+    do {                                                                                           \
+        if ((list).count == (list).capacity) {                                                     \
+            void *grown_ =                                                                         \
+                reallocarray((list).items, 2 * (list).capacity + 4, sizeof *(list).items);         \
+            if (!grown_)                                                                           \
+                return FAIL(PRIMUSCOMM_NO_MEMORY, "no memory for %s", #list);                      \
+            (list).items = grown_;                                                                 \
+            (list).capacity = 2 * (list).capacity + 4;                                             \
+        }                                                                                          \
+        (list).items[(list).count] = __VA_ARGS__;                                                  \
+        (list).count++;                                                                            \
+    } while (0)

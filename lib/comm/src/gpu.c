@@ -37,6 +37,9 @@ static primuscomm_status find_device(comm_gpu *gpu, int ordinal)
     if (error != 0)
         return FAIL(PRIMUSCOMM_NO_GPU, "the runtime finds no usable GPU: %s (error %d)",
                     gpu->vendor->describe(gpu, error), error);
+    /* A thread that has chosen none has the first. */
+    if (ordinal == CURRENT_GPU && gpu->runtime.current_device(&ordinal) != 0)
+        ordinal = 0;
     if (ordinal >= count)
         return FAIL(PRIMUSCOMM_NO_GPU, "no GPU %d: the runtime sees %d", ordinal, count);
     TRY(check(gpu, "finding the GPU", gpu->runtime.device_get(&gpu->device, ordinal)));
@@ -152,4 +155,10 @@ primuscomm_status comm_gpu_map(comm_gpu *gpu, const comm_ipc_handle *handle, voi
 void comm_gpu_unmap(comm_gpu *gpu, void *memory)
 {
     (void)ON_GPU(gpu, gpu->runtime.ipc_close(memory));
+}
+
+bool comm_gpu_is_capturing(comm_gpu *gpu, primuscomm_stream stream)
+{
+    int status = 0;
+    return ON_GPU(gpu, gpu->runtime.is_capturing(stream, &status)) == 0 && status;
 }

@@ -40,6 +40,8 @@ struct comm_vendor {
 extern const comm_vendor comm_cuda;
 extern const comm_vendor comm_hip;
 
+enum { CURRENT_GPU = -1 };
+
 primuscomm_status comm_gpu_open(const comm_vendor *vendor, int ordinal, comm_gpu **opened);
 void comm_gpu_close(comm_gpu *gpu);
 primuscomm_status comm_gpu_alloc(comm_gpu *gpu, size_t bytes, void **memory);
@@ -56,3 +58,4 @@ primuscomm_status comm_gpu_export(comm_gpu *gpu, void *memory, comm_ipc_handle *
 /* Maps another process's allocation. */
 primuscomm_status comm_gpu_map(comm_gpu *gpu, const comm_ipc_handle *handle, void **memory);
 void comm_gpu_unmap(comm_gpu *gpu, void *memory);
+bool comm_gpu_is_capturing(comm_gpu *gpu, primuscomm_stream stream);

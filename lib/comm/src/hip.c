@@ -24,7 +24,8 @@ static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(ipc_close, "hipIpcCloseMemHandle"),
     RUNTIME_SYMBOL(hip.error_string, "hipGetErrorString"),
     RUNTIME_SYMBOL(hip.copy, "hipMemcpyAsync"),
-    RUNTIME_SYMBOL(hip.get_device, "hipGetDevice"),
+    RUNTIME_SYMBOL(current_device, "hipGetDevice"),
+    RUNTIME_SYMBOL(is_capturing, "hipStreamIsCapturing"),
     RUNTIME_SYMBOL(hip.set_device, "hipSetDevice"),
     {NULL, 0},
 };
@@ -54,7 +55,7 @@ static int copy(const comm_gpu *gpu, void *to, const void *from, size_t bytes, v
 
 static int enter(const comm_gpu *gpu, int *previous)
 {
-    int error = gpu->runtime.hip.get_device(previous);
+    int error = gpu->runtime.current_device(previous);
     return error || *previous == gpu->device ? error : gpu->runtime.hip.set_device(gpu->device);
 }
 

@@ -14,9 +14,9 @@ enum { BLOCK_ELEMENTS = 1024 };
 
 /* An array may be both read and written, but only at the same index. */
 #ifdef __clang__
-#define EACH(i, count) for (size_t i = 0; (i) < (count); (i)++)
+#define LANES(i, count) for (size_t i = 0; (i) < (count); (i)++)
 #else
-#define EACH(i, count) _Pragma("GCC ivdep") for (size_t i = 0; (i) < (count); (i)++)
+#define LANES(i, count) _Pragma("GCC ivdep") for (size_t i = 0; (i) < (count); (i)++)
 #endif
 #define INLINE static inline __attribute__((always_inline))
 
@@ -26,9 +26,11 @@ enum { BLOCK_ELEMENTS = 1024 };
                            stored *also, size_t count)                                             \
     {                                                                                              \
         if (also)                                                                                  \
-            EACH(i, count) also[i] = to[i] = narrow(fold_##name(op, widen(a[i]), widen(b[i])));    \
+            LANES (i, count)                                                                       \
+                also[i] = to[i] = narrow(fold_##name(op, widen(a[i]), widen(b[i])));               \
         else                                                                                       \
-            EACH(i, count) to[i] = narrow(fold_##name(op, widen(a[i]), widen(b[i])));              \
+            LANES (i, count)                                                                       \
+                to[i] = narrow(fold_##name(op, widen(a[i]), widen(b[i])));                         \
     }                                                                                              \
     INLINE void many_##name(primuscomm_op op, int32_t divisor, const void *const *sources,         \
                             int source_count, stored *to, stored *also, size_t count)              \
@@ -39,14 +41,16 @@ enum { BLOCK_ELEMENTS = 1024 };
             size_t size = count - first < BLOCK_ELEMENTS ? count - first : BLOCK_ELEMENTS;         \
             wide values[BLOCK_ELEMENTS];                                                           \
             const stored *from = (const stored *)sources[0] + first;                               \
-            EACH(i, size) values[i] = widen(from[i]);                                              \
+            LANES (i, size)                                                                        \
+                values[i] = widen(from[i]);                                                        \
             for (int source = 1; source < source_count; source++) {                                \
                 from = (const stored *)sources[source] + first;                                    \
-                EACH(i, size) values[i] = fold_##name(op, values[i], widen(from[i]));              \
+                LANES (i, size)                                                                    \
+                    values[i] = fold_##name(op, values[i], widen(from[i]));                        \
             }                                                                                      \
-            EACH(i, size)                                                                          \
-            to[first + i] =                                                                        \
-                narrow((op == PRIMUSCOMM_AVERAGE ? values[i] / (wide)divisor : values[i]));        \
+            LANES (i, size)                                                                        \
+                to[first + i] =                                                                    \
+                    narrow((op == PRIMUSCOMM_AVERAGE ? values[i] / (wide)divisor : values[i]));    \
             if (also)                                                                              \
                 memcpy(also + first, to + first, size * sizeof *to);                               \
         }                                                                                          \

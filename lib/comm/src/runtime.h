@@ -24,6 +24,8 @@ typedef struct {
     int (*alloc)(void **memory, size_t bytes);
     int (*free)(void *memory);
     int (*synchronize)(void *stream);
+    int (*current_device)(int *device);
+    int (*is_capturing)(void *stream, int *status);
     int (*ipc_export)(comm_ipc_handle *handle, void *memory);
     int (*ipc_open)(void **memory, comm_ipc_handle handle, unsigned flags);
     int (*ipc_close)(void *memory);
@@ -39,7 +41,6 @@ typedef struct {
         struct {
             const char *(*error_string)(int error);
             int (*copy)(void *to, const void *from, size_t bytes, int kind, void *stream);
-            int (*get_device)(int *device);
             int (*set_device)(int device);
         } hip;
     };

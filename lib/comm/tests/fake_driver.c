@@ -144,6 +144,19 @@ int API(cuStreamSynchronize, hipStreamSynchronize)(__attribute__((unused)) void 
     return 0;
 }
 
+int API(cuCtxGetDevice, hipGetDevice)(int *device)
+{
+    NEED_CONTEXT();
+    *device = fake_driver.current_device;
+    return 0;
+}
+
+int API(cuStreamIsCapturing, hipStreamIsCapturing)(void *stream, int *status)
+{
+    *status = getenv("FAKE_CAPTURING") != NULL;
+    return 0;
+}
+
 #ifdef FAKE_HIP
 
 const char *hipGetErrorString(__attribute__((unused)) int error)
@@ -157,12 +170,6 @@ int hipMemcpyAsync(void *to, const void *from, size_t bytes, int kind,
     enum { MEMCPY_DEFAULT = 4 };
     fake_stream_copy(to, from, bytes);
     return kind == MEMCPY_DEFAULT ? 0 : INVALID_VALUE;
-}
-
-int hipGetDevice(int *device)
-{
-    *device = fake_driver.current_device;
-    return 0;
 }
 
 int hipSetDevice(int device)

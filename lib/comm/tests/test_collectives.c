@@ -163,6 +163,11 @@ TEST(gpus_of_one_host)
 TEST(gpus_of_several_hosts)
 {
     check_on((cluster){3, 2, true}, 9001);
+    setenv("PRIMUSCOMM_GPU_IPC", "0", true);
+    setenv("FAKE_FAILURE", "hipIpcOpenMemHandle 1", true);
+    check_on((cluster){2, 1, true}, 513);
+    unsetenv("PRIMUSCOMM_GPU_IPC");
+    unsetenv("FAKE_FAILURE");
 }
 
 static void grow_windows(member *self)

@@ -45,7 +45,25 @@ static void stall(member *self)
         EXPECT_FAILS(sum_of(self, 4), PRIMUSCOMM_TIMED_OUT, "waited 0.3 s for rank 1 on node");
     while (primuscomm_health(self->group) == PRIMUSCOMM_OK)
         usleep(1000);
-    EXPECT(strstr(primuscomm_last_error(), "an allreduce of rank 0 on node0: waited"));
+    EXPECT(strstr(primuscomm_last_error(), "has not made the call"));
+}
+
+/* Ranks 0 and 1 wait in a chain that ends at rank 2. */
+static void freeze(member *self)
+{
+    pid_t frozen = getpid();
+    EXPECT_OK(primuscomm_broadcast(self->group, &frozen, &frozen, sizeof frozen, 2, NULL));
+    if (self->rank == 2)
+        raise(SIGSTOP);
+    primuscomm_set_timeout(self->group, self->rank ? 100 : 1);
+    EXPECT_FAILS(primuscomm_receive(self->group, NULL, 0, self->rank + 1, NULL),
+                 PRIMUSCOMM_TIMED_OUT, "because rank 2 on node0 does not answer");
+    kill(frozen, SIGKILL);
+}
+
+TEST(a_wait_that_runs_out_names_the_end_of_the_chain)
+{
+    run_ranks((cluster){3}, freeze);
 }
 
 TEST(a_wait_has_a_deadline_that_names_the_peer)
@@ -209,6 +227,7 @@ int main(void)
         cmocka_unit_test(a_dead_rank_fails_all_the_others),
         cmocka_unit_test(a_wait_has_a_deadline_that_names_the_peer),
         cmocka_unit_test(a_rank_that_leaves_fails_only_waits_for_itself),
+        cmocka_unit_test(a_wait_that_runs_out_names_the_end_of_the_chain),
         cmocka_unit_test(calls_that_differ_are_an_error),
         cmocka_unit_test(one_ranks_bad_call_is_told_to_the_others),
         cmocka_unit_test(an_absent_rank_is_named_on_every_other),

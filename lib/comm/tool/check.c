@@ -35,6 +35,8 @@ int tool_check(const tool_options *options)
                                                       : USUAL_TIMEOUT,
                                     .without_absent = true};
     primuscomm_status status = primuscomm_join(&join, &run.group) ?: examine(&run);
+    if (status != PRIMUSCOMM_OK && options->json && run.group && primuscomm_rank(run.group) == 0)
+        check_print_failure(primuscomm_launch_size(run.group), primuscomm_last_error());
     int code = status != PRIMUSCOMM_OK ? tool_report(status) : run.suspect_count > 0;
     primuscomm_leave(run.group);
     free(run.identities);

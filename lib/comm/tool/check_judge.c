@@ -10,7 +10,7 @@ static int compare_floats(const void *a, const void *b)
 }
 
 /* The upper quartile: among three hosts, one bad one spoils two thirds of the pairs. */
-primuscomm_status check_find_usual(check_run *run)
+primuscomm_status check_find_usual(check_run *run, bool alone)
 {
     AUTO_FREE float *speeds = NULL;
     ALLOCATE(speeds, (size_t)run->ranks * run->ranks);
@@ -18,10 +18,11 @@ primuscomm_status check_find_usual(check_run *run)
         size_t count = 0;
         for (int32_t from = 0; from < run->ranks; from++)
             for (int32_t to = 0; to < run->ranks; to++)
-                if (from != to && check_is_remote(run, from, to) == remote)
+                if (from != to && check_is_remote(run, from, to) == remote &&
+                    (!alone || !remote || check_pair_of(run, from, to)->tries))
                     speeds[count++] = check_pair_of(run, from, to)->gbps;
         qsort(speeds, count, sizeof *speeds, compare_floats);
-        run->usual[remote] = count ? speeds[count * 3 / 4] : 0;
+        run->usual[remote][alone] = count ? speeds[count * 3 / 4] : 0;
     }
     return PRIMUSCOMM_OK;
 }
@@ -30,9 +31,11 @@ primuscomm_status check_find_usual(check_run *run)
 bool check_is_slow(const check_run *run, int32_t from, int32_t to)
 {
     bool remote = check_is_remote(run, from, to);
-    double limit = run->usual[remote] * run->options->slow_below;
-    return from != to && check_pair_of(run, from, to)->gbps <
-                             (remote ? MAX(limit, run->options->least_gbps) : limit / 2);
+    const check_pair *pair = check_pair_of(run, from, to);
+    double limit = check_usual_for(run, from, to) * run->options->slow_below;
+    if (pair->doubted && !pair->tries)
+        return true;
+    return from != to && pair->gbps < (remote ? MAX(limit, run->options->least_gbps) : limit / 2);
 }
 
 static bool is_confirmed(const check_run *run, int32_t from, int32_t to)
@@ -129,7 +132,8 @@ static void find_slow_ranks(check_run *run, const record *records, bool *blamed)
             EXPLAIN(add_suspect(run, sends ? "sender" : "receiver", i / 2, -1),
                     "it %s %d of %d ranks at %.3g Gb/s, and the usual is %.3g",
                     sends ? "sends to" : "receives from", one->slow, one->known,
-                    one->gbps / one->slow, run->usual[check_is_remote(run, i / 2, one->peer)]);
+                    one->gbps / one->slow,
+                    run->usual[check_is_remote(run, i / 2, one->peer)][true]);
     }
 }
 
@@ -156,7 +160,7 @@ static void find_bad_links(check_run *run, const bool *blamed)
                 EXPLAIN(suspect, "the data arrive changed");
             else
                 EXPLAIN(suspect, "it moves %.3g Gb/s, and the usual is %.3g", pair->gbps,
-                        run->usual[check_is_remote(run, from, to)]);
+                        check_usual_for(run, from, to));
         }
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     int32_t rank;
     uint64_t *words;
     size_t largest;
+    bool alone; /* no other rank of the two hosts is measuring */
 } meter;
 
 typedef struct {
@@ -71,8 +72,8 @@ static primuscomm_status time_from(const meter *self, int32_t from)
             repeats = -1;
         }
     }
-    pair->gbps = MAX(pair->gbps, (float)((double)bytes * 8e-9 / least));
-    pair->tries++;
+    pair->gbps = MAX(pair->tries ? pair->gbps : 0, (float)((double)bytes * 8e-9 / least));
+    pair->tries += self->alone;
     return primuscomm_send(self->group, &(order){0}, sizeof(order), from, NULL);
 }
 
@@ -90,19 +91,60 @@ static primuscomm_status share_results(const meter *self)
                                 run->ranks * sizeof *run->pairs, NULL);
 }
 
-/* A round-robin tournament. With an odd number of ranks, one rests in each round. */
+/* In a round-robin tournament. With an odd number of players, one gets a number past the last. */
+static int32_t opponent_of(int32_t player, int32_t round, int32_t players)
+{
+    int32_t last = players - 1 + players % 2;
+    int32_t other = player == last ? round : (2 * round + last - player) % last;
+    return other == player ? last : other;
+}
+
+static primuscomm_status play(const meter *self, int32_t a, int32_t b)
+{
+    if (a < self->run->ranks && b < self->run->ranks) {
+        TRY(measure(self, MIN(a, b), MAX(a, b)));
+        TRY(measure(self, MAX(a, b), MIN(a, b)));
+    }
+    return primuscomm_barrier(self->group);
+}
+
 static primuscomm_status meet_all(const meter *self)
 {
-    int32_t ranks = self->run->ranks, last = ranks - 1 + ranks % 2;
-    for (int32_t round = 0; round < last; round++) {
-        int32_t other = self->rank == last ? round : (2 * round + last - self->rank) % last;
-        other = other == self->rank ? last : other;
-        if (other < ranks) {
-            TRY(measure(self, MIN(self->rank, other), MAX(self->rank, other)));
-            TRY(measure(self, MAX(self->rank, other), MIN(self->rank, other)));
-        }
-        TRY(primuscomm_barrier(self->group));
-    }
+    int32_t ranks = self->run->ranks;
+    for (int32_t round = 0; round < ranks - 1 + ranks % 2; round++)
+        TRY(play(self, self->rank, opponent_of(self->rank, round, ranks)));
+    return share_results(self);
+}
+
+/* The host's first rank, or one past the last. */
+static int32_t leader_of(const meter *self, int32_t host)
+{
+    int32_t rank = 0;
+    while (rank < self->run->ranks && primuscomm_host_number(self->group, rank) != host)
+        rank++;
+    return rank;
+}
+
+/* Ranks that share a NIC hide how fast it is, so the hosts meet again with one rank each. */
+static primuscomm_status meet_hosts(const meter *self, int32_t hosts)
+{
+    int32_t own = primuscomm_host_number(self->group, self->rank);
+    for (int32_t round = 0; round < hosts - 1 + hosts % 2; round++)
+        TRY(play(self, leader_of(self, own), leader_of(self, opponent_of(own, round, hosts))));
+    return share_results(self);
+}
+
+static primuscomm_status spread_doubt(const meter *self, int32_t hosts)
+{
+    const check_run *run = self->run;
+    AUTO_FREE int32_t *leaders = NULL;
+    ALLOCATE(leaders, hosts);
+    for (int32_t host = 0; host < hosts; host++)
+        leaders[host] = leader_of(self, host);
+    int32_t own = leaders[primuscomm_host_number(self->group, self->rank)];
+    for (int32_t from = 0; from < run->ranks; from++)
+        check_pair_of(run, from, self->rank)->doubted =
+            check_is_slow(run, leaders[primuscomm_host_number(self->group, from)], own);
     return share_results(self);
 }
 
@@ -155,8 +197,17 @@ primuscomm_status check_measure(check_run *run)
     AUTO_FREE uint64_t *words = NULL;
     ALLOCATE(words, self.largest / sizeof *words);
     self.words = memset(words, 1, self.largest);
+    int32_t hosts = 0;
+    for (int32_t rank = 0; rank < run->ranks; rank++)
+        hosts = MAX(hosts, primuscomm_host_number(run->group, rank) + 1);
+    self.alone = hosts == run->ranks;
     TRY(meet_all(&self));
-    TRY(check_find_usual(run));
+    TRY(check_find_usual(run, false));
+    self.alone = true;
+    if (hosts < run->ranks)
+        TRY(meet_hosts(&self, hosts));
+    TRY(check_find_usual(run, true));
+    TRY(spread_doubt(&self, hosts));
     for (int i = 0; i < RETESTS; i++)
         TRY(retest(&self));
     return PRIMUSCOMM_OK;

@@ -28,7 +28,7 @@ static void print_cell(const check_run *run, int32_t row, int32_t column, int32_
             if (from == to)
                 continue;
             gbps = check_pair_of(run, from, to)->gbps;
-            double share = gbps / run->usual[check_is_remote(run, from, to)];
+            double share = gbps / check_usual_for(run, from, to);
             worst = worst < 0 ? share : MIN(worst, share);
             slow |= check_is_slow(run, from, to);
         }
@@ -76,11 +76,11 @@ void check_print_text(const check_run *run)
 {
     printf("%d of %d ranks; measured with host memory\n", run->ranks,
            primuscomm_launch_size(run->group));
-    if (run->usual[0])
-        printf("within a host: shm, usually %.3g Gb/s\n", run->usual[0]);
-    if (run->usual[1])
+    if (run->usual[0][true])
+        printf("within a host: shm, usually %.3g Gb/s\n", run->usual[0][true]);
+    if (run->usual[1][true])
         printf("between hosts: UCX over %s, usually %.3g Gb/s\n", run->identities->transport,
-               run->usual[1]);
+               run->usual[1][true]);
     for (int kind = 0; kind < VERSION_KINDS; kind++)
         printf("%s %s%s", check_version_names[kind], run->identities->versions[kind],
                kind + 1 < VERSION_KINDS ? "; " : "\n");
@@ -157,4 +157,11 @@ void check_print_json(const check_run *run)
     fputs("], \"suspects\": [", stdout);
     print_suspects(run);
     puts("]}");
+}
+
+void check_print_failure(int32_t ranks, const char *error)
+{
+    printf("{\"ranks\": %d, \"pairs\": [], \"suspects\": [{\"kind\": \"failure\"", ranks);
+    print_string(", \"detail\": ", error);
+    puts("}], \"exclude\": []}");
 }

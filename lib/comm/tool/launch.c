@@ -56,3 +56,9 @@ primuscomm_status tool_open_device(const primuscomm_group *group, bool gpu,
                ? primuscomm_device_open(PRIMUSCOMM_ANY_GPU, 0, device)
                : status;
 }
+
+bool tool_has_launcher(void)
+{
+    return comm_getenv("WORLD_SIZE") || comm_getenv("OMPI_COMM_WORLD_SIZE") ||
+           comm_getenv("PMI_SIZE") || comm_getenv("SLURM_STEP_NUM_TASKS");
+}

@@ -10,6 +10,10 @@ static const struct {
      "Measure all pairs of ranks, and name the bad node"},
     {"bench", VERB_BENCH, tool_bench, "bench [COLLECTIVE] [FLAG]...",
      "Time allreduce, allgather, reduce_scatter, broadcast, reduce, alltoall or sendrecv"},
+    {"plan verify", VERB_VERIFY, tool_plan_verify, "plan verify FILE... [FLAG]...",
+     "Prove a plan free of deadlocks, races and wrong results"},
+    {"plan run", VERB_RUN, tool_plan_run, "plan run FILE [FLAG]...",
+     "Run a plan, check its numbers and time it"},
 };
 
 static void print_usage(FILE *stream)
@@ -23,18 +27,24 @@ static void print_usage(FILE *stream)
 
 int main(int argc, char **argv)
 {
-    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
+    int words = argc > 2 && strcmp(argv[1], "plan") == 0 ? 2 : 1;
+    if (argc > 1 && (strcmp(argv[words], "--help") == 0 || strcmp(argv[words], "-h") == 0))
         return print_usage(stdout), 0;
+    char name[64] = "";
+    if (argc > 1)
+        snprintf(name, sizeof name, "%s%s", words == 2 ? "plan " : "", argv[words]);
     /* UCX would write into our results. */
     setenv("UCX_LOG_FILE", "stderr", false);
-    for (size_t i = 0; argc > 1 && i < COUNT(verbs); i++) {
-        if (strcmp(argv[1], verbs[i].name) != 0)
+    for (size_t i = 0; i < COUNT(verbs); i++) {
+        if (strcmp(name, verbs[i].name) != 0)
             continue;
-        tool_options options = {.factor = 2, .slow_below = 0.5};
-        int parsed = tool_parse(verbs[i].id, verbs[i].usage, argv + 2, &options);
-        return parsed == 1 ? 0 : parsed ?: tool_launch(verbs[i].run, &options);
+        tool_options options = {argv + words + 1, .factor = 2, .slow_below = 0.5};
+        int parsed = tool_parse(verbs[i].id, verbs[i].usage, options.operands, &options);
+        if (parsed)
+            return parsed == 1 ? 0 : parsed;
+        return words == 2 ? verbs[i].run(&options) : tool_launch(verbs[i].run, &options);
     }
     if (argc > 1)
-        tool_refuse("unknown verb \"%s\"", argv[1]);
+        tool_refuse("unknown verb \"%s\"", name);
     return print_usage(stderr), EXIT_USAGE;
 }

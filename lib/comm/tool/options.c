@@ -56,6 +56,11 @@ static bool read_type(const char *text, void *field)
            read_choice(tool_type_names, text, field);
 }
 
+static bool read_path(const char *text, void *field)
+{
+    return *(*(const char **)field = text);
+}
+
 static bool read_op(const char *text, void *field)
 {
     return read_choice(tool_op_names, text, field);
@@ -70,8 +75,9 @@ static const struct flag {
     size_t offset;
     const char *help;
 } flags[] = {
-    {~0U, "-n", "--ranks", "N", read_count, FIELD(local_ranks), "start this many ranks here"},
-    {~0U, "", "--timeout", "SECONDS", read_number, FIELD(timeout),
+    {~VERB_VERIFY, "-n", "--ranks", "N", read_count, FIELD(local_ranks),
+     "start this many ranks here"},
+    {~VERB_VERIFY, "", "--timeout", "SECONDS", read_number, FIELD(timeout),
      "for the ranks to meet, and for each wait"},
     {VERB_CHECK, "", "--json", "", NULL, FIELD(json), "print one JSON object"},
     {VERB_CHECK, "", "--bytes", "SIZE", read_size, FIELD(largest), "the largest message; 32M"},
@@ -79,15 +85,24 @@ static const struct flag {
      "of the usual speed; 0.5"},
     {VERB_CHECK, "", "--min-gbps", "NUMBER", read_number, FIELD(least_gbps),
      "between hosts, whatever the others reach"},
-    {VERB_BENCH, "-b", "--minbytes", "SIZE", read_size, FIELD(smallest), "the first size; 8"},
-    {VERB_BENCH, "-e", "--maxbytes", "SIZE", read_size, FIELD(largest), "the last size; 64M"},
-    {VERB_BENCH, "-f", "--stepfactor", "N", read_count, FIELD(factor), "between sizes; 2"},
-    {VERB_BENCH, "", "--iters", "N", read_count, FIELD(iterations),
+    {VERB_BENCH | VERB_RUN, "-b", "--minbytes", "SIZE", read_size, FIELD(smallest),
+     "the first size; 8"},
+    {VERB_BENCH | VERB_RUN, "-e", "--maxbytes", "SIZE", read_size, FIELD(largest),
+     "the last size; 64M"},
+    {VERB_BENCH | VERB_RUN, "-f", "--stepfactor", "N", read_count, FIELD(factor),
+     "between sizes; 2"},
+    {VERB_BENCH | VERB_RUN, "", "--iters", "N", read_count, FIELD(iterations),
      "calls for each size; by default as many as fill 20 ms"},
-    {VERB_BENCH, "-d", "--datatype", "TYPE", read_type, FIELD(type),
+    {VERB_BENCH | VERB_RUN, "-d", "--datatype", "TYPE", read_type, FIELD(type),
      "float, double, bfloat16, half, int8, uint8, int16, int32, uint32, int64 or uint64"},
-    {VERB_BENCH, "-o", "--op", "OP", read_op, FIELD(op), "sum, prod, min, max or avg"},
-    {VERB_BENCH, "", "--gpu", "", NULL, FIELD(gpu), "use arrays on each rank's GPU"},
+    {VERB_BENCH | VERB_RUN, "-o", "--op", "OP", read_op, FIELD(op), "sum, prod, min, max or avg"},
+    {VERB_BENCH | VERB_RUN, "", "--gpu", "", NULL, FIELD(gpu), "use arrays on each rank's GPU"},
+    {VERB_BENCH, "", "--plans", "PATH", read_path, FIELD(plans), "in place of PRIMUSCOMM_PLANS"},
+    {VERB_BENCH, "", "--tune", "", NULL, FIELD(tune),
+     "time each plan that fits, and write the fastest into the tuning table"},
+    {VERB_RUN, "", "--no-verify", "", NULL, FIELD(unverified), "run it even if it has a fault"},
+    {VERB_RUN, "", "--shuffle", "SEED", read_count, FIELD(shuffle), "hold blocks back at random"},
+    {VERB_VERIFY, "", "--svg", "FILE", read_path, FIELD(svg), "draw the plan"},
 };
 
 int tool_refuse(const char *format, ...)
@@ -132,11 +147,13 @@ static const struct flag *find_flag(unsigned verb, const char *word, const char 
 
 int tool_parse(unsigned verb, const char *usage, char **words, tool_options *options)
 {
+    char **operand = options->operands;
     for (const char *word, *value; (word = *words++);) {
         if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
             return print_help(verb, usage), 1;
-        if (*word != '-' && verb != VERB_CHECK && !options->operand) {
-            options->operand = word;
+        if (*word != '-' && verb != VERB_CHECK &&
+            (verb == VERB_VERIFY || operand == options->operands)) {
+            *operand++ = (char *)word;
             continue;
         }
         const struct flag *flag = *word == '-' ? find_flag(verb, word, &value) : NULL;
@@ -148,5 +165,6 @@ int tool_parse(unsigned verb, const char *usage, char **words, tool_options *opt
             return tool_refuse("%s takes %s, not \"%s\": %s", flag->name, flag->value, value ?: "",
                                flag->help);
     }
+    *operand = NULL;
     return 0;
 }

@@ -8,12 +8,13 @@
 enum { EXIT_USAGE = 2 };
 
 typedef struct {
-    const char *operand;
+    char **operands; /* ends with NULL */
+    const char *svg, *plans;
     long local_ranks;
     double timeout;
-    bool json, gpu;
+    bool json, gpu, tune, unverified;
     size_t smallest, largest;
-    long factor, iterations;
+    long factor, iterations, shuffle;
     primuscomm_type type;
     primuscomm_op op;
     double slow_below, least_gbps;
@@ -21,9 +22,11 @@ typedef struct {
 
 /* Each runs on every rank, and returns the exit code. */
 typedef int tool_verb(const tool_options *options);
-tool_verb tool_check, tool_bench;
+tool_verb tool_check, tool_bench, tool_plan_verify, tool_plan_run;
+/* `plan` may be NULL. */
+int tool_measure(const tool_options *options, primuscomm_plan *plan);
 
-enum { VERB_CHECK = 1, VERB_BENCH = 2 };
+enum { VERB_CHECK = 1, VERB_BENCH = 2, VERB_RUN = 4, VERB_VERIFY = 8 };
 
 /* Returns 0, 1 after printing the help, or EXIT_USAGE. */
 int tool_parse(unsigned verb, const char *usage, char **words, tool_options *options);
@@ -35,6 +38,7 @@ int tool_report(primuscomm_status status);
 
 /* Runs the verb in this process, or in `local_ranks` children. */
 int tool_launch(tool_verb *verb, const tool_options *options);
+bool tool_has_launcher(void);
 /* Opens the GPU that belongs to this rank, or the CPU. */
 primuscomm_status tool_open_device(const primuscomm_group *group, bool gpu,
                                    primuscomm_device **device);

@@ -6,8 +6,8 @@
 
 #define FILL_SECONDS 0.02
 
-const char *const trial_names[] = {"allreduce", "allgather", "reducescatter", "broadcast",
-                                   "reduce",    "alltoall",  "sendrecv"};
+const char *const trial_names[] = {"allreduce", "allgather", "reducescatter", "alltoall",
+                                   "broadcast", "reduce",    "sendrecv"};
 
 trial_collective trial_find(const char *name)
 {
@@ -44,12 +44,25 @@ static char *array_of(const trial *self, bool output)
     return self->in_place ? self->arrays[0] + (smaller ? offset : 0) : self->arrays[output];
 }
 
+size_t trial_input_bytes(const trial *self)
+{
+    return (self->collective == ALLGATHER ? part_of(self) : self->count) *
+           primuscomm_type_size(self->type);
+}
+
 primuscomm_status trial_call(const trial *self)
 {
     primuscomm_group *group = self->group;
     char *from = array_of(self, false), *to = array_of(self, true);
     size_t size = primuscomm_type_size(self->type), bytes = self->count * size;
     int32_t rank = primuscomm_rank(group), ranks = primuscomm_size(group);
+    if (self->plan)
+        return primuscomm_plan_run(
+            group, self->plan,
+            &(primuscomm_request){(primuscomm_collective)self->collective, from, to,
+                                  trial_input_bytes(self), self->type,
+                                  trial_reduces(self->collective) ? self->op : PRIMUSCOMM_SUM,
+                                  &self->queue});
     switch (self->collective) {
     case ALLREDUCE:
         return primuscomm_allreduce(group, from, to, self->count, self->type, self->op,
@@ -75,12 +88,15 @@ primuscomm_status trial_call(const trial *self)
     }
 }
 
+/* It changes with each check, so that what the last call has left in scratch cannot pass. */
+static size_t salt;
+
 /* Small enough to be exact in every type. Only one rank at a time gives a product more than 1. */
 static int input_of(const trial *self, int32_t rank, size_t index)
 {
     if (self->op == PRIMUSCOMM_PRODUCT && index % primuscomm_size(self->group) != (size_t)rank)
         return 1;
-    return (int)((index * 7 + index / 251 + (size_t)rank * 3) % 13) + 1;
+    return (int)((index * 7 + index / 251 + (size_t)rank * 3 + salt) % 13) + 1;
 }
 
 #define STORE_CASE(name, stored, wide, wrapping, widen, narrow)                                    \
@@ -120,9 +136,10 @@ static int expected_at(const trial *self, size_t index)
 primuscomm_status trial_verify(const trial *self, uint64_t *wrong)
 {
     primuscomm_device *device = self->queue.device;
+    salt++;
     int32_t rank = primuscomm_rank(self->group);
     size_t size = primuscomm_type_size(self->type);
-    size_t inputs = self->collective == ALLGATHER ? part_of(self) : self->count;
+    size_t inputs = trial_input_bytes(self) / size;
     size_t outputs = self->collective == REDUCE_SCATTER   ? part_of(self)
                      : self->collective == REDUCE && rank ? 0
                                                           : self->count;

@@ -3,13 +3,14 @@
 
 #include "tool.h"
 
+/* The first four are those of primuscomm_collective. */
 typedef enum {
     ALLREDUCE,
     ALLGATHER,
     REDUCE_SCATTER,
+    ALLTOALL,
     BROADCAST,
     REDUCE,
-    ALLTOALL,
     SENDRECV,
     COLLECTIVES
 } trial_collective;
@@ -26,6 +27,7 @@ typedef struct {
     size_t count; /* elements in the larger of the two arrays; a multiple of the ranks where it is
                      cut */
     bool in_place;
+    primuscomm_plan *plan; /* in place of the library's choice */
 } trial;
 
 /* Any spelling, such as all_reduce or ReduceScatter. COLLECTIVES if there is none. */
@@ -37,3 +39,9 @@ primuscomm_status trial_call(const trial *self);
 primuscomm_status trial_verify(const trial *self, uint64_t *wrong);
 /* The mean over the ranks. With no `iterations`, it takes enough to fill 20 ms. */
 primuscomm_status trial_time(const trial *self, long iterations, double *seconds);
+size_t trial_input_bytes(const trial *self);
+
+/* Times every choice that there is for the trial, and prints a row of the tuning table. */
+primuscomm_status trial_tune(const trial *self, long iterations, FILE *rows);
+/* Puts the rows into the table, in place of those for the same collective, group and device. */
+primuscomm_status trial_save_tuning(const trial *self, const char *rows);

@@ -99,6 +99,7 @@ def check_order_counts_and_options():
     assert torch.equal(scales, cast_fp8(x)[1][here])
     rows, local, _, none, handle, _ = dispatch(x[own], topk_idx=chosen[own], num_worst_tokens=999)
     assert (len(rows), none, local[int(here.sum()) :].max()) == (999, [], -1)
+    assert torch.equal(buffer.dispatch(x[own], handle)[0], rows)
     copies = sum((chosen[own] // LOCAL == one).any(1, keepdim=True) for one in range(ranks))
     combined = buffer.combine(rows, handle, bias=(x[own], x[own]))[0]
     assert torch.equal(combined, (x[own].float() * (copies + 2)).bfloat16())

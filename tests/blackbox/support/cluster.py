@@ -29,10 +29,10 @@ class Cluster:
         self.enter = ["nsenter", f"--target={holder}", "--net", "--mount", f"--wd={project.dir}"]
         self.errors = []
 
-    def slow_down_sending(self, host, to="0.0.0.0/0"):
+    def slow_down_sending(self, host, to="0.0.0.0/0", rate="30mbit"):
         rule = f"protocol ip parent 1: u32 match ip dst {to} flowid 1:2"
         script = f"""
-            tc -n node{host} class add dev eth0 parent 1: classid 1:2 {SHAPER.format("30mbit")}
+            tc -n node{host} class add dev eth0 parent 1: classid 1:2 {SHAPER.format(rate)}
             tc -n node{host} filter add dev eth0 {rule}
         """
         sh(*self.enter, "sh", "-ec", script)
@@ -40,6 +40,12 @@ class Cluster:
     def slow_down_receiving(self, host):
         shaper = f"tc qdisc add dev port{host} root tbf rate 30mbit burst 128k latency 400ms"
         sh(*self.enter, *shaper.split())
+
+    def cut(self, a, b):
+        """Their frames go to an address that nobody has."""
+        for host, other in [(a, b), (b, a)]:
+            entry = f"10.5.0.{other + 1} lladdr 02:00:00:00:00:99 dev eth0"
+            sh(*self.enter, "ip", "-n", f"node{host}", "neighbour", "replace", *entry.split())
 
     def start(self, host, *command, **env):
         inside = [*self.enter, "ip", "netns", "exec", f"node{host}", *map(str, command)]

@@ -1,4 +1,4 @@
-"""DeepEP V1's interface over primus_comm. PyTorch is imported when Buffer is first asked for."""
+"""DeepEP V1's interface over primus_comm. Only Buffer needs PyTorch."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,7 @@
 """DeepEP V1's Buffer. Arguments that size or tune DeepEP's own kernels are taken and not needed."""
 
 import os
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from primus_comm import Group
@@ -12,7 +12,7 @@ from .low_latency import LowLatency
 from .utils import Config, EventHandle, EventOverlap
 
 topk_idx_t = torch.int64
-Rows = Tensor | tuple[Tensor, Tensor]
+Rows: TypeAlias = Tensor | tuple[Tensor, Tensor]
 
 
 def wait_for(event: EventOverlap | None) -> None:
@@ -112,25 +112,20 @@ class Buffer(LowLatency):
             self.capture(),
         )
 
-    def _route(
-        self, in_rank: Tensor | None, per_expert: Tensor | None, topk_idx: Tensor | None
-    ) -> tuple[Route, Tensor]:
+    def _route(self, in_rank: Tensor | None, per_expert: Tensor | None) -> tuple[Route, list[int]]:
         """The route, and the tokens that each local expert gets."""
         if in_rank is None or per_expert is None:
             raise ValueError("dispatch takes a handle, or what get_dispatch_layout has returned")
-        ranks = self.group_size
-        if topk_idx is not None:
-            route = Route(self.comm, lay_out(topk_idx, len(per_expert), ranks))
-            return route, route.expert_counts.sum(1)
-        counts = per_expert.new_empty(len(per_expert) // ranks)
-        self.comm.reduce_scatter(counts, per_expert)
+        ranks, sent = self.group_size, per_expert.cpu()
+        counts = sent.new_empty(len(sent) // ranks)
+        self.comm.reduce_scatter(counts, sent)
         chosen = torch.where(in_rank, torch.arange(ranks, device=in_rank.device), -1)
-        return Route(self.comm, lay_out(chosen, ranks, ranks)), counts
+        return Route(self.comm, lay_out(chosen, ranks, ranks)), counts.tolist()
 
     def dispatch(
         self,
         x: Rows,
-        handle: tuple[Route] | None = None,
+        handle: tuple[Route, int] | None = None,
         num_tokens_per_rank: Tensor | None = None,
         num_tokens_per_rdma_rank: Tensor | None = None,
         is_token_in_rank: Tensor | None = None,
@@ -144,42 +139,46 @@ class Buffer(LowLatency):
         async_finish: bool = False,
         allocate_on_comm_stream: bool = False,
     ) -> tuple[
-        Rows, Tensor | None, Tensor | None, list[int] | None, tuple[Route] | None, EventOverlap
+        Rows, Tensor | None, Tensor | None, list[int] | None, tuple[Route, int] | None, EventOverlap
     ]:
         wait_for(previous_event)
         if (handle and topk_idx is not None) or (topk_idx is None and topk_weights is not None):
             raise ValueError("topk_weights need topk_idx, and a handle takes neither")
-        route, counts = (
-            (handle[0], None)
-            if handle
-            else self._route(is_token_in_rank, num_tokens_per_expert, topk_idx)
-        )
+        if handle:
+            (route, length), counts = handle, None
+        else:
+            (route, counts), length = (
+                self._route(is_token_in_rank, num_tokens_per_expert),
+                num_worst_tokens,
+            )
         parts = tuple(
-            pad(route.dispatch(part.contiguous()), num_worst_tokens)
+            pad(route.dispatch(part.contiguous()), length)
             for part in (x if isinstance(x, tuple) else [x])
         )
         rows: Any = parts if isinstance(x, tuple) else parts[0]
         if counts is None:
             return rows, None, None, None, None, self.capture()
-        experts, weights = (None, None) if topk_idx is None else route.dispatch_topk(topk_weights)
-        aligned = (
-            []
-            if num_worst_tokens
-            else [count + -count % expert_alignment for count in counts.tolist()]
-        )
+        experts = weights = None
+        if topk_idx is not None:
+            experts = route.dispatch(topk_idx.contiguous()) - self.rank * len(counts)
+            elsewhere = (experts < 0) | (experts >= len(counts))
+            experts.masked_fill_(elsewhere, -1)
+            if topk_weights is not None:
+                weights = route.dispatch(topk_weights.contiguous()).masked_fill_(elsewhere, 0)
+        aligned = [] if length else [count + -count % expert_alignment for count in counts]
         return (
             rows,
-            pad(experts, num_worst_tokens, -1),
-            pad(weights, num_worst_tokens),
+            pad(experts, length, -1),
+            pad(weights, length),
             aligned,
-            (route,),
+            (route, length),
             self.capture(),
         )
 
     def combine(
         self,
         x: Tensor,
-        handle: tuple[Route],
+        handle: tuple[Route, int],
         topk_weights: Tensor | None = None,
         bias: Rows | None = None,
         config: Config | None = None,
@@ -188,7 +187,7 @@ class Buffer(LowLatency):
         allocate_on_comm_stream: bool = False,
     ) -> tuple[Tensor, Tensor | None, EventOverlap]:
         wait_for(previous_event)
-        (route,) = handle
+        route = handle[0]
         rows = route.combine(
             x[: route.received].contiguous(), biases=bias if isinstance(bias, tuple) else [bias]
         )

@@ -115,5 +115,13 @@ class LowLatency:
         rows = self._next_combine if zero_copy else x
         if rows is None:
             raise ValueError("zero_copy needs the rows in get_next_low_latency_combine_buffer()")
-        weights = topk_weights.masked_fill(topk_idx < 0, 0).contiguous()
-        return handle.route.combine(rows, weights, out=out), *ending(return_recv_hook)
+        # A choice that has become -1 since the dispatch is skipped, whatever its row holds.
+        slots = handle.route.layout.expert_slots
+        dispatched = slots.clone()
+        slots.masked_fill_(topk_idx < 0, -1)
+        try:
+            return handle.route.combine(rows, topk_weights.contiguous(), out=out), *ending(
+                return_recv_hook
+            )
+        finally:
+            slots.copy_(dispatched)

@@ -2,7 +2,17 @@
 
 import ctypes
 import os
-from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+)
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +20,7 @@ NAME = "libprimuscomm.so.1"
 # In the order of the enumerators, as PyTorch and NumPy spell them.
 TYPES = "float32 float64 bfloat16 float16 int8 uint8 int16 int32 uint32 int64 uint64".split()  # noqa: SIM905
 OPS = ["sum", "product", "min", "max", "average"]
+COLLECTIVES = ["allreduce", "allgather", "reducescatter", "alltoall", "other"]
 CPU, CUDA, HIP = range(3)
 
 
@@ -41,12 +52,35 @@ RowTable = structure(
 )
 RowSum = structure(type=c_int, hidden=c_int32, weights=c_void_p, biases=c_void_p * 2)
 Fp8Shape = structure(tokens=c_int32, hidden=c_int32, format=c_int, round_scale=c_int32)
+PlanFacts = structure(
+    name=c_char_p,
+    id=c_char_p,
+    collective=c_int,
+    ranks=c_int32,
+    ranks_per_node=c_int32,
+    in_place=c_int32,
+    input_chunks=c_int32,
+    output_chunks=c_int32,
+    alignment=c_uint64,
+    min_bytes=c_uint64,
+    max_bytes=c_uint64,
+)
+PlanRequest = structure(
+    collective=c_int,
+    source=c_void_p,
+    target=c_void_p,
+    input_bytes=c_size_t,
+    type=c_int,
+    op=c_int,
+    queue=c_void_p,
+)
 
 CODES = {
     "p": c_void_p,
     "z": c_size_t,
     "i": c_int32,
     "l": c_int64,
+    "u": c_uint64,
     "d": c_double,
     "s": c_char_p,
     "-": None,
@@ -75,6 +109,19 @@ SIGNATURES = {
     "alltoall": ":pppzp",
     "alltoallv": ":pppppp",
     "exchange": ":ppzp",
+    "ranks_per_node": "i:p",
+    "plan_parse": ":szp",
+    "plan_free": "-:p",
+    "plan_about": "p:p",
+    "plan_tag": "s:pzp",
+    "plan_set_tag": ":psu",
+    "plan_runs": "u:p",
+    "plan_verify": ":pp",
+    "plan_draw": ":ps",
+    "plan_run": ":ppp",
+    "register_plan": ":p",
+    "unregister_plans": "-:",
+    "set_selector": "-:pp",
     "ep_layout": ":pppp",
     "ep_scatter": ":pppzp",
     "ep_gather": ":ppppp",

@@ -1,7 +1,6 @@
 """Groups of ranks, and their collectives."""
 
 import ctypes
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -42,13 +41,12 @@ class Group:
     """Every rank makes the same calls in the same order, one thread at a time.
 
     A call has finished when it returns, on a GPU too. After a CommError, all later calls fail.
+    Only close() leaves the group, and not garbage collection: a rank that is unwinding from an
+    error must count as dead.
     """
 
     def __init__(self, handle: ctypes.c_void_p) -> None:
         self._handle = handle
-        self._leave = weakref.finalize(self, library.primuscomm_leave, handle)
-        # The library's own exit handler knows whether the program has failed.
-        self._leave.atexit = False
         self.rank: int = library.primuscomm_rank(handle)
         self.size: int = library.primuscomm_size(handle)
         self.hosts: list[int] = [
@@ -85,18 +83,19 @@ class Group:
     @property
     def handle(self) -> ctypes.c_void_p:
         """The primuscomm_group, for C code."""
-        if not self._leave.alive:
+        if not self._handle:
             raise ValueError("the group is closed")
         return self._handle
 
     def close(self) -> None:
-        self._leave()
+        library.primuscomm_leave(self._handle)
+        self._handle = ctypes.c_void_p()
 
     def __enter__(self) -> "Group":
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
-        if isinstance(error, Exception) and self._leave.alive:
+        if error and self._handle and not (isinstance(error, SystemExit) and not error.code):
             self.abort(repr(error))
         self.close()
 
@@ -158,9 +157,11 @@ class Group:
     ) -> None:
         """The first dimension is cut into `rows` for each rank, or else evenly."""
         a, b = view(array), view(out, writes=True)
+        if a.dtype != b.dtype:
+            raise ValueError(f"the input is {a.dtype}, and the output {b.dtype}")
         sent, received = self._part_bytes(array, a, rows), self._part_bytes(out, b, out_rows)
-        if out is array and not rows and not out_rows:
-            library.primuscomm_alltoall(self.handle, a.address, a.address, sent[0], queue(a))
+        if not rows and not out_rows and a.bytes == b.bytes:
+            library.primuscomm_alltoall(self.handle, a.address, b.address, sent[0], queue(a, b))
         else:
             library.primuscomm_alltoallv(
                 self.handle, a.address, sent, b.address, received, queue(a, b)

@@ -1,0 +1,108 @@
+#include "ports.h"
+
+#include "../group/ucx.h"
+
+/* Every rank has the whole plan, so it knows how many letters to wait for. */
+static primuscomm_status count_letters(plan_ports *ports, int32_t sender)
+{
+    const plan_launch *launch = ports->launch;
+    __attribute__((cleanup(plan_program_release))) plan_program program = {0};
+    TRY(plan_unroll(launch->plan, sender, launch->geometry, &program));
+    EACH (step, program.steps)
+        ports->expected[sender] += step->port >= 0 && step->targets &&
+                                   program.places.items[step->first_place + step->sources].rank ==
+                                       launch->call.group->rank;
+    return PRIMUSCOMM_OK;
+}
+
+primuscomm_status plan_ports_open(plan_ports *ports, const plan_launch *launch)
+{
+    primuscomm_group *group = launch->call.group;
+    size_t letters = group->size + launch->program->ends.count;
+    ports->launch = launch;
+    comm_ucx_take(group);
+    ALLOCATE(ports->expected, group->size);
+    ALLOCATE(ports->letters, letters);
+    ALLOCATE(ports->progress, 2 * letters);
+    ports->letter_count = letters;
+    for (int32_t rank = 0; rank < group->size; rank++)
+        if (group->peers[rank].local_rank < 0)
+            TRY(count_letters(ports, rank));
+    return PRIMUSCOMM_OK;
+}
+
+void plan_ports_close(plan_ports *ports, bool failed)
+{
+    if (!ports->launch)
+        return;
+    comm_ucx_give_back(ports->launch->call.group, ports->progress, 2 * ports->letter_count, failed);
+    free(ports->expected);
+    free(ports->letters);
+    free(ports->progress);
+}
+
+static primuscomm_status advance(const plan_ports *ports, size_t letter, int part)
+{
+    const comm_call *call = &ports->launch->call;
+    comm_progress *progress = &ports->progress[2 * letter + part];
+    return progress->done ? PRIMUSCOMM_OK
+                          : comm_ucx_advance(call->group, &ports->letters[letter].parts[part],
+                                             call->signature + 1, progress);
+}
+
+/* Makes the letter's place free again, if both its parts are through. */
+static bool retire(const plan_ports *ports, size_t letter)
+{
+    comm_progress *progress = &ports->progress[2 * letter];
+    bool done = progress[0].done && progress[1].done;
+    if (done)
+        progress[0] = progress[1] = (comm_progress){0};
+    return done;
+}
+
+primuscomm_status plan_ports_send(plan_ports *ports, size_t block, const plan_step *step,
+                                  bool *done)
+{
+    const plan_launch *launch = ports->launch;
+    const plan_place *places = launch->program->places.items + step->first_place,
+                     *target = places + step->sources;
+    size_t index = launch->call.group->size + block;
+    plan_letter *letter = &ports->letters[index];
+    if (!ports->progress[2 * index].begun) {
+        int64_t bytes = step->sources ? step->amount * (target->area == AREA_PACKETS ? 2 : 1) : 0;
+        *letter = (plan_letter){
+            {*target, bytes},
+            {{&letter->head, sizeof letter->head, target->rank, true},
+             {bytes ? plan_address(launch, *places) : NULL, bytes, target->rank, true}}};
+    }
+    TRY(advance(ports, index, 0));
+    TRY(advance(ports, index, 1));
+    *done = retire(ports, index);
+    return PRIMUSCOMM_OK;
+}
+
+primuscomm_status plan_ports_receive(plan_ports *ports, bool *moved, bool *all_done)
+{
+    const plan_launch *launch = ports->launch;
+    comm_ucx_poll(launch->call.group);
+    for (int32_t rank = 0; rank < launch->call.group->size; rank++) {
+        plan_letter *letter = &ports->letters[rank];
+        if (!ports->expected[rank])
+            continue;
+        *all_done = false;
+        letter->parts[0] = (primuscomm_transfer){&letter->head, sizeof letter->head, rank, false};
+        TRY(advance(ports, rank, 0));
+        if (!ports->progress[2 * (size_t)rank].done)
+            continue;
+        char *place = plan_address(launch, letter->head.place);
+        letter->parts[1] = (primuscomm_transfer){place, letter->head.bytes, rank, false};
+        TRY(advance(ports, rank, 1));
+        if (!retire(ports, rank))
+            continue;
+        if (letter->head.place.area == AREA_COUNTERS)
+            __atomic_fetch_add(&((plan_counter *)place)->posted, 1, __ATOMIC_RELEASE);
+        ports->expected[rank]--;
+        *moved = true;
+    }
+    return PRIMUSCOMM_OK;
+}
