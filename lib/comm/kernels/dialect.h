@@ -34,6 +34,8 @@ DEVICE void block_barrier(void)
 #elif defined(__CUDACC__)
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(BLOCK_THREADS)
+/* Otherwise ptxas spills registers, to fit in more blocks. */
+#define ROOMY_KERNEL extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 4)
 #define DEVICE static __device__ __forceinline__
 #define BLOCK_SHARED __shared__
 #define UNROLL _Pragma("unroll")
@@ -83,4 +85,8 @@ void block_barrier(void);
 #define SYSTEM_ADD_ONE(word) __atomic_fetch_add(word, 1, __ATOMIC_RELAXED)
 #define SYSTEM_SWAP_IF(word, old, value)                                                           \
     __atomic_compare_exchange_n(word, &(old), value, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)
+#endif
+
+#ifndef ROOMY_KERNEL
+#define ROOMY_KERNEL KERNEL
 #endif

@@ -125,7 +125,7 @@ DEVICE int run_counter_step(const plan_arguments *args, const plan_step *step)
     return 0;
 }
 
-KERNEL primuscomm_run_plan(plan_arguments args)
+ROOMY_KERNEL primuscomm_run_plan(plan_arguments args)
 {
     BLOCK_SHARED int stalled;
     int32_t next = args.next[BLOCK_INDEX], end = args.ends[BLOCK_INDEX];

@@ -61,9 +61,11 @@ class Cluster:
 
     def srun(self, *words, per_host=1, absent=(), code=0, **env):
         """Runs primusbuild with the variables that srun would set, and returns rank 0's output."""
-        env |= {"SLURM_NTASKS": str(self.hosts * per_host), "SLURM_JOB_ID": "7"}
+        env |= dict.fromkeys(["SLURM_NTASKS", "SLURM_STEP_NUM_TASKS"], str(self.hosts * per_host))
+        env |= {"SLURM_JOB_ID": "7"}
         env |= {"SLURM_JOB_NODELIST": f"node[0-{self.hosts - 1}]", "MASTER_ADDR": "10.5.0.1"}
-        env |= {"SLURM_TASKS_PER_NODE": f"{per_host}(x{self.hosts})"}
+        spread = f"{per_host}(x{self.hosts})"
+        env |= {"SLURM_TASKS_PER_NODE": spread, "SLURM_STEP_TASKS_PER_NODE": spread}
         processes = [
             self.start(rank // per_host, self.project.tool, *words, SLURM_PROCID=str(rank), **env)
             for rank in range(self.hosts * per_host)

@@ -77,6 +77,12 @@ class ProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
     def getBackendName(self) -> str:
         return "primus"
 
+    def _get_backend(self, device: torch.device) -> "ProcessGroup":
+        """PyTorch asks it what it supports."""
+        return self
+
+    supports_coalescing = supports_splitting = False
+
     @property
     def group_name(self) -> str:
         return str(dist.distributed_c10d._world.pg_names[self])

@@ -129,7 +129,7 @@ def unregister_plans() -> None:
 
 
 def set_selector(selector: Selector | None) -> None:
-    """It gets the plans that fit a call, and returns one, BUILT_IN, or None for the usual choice."""
+    """It gets the plans that fit a call, and returns one, BUILT_IN, or None for no opinion."""
 
     def ask(group: int, asked: Any, handles: Any, count: int, _: int) -> int:
         try:

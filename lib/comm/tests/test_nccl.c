@@ -1,0 +1,201 @@
+/* A program written for NCCL, compiled against the real header and linked to our library. */
+#include "ranks.h"
+
+#if __has_include(<nccl.h>) && __has_include(<cuda_runtime.h>)
+#include <nccl.h>
+#include <sys/mman.h>
+
+enum { COUNT_OF_FLOATS = 64 };
+
+#define EXPECT_NCCL(call) EXPECT((call) == ncclSuccess)
+#define STEP(name) "{\"name\":\"" name "\",\"channel_type\":\"memory\",\"channel_ids\":[0]}"
+#define SHARE(own)                                                                                 \
+    "[{\"type\":\"i\",\"index\":" own ",\"size\":1},{\"buffer_id\":0,\"index\":" own ",\"size\":"  \
+                                                                                     "1}]"
+#define MEET STEP("signal") "," STEP("wait")
+#define GPU(own, other)                                                                            \
+    "{\"id\":" own ",\"input_chunks\":2,\"output_chunks\":2,"                                      \
+    "\"channels\":[{\"channel_type\":\"memory\",\"connected_to\":[" other "]}],"                   \
+    "\"remote_buffers\":[{\"rank\":" other ",\"type\":\"i\"}],\"threadblocks\":[{"                 \
+    "\"channels\":[{\"channel_type\":\"memory\",\"channel_ids\":[0]}],"                            \
+    "\"remote_buffer_refs\":[{\"access_channel_type\":\"memory\",\"remote_buffer_ids\":[0]}],"     \
+    "\"ops\":[" MEET                                                                               \
+    ",{\"name\":\"rres\",\"src_buff\":" SHARE(own) ",\"dst_buff\":" SHARE(own) "}," MEET "]}]}"
+
+static const char plan_text[] =
+    "{\"name\":\"pair\",\"collective\":\"allreduce\",\"protocol\":\"Simple\",\"inplace\":true,"
+    "\"gpus\":[" GPU("0", "1") "," GPU("1", "0") "]}";
+
+static ncclUniqueId *shared_id;
+
+static ncclComm_t init(const member *self)
+{
+    ncclComm_t comm;
+    if (self->rank == 0)
+        EXPECT_NCCL(ncclGetUniqueId(shared_id));
+    EXPECT_OK(primuscomm_barrier(self->group));
+    EXPECT_NCCL(ncclCommInitRank(&comm, self->size, *shared_id, self->rank));
+    return comm;
+}
+
+/* The last copy still waits in the fake GPU's stream when this returns. */
+static float *floats(const member *self, float first)
+{
+    float values[COUNT_OF_FLOATS];
+    for (int i = 0; i < COUNT_OF_FLOATS; i++)
+        values[i] = first + (float)i;
+    float *early = on_device(self, values, sizeof values),
+          *late = on_device(self, NULL, sizeof values);
+    EXPECT_OK(primuscomm_copy(self->queue.device, late, early, sizeof values, NULL));
+    return late;
+}
+
+static float at(const member *self, const float *array, int index)
+{
+    EXPECT_OK(primuscomm_synchronize(self->queue.device, NULL));
+    return *(float *)on_host(self, array + index, sizeof *array);
+}
+
+static void call_collectives(member *self)
+{
+    ncclComm_t comm = init(self), part;
+    float own = (float)self->rank * 100, *out = floats(self, 0);
+    EXPECT_NCCL(ncclAllReduce(floats(self, own), out, 9, ncclFloat, ncclSum, comm, NULL));
+    EXPECT(at(self, out, 8) == 324 && at(self, out, 9) == 9);
+    EXPECT_NCCL(ncclAllReduce(floats(self, own), out, 9, ncclFloat, ncclMax, comm, NULL));
+    EXPECT(at(self, out, 8) == 208);
+    EXPECT_NCCL(ncclReduceScatter(floats(self, own), out, 4, ncclFloat, ncclAvg, comm, NULL));
+    EXPECT(at(self, out, 1) == 101 + 4 * (float)self->rank);
+    EXPECT_NCCL(ncclAllGather(floats(self, own), out, 5, ncclFloat, comm, NULL));
+    EXPECT(at(self, out, 11) == 201);
+    EXPECT_NCCL(ncclBroadcast(floats(self, own), out, 5, ncclFloat, 1, comm, NULL));
+    EXPECT(at(self, out, 4) == 104);
+    EXPECT_NCCL(ncclReduce(floats(self, own), out, 5, ncclFloat, ncclMin, 2, comm, NULL));
+    EXPECT(at(self, out, 4) == (self->rank == 2 ? 4 : 104));
+
+    int size, rank;
+    EXPECT_NCCL(ncclCommSplit(comm, self->rank ? 0 : NCCL_SPLIT_NOCOLOR, -self->rank, &part, NULL));
+    EXPECT(!part == !self->rank);
+    if (part) {
+        EXPECT_NCCL(ncclCommCount(part, &size));
+        EXPECT_NCCL(ncclCommUserRank(part, &rank));
+        EXPECT(size == 2 && rank == 2 - self->rank);
+        EXPECT_NCCL(ncclCommDestroy(part));
+    }
+    EXPECT_NCCL(ncclCommDestroy(comm));
+}
+
+static void call_in_groups(member *self)
+{
+    ncclComm_t comm = init(self);
+    int before = (self->rank + 2) % 3, after = (self->rank + 1) % 3;
+    float *in = floats(self, (float)self->rank * 100), *got = floats(self, -1),
+          *sum = floats(self, -1);
+    EXPECT_NCCL(ncclGroupStart());
+    EXPECT_NCCL(ncclGroupStart());
+    EXPECT_NCCL(ncclRecv(got, 8, ncclFloat, before, comm, NULL));
+    EXPECT_NCCL(ncclAllReduce(in, sum, 8, ncclFloat, ncclSum, comm, NULL));
+    EXPECT_NCCL(ncclGroupEnd());
+    EXPECT(at(self, got, 0) == -1 && at(self, sum, 0) == -1);
+    EXPECT_NCCL(ncclSend(in, 8, ncclFloat, after, comm, NULL));
+    EXPECT_NCCL(ncclGroupEnd());
+    EXPECT(at(self, got, 7) == (float)before * 100 + 7 && at(self, sum, 7) == 321);
+    EXPECT(ncclGroupEnd() == ncclInvalidUsage);
+    EXPECT_NCCL(ncclCommDestroy(comm));
+}
+
+static void ask_for_too_much(member *self)
+{
+    ncclComm_t comm = init(self);
+    ncclRedOp_t op;
+    float *in = floats(self, 1);
+    EXPECT(ncclRedOpCreatePreMulSum(&op, &(float){2}, ncclFloat, ncclScalarHostImmediate, comm) ==
+           ncclInvalidUsage);
+    EXPECT(strstr(ncclGetLastError(comm), "ncclRedOpCreatePreMulSum takes a real NCCL"));
+    EXPECT(ncclAllReduce(in, in, 4, ncclFloat8e4m3, ncclSum, comm, NULL) == ncclInvalidArgument);
+    EXPECT(ncclAllReduce(in, in, 4, ncclFloat, ncclSum, NULL, NULL) == ncclInvalidArgument);
+    EXPECT(ncclAllReduce(in, in, 4 + self->rank, ncclFloat, ncclSum, comm, NULL) != ncclSuccess);
+    ncclResult_t state;
+    EXPECT_NCCL(ncclCommGetAsyncError(comm, &state));
+    EXPECT(state != ncclSuccess);
+    EXPECT_NCCL(ncclCommAbort(comm));
+}
+
+static int32_t choose_for_large_arrays(const primuscomm_group *group,
+                                       const primuscomm_request *request,
+                                       primuscomm_plan *const *plans, int32_t count, void *asked)
+{
+    ++*(int *)asked;
+    return request->input_bytes > 128 ? 0 : PRIMUSCOMM_BUILT_IN;
+}
+
+/* The library below is a copy of ours, so the selector hears of each call that is handed down. */
+static void use_a_plan(member *self)
+{
+    primuscomm_plan *plan;
+    int asked = 0, layers = strcmp(getenv("PRIMUSCOMM_NCCL_LIBRARY"), "none") == 0 ? 1 : 2;
+    EXPECT_OK(primuscomm_plan_parse(plan_text, strlen(plan_text), &plan));
+    EXPECT_OK(primuscomm_register_plan(plan));
+    primuscomm_set_selector(choose_for_large_arrays, &asked);
+    ncclComm_t comm = init(self);
+    float *large = floats(self, (float)self->rank), *small = floats(self, (float)self->rank);
+    EXPECT_NCCL(ncclAllReduce(large, large, 64, ncclFloat, ncclProd, comm, NULL));
+    EXPECT(asked == 1 && primuscomm_plan_runs(plan) == 1 && at(self, large, 63) == 63 * 64);
+    EXPECT_NCCL(ncclGroupStart());
+    EXPECT_NCCL(ncclAllReduce(small, small, 32, ncclFloat, ncclSum, comm, NULL));
+    EXPECT_NCCL(ncclAllReduce(large, large, 64, ncclFloat, ncclSum, comm, NULL));
+    EXPECT_NCCL(ncclGroupEnd());
+    EXPECT(asked == 2 + layers && primuscomm_plan_runs(plan) == 2);
+    EXPECT(at(self, small, 31) == 63 && at(self, large, 63) == 2 * 63 * 64);
+    EXPECT_NCCL(ncclCommDestroy(comm));
+}
+
+static void in_each_setting(int ranks, void (*body)(member *self))
+{
+    const char *below[] = {"none", LIBRARY_BELOW};
+    for (int gpu = 0; gpu < 2; gpu++)
+        for (size_t i = 0; i < COUNT(below); i++) {
+            setenv("PRIMUSCOMM_NCCL_LIBRARY", below[i], true);
+            run_ranks((cluster){ranks, .gpu = gpu}, body);
+        }
+}
+
+TEST(collectives_follow_the_work_that_is_in_the_stream)
+{
+    in_each_setting(3, call_collectives);
+}
+
+TEST(calls_wait_for_the_end_of_the_outermost_group)
+{
+    in_each_setting(3, call_in_groups);
+}
+
+TEST(what_is_not_done_does_not_succeed)
+{
+    in_each_setting(2, ask_for_too_much);
+}
+
+TEST(a_plan_serves_its_calls_and_the_rest_are_handed_down)
+{
+    in_each_setting(2, use_a_plan);
+}
+
+int main(void)
+{
+    shared_id =
+        mmap(NULL, sizeof *shared_id, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(collectives_follow_the_work_that_is_in_the_stream),
+        cmocka_unit_test(calls_wait_for_the_end_of_the_outermost_group),
+        cmocka_unit_test(what_is_not_done_does_not_succeed),
+        cmocka_unit_test(a_plan_serves_its_calls_and_the_rest_are_handed_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
+#else
+int main(void)
+{
+    puts("skipped: nccl.h and the CUDA headers are not installed");
+    return 77;
+}
+#endif
