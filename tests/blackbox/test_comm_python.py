@@ -81,7 +81,10 @@ def test_our_nccl_library_has_all_that_pytorch_imports(comm_python, torch):
     assert (
         {"ncclAllReduce"} < symbols("--undefined-only", theirs) <= symbols("--defined-only", ours)
     )
-    # The version is that of PyTorch's own NCCL, which lies below ours.
-    ask = [torch / "python", "-c", "import torch; print(torch._C._nccl_version())"]
-    assert sh(*ask, env={"LD_PRELOAD": ours}) == sh(*ask, env={})
-    assert sh(*ask, env={"LD_PRELOAD": ours, "PRIMUSCOMM_NCCL_LIBRARY": "none"}) != sh(*ask, env={})
+    script = (
+        "import ctypes, torch; ctypes.CDLL({}).ncclGetVersion(n := (ctypes.c_int * 1)()); print(*n)"
+    )
+    real = sh(torch / "python", "-c", script.format("'libnccl.so.2'"), env={})
+    ask = [torch / "python", "-c", script.format(None)]
+    assert sh(*ask, env={"LD_PRELOAD": ours}) == real
+    assert sh(*ask, env={"LD_PRELOAD": ours, "PRIMUSCOMM_NCCL_LIBRARY": "none"}) == "21000" != real

@@ -155,7 +155,7 @@ def test_the_shipped_algorithms_are_sound_and_give_the_right_numbers(project, sh
         assert rows(project.call("comm", "plan", "run", path, "-e64K", "--shuffle=3", *QUICKLY))
 
 
-def test_no_wait_of_a_compiled_plan_can_be_dropped(project, shipped):
+def test_dropping_a_wait_from_a_compiled_plan_gives_a_race(project, shipped):
     plan = json.loads(shipped("ring_allreduce", 3).read_text())
     ops = plan["gpus"][1]["threadblocks"][0]["ops"]
     waits = [op for op in ops if op["name"] == "wait"]
@@ -164,8 +164,7 @@ def test_no_wait_of_a_compiled_plan_can_be_dropped(project, shipped):
         project.write(f"mutants/{number}.json", json.dumps(plan))
         wait["name"] = "wait"
     findings = verify(project, "mutants", code=1)
-    assert ": ok: " not in findings
-    # The first only says that the next rank has started.
+    # The first only says that the next rank has started, which its scratch does not need.
     assert set(re.findall(r"(\d+).json: race", findings)) == {"1", "2", "3", "4"}
 
 

@@ -8,23 +8,36 @@
 enum { COUNT_OF_FLOATS = 64 };
 
 #define EXPECT_NCCL(call) EXPECT((call) == ncclSuccess)
-#define STEP(name) "{\"name\":\"" name "\",\"channel_type\":\"memory\",\"channel_ids\":[0]}"
-#define SHARE(own)                                                                                 \
-    "[{\"type\":\"i\",\"index\":" own ",\"size\":1},{\"buffer_id\":0,\"index\":" own ",\"size\":"  \
-                                                                                     "1}]"
-#define MEET STEP("signal") "," STEP("wait")
-#define GPU(own, other)                                                                            \
-    "{\"id\":" own ",\"input_chunks\":2,\"output_chunks\":2,"                                      \
-    "\"channels\":[{\"channel_type\":\"memory\",\"connected_to\":[" other "]}],"                   \
-    "\"remote_buffers\":[{\"rank\":" other ",\"type\":\"i\"}],\"threadblocks\":[{"                 \
-    "\"channels\":[{\"channel_type\":\"memory\",\"channel_ids\":[0]}],"                            \
-    "\"remote_buffer_refs\":[{\"access_channel_type\":\"memory\",\"remote_buffer_ids\":[0]}],"     \
-    "\"ops\":[" MEET                                                                               \
-    ",{\"name\":\"rres\",\"src_buff\":" SHARE(own) ",\"dst_buff\":" SHARE(own) "}," MEET "]}]}"
 
-static const char plan_text[] =
-    "{\"name\":\"pair\",\"collective\":\"allreduce\",\"protocol\":\"Simple\",\"inplace\":true,"
-    "\"gpus\":[" GPU("0", "1") "," GPU("1", "0") "]}";
+/* Each of two ranks adds up its half, for both. */
+static primuscomm_plan *make_plan(void)
+{
+    const char *meet = "{'name':'signal','channel_type':'memory','channel_ids':[0]},"
+                       "{'name':'wait','channel_type':'memory','channel_ids':[0]}";
+    char halves[128], gpus[2][1024], text[4096];
+    for (int rank = 0; rank < 2; rank++) {
+        snprintf(halves, sizeof halves,
+                 "[{'type':'i','index':%d,'size':1},{'buffer_id':0,'index':%d,'size':1}]", rank,
+                 rank);
+        snprintf(gpus[rank], sizeof *gpus,
+                 "{'id':%d,'input_chunks':2,'output_chunks':2,"
+                 "'channels':[{'channel_type':'memory','connected_to':[%d]}],"
+                 "'remote_buffers':[{'rank':%d,'type':'i'}],'threadblocks':[{"
+                 "'channels':[{'channel_type':'memory','channel_ids':[0]}],"
+                 "'remote_buffer_refs':[{'access_channel_type':'memory','remote_buffer_ids':[0]}],"
+                 "'ops':[%s,{'name':'rres','src_buff':%s,'dst_buff':%s},%s]}]}",
+                 rank, !rank, !rank, meet, halves, halves, meet);
+    }
+    snprintf(text, sizeof text,
+             "{'name':'pair','collective':'allreduce','protocol':'Simple','inplace':true,"
+             "'gpus':[%s,%s]}",
+             gpus[0], gpus[1]);
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    primuscomm_plan *plan;
+    EXPECT_OK(primuscomm_plan_parse(text, strlen(text), &plan));
+    return plan;
+}
 
 static ncclUniqueId *shared_id;
 
@@ -132,9 +145,8 @@ static int32_t choose_for_large_arrays(const primuscomm_group *group,
 /* The library below is a copy of ours, so the selector hears of each call that is handed down. */
 static void use_a_plan(member *self)
 {
-    primuscomm_plan *plan;
+    primuscomm_plan *plan = make_plan();
     int asked = 0, layers = strcmp(getenv("PRIMUSCOMM_NCCL_LIBRARY"), "none") == 0 ? 1 : 2;
-    EXPECT_OK(primuscomm_plan_parse(plan_text, strlen(plan_text), &plan));
     EXPECT_OK(primuscomm_register_plan(plan));
     primuscomm_set_selector(choose_for_large_arrays, &asked);
     ncclComm_t comm = init(self);

@@ -51,7 +51,7 @@ quick = comm.compile(
 )
 assert quick.path != swap.path
 
-group = comm.Group()
+group = comm.Group.from_env()
 plans = [comm.register_plan(swap, {"default": 1}), comm.register_plan(quick.path, {"small": 7})]
 assert runs_after(plans, 16) == [0, 1]
 assert runs_after(plans, 32, "max") == [1, 0]
