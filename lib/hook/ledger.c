@@ -96,7 +96,7 @@ int pb_ledger_force(pb_node *node, const char *name, const char *value, const ch
         return add_value(node, PB_EXTENDED, name, value, why);
     const char *before = pb_ledger_show(node, name, old, NULL);
     const char *after = pb_ledger_show(node, name, value, NULL);
-    if (forced_by_another(node, name))
+    if (last && forced_by_another(node, name))
         return pb_fail("%s forces %s=%s, and %s forces %s=%s", last->author, name, before,
                        node->hook->name, name, after),
                pb_hint("change one of the two hooks, or decide with --env %s=VALUE", name);

@@ -64,7 +64,7 @@ bool pb_marker_has_hook(pb_node *node, const pb_hook *hook)
 void pb_marker_read(pb_node *node, bool afresh)
 {
     PB_AUTO(pb_strings) words = inherited_words();
-    if (!words.count)
+    if (!words.count || !*words.items)
         return;
     if (!afresh && pb_equal(words.items[0], task_word(node)))
         return;

@@ -17,7 +17,7 @@ int pb_node_open(pb_node *node, const pb_hook_options *options, const pb_strings
     pb_masker_learn_env(&node->masker, environ);
     pb_masker_learn_env(&node->masker, node->job.items);
     PB_EACH (word, node->job)
-        if (pb_after(*word, "--") && !strchr(*word, '=') && word[1])
+        if (*word && pb_after(*word, "--") && !strchr(*word, '=') && word[1])
             pb_masker_learn(&node->masker, *word, word[1]);
     if (!pb_is_directory(options->sysroot))
         return pb_fail_usage("--sysroot %s is no folder", options->sysroot);

@@ -25,7 +25,7 @@ static int gather(pb_node *node, json_t *facts)
             *end++ = *c;
     *end = '\0';
     PB_AUTO(pb_strings) words = pb_split(line, " \t\n;");
-    PB_EACH (word, words) {
+    for (char **word = words.items; word && *word; word++) {
         const char *next = word[1];
         if (strchr(*word, '='))
             add_setting(facts, *word, strchr(*word, '=') + 1);

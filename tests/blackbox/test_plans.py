@@ -98,6 +98,19 @@ def test_a_fault_is_named_and_keeps_the_plan_from_running(project, ops, finding)
     assert "--no-verify runs it all the same" in project.stderr
 
 
+def pipeline(unit, *ops):
+    return {"name": "pipeline", "iter_context": {"unit_size": unit, "num_chunks": 1}, "ops": ops}
+
+
+def test_faults_that_only_some_sizes_have_are_found(project):
+    save(project, pipeline(1200, SEND, sync("signal")), pipeline(1024, sync("wait")), ADD)
+    assert "deadlock" in verify(project, code=1)
+    take, give = ({"name": f"sem_{verb}", "semaphore_ids": [0]} for verb in ("acquire", "release"))
+    path = save(project, pipeline(1024, take, SEND), pipeline(1024, give), *MEET, ADD)
+    path.write_text(path.read_text().replace('"init_value": 0', '"init_value": 4'))
+    assert "deadlock" in verify(project, code=1)
+
+
 def test_real_runs_bear_out_a_race_and_a_deadlock(project):
     run = ["comm", "plan", "run", "plan.json", "--no-verify", "-b1K", "-e1K"]
     save(project, SEND, ADD)

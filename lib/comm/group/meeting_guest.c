@@ -42,7 +42,8 @@ static primuscomm_status find_host(const comm_meeting *meeting, primuscomm_group
     const comm_place *place = &meeting->place;
     double began = comm_now();
     int cause = ETIMEDOUT;
-    for (double waited = 0; waited < group->timeout; waited = comm_now() - began) {
+    double waited = 0;
+    while (waited < group->timeout) {
         for (int port = 0; port < place->port_count; port++)
             for (int i = 0; i < place->address_count; i++) {
                 double deadline =
@@ -56,6 +57,7 @@ static primuscomm_status find_host(const comm_meeting *meeting, primuscomm_group
                             : cause;
             }
         usleep((useconds_t)(MIN(0.002 + waited / 10, 0.25) * 1e6));
+        waited = comm_now() - began;
     }
     char address[INET6_ADDRSTRLEN];
     bool v4 = IN6_IS_ADDR_V4MAPPED(place->addresses);

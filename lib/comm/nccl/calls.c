@@ -6,11 +6,11 @@ typedef LIST(shim_call) call_list;
 static _Thread_local int depth;
 static _Thread_local call_list held;
 
-static nccl_result run(const shim_call *calls, size_t count)
+static nccl_result run(shim_comm *comm, const shim_call *calls, size_t count)
 {
-    calls->comm->users++;
+    comm->users++;
     nccl_result result = (shim_forwards() ? shim_run_above_real : shim_run)(calls, count);
-    calls->comm->users--;
+    comm->users--;
     return result;
 }
 
@@ -22,10 +22,11 @@ static primuscomm_status hold(call_list *list, const shim_call *call)
 
 nccl_result shim_submit(shim_call call)
 {
-    return depth ? shim_result(hold(&held, &call)) : run(&call, 1);
+    return depth ? shim_result(hold(&held, &call)) : run(call.comm, &call, 1);
 }
 
 typedef struct {
+    shim_comm *comm;
     call_list calls;
     pthread_t thread;
     bool is_threaded;
@@ -35,7 +36,7 @@ typedef struct {
 static void *run_batch(void *context)
 {
     batch *self = context;
-    self->result = run(self->calls.items, self->calls.count);
+    self->result = run(self->comm, self->calls.items, self->calls.count);
     return NULL;
 }
 
@@ -47,8 +48,9 @@ static nccl_result run_side_by_side(const call_list *calls, batch *batches)
     nccl_result result = NCCL_SUCCESS;
     EACH (call, *calls) {
         size_t i = 0;
-        while (i < count && batches[i].calls.items->comm != call->comm)
+        while (i < count && batches[i].comm != call->comm)
             i++;
+        batches[i].comm = call->comm;
         if ((result = shim_result(hold(&batches[i].calls, call))))
             break;
         count = MAX(count, i + 1);

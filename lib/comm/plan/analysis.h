@@ -87,7 +87,7 @@ plan_value plan_input_value(int32_t rank, int64_t cell);
 primuscomm_status plan_analyse(plan_analysis *self);
 /* The geometries that are analysed, of which the first has whole shares. Returns their number. */
 size_t plan_geometries(const primuscomm_plan *plan, plan_geometry *all);
-enum { MOST_GEOMETRIES = 4 };
+enum { MOST_GEOMETRIES = 16 };
 void plan_findings_release(plan_findings *findings);
 
 /* A kind other than "warning" is a fault. Only the first few lines of each kind are kept. */

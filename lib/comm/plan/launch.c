@@ -206,6 +206,9 @@ static primuscomm_status check_and_run(primuscomm_group *group, primuscomm_plan 
 {
     REQUIRE(plan && request, "the plan or the request is NULL");
     TRY(comm_check_reduction(request->type, request->op));
+    REQUIRE(request->op != PRIMUSCOMM_AVERAGE || (request->collective != PRIMUSCOMM_ALLGATHER &&
+                                                  request->collective != PRIMUSCOMM_ALLTOALL),
+            "this collective reduces nothing, so it has no average");
     TRY(comm_check_arrays(request->input_bytes, request->from, request->to));
     char text[ERROR_CAPACITY / 4];
     const char *misfit = plan_misfit(group, plan, request, text, sizeof text);

@@ -64,6 +64,10 @@ const char *plan_misfit(const primuscomm_group *group, const primuscomm_plan *pl
         return BECAUSE("its input must be a multiple of %" PRIu64 " bytes", unit);
     if (facts->alignment % primuscomm_type_size(request->type))
         return "its buffer_alignment would cut an element";
+    /* It is divided only at the end. */
+    if (request->op == PRIMUSCOMM_AVERAGE && request->type != PRIMUSCOMM_FLOAT32 &&
+        request->type != PRIMUSCOMM_FLOAT64 && request->type != PRIMUSCOMM_BFLOAT16)
+        return "the sum for an average could overflow this type";
     if (on_gpu && !comm_uses_ipc())
         return "PRIMUSCOMM_GPU_IPC is 0";
     return group->hosts > 1 ? reach_across_hosts(group, plan, on_gpu, text, capacity) : NULL;

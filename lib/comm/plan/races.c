@@ -56,7 +56,8 @@ static primuscomm_status inspect_cell(inspection *access)
         cell->readers = (int32_t)access->reads.count - 1;
         return PRIMUSCOMM_OK;
     }
-    for (; cell->readers != NONE; cell->readers = access->reads.items[cell->readers].next)
+    for (; access->reads.count && cell->readers != NONE;
+         cell->readers = access->reads.items[cell->readers].next)
         TRY(compare(access, access->reads.items[cell->readers].event, false));
     cell->last_writer = id;
     return PRIMUSCOMM_OK;

@@ -207,7 +207,7 @@ primuscomm_status plan_read_move(plan_reading *in, const json *op, const json *n
         kind++;
     if (kind == kinds + COUNT(kinds))
         return JSON_FAIL(name, "\"%.40s\" is none of the 30 operations", name->text);
-    move self = {in, op, .kind = *kind};
+    move self = {in, op, op, op, .kind = *kind};
     TRY(read_settings(&self));
     TRY(get_operands(&self, "src_buff", kind->sources, &self.sources));
     TRY(get_operands(&self, "dst_buff", kind->targets, &self.targets));

@@ -42,7 +42,8 @@ static void pack(uint64_t *packets, const char *from, size_t bytes, uint64_t fla
 static void move_piece(const plan_launch *launch, const plan_step *step, const plan_place *places,
                        size_t at, size_t bytes, char *room)
 {
-    const void *sources[step->sources];
+    const void *sources[MAX(step->sources, 1)];
+    *sources = NULL;
     for (int32_t i = 0; i < step->sources; i++) {
         char *start = plan_address(launch, places[i]),
              *unpacked = room + (size_t)(i + 1) * PIECE_BYTES;

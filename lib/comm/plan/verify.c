@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-enum { LINES_OF_A_KIND = 6, SHARE_LIMIT = 1 << 24 };
+enum { LINES_OF_A_KIND = 6, SHARE_LIMIT = 1 << 24, CREDIT_LIMIT = 64 };
 
 primuscomm_status plan_report(plan_analysis *self, const char *kind, const char *format, ...)
 {
@@ -46,8 +46,9 @@ const char *plan_name_place(const plan_analysis *self, plan_place place, int64_t
     const plan_counter_name *name =
         place.area == AREA_COUNTERS ? &self->plan->ranks[place.rank].counters.items[place.offset]
                                     : NULL;
-    if (!name)
-        snprintf(text, OP_NAME_BYTES, "%s %" PRId64 " of rank %d", areas[place.area],
+    if (place.area != AREA_COUNTERS)
+        snprintf(text, OP_NAME_BYTES, "%s %" PRId64 " of rank %d",
+                 areas[(size_t)place.area % COUNT(areas)],
                  (place.offset + cell) / self->geometry.chunk, place.rank);
     else if (name->kind >= COUNTER_SEMAPHORE)
         snprintf(text, OP_NAME_BYTES, "%s %" PRIu64 " of rank %d", counters[name->kind],
@@ -63,27 +64,50 @@ static int64_t common_divisor(int64_t a, int64_t b)
     return b ? common_divisor(b, a % b) : a;
 }
 
-/* Sizes matter only through how groups of blocks share an operand, and how many passes a pipeline
- * makes. So these are: even shares, uneven ones, too few cells to share, and two and a half passes.
+static void add_geometry(plan_geometry *all, size_t *count, plan_geometry even, int64_t chunk)
+{
+    for (size_t i = 0; i < *count; i++)
+        if (all[i].chunk == chunk)
+            return;
+    even.chunk = chunk;
+    if (chunk && *count < MOST_GEOMETRIES)
+        all[(*count)++] = even;
+}
+
+/*
+ * Sizes matter only through how groups of blocks share an operand, and how many passes a pipeline
+ * makes. So these are: even shares, uneven ones, too few cells to share, two and a half passes
+ * beyond what a semaphore starts with, and the size at which each pipeline needs a second pass.
  */
 size_t plan_geometries(const primuscomm_plan *plan, plan_geometry *all)
 {
-    int64_t shares = 1, unit = 0, largest_unit = 0;
+    int64_t shares = 1, unit = 0, largest_unit = 0, credits = 0;
     for (int32_t rank = 0; rank < plan->facts.ranks; rank++)
         EACH (block, plan->ranks[rank].blocks)
             EACH (one, *block) {
                 if (one->step.kind == STEP_MOVE && shares < SHARE_LIMIT)
-                    shares *= one->parts / common_divisor(shares, one->parts);
+                    shares *= one->parts / MAX(common_divisor(shares, one->parts), 1);
+                if (one->step.kind == STEP_TAKE && one->pipeline_bytes)
+                    credits = MAX(credits, MIN(one->step.amount, CREDIT_LIMIT));
                 unit = common_divisor(unit, one->pipeline_bytes);
                 largest_unit = MAX(largest_unit, one->pipeline_bytes);
             }
     plan_geometry even = {shares, 1, unit ?: 1, 2 * shares};
-    int64_t chunks[] = {shares, shares > 1 ? shares + 1 : 0, shares > 1,
-                        unit ? 5 * shares * MIN(largest_unit / unit, SHARE_LIMIT) : 0};
     size_t count = 0;
-    for (size_t i = 0; i < COUNT(chunks); i++)
-        if ((even.chunk = chunks[i]))
-            all[count++] = even;
+    add_geometry(all, &count, even, shares);
+    add_geometry(all, &count, even, shares > 1 ? shares + 1 : 0);
+    add_geometry(all, &count, even, 1);
+    if (!unit)
+        return count;
+    add_geometry(all, &count, even,
+                 (5 + 2 * credits) * shares * MIN(largest_unit / unit, SHARE_LIMIT));
+    for (int32_t rank = 0; rank < plan->facts.ranks; rank++)
+        EACH (block, plan->ranks[rank].blocks)
+            EACH (one, *block)
+                if (one->pipeline_bytes)
+                    add_geometry(all, &count, even,
+                                 1 + 2 * shares * MIN(one->pipeline_bytes / unit, SHARE_LIMIT) /
+                                         one->pipeline_chunks);
     return count;
 }
 

@@ -33,9 +33,8 @@ enum { ERROR_CAPACITY = 1024 };
         size_t count, capacity;                                                                    \
     }
 #define EACH(item, list)                                                                           \
-    for (__typeof__(*(list).items) *item = (list).items;                                           \
-         item && item < (list).items + (list).count;                                               \
-         item++) /* NOLINT(bugprone-macro-parentheses) */
+    for (__typeof__(*(list).items) *(item) = (list).items;                                         \
+         (item) && (item) < (list).items + (list).count; (item)++)
 
 /* Adds an item to a LIST, or returns. */
 #define PUSH(list, ...)                                                                            \

@@ -16,8 +16,8 @@ static struct block {
 } blocks[1024];
 
 static struct work {
-    emulated_kernel *kernel; /* NULL for a copy */
     _Alignas(16) char arguments[256];
+    emulated_kernel *kernel; /* NULL for a copy */
     void *to;
     const void *from;
     size_t size;
@@ -99,7 +99,7 @@ static struct work *add_work(struct work work)
 
 void fake_stream_launch(emulated_kernel *kernel, int grid, const void *arguments)
 {
-    memcpy(add_work((struct work){kernel, .size = grid})->arguments, arguments,
+    memcpy(add_work((struct work){.kernel = kernel, .size = grid})->arguments, arguments,
            emulator_argument_bytes(kernel));
 }
 

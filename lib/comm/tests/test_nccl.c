@@ -146,7 +146,8 @@ static int32_t choose_for_large_arrays(const primuscomm_group *group,
 static void use_a_plan(member *self)
 {
     primuscomm_plan *plan = make_plan();
-    int asked = 0, layers = strcmp(getenv("PRIMUSCOMM_NCCL_LIBRARY"), "none") == 0 ? 1 : 2;
+    int asked = 0,
+        layers = strcmp(getenv("PRIMUSCOMM_NCCL_LIBRARY") ?: "none", "none") == 0 ? 1 : 2;
     EXPECT_OK(primuscomm_register_plan(plan));
     primuscomm_set_selector(choose_for_large_arrays, &asked);
     ncclComm_t comm = init(self);

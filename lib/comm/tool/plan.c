@@ -80,6 +80,9 @@ static int check_and_launch(tool_options options)
             "%s is for no collective whose numbers can be checked; run it from C or Python", path);
     if (options.local_ranks && options.local_ranks != facts->ranks)
         return tool_refuse("%s is for %d ranks, not %ld", path, facts->ranks, options.local_ranks);
+    if (!tool_has_launcher() && facts->ranks_per_node && facts->ranks_per_node != facts->ranks)
+        return tool_refuse("%s is for %d ranks on each node; start it there with srun", path,
+                           facts->ranks_per_node);
     if (!tool_has_launcher())
         options.local_ranks = facts->ranks;
     char seed[24];

@@ -43,6 +43,18 @@ def calls(group):
     for work in dist.batch_isend_irecv([sending, receiving]):
         work.wait()
     yield tensor
+    # Messages go on beside the collectives, and each is waited for alone.
+    after, before = (rank + 1) % size, (rank - 1) % size
+    first, second = (dist.irecv(part, before, group) for part in parts[:2])
+    dist.barrier(group)
+    sending = dist.isend(numbers(4) + 100, after, group)
+    dist.all_gather(gathered := [torch.empty(4) for _ in range(size)], numbers(4), group)
+    first.wait()
+    dist.barrier(group)
+    dist.send(numbers(4) + 200, after, group)
+    sending.wait()
+    second.wait()
+    yield parts[:2], gathered
     dist.all_gather_object(objects := [None] * size, [rank] * (rank + 1), group)
     yield objects
     dist.barrier(group)

@@ -57,6 +57,9 @@ assert runs_after(plans, 16) == [0, 1]
 assert runs_after(plans, 32, "max") == [1, 0]
 assert runs_after(plans, 33) == [0, 0]
 
+group.all_reduce(large := array("b", [100] * 64), "average")
+assert set(large) == {100}
+
 heard = []
 comm.set_selector(lambda fitting, request: heard.append((fitting, request)) or fitting[0])
 assert runs_after(plans, 16) == [1, 0]

@@ -39,6 +39,17 @@ OPERATIONS = {
 }
 
 
+RULE = (
+    "one side of a copy is its own; a reduction has one target of its own, and adds to one chunk "
+    "of its own either more of its own, or other ranks', or its packets"
+)
+
+
+def spell(chunks: list[Chunk]) -> str:
+    names = {"i": "input", "o": "output", "s": "scratch", "p": "packets"}
+    return ", ".join(f"rank {one.rank}'s {names[one.buffer]}" for one in chunks)
+
+
 def number_of(table: dict[Any, int], key: Hashable) -> int:
     return table.setdefault(key, len(table))
 
@@ -107,8 +118,8 @@ class Tables:
         by_port = any(self._kind(agent.rank, one.rank) == "port" for one in sources + targets)
         if not name or (by_port and name not in ("put", "rppkt")):
             raise ValueError(
-                f"rank {agent.rank} has no operation from {sources} to {targets}"
-                + ("; to another node it can only copy its own chunks" if by_port else "")
+                f"rank {agent.rank} has no operation from {spell(sources)} to {spell(targets)}; "
+                + ("to another node it can only copy its own chunks" if by_port else RULE)
             )
         if by_port and len(targets) > 1:
             return [op for target in targets for op in self.move(agent, sources, [target])]

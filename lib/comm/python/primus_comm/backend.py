@@ -1,6 +1,8 @@
 """The torch.distributed backend "primus". A collective has finished when its call returns."""
 
+import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -43,36 +45,81 @@ def numbers(tensor: Tensor) -> Tensor:
 @contextmanager
 def dense(tensor: Tensor) -> Iterator[Tensor]:
     """The tensor itself, or a contiguous copy that is written back."""
+    if tensor.is_sparse:
+        raise ValueError("the backend primus takes no sparse tensors")
     copy = tensor.contiguous()
     yield copy
     if copy is not tensor:
         tensor.detach().copy_(copy)
 
 
-class Transfers(dist.Work):  # type: ignore[misc]
-    """Sends and receives start together, when any of them is first waited for."""
-
-    def __init__(self, start: Callable[[], None]) -> None:
+class Transfer(dist.Work):  # type: ignore[misc]
+    def __init__(self, future: Future[None]) -> None:
         super().__init__()
-        self._start = start
+        self._future = future
 
     def wait(self, timeout: timedelta | None = None) -> bool:
-        self._start()
+        self._future.result(timeout.total_seconds() if timeout else None)
         return True
 
-    is_completed = wait
+    def is_completed(self) -> bool:
+        return self._future.done()
+
+
+def join(store: Any, name: str, rank: int, size: int, timeout: timedelta) -> Group:
+    # A store outlives a restart of the job, and this count tells the ids apart.
+    key = f"{name}/{store.add(f'{name}/joins/{rank}', 1)}"
+    if rank == 0:
+        store.set(key, unique_id())
+    deadline = time.monotonic() + timeout.total_seconds()
+    # A get that waits would hold up the other threads' use of the store.
+    while not store.check([key]):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"the first rank of {name} has not come in {timeout}")
+        time.sleep(0.002)
+    return Group.from_id(store.get(key), rank, size, timeout.total_seconds())
+
+
+class Lane:
+    """One rank's messages to another, with a group and a thread of their own."""
+
+    def __init__(self, join_pair: Callable[[], Group]) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._pair = self._thread.submit(join_pair)
+
+    def _carry(self, tensor: Tensor, copy: Tensor) -> None:
+        pair = self._pair.result()
+        if pair.rank == 0:
+            return pair.send(copy, 1)
+        pair.recv(copy, 0)
+        if copy is not tensor:
+            tensor.detach().copy_(copy)
+            settle(tensor)
+        return None
+
+    def start(self, tensor: Tensor) -> Transfer:
+        copy = tensor.contiguous()
+        settle(copy)
+        return Transfer(self._thread.submit(self._carry, tensor, copy))
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        if not self._pair.exception():
+            self._pair.result().close()
+
+
+def settle(tensor: Tensor) -> None:
+    """Each thread has a stream of its own."""
+    if tensor.is_cuda:
+        torch.cuda.current_stream(tensor.device).synchronize()
 
 
 class ProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
     def __init__(self, store: Any, rank: int, size: int, timeout: timedelta) -> None:
         super().__init__(rank, size)
-        # A store outlives a restart of the job, and this count tells the ids apart.
-        key = f"primus/{store.add(f'primus/joins/{rank}', 1)}"
-        if rank == 0:
-            store.set(key, unique_id())
-        self.comm = Group.from_id(store.get(key), rank, size, timeout.total_seconds())
-        self._sends: list[tuple[Tensor, int]] = []
-        self._receives: list[tuple[Tensor, int]] = []
+        self.comm = join(store, "primus", rank, size, timeout)
+        self._store, self._timeout = store, timeout
+        self._lanes: dict[tuple[int, int], Lane] = {}
 
     def getBackendName(self) -> str:
         return "primus"
@@ -88,6 +135,8 @@ class ProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
         return str(dist.distributed_c10d._world.pg_names[self])
 
     def shutdown(self) -> None:
+        while self._lanes:
+            self._lanes.popitem()[1].close()
         self.comm.close()
 
     def abort(self) -> None:
@@ -140,6 +189,8 @@ class ProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
     def reduce_scatter(
         self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any = None
     ) -> Any:
+        if len({part.shape for part in inputs[0]}) > 1:
+            raise ValueError("with the backend primus, the parts of a reduce_scatter are one size")
         return self.reduce_scatter_single(outputs[0], torch.stack(inputs[0]), opts)
 
     def all_to_all_single(
@@ -174,21 +225,24 @@ class ProcessGroup(dist.ProcessGroup):  # type: ignore[misc]
     def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> Any:
         return self._trade(by_rank(inputs), [(outputs[0], opts.rootRank)])
 
-    def _start_transfers(self) -> None:
-        sends, receives, self._sends, self._receives = self._sends, self._receives, [], []
-        self._trade(sends, receives)
-
-    def send(self, tensors: list[Tensor], peer: int, tag: int) -> Any:
-        return self._queue(self._sends, tensors[0], peer, tag)
-
-    def recv(self, tensors: list[Tensor], peer: int, tag: int) -> Any:
-        return self._queue(self._receives, tensors[0], peer, tag)
-
-    def _queue(self, queue: list[tuple[Tensor, int]], tensor: Tensor, peer: int, tag: int) -> Any:
+    def _lane(self, sender: int, receiver: int, tag: int) -> Lane:
         if tag:
             raise ValueError("the backend primus keeps messages in order, and has no tags")
-        queue.append((tensor, peer))
-        return Transfers(self._start_transfers)
+        if (sender, receiver) not in self._lanes:
+            name, side = f"primus/{sender} to {receiver}", int(receiver == self.comm.rank)
+            self._lanes[sender, receiver] = Lane(
+                lambda: join(self._store, name, side, 2, self._timeout)
+            )
+        return self._lanes[sender, receiver]
+
+    def send(self, tensors: list[Tensor], peer: int, tag: int) -> Any:
+        return self._lane(self.comm.rank, peer, tag).start(tensors[0])
+
+    def recv(self, tensors: list[Tensor], peer: int, tag: int) -> Any:
+        return self._lane(peer, self.comm.rank, tag).start(tensors[0])
+
+    def recv_anysource(self, tensors: list[Tensor], tag: int) -> Any:
+        raise ValueError("with the backend primus, a receive names its source")
 
     allreduce_coalesced = allreduce
     # The names of earlier PyTorch releases.

@@ -16,6 +16,8 @@ from ._library import COLLECTIVES
 from ._schedule import Chunk, Schedule
 from .plans import Plan
 
+MOST_BLOCKS = 1024
+
 
 @dataclass(frozen=True)
 class AlgoSpec:
@@ -48,7 +50,7 @@ Step = tuple[int, int, list[Chunk], list[Chunk]]
 
 
 class Rank:
-    """`input`, `output`, `scratch` and `packets` give chunks. It also serves as its own number."""
+    """`input`, `output`, `scratch` and `packets` give chunks. As an index, it is its `number`."""
 
     def __init__(self, number: int, sizes: tuple[int, int], steps: list[Step]) -> None:
         self.number, self._steps = number, steps
@@ -63,10 +65,15 @@ class Rank:
         self.reduce([source], to, block)
 
     def reduce(self, sources: Sequence[Chunk], to: Chunk | Sequence[Chunk], block: int = 0) -> None:
-        """With the caller's operator. The first source and the first target are this rank's."""
-        self._steps.append(
-            (self.number, block, list(sources), [to] if isinstance(to, Chunk) else list(to))
-        )
+        """With the caller's operator. One source and one target must be this rank's."""
+        if not 0 <= int(block) < MOST_BLOCKS:
+            raise ValueError(f"a block is from 0 to {MOST_BLOCKS - 1}, not {block}")
+
+        def own_first(chunks: Sequence[Chunk]) -> list[Chunk]:
+            return sorted(chunks, key=lambda one: (one.rank != self.number, one.buffer == "p"))
+
+        targets = [to] if isinstance(to, Chunk) else to
+        self._steps.append((self.number, int(block), own_first(sources), own_first(targets)))
 
 
 def write_json(algorithm: Callable[..., None], spec: AlgoSpec, **settings: Any) -> str:
@@ -84,12 +91,18 @@ def write_json(algorithm: Callable[..., None], spec: AlgoSpec, **settings: Any) 
     schedule = Schedule(
         spec.world_size, spec.nranks_per_node, (sizes[0] * copies, sizes[1] * copies), spec.in_place
     )
+    # MSCCL++ keeps packets in the scratch, so they go behind the plain chunks.
+    plain = max(
+        (one.position + 1 for *_, a, b in steps for one in a + b if one.buffer == "s"), default=0
+    )
+
+    def placed(chunk: Chunk, copy: int) -> Chunk:
+        position = chunk.position + plain * (chunk.buffer == "p")
+        return chunk._replace(position=position * copies + copy)
+
     for rank, block, *operands in steps:
         for copy in range(copies):
-            sources, targets = (
-                [one._replace(position=one.position * copies + copy) for one in chunks]
-                for chunks in operands
-            )
+            sources, targets = ([placed(one, copy) for one in chunks] for chunks in operands)
             schedule.add(rank, block * copies + copy, sources, targets)
     plan = {
         "name": spec.name,
