@@ -27,7 +27,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 option(PRIMUSBUILD_TESTS "Build the tests (needs cmocka)" ${CMOCKA_FOUND})
 
-set(folders core recipe source gpu store oci sandbox build report install init hook)
+set(folders core recipe source gpu store oci sandbox build report install init dockerfile hook)
 list(TRANSFORM folders REPLACE ".+" "lib/\\0/*.c")
 file(GLOB library_sources CONFIGURE_DEPENDS ${folders})
 add_library(primusbuild-library STATIC ${library_sources})

@@ -6,7 +6,7 @@ static void print_help(const pb_verb *verb)
     printf("usage: primusbuild %s %s\n\n%s.\n\n", verb->name, verb->usage, verb->summary);
     for (const pb_flag *flag = pb_flags; flag->name; flag++) {
         PB_AUTO_FREE char *usage = pb_format("--%s %s", flag->name, flag->operand ?: "");
-        if (flag->help && (flag->verbs & verb->id))
+        if (flag->verbs & verb->id)
             printf("  %-24s %s\n", usage, flag->help);
     }
 }
@@ -20,7 +20,7 @@ static int find_flag(const pb_verb *verb, const char *word, const pb_flag **foun
             continue;
         *found = flag;
         if (pb_equal(pb_after(typed, "--"), flag->name))
-            return flag->set ? 0 : pb_fail_usage("%s is not supported by this release", typed);
+            return 0;
         pb_suggestion_offer(&suggestion, flag->name);
     }
     if (suggestion.best)
@@ -57,6 +57,11 @@ static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
         return operands->count ? 0 : pb_fail_usage("verify needs a file, folder, wheel or image");
     if (verb->id == PB_INIT)
         return operands->count < 2 ? 0 : pb_fail_usage("init takes one git URL or folder");
+    if (verb->id == PB_IMPORT)
+        return operands->count == 1 ? 0 : pb_fail_usage("import takes one Dockerfile");
+    if ((verb->id & (PB_CACHE_DU | PB_CACHE_GC | PB_WORKER)) && operands->count)
+        return pb_fail_usage("%s takes only flags, and \"%s\" is none", verb->name,
+                             operands->items[0]);
     if (verb->id == PB_BIND && !operands->count)
         return pb_fail_usage("bind needs a command: primusbuild bind -- python train.py");
     if (verb->id == PB_HOOK_LIST && operands->count)
@@ -113,6 +118,12 @@ void pb_arguments_release(pb_arguments *arguments)
     pb_strings_release(&arguments->build.sets);
     pb_strings_release(&arguments->build.outputs);
     pb_strings_release(&arguments->build.reports);
+    pb_strings_release(&arguments->build.cache_from);
+    pb_strings_release(&arguments->build.cache_to);
+    pb_strings_release(&arguments->build.secrets);
+    pb_strings_release(&arguments->build.distrusted);
+    pb_strings_release(&arguments->build.hidden);
+    pb_strings_release(&arguments->build.variants);
     pb_strings_release(&arguments->ignore);
     pb_strings_release(&arguments->operands);
     pb_strings_release(&arguments->inherited);

@@ -1,5 +1,5 @@
 /* What the builder has and the node's program lacks. */
-#include "verbs.h"
+#include "flags.h"
 
 #include "core/progress.h"
 #include "oci/image_scan.h"
@@ -21,6 +21,13 @@ static const pb_verb verbs[] = {
      "Build the components on this host, with a modulefile"},
     {"init", PB_INIT, pb_verb_init, "[GIT-URL | FOLDER] [FLAG]...",
      "Write a pinned recipe for a project"},
+    {"import", PB_IMPORT, pb_verb_import, "DOCKERFILE [FLAG]...",
+     "Write a recipe from a Dockerfile"},
+    {"dockerfile", PB_DOCKERFILE, pb_verb_dockerfile, RECIPE, "Print the recipe as a Dockerfile"},
+    {"cache du", PB_CACHE_DU, pb_verb_cache_du, "[FLAG]...", "Say what the cache holds"},
+    {"cache gc", PB_CACHE_GC, pb_verb_cache_gc, "[FLAG]...", "Shrink the cache, by size or by age"},
+    {"worker", PB_WORKER, pb_verb_worker, "",
+     "Build one step for --executor slurm, which starts it"},
 };
 
 const pb_verbs pb_builder_verbs = {verbs, PB_COUNT(verbs)};
@@ -37,7 +44,8 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
         pb_ids_enter();
     curl_global_init(CURL_GLOBAL_DEFAULT);
     pb_progress_start();
-    int exit_code = verb->run(arguments);
+    int exit_code =
+        verb->id & PB_RECIPE_VERBS ? pb_run_variants(verb, arguments) : verb->run(arguments);
     pb_progress_stop();
     return exit_code;
 }

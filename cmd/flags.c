@@ -1,14 +1,17 @@
 #include "flags.h"
 
-#include "core/path.h"
+#include "core/file.h"
+
+#include <ctype.h>
 
 enum {
     IMAGES = PB_IMAGE | PB_LOCK | PB_FETCH | PB_PLAN | PB_RUN,
     RECIPES = PB_RECIPE_VERBS,
+    CACHES = PB_CACHE_DU | PB_CACHE_GC,
     BUILDS = PB_IMAGE | PB_INSTALL,
-    ALL = RECIPES | PB_VERIFY | PB_INIT,
+    ALL = RECIPES | PB_VERIFY | PB_INIT | PB_IMPORT,
 };
-enum { MOST_JOBS = 4096 };
+enum { MOST_JOBS = 4096, SMALLEST_LAYER_LIMIT = 1000000 };
 
 #define SETTER(name) static int name(pb_arguments *arguments, const char *value)
 
@@ -46,6 +49,13 @@ SWITCH_SETTER(set_no_resume, build.no_resume)
 SWITCH_SETTER(set_no_tests, build.no_tests)
 SWITCH_SETTER(set_allow_ptx, allow_ptx)
 SWITCH_SETTER(set_json, json)
+TEXT_SETTER(set_sbom, build.sbom)
+TEXT_SETTER(set_provenance, build.provenance)
+TEXT_SETTER(set_context, context)
+SWITCH_SETTER(set_attest, build.attests)
+SWITCH_SETTER(set_cache_compilers, build.cache_compilers)
+LIST_SETTER(add_cache_from, build.cache_from)
+LIST_SETTER(add_cache_to, build.cache_to)
 TEXT_SETTER(set_sysroot, node.sysroot)
 LIST_SETTER(add_hook_dir, node.dirs)
 LIST_SETTER(add_skipped, node.skipped)
@@ -68,7 +78,7 @@ SETTER(add_variable)
 {
     PB_AUTO_FREE char *name = pb_copy_n(value, strcspn(value, "="));
     if (!*name || !strchr(value, '='))
-        return pb_fail_usage("--set takes VAR=VALUE");
+        return pb_fail_usage("--set and --build-arg take VAR=VALUE");
     pb_env_set(&arguments->build.sets, name, value + strlen(name) + 1);
     return 0;
 }
@@ -123,10 +133,67 @@ SETTER(add_update)
 
 SETTER(set_executor)
 {
-    return pb_equal(value, "local")
+    arguments->build.on_slurm = strcasecmp(value, "slurm") == 0;
+    return arguments->build.on_slurm || strcasecmp(value, "local") == 0
                ? 0
-               : pb_fail_usage(
-                     "--executor %s is not supported by this release, which has only local", value);
+               : pb_fail_usage("--executor takes local or slurm, not \"%s\"", value);
+}
+
+SETTER(add_secret)
+{
+    PB_AUTO(pb_strings) fields = pb_split(value, ",");
+    const char *id = pb_env_get(&fields, "id");
+    const char *path = pb_env_get(&fields, "src") ?: pb_env_get(&fields, "source");
+    struct stat status;
+    if (!id || !*id || !path || fields.count != 2U + pb_strings_has(&fields, "type=file"))
+        return pb_fail_usage("--secret takes id=ID,src=FILE");
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return pb_fail_usage("the src of the secret %s is no plain file", id);
+    pb_env_set(&arguments->build.secrets, id, path);
+    return 0;
+}
+
+/* As in registries' limits, G and GB are powers of 1000, and GiB of 1024. */
+static int parse_size(const char *text, int64_t *bytes)
+{
+    char *unit;
+    double amount = strtod(text, &unit);
+    unit += strspn(unit, " ");
+    const char *prefixes = "KMGT",
+               *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    unit += prefix != NULL;
+    bool binary = prefix && tolower((unsigned char)*unit) == 'i';
+    for (const char *each = prefixes; prefix && each <= prefix; each++)
+        amount *= binary ? 1024 : 1000;
+    if (!isdigit((unsigned char)*text) || (unit[binary] && strcasecmp(unit + binary, "b") != 0) ||
+        !(amount < 1e18))
+        return pb_fail_usage("expected a size such as 500M or 10G, but found \"%s\"", text);
+    *bytes = (int64_t)amount;
+    return 0;
+}
+
+SETTER(set_max_layer_size)
+{
+    PB_TRY(parse_size(value, &arguments->build.max_layer_size));
+    return arguments->build.max_layer_size < SMALLEST_LAYER_LIMIT
+               ? pb_fail_usage("--max-layer-size is at least 1M")
+               : 0;
+}
+
+SETTER(set_max_size)
+{
+    return parse_size(value, &arguments->max_size);
+}
+
+SETTER(set_max_age)
+{
+    static const int64_t seconds[] = {1, 60, 3600, 86400, 604800};
+    const char *units = "smhdw", *unit = value + strspn(value, PB_DIGITS);
+    const char *found = strlen(unit) == 1 ? strchr(units, tolower((unsigned char)*unit)) : NULL;
+    if (!found || unit == value || unit - value > 9)
+        return pb_fail_usage("--max-age takes a number with s, m, h, d or w, as in 30d");
+    arguments->max_age = strtoll(value, NULL, 10) * seconds[found - units];
+    return 0;
 }
 
 SETTER(add_env)
@@ -166,13 +233,14 @@ SETTER(set_timeout)
 
 const pb_flag pb_flags[] = {
     {"recipe", "FILE", RECIPES, set_recipe, "the recipe: a file, or the name of a shipped one"},
-    {"recipe", "FILE", PB_INIT, set_recipe, "the file to write (default: NAME.yaml)"},
+    {"recipe", "FILE", PB_INIT | PB_IMPORT, set_recipe, "the file to write (default: NAME.yaml)"},
     {"prefix", "DIR", PB_INSTALL, set_prefix, "the folder to install into"},
     {"ref", "REF", PB_INIT, set_ref, "the branch or tag (default: the default branch)"},
     {"base", "BASE", PB_INIT, set_base, "the base (default: a Debian that suits the project)"},
     {"output", "DEST", PB_IMAGE | PB_PLAN, add_output,
-     "oci:DIR[:TAG], oci-archive:FILE, docker-archive:FILE or\n"
-     "                           docker://REF; repeatable (default: oci:NAME.oci:latest)"},
+     "oci:DIR[:TAG], oci-archive:FILE, docker-archive:FILE,\n"
+     "                           squashfs:FILE or docker://REF; repeatable\n"
+     "                           (default: oci:NAME.oci:latest)"},
     {"step", "NAME", PB_RUN, set_step, "open this component's build environment, not the image"},
     {"update", "[NAME]", PB_LOCK, add_update,
      "move the pins of NAME (a component, base, packages or\n"
@@ -189,17 +257,35 @@ const pb_flag pb_flags[] = {
     {"no-resume", NULL, BUILDS | PB_RUN, set_no_resume, "discard the build trees of earlier tries"},
     {"report", "FILE", BUILDS, add_report, "write a report as .md, .json or .html; repeatable"},
     {"jobs", "N", RECIPES, set_jobs, "steps to build side by side (default: one for each core)"},
-    {"cache-dir", "DIR", ALL, set_cache_dir, "the cache (default: ~/.cache/primusbuild)"},
+    {"cache-dir", "DIR", ALL | CACHES, set_cache_dir, "the cache (default: ~/.cache/primusbuild)"},
     {"compression", "KIND", IMAGES, set_compression, "gzip (the default) or zstd"},
     {"locked", NULL, RECIPES, set_locked, "fail if the lock file lacks a pin or would change"},
     {"offline", NULL, ALL, set_offline, "use only what is in the cache"},
     {"tls-verify", "[BOOL]", ALL, set_tls_verify,
      "false allows any certificate, and plain HTTP, for registries"},
-    {"json", NULL, BUILDS | PB_PLAN | PB_VERIFY, set_json, "print the result as one JSON object"},
-    {"executor", "KIND", PB_IMAGE, set_executor},
-    {"cache-from", "DEST", PB_IMAGE},
-    {"cache-to", "DEST", PB_IMAGE},
-    {"secret", "SPEC", PB_IMAGE},
+    {"json", NULL, BUILDS | PB_PLAN | PB_VERIFY | CACHES, set_json,
+     "print the result as one JSON object"},
+    {"executor", "KIND", PB_IMAGE, set_executor, "local, or slurm, which needs --cache-to"},
+    {"cache-from", "DEST", PB_IMAGE | PB_PLAN, add_cache_from,
+     "take steps from oci:DIR or docker://REF; repeatable"},
+    {"cache-to", "DEST", PB_IMAGE, add_cache_to,
+     "publish each step there as it finishes; repeatable"},
+    {"cache-compilers", NULL, PB_IMAGE, set_cache_compilers, "let ccache's files travel too"},
+    {"secret", "id=ID,src=FILE", PB_IMAGE | PB_PLAN | PB_RUN, add_secret,
+     "for the components that name it; repeatable"},
+    {"max-layer-size", "SIZE", PB_IMAGE, set_max_layer_size,
+     "split our layers above it, as in 10G"},
+    {"sbom", "FILE", PB_IMAGE, set_sbom, "write an SPDX bill of materials"},
+    {"provenance", "FILE", PB_IMAGE, set_provenance, "write SLSA provenance"},
+    {"attest", NULL, PB_IMAGE, set_attest, "attach both to each pushed image"},
+    {"build-arg", "VAR=VALUE", PB_IMPORT, add_variable, "the value of an ARG; repeatable"},
+    {"context", "DIR", PB_IMPORT, set_context,
+     "what COPY reads (default: the Dockerfile's folder)"},
+    {"max-size", "SIZE", PB_CACHE_GC, set_max_size,
+     "remove the longest unused down to this, as in 200G"},
+    {"max-age", "TIME", PB_CACHE_GC, set_max_age,
+     "remove what was not used for so long, as in 30d"},
+    {"dry-run", NULL, PB_CACHE_GC, set_dry_run, "only say how much would go"},
     {"dir", "DIR", PB_HOOK_VERBS, add_hook_dir,
      "more hooks; a file replaces one of its name; repeatable"},
     {"no-default-hooks", NULL, PB_HOOK_VERBS, set_no_defaults, "leave out the installed hooks"},

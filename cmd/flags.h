@@ -5,10 +5,10 @@
 
 enum {
     PB_HOOK_VERBS = PB_HOOK_RUN | PB_HOOK_LIST | PB_HOOK_FACTS,
-    PB_RECIPE_VERBS = PB_IMAGE | PB_LOCK | PB_FETCH | PB_PLAN | PB_RUN | PB_INSTALL,
+    PB_RECIPE_VERBS = PB_IMAGE | PB_LOCK | PB_FETCH | PB_PLAN | PB_RUN | PB_INSTALL | PB_DOCKERFILE,
 };
 
-/* An operand in brackets may be left out. A flag with no setter is not in this release. */
+/* An operand in brackets may be left out. */
 typedef struct {
     const char *name, *operand;
     unsigned verbs;

@@ -84,7 +84,7 @@ static int run_verb(const pb_verb *verb, pb_arguments *arguments)
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     PB_AUTO_FREE char *program = realpath((const char *)getauxval(AT_EXECFN), NULL);
     PB_AUTO_FREE char *data_dir = find_data_dir(program ?: ".");
-    arguments->node.program = program ?: "primusbuild";
+    arguments->build.program = arguments->node.program = program ?: "primusbuild";
     arguments->node.data_dir = arguments->build.data_dir = data_dir;
     PB_AUTO_FREE char *comm_program = pb_comm_program(arguments->node.program);
     arguments->build.comm_program = comm_program;
@@ -106,7 +106,8 @@ static int dispatch(const char *const *words)
     const pb_verb *verb;
     if (find_verb(name, &verb) < 0)
         return pb_error_report();
-    PB_AUTO(pb_arguments) arguments = {.build.compression = PB_GZIP, .node.sysroot = "/"};
+    PB_AUTO(pb_arguments)
+    arguments = {.build.compression = PB_GZIP, .node.sysroot = "/", .max_size = -1, .max_age = -1};
     const char *const *rest = help ? PB_ARGV("--help") : words + 1 + grouped;
     if (verb->id == PB_COMM)
         return pb_strings_extend(&arguments.operands, rest), run_verb(verb, &arguments);

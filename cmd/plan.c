@@ -28,8 +28,10 @@ int pb_verb_plan(pb_arguments *arguments)
         return pb_build_failure(build);
     pb_progress_stop();
     PB_AUTO_JSON json_t *result = json_pack("{s:O}", "steps", steps);
+    if (arguments->build.variant && !arguments->json)
+        printf("# %s\n", arguments->build.variant);
     if (arguments->json)
-        pb_json_print(result);
+        pb_print_result(arguments, result);
     else
         PB_JSON_EACH (step, steps)
             print_step(step);

@@ -12,9 +12,10 @@ int pb_conclude(const pb_arguments *arguments, pb_build *build, int outcome, con
     PB_AUTO_JSON json_t *result = json_pack("{s:n, s:o}", key, "steps", pb_build_report(build));
     pb_json_set_text(result, key, product);
     if (arguments->json && exit_code != PB_EXIT_USAGE)
-        pb_json_print(result);
+        pb_print_result(arguments, result);
     else if (product)
-        puts(product);
+        printf("%s%s%s\n", product, arguments->build.variant ? " " : "",
+               arguments->build.variant ?: "");
     if (pb_report_write(&arguments->build.reports, build, exit_code,
                         pb_json_text(result, "digest")) == 0)
         return exit_code;

@@ -9,7 +9,9 @@ typedef struct {
     pb_build_options build;
     pb_hook_options node;
     bool json, allow_ptx;
-    const char *step, *prefix, *ref, *base;
+    const char *step, *prefix, *ref, *base, *context;
+    int64_t max_size, max_age; /* -1 unless given */
+    json_t *results;           /* of the variants so far */
     pb_strings ignore;
     pb_strings operands;
     pb_strings inherited; /* the words of PRIMUSBUILD_HOOK_FLAGS */
@@ -24,11 +26,17 @@ enum {
     PB_INSTALL = 32,
     PB_VERIFY = 64,
     PB_INIT = 128,
-    PB_HOOK_RUN = 256,
-    PB_HOOK_LIST = 512,
-    PB_HOOK_FACTS = 1024,
-    PB_BIND = 2048,
-    PB_COMM = 4096,
+    PB_DOCKERFILE = 1 << 8,
+    PB_IMPORT = 1 << 9,
+    PB_CACHE_DU = 1 << 10,
+    PB_CACHE_GC = 1 << 11,
+    PB_WORKER = 1 << 12,
+    /* From here on they run as the node's. */
+    PB_HOOK_RUN = 1 << 13,
+    PB_HOOK_LIST = 1 << 14,
+    PB_HOOK_FACTS = 1 << 15,
+    PB_BIND = 1 << 16,
+    PB_COMM = 1 << 17,
 };
 
 /* Returns the exit code. */
@@ -53,13 +61,17 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments);
 int pb_scan_named_image(const pb_scan *scan, const pb_build_options *options, const char *name);
 
 pb_verb_function pb_verb_image, pb_verb_lock, pb_verb_fetch, pb_verb_plan, pb_verb_run;
-pb_verb_function pb_verb_install, pb_verb_verify, pb_verb_init;
+pb_verb_function pb_verb_install, pb_verb_verify, pb_verb_init, pb_verb_worker;
+pb_verb_function pb_verb_dockerfile, pb_verb_import, pb_verb_cache_du, pb_verb_cache_gc;
 pb_verb_function pb_verb_hook_run, pb_verb_hook_list, pb_verb_hook_facts, pb_verb_bind,
     pb_verb_comm;
 
 /* Returns 1 after printing the verb's help. */
 int pb_arguments_parse(pb_arguments *arguments, const pb_verb *verb, const char *const *words);
 void pb_arguments_release(pb_arguments *arguments);
+int pb_run_variants(const pb_verb *verb, pb_arguments *arguments);
+/* In a matrix it is kept, to be printed with the others. */
+void pb_print_result(const pb_arguments *arguments, json_t *result);
 /* Ends a verb that builds: prints `product`, or JSON with it under `key`, and writes the reports.
  */
 int pb_conclude(const pb_arguments *arguments, pb_build *build, int outcome, const char *key,

@@ -6,15 +6,15 @@
 #include "build/gpu_access.h"
 #include "build/host.h"
 #include "build/node_layers.h"
+#include "build/outputs.h"
 #include "build/plans.h"
 #include "build/rebuild_kit.h"
+#include "build/shared_cache.h"
+#include "build/slurm.h"
 #include "core/process.h"
 #include "core/progress.h"
-#include "oci/output.h"
 #include "recipe/order.h"
 #include "sandbox/ids.h"
-
-#include <ctype.h>
 
 enum { DEFAULT_EPOCH = 315532800 }; /* 1980-01-01, the first time that a wheel can hold */
 
@@ -38,25 +38,6 @@ static int read_arch(pb_build *build)
         return 0;
     pb_arch_list_release(&build->arch);
     return pb_arch_list_parse_flag(&build->arch, build->options->arch);
-}
-
-static int read_outputs(pb_build *build)
-{
-    const char *name = build->recipe->name.text;
-    pb_location output = {PB_AT_LAYOUT, pb_build_text(build, "oci:%s.oci:latest", name),
-                          pb_build_text(build, "%s.oci", name)};
-    pb_strings_extend(&build->own_files,
-                      PB_ARGV(build->store.root, build->recipe->lock_path, output.path));
-    pb_strings_extend(&build->own_files, (const char *const *)build->options->reports.items);
-    PB_EACH (text, build->options->outputs) {
-        PB_TRY(pb_location_parse_output(build->pool, *text, &output));
-        PB_PUSH(build->outputs, output);
-        if (output.path)
-            pb_strings_add(&build->own_files, output.path);
-    }
-    if (!build->outputs.count)
-        PB_PUSH(build->outputs, output);
-    return 0;
 }
 
 static int check_updates(const pb_build *build)
@@ -146,7 +127,7 @@ static int add_steps(pb_build *build)
     return pb_checks_add(build);
 }
 
-int pb_build_open(const pb_build_options *options, pb_build **result)
+int pb_build_read(const pb_build_options *options, pb_build **result)
 {
     pb_build *build = *result = pb_alloc(sizeof *build);
     *build = (pb_build){options, pb_pool_new(), .shipped_versions = json_object(),
@@ -155,10 +136,17 @@ int pb_build_open(const pb_build_options *options, pb_build **result)
     PB_TRY(pb_recipe_load(build->pool, options->recipe, shipped, &options->sets, options->prefix,
                           &build->recipe));
     PB_TRY(read_epoch(build));
-    PB_TRY(read_arch(build));
+    return read_arch(build);
+}
+
+int pb_build_open(const pb_build_options *options, pb_build **result)
+{
+    PB_TRY(pb_build_read(options, result));
+    pb_build *build = *result;
     PB_TRY(check_updates(build));
     PB_TRY(pb_store_open(&build->store, options->cache_dir, pb_ids_mode()));
-    PB_TRY(read_outputs(build));
+    PB_TRY(pb_outputs_read(build));
+    PB_TRY(pb_shared_caches_open(build));
     PB_TRY(pb_lock_open(build->recipe, &options->lock, &build->lock));
     PB_TRY(add_steps(build));
     PB_EACH (component, build->recipe->components)
@@ -182,6 +170,7 @@ void pb_build_free(pb_build *build)
     pb_strings_release(&build->base_env);
     pb_image_release(&build->base_image);
     pb_registry_cleanup(&build->origin.registry);
+    pb_shared_caches_release(build);
     pb_strings_release(&build->own_files);
     free(build->outputs.items);
     pb_arch_list_release(&build->arch);
@@ -201,40 +190,13 @@ int pb_build_fetch(pb_build *build)
 
 int pb_build_image(pb_build *build, pb_digest *digest)
 {
-    PB_EACH (output, build->outputs) {
-        if (output->kind == PB_AT_REGISTRY && build->options->offline)
-            return pb_fail_usage("--offline cannot push to %s; leave out one of them",
-                                 output->text);
-        PB_TRY(pb_output_check(output));
-    }
-    PB_TRY(pb_build_schedule(build));
-    PB_AUTO(pb_image) image = {0};
-    if (pb_config_assemble(build, &image) < 0)
-        return pb_base_failure(build);
-    PB_AUTO_FREE char *name = pb_copy(build->recipe->name.text);
-    for (char *c = name; *c; c++)
-        *c = isalnum((unsigned char)*c) || strchr("._", *c) ? (char)tolower(*c) : '-';
-    PB_AUTO_FREE char *config = pb_json_compact(image.config);
-    pb_finished_image finished = {name,
-                                  .config.size = (int64_t)strlen(config),
-                                  .layers = image.layers,
-                                  build->base_image.layers.count,
-                                  &build->origin,
-                                  &build->store,
-                                  build->options->skip_tls_check};
-    PB_TRY(pb_store_put_bytes(&build->store, config, strlen(config), &finished.config.digest));
-    PB_AUTO_JSON json_t *manifest =
-        pb_manifest_new(&finished.config.digest, strlen(config), &image.layers);
-    finished.manifest = pb_pool_own(build->pool, pb_json_compact(manifest));
-    PB_TRY(pb_store_put_bytes(&build->store, finished.manifest, strlen(finished.manifest),
-                              &finished.digest));
-    PB_EACH (output, build->outputs) {
-        if (pb_output_write(output, &finished) < 0)
-            return pb_error_attribute(output->text), pb_base_failure(build);
-        pb_say("output: %s", output->text);
-    }
-    *digest = finished.digest;
-    return 0;
+    PB_TRY(pb_outputs_check(build));
+    if (build->options->on_slurm)
+        PB_TRY(pb_slurm_prepare(build));
+    int result = pb_build_schedule(build);
+    if (build->options->on_slurm)
+        rmdir(pb_slurm_folder(build));
+    return result ?: pb_outputs_write(build, digest);
 }
 
 json_t *pb_build_report(const pb_build *build)

@@ -12,6 +12,17 @@ typedef struct {
     const char *prefix;       /* build on the host into this folder, and not an image */
     const char *installed_at; /* the folder that holds `prefix`, and that users know */
     pb_strings sets, outputs, reports;
+    pb_strings cache_from, cache_to;
+    pb_strings secrets;    /* ID=FILE */
+    pb_strings distrusted; /* the keys of steps that no shared cache may serve */
+    pb_strings hidden;     /* from path sources, besides what this build writes */
+    const char *variant;   /* of a matrix */
+    pb_strings variants;   /* all of them */
+    const char *sbom, *provenance;
+    const char *program;              /* ours */
+    const char *only_step, *only_key; /* in a worker */
+    int64_t max_layer_size;           /* 0: none */
+    bool on_slurm, cache_compilers, attests;
     pb_lock_policy lock;
     pb_compression compression;
     int jobs; /* 0: one for each core */
@@ -25,6 +36,8 @@ typedef struct pb_build pb_build;
 /* Reads the recipe, pins its inputs and writes the lock file. `*build` is set, and is the caller's
  * to free, even on failure. `options` must outlive it. */
 int pb_build_open(const pb_build_options *options, pb_build **build);
+/* The same, but it only reads the recipe. */
+int pb_build_read(const pb_build_options *options, pb_build **build);
 void pb_build_free(pb_build *build);
 PB_DEFINE_CLEANUP(pb_build, pb_build_free)
 
@@ -39,5 +52,8 @@ int pb_build_plan(pb_build *build, json_t **steps);
 /* Runs `argv`, or a shell if that is empty, in the image or in the named step's environment.
  * Returns its exit status, or -1. */
 int pb_build_run(pb_build *build, const char *step, const char *const *argv);
+/* Whether the build has failed only for layers that a shared cache has lost. It adds their steps
+ * to `distrusted`, with which another try builds them. */
+bool pb_build_can_recover(pb_build *build, pb_strings *distrusted);
 /* Prints the pending error, if any, and returns the exit code of the failed build. */
 int pb_build_failure(pb_build *build);

@@ -5,6 +5,8 @@
 #include "build/construction.h"
 #include "build/environment.h"
 #include "build/proof.h"
+#include "build/secrets.h"
+#include "build/shared_cache.h"
 #include "core/progress.h"
 #include "source/url.h"
 
@@ -62,7 +64,13 @@ static int build_layer(pb_step *step)
     PB_AUTO(pb_build_tree) tree = {0};
     PB_AUTO(pb_job) job = {0};
     PB_TRY(pb_job_open(&job, step, &step->below));
-    PB_TRY(pb_construct(step, &job, &tree, true));
+    pb_shared_cache_fetch_compilers(step);
+    int result = pb_construct(step, &job, &tree, true);
+    /* What a failed build has compiled is worth as much. */
+    pb_error *error = pb_error_take();
+    pb_shared_cache_publish_compilers(step);
+    pb_error_raise(error);
+    PB_TRY(result ?: pb_secrets_check_layer(&job));
     PB_TRY(pb_job_commit(&job, &(pb_layer_rules){.component = true, .owner = component->owner}));
     tree.keep = component->test.build_tree;
     return 0;
@@ -141,6 +149,8 @@ static void describe_settings(const pb_component *component, pb_step *step)
         pb_step_input(step, "ccache", "false");
     if (component->resume)
         pb_step_input(step, "resume", "true");
+    PB_EACH (id, component->secrets)
+        pb_step_input(step, pb_build_text(step->build, "the secret %s", id->text), "true");
     pb_step_input(step, "network", "%s", component->network ? "true" : "false");
     PB_AUTO(pb_buffer) removed = {0};
     PB_EACH (name, component->remove.apt)

@@ -128,14 +128,11 @@ static int add_layers(pb_build *build, pb_image *image, json_t *history, const c
             PB_TRY(pb_layer_convert(build, &image->layers.items[image->layers.count - 1]));
     }
     PB_EACH (step, build->shipped) {
-        pb_layer layer;
-        int result = pb_step_layer(*step, &layer);
-        PB_TRY(result);
-        if (result > 0)
-            continue;
-        PB_PUSH(image->layers, layer);
-        json_array_append_new(history, json_pack("{s:s, s:s+}", "created", created, "created_by",
-                                                 "primusbuild: ", (*step)->name));
+        size_t before = image->layers.count;
+        PB_TRY(pb_step_layers(*step, &image->layers));
+        for (; before < image->layers.count; before++)
+            json_array_append_new(history, json_pack("{s:s, s:s+}", "created", created,
+                                                     "created_by", "primusbuild: ", (*step)->name));
     }
     return 0;
 }

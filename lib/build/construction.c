@@ -3,6 +3,7 @@
 #include "build/build_system.h"
 #include "build/ccache.h"
 #include "build/compiler_probe.h"
+#include "build/secrets.h"
 #include "build/workspace.h"
 #include "core/progress.h"
 
@@ -33,6 +34,8 @@ static int apply_removals(const pb_component *component, pb_job *job)
 static int prepare(const pb_step *step, pb_job *job, bool for_a_person)
 {
     const pb_component_step *self = step->detail;
+    if (!for_a_person || step->build->options->secrets.count)
+        PB_TRY(pb_secrets_hand_over(job, self->component));
     PB_TRY(pb_workspace_write(step, job, true, for_a_person));
     PB_TRY(pb_workspace_set_environment(step, job, &self->env));
     PB_TRY(apply_removals(self->component, job));

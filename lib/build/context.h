@@ -7,6 +7,14 @@
 #include "oci/origin.h"
 #include "source/local.h"
 
+#include <stdatomic.h>
+
+typedef struct {
+    pb_origin origin;
+    bool is_written; /* and not read */
+    atomic_bool is_down;
+} pb_shared_cache;
+
 struct pb_build {
     const pb_build_options *options;
     pb_pool *pool;
@@ -16,11 +24,13 @@ struct pb_build {
     pb_arch_list arch;
     time_t epoch;
     PB_LIST(pb_location) outputs;
+    PB_LIST(pb_shared_cache *) caches;
     pb_strings own_files; /* what we write, which no path source may take in */
 
     pb_origin origin;
     pb_image base_image; /* a Debian base has its layer in its step instead */
     pb_strings base_env;
+    bool base_is_unknown;     /* its variables stand between PB_BASE_OPEN and PB_BASE_CLOSE */
     json_t *shipped_versions; /* manager -> package -> version */
 
     pb_steps steps;     /* all, each after those below it */

@@ -44,6 +44,8 @@ static int look_up(const char *name, pb_strings *values, const void *context)
     const char *value = pb_equal(variable, known->being_set)
                             ? known->so_far
                             : pb_env_get(&known->build->base_env, variable);
+    if (!value && known->build->base_is_unknown)
+        value = pb_build_text(known->build, PB_BASE_OPEN "%s" PB_BASE_CLOSE, variable);
     if (!value)
         return pb_fail("the base does not set %s; to add to a variable that may be unset, use a "
                        "component's exports",
@@ -75,7 +77,16 @@ int pb_environment_apply(const pb_build *build, const pb_arch_list *arch,
             known.being_set = NULL;
         PB_TRY(pb_template_expand(&(pb_template_scope){build->recipe, look_up, &known},
                                   setting->value, &value));
-        const char *old = known.so_far ?: "";
+        const char *old = known.so_far ?: "", *name = setting->name;
+        if (build->base_is_unknown && !known.so_far && setting->action != PB_SET) {
+            pb_env_set(env, name,
+                       setting->action == PB_PREPEND
+                           ? pb_build_text(build, "%s" PB_BASE_OPEN "%s:+:$%s" PB_BASE_CLOSE, value,
+                                           name, name)
+                           : pb_build_text(build, PB_BASE_OPEN "%s:+$%s:" PB_BASE_CLOSE "%s", name,
+                                           name, value));
+            continue;
+        }
         PB_AUTO_FREE char *joined = setting->action == PB_SET || !*old ? pb_copy(value)
                                     : setting->action == PB_PREPEND
                                         ? pb_format("%s:%s", value, old)

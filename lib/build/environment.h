@@ -3,6 +3,10 @@
 
 #include "build/context.h"
 
+/* They stand for the ${ and } of a shell or a Dockerfile. */
+#define PB_BASE_OPEN "\1"
+#define PB_BASE_CLOSE "\2"
+
 /* The base's variables, and those that make tools repeat themselves. */
 pb_strings pb_environment_for_steps(const pb_build *build);
 /* `arch` is the list that ${{ arch.* }} stands for. The caller frees `result`. */

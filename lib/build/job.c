@@ -43,6 +43,7 @@ void pb_job_release(pb_job *job)
         return;
     pb_sandbox_release(&job->sandbox);
     pb_strings_release(&job->env);
+    pb_strings_release(&job->secrets);
     pb_close_descriptor(&job->log);
     free(job->log_path);
     *job = (pb_job){0};

@@ -1,6 +1,7 @@
 /* A job's commands, and the log of what they print. */
 #include "build/job.h"
 
+#include "build/secrets.h"
 #include "core/progress.h"
 #include "source/url.h"
 
@@ -25,6 +26,9 @@ static int write_output(job_output *output, size_t size)
     output->unwritten = (pb_buffer){0};
     pb_buffer_add(&output->unwritten, pb_buffer_text(&all) + size, all.size - size);
     pb_url_redact_into(&public, pb_buffer_text(&all), size);
+    pb_secrets_mask(job, &public);
+    if (job->step->build->options->only_step) /* for the driver */
+        fwrite(pb_buffer_text(&public), 1, public.size, stderr);
     pb_progress_detail(public.data, public.size);
     if (job->capture)
         pb_buffer_add(job->capture, public.data, public.size);

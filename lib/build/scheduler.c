@@ -2,6 +2,8 @@
 #include "build/context.h"
 #include "core/process.h"
 
+enum { JOBS_ON_SLURM = 32 };
+
 typedef enum { WAITING, STARTED, DONE } progress;
 
 typedef struct {
@@ -61,7 +63,7 @@ int pb_build_schedule(pb_build *build)
     size_t count = build->scheduled.count;
     PB_AUTO_FREE progress *states = pb_alloc(count * sizeof *states);
     schedule self = {build, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, states, count};
-    int jobs = pb_build_jobs(build);
+    int jobs = build->options->jobs ?: build->options->on_slurm ? JOBS_ON_SLURM : pb_core_count();
     pb_parallel_for(PB_MIN(count, (size_t)jobs), jobs, work, &self);
     return self.failed ? -1 : 0;
 }

@@ -1,7 +1,9 @@
 #include "build/step.h"
 
 #include "build/context.h"
+#include "build/shared_cache.h"
 #include "build/shared_libraries.h"
+#include "build/slurm.h"
 #include "core/process.h"
 #include "core/progress.h"
 #include "oci/layer_reader.h"
@@ -77,18 +79,32 @@ static void take_id_from_record(pb_step *step)
     step->id = pb_json_digest(json_object_get(step->record, "installed") ?: content);
 }
 
-static bool recall(pb_step *step)
+/* Takes `record`, which may be NULL. */
+static bool adopt(pb_step *step, json_t *record)
 {
-    const pb_store *store = &step->build->store;
-    PB_AUTO_JSON json_t *record = pb_store_get_record(store, &step->key);
-    const json_t *layer = json_object_get(record, "layer");
-    if (!json_is_object(record) ||
-        (layer && !pb_layer_from_record(step->build, layer, &(pb_layer){0})) ||
-        (step->kind->outdated && step->kind->outdated(step, record)))
-        return false;
-    step->record = PB_STEAL(record);
+    if (!json_is_object(record) || (step->kind->outdated && step->kind->outdated(step, record)))
+        return json_decref(record), false;
+    json_decref(step->record);
+    step->record = record;
     step->status = PB_CACHED;
     take_id_from_record(step);
+    return true;
+}
+
+static bool recall(pb_step *step)
+{
+    PB_AUTO_JSON json_t *record = pb_store_get_record(&step->build->store, &step->key);
+    const json_t *layer = json_object_get(record, "layer");
+    return (!layer || pb_layer_from_record(step->build, layer, &(pb_layer){0})) &&
+           adopt(step, PB_STEAL(record));
+}
+
+/* The record is kept, so that it serves by itself once its layer has been fetched. */
+static bool recall_shared(pb_step *step)
+{
+    if (!adopt(step, pb_shared_cache_find(step)))
+        return step->source = NULL, false;
+    pb_store_put_record(&step->build->store, &step->key, step->record);
     return true;
 }
 
@@ -112,7 +128,7 @@ int pb_step_look_up(pb_step *step)
     }
     step->key = pb_json_digest(step->inputs);
     if (pb_step_has_record(step)) {
-        recall(step);
+        (void)(recall(step) || recall_shared(step));
     } else {
         step->id = step->key;
         step->status = pb_store_has_tree(&step->build->store, &step->id) ? PB_CACHED : PB_SKIPPED;
@@ -142,6 +158,19 @@ static int remember_inputs(const pb_step *step)
     return json_equal(last, step->inputs)
                ? 0
                : pb_store_put_record(&step->build->store, &key, step->inputs);
+}
+
+static int make_on_slurm(pb_step *step)
+{
+    PB_AUTO(pb_task) task;
+    pb_task_begin(&task, step->name, "queued");
+    step->began = pb_now();
+    int result = pb_slurm_run(step, recall_shared);
+    step->seconds = pb_now() - step->began;
+    PB_TRY(result);
+    step->status = PB_BUILT;
+    pb_note("came back after %.1f s", step->seconds);
+    return 0;
 }
 
 /* The steps below are readied first, so that the time is this step's own. */
@@ -187,13 +216,14 @@ static int identify(pb_step *step)
         PB_TRY(pb_step_identify(*lower));
     PB_TRY(pb_step_look_up(step));
     if (!*step->id.text)
-        PB_TRY(make(step));
+        PB_TRY((pb_slurm_takes(step) ? make_on_slurm : make)(step));
     if (*step->key.text)
         PB_TRY(remember_inputs(step));
     if (pb_json_text(step->record, "driver"))
         pb_warn_of_driver(step->name, pb_json_text(step->record, "driver"));
     if (step->kind->accept)
         PB_TRY(step->kind->accept(step));
+    step->is_published = !pb_step_has_record(step) || pb_shared_cache_publish(step);
     step->settled = true;
     return 0;
 }
@@ -206,6 +236,8 @@ static int unpack_own_layer(pb_step *step)
     if (!stored)
         return 0;
     pb_layer_from_record(step->build, stored, &layer);
+    if (!pb_store_has_tree(store, &layer.diff_id))
+        PB_TRY(pb_shared_cache_fetch(step, &layer));
     PB_TRY(pb_layer_unpack_into_store(store, &layer, step->name));
     pb_strings_take(&step->trees, pb_store_tree_path(store, &layer.diff_id));
     return 0;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/json.h"
-#include "oci/layer.h"
+#include "oci/origin.h"
 
 #include <pthread.h>
 
@@ -49,9 +49,10 @@ struct pb_step {
     pb_digest key;
     /* What the steps above depend on: a shipped step's content, any other's key. */
     pb_digest id;
-    json_t *record;   /* of a shipped step: its layer, and facts about it */
-    pb_strings trees; /* once unpacked */
-    bool unpacked;
+    json_t *record;    /* of a shipped step: its layer, and facts about it */
+    pb_strings trees;  /* once unpacked */
+    pb_origin *source; /* the shared cache that gave the record */
+    bool unpacked, is_published;
     pb_step_status status;
     _Atomic bool settled; /* it has its id, and has been accepted */
     double began, seconds;
@@ -85,8 +86,10 @@ int pb_step_look_up(pb_step *step);
 int pb_step_identify(pb_step *step);
 /* Adds the steps' unpacked trees to `stack`, making what is missing. */
 int pb_steps_unpack(const pb_steps *steps, pb_strings *stack);
-/* An identified step's layer, in the build's compression. Returns 1 if it has none. */
-int pb_step_layer(pb_step *step, pb_layer *layer);
+/* Adds an identified step's layers, in the build's compression and within its size. */
+int pb_step_layers(pb_step *step, pb_layers *layers);
+json_t *pb_layer_to_json(const pb_layer *layer);
+bool pb_layer_parse(const json_t *stored, pb_layer *layer);
 int pb_layer_convert(const struct pb_build *build, pb_layer *layer);
 /* The layer that a record names. False unless the store still has its blob. */
 bool pb_layer_from_record(const struct pb_build *build, const json_t *stored, pb_layer *layer);

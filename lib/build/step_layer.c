@@ -1,21 +1,28 @@
 /* The layers of steps, as records hold them and as outputs take them. */
 #include "build/context.h"
+#include "build/shared_cache.h"
 #include "core/progress.h"
 #include "oci/layer_reader.h"
+#include "oci/layer_split.h"
 
-static json_t *layer_to_json(const pb_layer *layer)
+json_t *pb_layer_to_json(const pb_layer *layer)
 {
     return json_pack("{s:s, s:s, s:I, s:s}", "diff_id", layer->diff_id.text, "digest",
                      layer->digest.text, "size", (json_int_t)layer->size, "compression",
                      pb_compression_name(layer->compression));
 }
 
-bool pb_layer_from_record(const pb_build *build, const json_t *stored, pb_layer *layer)
+bool pb_layer_parse(const json_t *stored, pb_layer *layer)
 {
     layer->size = json_integer_value(json_object_get(stored, "size"));
     layer->compression = pb_equal(pb_json_text(stored, "compression"), "zstd") ? PB_ZSTD : PB_GZIP;
-    return pb_digest_parse(pb_json_text(stored, "diff_id"), &layer->diff_id) == 0 &&
-           pb_descriptor_digest(stored, &layer->digest) == 0 &&
+    return stored && pb_digest_parse(pb_json_text(stored, "diff_id"), &layer->diff_id) == 0 &&
+           pb_descriptor_digest(stored, &layer->digest) == 0;
+}
+
+bool pb_layer_from_record(const pb_build *build, const json_t *stored, pb_layer *layer)
+{
+    return pb_layer_parse(stored, layer) &&
            pb_store_has_blob(&build->store, &layer->digest, layer->size);
 }
 
@@ -34,26 +41,59 @@ int pb_layer_convert(const pb_build *build, pb_layer *layer)
         pb_task_begin(&task, "output", "compressing %.12s", pb_digest_hex(&layer->diff_id));
         PB_TRY(pb_origin_fetch_layer((pb_origin *)&build->origin, layer));
         PB_TRY(pb_layer_recompress(&build->store, layer, wanted, &converted));
-        PB_AUTO_JSON json_t *record = layer_to_json(&converted);
+        PB_AUTO_JSON json_t *record = pb_layer_to_json(&converted);
         PB_TRY(pb_store_put_record(&build->store, &key, record));
     }
     *layer = converted;
     return 0;
 }
 
-int pb_step_layer(pb_step *step, pb_layer *layer)
+static int split(pb_step *step, const pb_layer *whole, pb_layers *layers)
 {
+    const pb_build *build = step->build;
+    int64_t limit = build->options->max_layer_size;
+    pb_digest key = pb_digest_of_text(pb_build_text(build, "parts " PB_KEY_FORMAT " %jd %s",
+                                                    (intmax_t)limit, whole->digest.text));
+    PB_AUTO_JSON json_t *known = pb_store_get_record(&build->store, &key);
+    size_t first = layers->count;
+    pb_layer part;
+    PB_JSON_EACH (stored, known)
+        if (pb_layer_from_record(build, stored, &part))
+            PB_PUSH(*layers, part);
+    if (layers->count > first && layers->count - first == json_array_size(known))
+        return 0;
+    layers->count = first;
+    PB_TRY(pb_shared_cache_fetch(step, whole));
+    PB_AUTO(pb_task) task;
+    pb_task_begin(&task, step->name, "splitting its layer");
+    if (pb_layer_split(&build->store, whole, limit, layers) < 0)
+        return pb_error_attribute(step->name);
+    PB_AUTO_JSON json_t *record = json_array();
+    for (size_t i = first; i < layers->count; i++)
+        json_array_append_new(record, pb_layer_to_json(&layers->items[i]));
+    return pb_store_put_record(&build->store, &key, record);
+}
+
+int pb_step_layers(pb_step *step, pb_layers *layers)
+{
+    const pb_build_options *options = step->build->options;
     const json_t *stored = json_object_get(step->record, "layer");
+    pb_layer layer;
     if (!stored)
-        return 1;
-    if (!pb_layer_from_record(step->build, stored, layer))
+        return 0;
+    if (!pb_layer_from_record(step->build, stored, &layer) && !step->source)
         return pb_fail("the layer of %s has left the cache; run the command again", step->name);
-    return pb_layer_convert(step->build, layer);
+    if (layer.compression != options->compression)
+        PB_TRY(pb_shared_cache_fetch(step, &layer) ?: pb_layer_convert(step->build, &layer));
+    if (options->max_layer_size && layer.size > options->max_layer_size)
+        return split(step, &layer, layers);
+    PB_PUSH(*layers, layer);
+    return 0;
 }
 
 int pb_step_keep_layer(pb_step *step, const pb_layer *layer, const char *tree)
 {
-    json_object_set_new(step->record, "layer", layer_to_json(layer));
+    json_object_set_new(step->record, "layer", pb_layer_to_json(layer));
     return tree ? pb_store_put_tree(&step->build->store, &layer->diff_id, tree) : 0;
 }
 

@@ -46,7 +46,7 @@ static int parse_reference(pb_pool *pool, const char *text, pb_location *locatio
 static int parse_path(pb_pool *pool, const char *text, const char *dir, pb_location *location)
 {
     char *path = pb_pool_own(pool, pb_copy(text));
-    if (location->kind != PB_AT_ROOTFS)
+    if (location->kind < PB_AT_ROOTFS)
         location->tag = cut(strchr(path, ':'));
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
         path[--length] = '\0';
@@ -62,7 +62,7 @@ static int parse_transport(pb_pool *pool, const char *text, const char *dir, pb_
     static const char *const prefixes[] = {
         [PB_AT_REGISTRY] = "docker://",       [PB_AT_LAYOUT] = "oci:",
         [PB_AT_OCI_ARCHIVE] = "oci-archive:", [PB_AT_DOCKER_ARCHIVE] = "docker-archive:",
-        [PB_AT_ROOTFS] = "rootfs:",
+        [PB_AT_ROOTFS] = "rootfs:",           [PB_AT_SQUASHFS] = "squashfs:",
     };
     *location = (pb_location){.text = pb_pool_own(pool, pb_copy(text))};
     for (size_t kind = 0; kind < PB_COUNT(prefixes); kind++) {
@@ -79,6 +79,8 @@ static int parse_transport(pb_pool *pool, const char *text, const char *dir, pb_
 int pb_location_parse_base(pb_pool *pool, const char *text, const char *dir, pb_location *location)
 {
     int result = parse_transport(pool, text, dir, location);
+    if (location->kind == PB_AT_SQUASHFS)
+        return pb_fail_usage("a squashfs file is an output, and cannot be a base");
     if (result <= 0)
         return result;
     if (pb_equal(text, "scratch")) {
@@ -99,11 +101,9 @@ int pb_location_parse_output(pb_pool *pool, const char *text, pb_location *locat
 {
     int result = parse_transport(pool, text, ".", location);
     PB_TRY(result);
-    if (pb_after(text, "squashfs:"))
-        return pb_fail_usage("squashfs: is not supported by this release; write oci-archive:FILE");
     if (result > 0 || location->kind == PB_AT_ROOTFS)
         return pb_fail_usage("\"%s\" is no output; write oci:DIR[:TAG], oci-archive:FILE, "
-                             "docker-archive:FILE or docker://HOST/REPOSITORY:TAG",
+                             "docker-archive:FILE, squashfs:FILE or docker://HOST/REPOSITORY:TAG",
                              text);
     if (*location->digest.text)
         return pb_fail_usage("an output cannot name a digest; give %s a tag", location->repository);

@@ -16,7 +16,7 @@ json_t *pb_config_new(void)
                      "diff_ids");
 }
 
-static json_t *descriptor_new(const char *type, const pb_digest *digest, json_int_t size)
+json_t *pb_descriptor_new(const char *type, const pb_digest *digest, json_int_t size)
 {
     return json_pack("{s:s, s:s, s:I}", "mediaType", type, "digest", digest->text, "size", size);
 }
@@ -27,16 +27,17 @@ json_t *pb_manifest_new(const pb_digest *config, size_t config_size, const pb_la
     json_t *list = json_array();
     PB_EACH (layer, *layers)
         json_array_append_new(
-            list, descriptor_new(types[layer->compression], &layer->digest, layer->size));
-    return json_pack(
-        "{s:i, s:s, s:o, s:o}", "schemaVersion", 2, "mediaType", PB_MANIFEST_TYPE, "config",
-        descriptor_new("application/vnd.oci.image.config.v1+json", config, (json_int_t)config_size),
-        "layers", list);
+            list, pb_descriptor_new(types[layer->compression], &layer->digest, layer->size));
+    return json_pack("{s:i, s:s, s:o, s:o}", "schemaVersion", 2, "mediaType", PB_MANIFEST_TYPE,
+                     "config",
+                     pb_descriptor_new("application/vnd.oci.image.config.v1+json", config,
+                                       (json_int_t)config_size),
+                     "layers", list);
 }
 
 json_t *pb_index_entry_new(const pb_digest *manifest, size_t size, const char *tag)
 {
-    json_t *entry = descriptor_new(PB_MANIFEST_TYPE, manifest, (json_int_t)size);
+    json_t *entry = pb_descriptor_new(PB_MANIFEST_TYPE, manifest, (json_int_t)size);
     json_object_set_new(entry, "annotations", json_pack("{s:s}", PB_TAG_ANNOTATION, tag));
     return entry;
 }

@@ -32,6 +32,7 @@ json_t *pb_manifest_new(const pb_digest *config, size_t config_size, const pb_la
 /* An index's entry for a manifest. */
 json_t *pb_index_entry_new(const pb_digest *manifest, size_t size, const char *tag);
 
+json_t *pb_descriptor_new(const char *type, const pb_digest *digest, json_int_t size);
 int pb_descriptor_digest(const json_t *descriptor, pb_digest *digest);
 /* Pairs the manifest's layers with the diff_ids of `image->config`. */
 int pb_manifest_read_layers(const json_t *manifest, pb_image *image);

@@ -24,6 +24,16 @@ int pb_origin_resolve(pb_origin *origin, pb_digest *digest)
     return index ? pb_index_choose_tag(index, location->tag, digest) : -1;
 }
 
+int pb_origin_look_for_tag(pb_origin *origin, pb_digest *digest)
+{
+    const pb_location *location = &origin->location;
+    if (origin->registry)
+        return pb_registry_pull_manifest(origin->registry, location->tag, origin->store, digest);
+    PB_AUTO_FREE char *path = pb_path_join(location->path, "index.json");
+    PB_AUTO_JSON json_t *index = pb_file_exists(path) ? pb_json_read(path) : json_object();
+    return index ? pb_index_choose_tag(index, location->tag, digest) < 0 : -1;
+}
+
 static int copy_from_layout(const pb_origin *origin, const pb_digest *digest)
 {
     PB_AUTO_FREE char *path =
@@ -105,10 +115,13 @@ int pb_origin_fetch_layer(pb_origin *origin, const pb_layer *layer)
     if (pb_store_has_blob(origin->store, &layer->digest, layer->size))
         return 0;
     PB_AUTO(pb_task) task;
-    pb_task_begin(&task, "base", "pulling layer %.12s (%s)", pb_digest_hex(&layer->digest),
-                  pb_human_size(layer->size).text);
+    pb_task_begin(&task, origin->step ?: "base", "pulling layer %.12s (%s)",
+                  pb_digest_hex(&layer->digest), pb_human_size(layer->size).text);
     pb_task_announce(&task);
     pb_progress_action(NULL, layer->size);
     origin->fetched = true;
-    return fetch(origin, &layer->digest, false) < 0 ? pb_context("%s", origin->location.text) : 0;
+    if (fetch(origin, &layer->digest, false) == 0)
+        return 0;
+    origin->failed = true;
+    return pb_context("%s", origin->location.text);
 }

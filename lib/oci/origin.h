@@ -1,4 +1,5 @@
-/* The place that a base image comes from. Nothing is fetched before it is asked for. */
+/* The place that a base, or a step of a shared cache, comes from. Nothing is fetched before it is
+ * asked for. */
 #pragma once
 
 #include "oci/manifest.h"
@@ -11,7 +12,12 @@ typedef struct {
     pb_registry *registry; /* for a location in one; the caller makes and frees it */
     _Atomic bool gone;     /* set when it no longer has something that was asked for */
     _Atomic bool fetched;  /* set once a layer has been fetched */
+    _Atomic bool failed;   /* set when a layer could not be */
+    const char *step;      /* whose layers it holds; NULL for the base */
 } pb_origin;
+
+/* For a registry or a layout. Returns 1 if it has no image of the location's tag. */
+int pb_origin_look_for_tag(pb_origin *origin, pb_digest *digest);
 
 /* The digest of the manifest or index that the location names now. */
 int pb_origin_resolve(pb_origin *origin, pb_digest *digest);

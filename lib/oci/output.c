@@ -23,10 +23,31 @@ int pb_output_for_each_blob(pb_output_job *self, int (*work)(size_t index, void 
     return pb_parallel_for(self->blobs.count, PARALLEL_TRANSFERS, work, self);
 }
 
+pb_origin *pb_output_origin_of(const pb_finished_image *image, const pb_layer *blob)
+{
+    PB_EACH (remote, image->elsewhere)
+        if (pb_digest_equal(&remote->digest, &blob->digest))
+            return remote->origin;
+    return image->base;
+}
+
+int pb_finished_image_seal(pb_finished_image *image, const json_t *config, pb_pool *pool)
+{
+    PB_AUTO_FREE char *text = pb_json_compact(config);
+    image->config.size = (int64_t)strlen(text);
+    PB_TRY(pb_store_put_bytes(image->store, text, strlen(text), &image->config.digest));
+    PB_AUTO_JSON json_t *manifest =
+        pb_manifest_new(&image->config.digest, strlen(text), &image->layers);
+    image->manifest = pb_pool_own(pool, pb_json_compact(manifest));
+    return pb_store_put_bytes(image->store, image->manifest, strlen(image->manifest),
+                              &image->digest);
+}
+
 int pb_output_fetch_blob(size_t index, void *context)
 {
     const pb_output_job *self = context;
-    return pb_origin_fetch_layer(self->image->base, &self->blobs.items[index]);
+    const pb_layer *blob = &self->blobs.items[index];
+    return pb_origin_fetch_layer(pb_output_origin_of(self->image, blob), blob);
 }
 
 int pb_output_check(const pb_location *output)

@@ -4,17 +4,26 @@
 #include "oci/origin.h"
 
 typedef struct {
+    pb_digest digest;
+    pb_origin *origin;
+} pb_remote_blob;
+
+typedef struct {
     const char *name;
     const char *manifest; /* its exact bytes */
     pb_digest digest;
     pb_layer config;  /* only digest and size are set */
-    pb_layers layers; /* in the store, or else at `base` */
+    pb_layers layers; /* in the store, or else `elsewhere` or at `base` */
     size_t base_layer_count;
+    PB_LIST(pb_remote_blob) elsewhere;
     pb_origin *base;
     const pb_store *store;
     bool skip_tls_check;
+    bool repairs; /* what the output has of it already may be damaged */
 } pb_finished_image;
 
+/* Puts the config and the manifest into the store, and fills in what names them. */
+int pb_finished_image_seal(pb_finished_image *image, const json_t *config, pb_pool *pool);
 /* Finds what can be known to fail before a long build. */
 int pb_output_check(const pb_location *output);
 int pb_output_write(const pb_location *output, const pb_finished_image *image);

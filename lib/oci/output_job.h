@@ -10,11 +10,13 @@ typedef struct {
     const char *tag;
     pb_layers blobs; /* each once */
     const char *dir;
+    const pb_location *output;
     pb_registry *registry;
     const char *mount_from;
 } pb_output_job;
 
 int pb_output_for_each_blob(pb_output_job *job, int (*work)(size_t index, void *job));
+pb_origin *pb_output_origin_of(const pb_finished_image *image, const pb_layer *blob);
 int pb_output_fetch_blob(size_t index, void *job);
 /* An index with the other tags of `old`, which may be NULL, and the job's. */
 json_t *pb_output_index(const pb_output_job *job, const json_t *old);

@@ -7,8 +7,12 @@ static int place_blob(size_t index, void *context)
     PB_AUTO_FREE char *path =
         pb_format("%s/blobs/sha256/%s", self->dir, pb_digest_hex(&blob->digest));
     struct stat status;
-    if (stat(path, &status) == 0 && status.st_size == blob->size)
-        return 0;
+    if (stat(path, &status) == 0 && status.st_size == blob->size) {
+        pb_digest actual = blob->digest;
+        if (!self->image->repairs ||
+            (pb_digest_of_file(path, &actual) == 0 && pb_digest_equal(&actual, &blob->digest)))
+            return 0;
+    }
     PB_TRY(pb_output_fetch_blob(index, context));
     PB_AUTO_FREE char *stored = pb_store_blob_path(self->image->store, &blob->digest);
     return pb_file_link_or_copy(stored, path);

@@ -2,6 +2,13 @@
 
 #include "core/progress.h"
 
+static const char *repository_to_mount(const pb_location *from, const pb_location *to)
+{
+    return pb_equal(from->host, to->host) && !pb_equal(from->repository, to->repository)
+               ? from->repository
+               : NULL;
+}
+
 static int push_blob(size_t index, void *context)
 {
     const pb_output_job *self = context;
@@ -9,8 +16,18 @@ static int push_blob(size_t index, void *context)
     bool of_base = false;
     for (size_t i = 0; i < self->image->base_layer_count; i++)
         of_base |= pb_digest_equal(&self->image->layers.items[i].digest, &blob->digest);
+    /* A token is for one repository to mount from, so a cache's blob gets a session of its own. */
+    const pb_origin *origin = pb_output_origin_of(self->image, blob);
+    const char *cache = origin->step ? repository_to_mount(&origin->location, self->output) : NULL;
+    PB_OWNED(pb_registry) *own =
+        cache ? pb_registry_new(self->output,
+                                (pb_registry_access){true, cache, self->image->skip_tls_check})
+              : NULL;
     PB_AUTO_FREE char *upload = NULL;
-    PB_TRY(pb_registry_offer_blob(self->registry, &blob->digest, of_base ? self->mount_from : NULL,
+    PB_TRY(pb_registry_offer_blob(own ?: self->registry, &blob->digest,
+                                  cache
+                                      ?: of_base ? self->mount_from
+                                                 : NULL,
                                   &upload));
     if (!upload)
         return 0;
@@ -23,15 +40,16 @@ static int push_blob(size_t index, void *context)
 
 int pb_output_to_registry(pb_output_job *self, const pb_location *output)
 {
-    const pb_location *base = &self->image->base->location;
-    if (pb_equal(base->host, output->host) && !pb_equal(base->repository, output->repository))
-        self->mount_from = base->repository;
+    self->output = output;
+    self->mount_from = repository_to_mount(&self->image->base->location, output);
     self->registry = pb_registry_new(
         output, (pb_registry_access){true, self->mount_from, self->image->skip_tls_check});
     PB_AUTO_FREE char *reachable = NULL;
     PB_TRY(pb_registry_url(self->registry, &reachable, "%s", ""));
-    if (pb_registry_has_manifest(self->registry, self->tag, &self->image->digest))
+    if (!self->image->repairs &&
+        pb_registry_has_manifest(self->registry, self->tag, &self->image->digest))
         return 0;
     PB_TRY(pb_output_for_each_blob(self, push_blob));
-    return pb_registry_push_manifest(self->registry, self->tag, self->image->manifest);
+    return pb_registry_push_manifest(self->registry, self->tag, PB_MANIFEST_TYPE,
+                                     self->image->manifest);
 }

@@ -160,12 +160,13 @@ bool pb_registry_has_manifest(pb_registry *registry, const char *tag, const pb_d
            pb_equal(pb_env_get(&response.headers, "docker-content-digest"), digest->text);
 }
 
-int pb_registry_push_manifest(pb_registry *registry, const char *tag, const char *manifest)
+int pb_registry_push_manifest(pb_registry *registry, const char *tag, const char *type,
+                              const char *manifest)
 {
     PB_AUTO_FREE char *url = NULL;
     PB_TRY(pb_registry_url(registry, &url, "manifests/%s", tag));
     PB_AUTO(pb_http_response) response = {0};
-    pb_http_request request = {"PUT", url, .content_type = PB_MANIFEST_TYPE, .body = manifest,
+    pb_http_request request = {"PUT", url, .content_type = type, .body = manifest,
                                .body_size = strlen(manifest)};
     PB_TRY(pb_registry_ask(registry, &request, &response));
     return response.status / 100 == 2 ? 0 : pb_http_refused(url, &response);

@@ -17,4 +17,5 @@ int pb_registry_offer_blob(pb_registry *registry, const pb_digest *digest, const
 int pb_registry_upload_blob(pb_registry *registry, const char *upload, const pb_digest *digest,
                             const pb_store *store);
 bool pb_registry_has_manifest(pb_registry *registry, const char *tag, const pb_digest *digest);
-int pb_registry_push_manifest(pb_registry *registry, const char *tag, const char *manifest);
+int pb_registry_push_manifest(pb_registry *registry, const char *tag, const char *type,
+                              const char *manifest);

@@ -23,8 +23,7 @@ static int unknown_key(const pb_yaml *key, const pb_key *keys)
     PB_AUTO(pb_strings) names = {0};
     for (; keys->name; keys++) {
         pb_suggestion_offer(&suggestion, keys->name);
-        if (keys->decode)
-            pb_strings_add(&names, keys->name);
+        pb_strings_add(&names, keys->name);
     }
     if (suggestion.best)
         return pb_fail_at(key->at, "unknown key \"%s\"; did you mean \"%s\"?", key->text,
@@ -44,9 +43,6 @@ int pb_decode_map(pb_recipe *recipe, const pb_yaml *node, const pb_key *keys, vo
             return unknown_key(member->key, keys);
         if (member->value->kind == PB_YAML_NULL)
             continue;
-        if (!key->decode)
-            return pb_fail_at(member->key->at, "\"%s\" is not supported by this release; %s",
-                              key->name, key->instead ?: "remove it");
         PB_TRY(key->decode(recipe, member->value, (char *)object + key->offset));
     }
     return 0;

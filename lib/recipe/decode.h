@@ -8,13 +8,11 @@
 
 typedef int pb_decoder(pb_recipe *recipe, const pb_yaml *node, void *field);
 
-/* A table ends with an empty key. A key with no decoder is part of the format but not yet of the
- * product, and `instead` says what to do meanwhile. */
+/* A table ends with an empty key. */
 typedef struct {
     const char *name;
     pb_decoder *decode;
     size_t offset;
-    const char *instead;
 } pb_key;
 
 int pb_decode_map(pb_recipe *recipe, const pb_yaml *node, const pb_key *keys, void *object);

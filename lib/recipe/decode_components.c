@@ -1,4 +1,5 @@
 #include "recipe/decode.h"
+#include "recipe/matrix.h"
 
 static int decode_patch(pb_recipe *recipe, const pb_yaml *node, pb_patch *patch)
 {
@@ -75,6 +76,32 @@ static int decode_removal(pb_recipe *recipe, const pb_yaml *node, void *field)
     return pb_decode_map(recipe, node, keys, field);
 }
 
+static int decode_secrets(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    PB_TRY(pb_decode_words(recipe, node, field));
+    PB_EACH (id, *(pb_texts *)field)
+        if (!pb_only(id->text, PB_ALNUM "._-") || *id->text == '.')
+            return pb_fail_at(id->at, "a secret's id has letters, digits, \".\", \"_\" and \"-\"");
+    return 0;
+}
+
+static int decode_resources(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    static const pb_key keys[] = {
+        {"cores", pb_decode_count, offsetof(pb_resources, cores)},
+        {"memory", pb_decode_memory, offsetof(pb_resources, memory)},
+        {"time", pb_decode_text, offsetof(pb_resources, time)},
+        {"partition", pb_decode_text, offsetof(pb_resources, partition)},
+        {"gpus", pb_decode_text, offsetof(pb_resources, gpus)},
+        {0},
+    };
+    PB_TRY(pb_decode_map(recipe, node, keys, field));
+    pb_text time = ((pb_resources *)field)->time;
+    return time.text && !pb_only(time.text, PB_DIGITS ":-")
+               ? pb_fail_at(time.at, "a time is Slurm's: minutes, H:MM:SS or D-HH:MM")
+               : 0;
+}
+
 static const pb_key component_keys[] = {
     {"source", pb_decode_sources},
     {"patches", decode_patches},
@@ -104,8 +131,9 @@ static const pb_key component_keys[] = {
     {"optional_libraries", pb_decode_words, offsetof(pb_component, optional_libraries)},
     {"check", pb_decode_templates, offsetof(pb_component, check)},
     {"test", pb_decode_test, offsetof(pb_component, test)},
-    {"secrets"},
-    {"when"},
+    {"secrets", decode_secrets, offsetof(pb_component, secrets)},
+    {"resources", decode_resources, offsetof(pb_component, resources)},
+    {"when", pb_decode_when, offsetof(pb_component, left_out)},
     {0},
 };
 
@@ -165,5 +193,5 @@ int pb_decode_components(pb_recipe *recipe, const pb_yaml *node, void *field)
         PB_TRY(check_component(component));
         PB_PUSH(recipe->components, component);
     }
-    return 0;
+    return pb_components_leave_out(recipe);
 }

@@ -92,7 +92,12 @@ static json_t *inherit(const pb_lock *lock, const char *owner, const json_t *req
 
 int pb_lock_find(pb_lock *lock, const char *owner, const json_t *request, const json_t **result)
 {
-    if ((*result = match(lock->current, owner, request)) || updating(lock, owner))
+    if ((*result = match(lock->current, owner, request)))
+        return 0;
+    json_t *shared = match(lock->policy->carried, owner, request);
+    if (shared)
+        *result = keep(lock, owner, json_incref(shared));
+    if (shared || updating(lock, owner))
         return 0;
     json_t *own = match(lock->stored, owner, request), *pin = NULL;
     if (!own || (json_object_get(own, "inherited") && !lock->policy->frozen))
@@ -158,14 +163,47 @@ const json_t *pb_lock_pins(const pb_lock *lock)
     return lock->current;
 }
 
+/* Adds the pins that answer a request which `all` has none for. Returns whether any differ. */
+static bool add_missing(json_t *all, json_t *more)
+{
+    const char *owner;
+    json_t *pins;
+    bool differs = false;
+    json_object_foreach (more, owner, pins)
+        PB_JSON_EACH (pin, pins) {
+            const json_t *known = match(all, owner, json_object_get(pin, "for"));
+            differs |= !json_equal(known, pin);
+            if (!known)
+                json_array_append(pb_json_member(all, owner, json_array()), pin);
+        }
+    return differs;
+}
+
+/* The order in which variants have added their pins does not count. */
+static json_t *pins_of_all_variants(const pb_lock *lock)
+{
+    add_missing(lock->policy->carried, lock->current);
+    json_t *all = json_deep_copy(lock->policy->carried);
+    if (lock->policy->keeps_others)
+        add_missing(all, lock->stored);
+    PB_AUTO_JSON json_t *stored = json_deep_copy(lock->stored);
+    PB_AUTO_JSON json_t *wanted = json_deep_copy(all);
+    if (add_missing(stored, all) || add_missing(wanted, lock->stored))
+        return all;
+    json_decref(all);
+    return json_incref(lock->stored);
+}
+
 int pb_lock_save(pb_lock *lock)
 {
     if (lock->policy->only_sources)
         keep_all_but_sources(lock);
     const char *path = lock->recipe->lock_path;
-    if (lock->policy->frozen || (json_equal(lock->current, lock->stored) && pb_file_exists(path)))
+    PB_AUTO_JSON json_t *pins =
+        lock->policy->carried ? pins_of_all_variants(lock) : json_incref(lock->current);
+    if (lock->policy->frozen || (json_equal(pins, lock->stored) && pb_file_exists(path)))
         return 0;
-    PB_AUTO_JSON json_t *file = json_pack("{s:i, s:O}", "lock", LOCK_FORMAT, "pins", lock->current);
+    PB_AUTO_JSON json_t *file = json_pack("{s:i, s:O}", "lock", LOCK_FORMAT, "pins", pins);
     PB_TRY(pb_json_write(path, file));
     pb_say("lock: wrote %s", path);
     return 0;

@@ -13,6 +13,8 @@ typedef struct {
     bool update_all;
     bool only_sources; /* the pins of the base and packages are not asked for, and stay */
     pb_strings update; /* owners */
+    json_t *carried;   /* in a matrix: it gathers the pins of the variants so far */
+    bool keeps_others; /* the file's other pins are those of other variants */
 } pb_lock_policy;
 
 /* `recipe` and `policy` must outlive the lock. */

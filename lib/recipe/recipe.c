@@ -2,6 +2,7 @@
 
 #include "core/file.h"
 #include "recipe/decode.h"
+#include "recipe/matrix.h"
 #include "recipe/order.h"
 
 enum { EXTENDS_LIMIT = 16 };
@@ -98,7 +99,7 @@ static const pb_key recipe_keys[] = {
     {"user", pb_decode_text, offsetof(pb_recipe, user)},
     {"hooks", decode_hooks},
     {"plans", decode_plans},
-    {"matrix", .instead = "build each variant with --set and --arch"},
+    {"matrix", pb_decode_ignored},
     {0},
 };
 
@@ -202,18 +203,33 @@ static int read_with_parents(pb_recipe *recipe, const char *path, const char *sh
     return 0;
 }
 
+static int read_vars(pb_recipe *recipe, const char *name, const char *shipped_dir,
+                     const pb_strings *overrides, const pb_yaml **root)
+{
+    pb_pool_own_field(recipe->pool, &recipe->parent_locks.items);
+    PB_TRY(locate(recipe->pool, NULL, name, shipped_dir, &recipe->path));
+    recipe->lock_path = lock_path_of(recipe->pool, recipe->path, shipped_dir);
+    PB_TRY(read_with_parents(recipe, recipe->path, shipped_dir, root));
+    return decode_vars(recipe, pb_yaml_get(*root, "vars"), overrides);
+}
+
+int pb_recipe_variants(pb_pool *pool, const char *name, const char *shipped_dir,
+                       const pb_strings *sets, const char *arch, pb_variants *variants)
+{
+    pb_recipe *recipe = PB_POOL_NEW(pool, pb_recipe);
+    *recipe = (pb_recipe){pool, "/usr/local"};
+    const pb_yaml *root;
+    PB_TRY(read_vars(recipe, name, shipped_dir, sets, &root));
+    return pb_matrix_expand(recipe, pb_yaml_get(root, "matrix"), sets, arch, variants);
+}
+
 int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
                    const pb_strings *overrides, const char *prefix, const pb_recipe **result)
 {
     pb_recipe *recipe = PB_POOL_NEW(pool, pb_recipe);
-    recipe->pool = pool;
-    recipe->prefix = pb_pool_own(pool, pb_copy(prefix ?: "/usr/local"));
-    pb_pool_own_field(pool, &recipe->parent_locks.items);
-    PB_TRY(locate(pool, NULL, name, shipped_dir, &recipe->path));
-    recipe->lock_path = lock_path_of(pool, recipe->path, shipped_dir);
+    *recipe = (pb_recipe){pool, pb_pool_own(pool, pb_copy(prefix ?: "/usr/local"))};
     const pb_yaml *root;
-    PB_TRY(read_with_parents(recipe, recipe->path, shipped_dir, &root));
-    PB_TRY(decode_vars(recipe, pb_yaml_get(root, "vars"), overrides));
+    PB_TRY(read_vars(recipe, name, shipped_dir, overrides, &root));
     PB_TRY(pb_decode_map(recipe, root, recipe_keys, recipe));
     if (!recipe->base.text && !prefix)
         return pb_fail_at(root->at,

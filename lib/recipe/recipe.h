@@ -90,6 +90,13 @@ typedef struct {
     bool build_tree;
 } pb_test;
 
+/* Of a Slurm job; what is zero is left to the cluster. */
+typedef struct {
+    int cores;
+    uint64_t memory;
+    pb_text time, partition, gpus;
+} pb_resources;
+
 typedef struct pb_component pb_component;
 typedef PB_LIST(pb_component *) pb_components;
 
@@ -119,6 +126,9 @@ struct pb_component {
     pb_texts optional_libraries;
     pb_texts check; /* templates */
     pb_test test;
+    pb_texts secrets;
+    pb_resources resources;
+    bool left_out; /* by `when` */
 };
 
 typedef struct {

@@ -1,6 +1,8 @@
 #include "report/report.h"
 
+#include "build/context.h"
 #include "core/progress.h"
+#include "recipe/matrix.h"
 #include "report/parts.h"
 
 #include <fnmatch.h>
@@ -38,8 +40,9 @@ int pb_report_write(const pb_strings *paths, const pb_build *build, int exit_cod
                                       ? json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(9))
                                   : ends_in(*path, "*.htm?(l)") ? pb_report_html(title, blocks)
                                                                 : pb_report_markdown(title, blocks);
-        PB_TRY(pb_file_replace(*path, text, strlen(text)));
-        pb_say("report: %s", *path);
+        PB_AUTO_FREE char *own_path = pb_variant_path(*path, build->options->variant);
+        PB_TRY(pb_file_replace(own_path, text, strlen(text)));
+        pb_say("report: %s", own_path);
     }
     return 0;
 }

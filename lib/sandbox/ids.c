@@ -9,6 +9,8 @@
 enum { IDS_NEEDED = 65535 }; /* besides 0; an image's owners reach up to nobody */
 
 static bool single = true;
+static uid_t outer_uid;
+static gid_t outer_gid;
 static int refusal; /* errno, when we have no namespace and are not root */
 
 static int write_proc(pid_t pid, const char *name, const char *text)
@@ -109,6 +111,8 @@ static int enter_namespace(void)
 
 void pb_ids_enter(void)
 {
+    outer_uid = geteuid();
+    outer_gid = getegid();
     int error = enter_namespace();
     refusal = geteuid() == 0 ? 0 : error ?: EPERM;
     single = refusal || mapped_ids("/proc/self/uid_map") < IDS_NEEDED ||
@@ -119,6 +123,18 @@ void pb_ids_enter(void)
 const char *pb_ids_mode(void)
 {
     return single ? "single" : "full";
+}
+
+uid_t pb_ids_outer_uid(void)
+{
+    return outer_uid;
+}
+
+pb_strings pb_ids_outer_prefix(void)
+{
+    PB_AUTO_FREE char *words =
+        pb_format("unshare --map-user=%u --map-group=%u", outer_uid, outer_gid);
+    return pb_split(geteuid() == outer_uid ? "" : words, " ");
 }
 
 bool pb_ids_are_single(void)

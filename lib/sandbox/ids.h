@@ -3,6 +3,8 @@
 
 #include "core/text.h"
 
+#include "core/text.h"
+
 /* Call once, before any thread starts. It cannot fail: without a namespace, recipes that run no
  * step still build. */
 void pb_ids_enter(void);
@@ -12,3 +14,6 @@ const char *pb_ids_mode(void);
 bool pb_ids_are_single(void);
 /* Fails with the cure if steps cannot run on this host. */
 int pb_ids_require_sandbox(void);
+uid_t pb_ids_outer_uid(void);
+/* The words before a program that must see the user's own ids. */
+pb_strings pb_ids_outer_prefix(void);

@@ -42,8 +42,8 @@ static int take_over(const char *dir)
 
 static int open_work_folder(pb_store *store, const char *dir)
 {
-    PB_AUTO_FREE char *guard_path = pb_path_join(store->locks, "work");
-    PB_AUTO_CLOSE int guard = pb_file_lock(guard_path);
+    store->guard = pb_path_join(store->locks, "work");
+    PB_AUTO_CLOSE int guard = pb_file_lock(store->guard);
     PB_TRY(guard);
     sweep_abandoned(dir, "", NULL);
     PB_TRY(pb_scratch_make(&store->work, dir));
@@ -84,10 +84,19 @@ void pb_store_release(pb_store *store)
         return;
     pb_scratch_release(&store->work);
     pb_close_descriptor(&store->work_lock);
-    char *paths[] = {store->root, store->blobs, store->records, store->trees,
-                     store->git,  store->memos, store->locks,   store->logs};
+    char *paths[] = {store->root,  store->blobs, store->records, store->trees, store->git,
+                     store->memos, store->locks, store->logs,    store->guard};
     for (size_t i = 0; i < PB_COUNT(paths); i++)
         free(paths[i]);
+}
+
+/* It sets the change time, which keeps `cache gc` from the entry while this process lives. */
+static void mark_use(const pb_store *store, const char *path)
+{
+    PB_AUTO_CLOSE int guard = open(store->guard, O_RDONLY | O_CLOEXEC);
+    flock(guard, LOCK_SH);
+    utimensat(AT_FDCWD, path, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}},
+              0);
 }
 
 char *pb_store_blob_path(const pb_store *store, const pb_digest *digest)
@@ -99,6 +108,8 @@ bool pb_store_has_blob(const pb_store *store, const pb_digest *digest, int64_t s
 {
     PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
     struct stat status;
+    if (*digest->text)
+        mark_use(store, path);
     if (!*digest->text || stat(path, &status) < 0)
         return false;
     if (size < 0 || status.st_size == size)
@@ -157,6 +168,7 @@ void pb_new_blob_release(pb_new_blob *blob)
 json_t *pb_store_get_record(const pb_store *store, const pb_digest *key)
 {
     PB_AUTO_FREE char *path = pb_path_join(store->records, pb_digest_hex(key));
+    mark_use(store, path);
     return pb_json_read(path);
 }
 
@@ -174,13 +186,15 @@ char *pb_store_tree_path(const pb_store *store, const pb_digest *id)
 bool pb_store_has_tree(const pb_store *store, const pb_digest *id)
 {
     PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
+    mark_use(store, path);
     return pb_is_directory(path);
 }
 
 int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *dir)
 {
     PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
-    if (pb_is_directory(path) || rename(dir, path) == 0 || errno == ENOTEMPTY || errno == EEXIST)
+    if (pb_store_has_tree(store, id) || rename(dir, path) == 0 || errno == ENOTEMPTY ||
+        errno == EEXIST)
         return 0;
     return pb_fail_errno("cannot move %s into the cache", dir);
 }

@@ -10,6 +10,7 @@ typedef struct {
     char *records; /* what each key gave */
     char *trees;   /* unpacked layers */
     char *git, *memos, *locks, *logs;
+    char *guard;     /* locked to start a process or to remove entries, and shared to use one */
     pb_scratch work; /* this process's own; swept by a later one if we are killed */
     int work_lock;
 } pb_store;

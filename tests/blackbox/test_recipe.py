@@ -16,7 +16,7 @@ import pytest
         ("env: {A: '${{ B }}'}", r'4:10: error: unknown variable "B"'),
         ("env: {A: '${{ base.env.UNSET }}'}", r"the base does not set UNSET"),
         ("env: {A-B: 1}", r"cannot name a variable"),
-        ("matrix: {}", r'4:1: error: "matrix" is not supported by this release'),
+        ("matrix: {A: [1]}", r'4:10: error: "A" is not declared under vars'),
         ("hooks: [defaults]", r"4:9: error: there is no defaults; .*did you mean default"),
         ("components: {a: {run: x, rebuild: true}}", r"4:14: .*add `hooks: .default.`"),
         ("components: {a: {build: meson}}", r"4:25: error: build is python, cmake, make or"),

@@ -18,6 +18,8 @@ SlurmdParameters=config_overrides
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
+SelectType=select/cons_tres
+SchedulerParameters=batch_sched_delay=0
 NodeName=gpu[09-10] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[7009-7010] CPUs=2
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
@@ -38,7 +40,7 @@ def run_slurm(folder):
         ip address add 10.1.0.2/24 dev eth0
         munged --force --socket $PWD/munge.socket --key-file $PWD/munge.key \\
             --pid-file $PWD/munge.pid --seed-file $PWD/munge.seed --log-file $PWD/munge.log
-        for name in gpu09 gpu10; do {program("slurmd")} -D -N $name & done
+        for name in gpu09 gpu10; do {program("slurmd")} -D -N $name -f $PWD/slurm.conf & done
         {program("slurmctld")} -D &
         until [ "$(sinfo --noheader --format '%D %T')" = "2 idle" ]; do sleep 0.2; done
         touch ready; wait

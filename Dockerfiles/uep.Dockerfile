@@ -1,0 +1,146 @@
+# Written by `primusbuild dockerfile`. Its context is the recipe's folder. It verifies no device
+# code, and runs no checks or tests.
+ARG PRIMUSBUILD_IMAGE=localhost/primusbuild
+FROM $PRIMUSBUILD_IMAGE AS primusbuild
+
+FROM docker.io/library/debian:forky-slim AS packages
+RUN script=$(printf '%s\n' \
+    'set --' \
+    '[ -e /opt/rocm ] || set -- "$@" '\''?name(^libamdhip64-[0-9]+$)?version(.)'\''' \
+    'set -- "$@" libucx0' \
+    'set -- "$@" python3' \
+    'apt-get update' \
+    'DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"' \
+    'rm -rf /var/lib/apt/lists/*' \
+    ) && sh -ec "$script"
+
+FROM packages AS build-packages
+USER 0:0
+RUN script=$(printf '%s\n' \
+    'set --' \
+    '[ -e /opt/rocm ] || set -- "$@" hipcc' \
+    '[ -e /opt/rocm ] || set -- "$@" libamdhip64-dev' \
+    'set -- "$@" cmake' \
+    'set -- "$@" make' \
+    'set -- "$@" gcc' \
+    'set -- "$@" libc6-dev' \
+    'set -- "$@" libucx-dev' \
+    'set -- "$@" python3-pip' \
+    'set -- "$@" python3-setuptools' \
+    'set -- "$@" python3-wheel' \
+    'apt-get update' \
+    'DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"' \
+    'rm -rf /var/lib/apt/lists/*' \
+    ) && sh -ec "$script"
+RUN script=$(printf '%s\n' \
+    'mkdir -p /primusbuild' \
+    'cat >/primusbuild/note-files <<\END' \
+    'mkdir -p /primusbuild/layer' \
+    'find / -xdev \( -path /proc -o -path /sys -o -path /dev -o -path /run -o -path /tmp \' \
+    '    -o -path /primusbuild -o -path /root/.cache -o -path /etc/hosts -o -path /etc/hostname \' \
+    '    -o -path /etc/resolv.conf -o -path /etc/ld.so.cache \) -prune \' \
+    '    -o -exec stat -c "%z|%y|%s|%a|%n" {} + | LC_ALL=C sort >/primusbuild/before' \
+    'END' \
+    'cat >/primusbuild/pack-changes <<\END' \
+    'cd /primusbuild' \
+    'export LC_ALL=C' \
+    'find / -xdev \( -path /proc -o -path /sys -o -path /dev -o -path /run -o -path /tmp \' \
+    '    -o -path /primusbuild -o -path /root/.cache -o -path /etc/hosts -o -path /etc/hostname \' \
+    '    -o -path /etc/resolv.conf -o -path /etc/ld.so.cache \) -prune \' \
+    '    -o -exec stat -c "%z|%y|%s|%a|%n" {} + | LC_ALL=C sort >after' \
+    'for list in before after; do cut -d"|" -f5- $list | sort >$list.names; done' \
+    'comm -23 before.names after.names >layer/removed' \
+    'comm -13 before after | cut -d"|" -f5- | sort | sed s/^/./ >changed' \
+    'cd /' \
+    'while IFS= read -r path; do' \
+    '    grep -qxF "${path#.}" primusbuild/before.names && [ -d "$path" ] ||' \
+    '        [ "$(stat -c %u:%g "$path")" = $owner ] || chown -h $owner "$path"' \
+    'done <primusbuild/changed' \
+    'echo ./ >>primusbuild/changed' \
+    'tar -cf primusbuild/layer/files.tar --no-recursion -T primusbuild/changed' \
+    'END' \
+    ) && sh -ec "$script"
+
+FROM build-packages AS c1-comm-source
+COPY --from=primusbuild ["/usr/local/share/primusbuild/bundled/comm", "/source/"]
+
+FROM build-packages AS c1-comm
+RUN sh -e /primusbuild/note-files
+COPY --from=c1-comm-source ["/source", "/primusbuild/build/comm"]
+RUN script=$(printf '%s\n' \
+    'export JOBS=$(nproc) MAX_JOBS=$(nproc)' \
+    'export SOURCE_DATE_EPOCH=315532800' \
+    'export PREFIX=/usr/local' \
+    'export PYTHONDONTWRITEBYTECODE=1' \
+    'export PYTHONHASHSEED=0' \
+    'export PIP_DISABLE_PIP_VERSION_CHECK=1' \
+    'export PIP_ROOT_USER_ACTION=ignore' \
+    'export HOME=/root' \
+    'export DEBIAN_FRONTEND=noninteractive' \
+    'export PIP_BREAK_SYSTEM_PACKAGES=1' \
+    'export PYTORCH_ROCM_ARCH='\''gfx942;gfx950'\''' \
+    'export GPU_ARCHS='\''gfx942;gfx950'\''' \
+    'export HCC_AMDGPU_TARGET=gfx942,gfx950' \
+    'export GPU_TARGETS='\''gfx942;gfx950'\''' \
+    'export AMDGPU_TARGETS='\''gfx942;gfx950'\''' \
+    'export CMAKE_HIP_ARCHITECTURES='\''gfx942;gfx950'\''' \
+    'mkdir -p /primusbuild/build/comm' \
+    'cd /primusbuild/build/comm' \
+    'objects=/primusbuild/build/comm.build' \
+    'set --' \
+    'cmake -S . -B "$objects" -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_LIBDIR:PATH=lib \' \
+    '    -DCMAKE_INSTALL_PREFIX="$PREFIX" ${CUDAARCHS:+"-DCMAKE_CUDA_ARCHITECTURES=$CUDAARCHS"} \' \
+    '    ${GPU_TARGETS:+"-DGPU_TARGETS=$GPU_TARGETS" "-DAMDGPU_TARGETS=$AMDGPU_TARGETS"} \' \
+    '    ${CMAKE_HIP_ARCHITECTURES:+"-DCMAKE_HIP_ARCHITECTURES=$CMAKE_HIP_ARCHITECTURES"} "$@"' \
+    'cmake --build "$objects" --parallel "$JOBS"' \
+    'cmake --install "$objects"' \
+    ) && if command -v bash >/dev/null; then bash -eo pipefail -c "$script"; else sh -ec "$script"; fi
+RUN owner=0:0 sh -e /primusbuild/pack-changes
+
+FROM build-packages AS c2-primus_comm-source
+COPY --from=primusbuild ["/usr/local/share/primusbuild/bundled/comm", "/source/"]
+
+FROM build-packages AS c2-primus_comm
+RUN --mount=type=bind,from=c1-comm,source=/primusbuild/layer,target=/tmp \
+    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && tar -xpf /tmp/files.tar -C / && \
+    if command -v ldconfig >/dev/null; then ldconfig; fi
+RUN sh -e /primusbuild/note-files
+COPY --from=c2-primus_comm-source ["/source", "/primusbuild/build/primus_comm"]
+RUN script=$(printf '%s\n' \
+    'export JOBS=$(nproc) MAX_JOBS=$(nproc)' \
+    'export SOURCE_DATE_EPOCH=315532800' \
+    'export PREFIX=/usr/local' \
+    'export PYTHONDONTWRITEBYTECODE=1' \
+    'export PYTHONHASHSEED=0' \
+    'export PIP_DISABLE_PIP_VERSION_CHECK=1' \
+    'export PIP_ROOT_USER_ACTION=ignore' \
+    'export HOME=/root' \
+    'export DEBIAN_FRONTEND=noninteractive' \
+    'export PIP_BREAK_SYSTEM_PACKAGES=1' \
+    'export PYTORCH_ROCM_ARCH='\''gfx942;gfx950'\''' \
+    'export GPU_ARCHS='\''gfx942;gfx950'\''' \
+    'export HCC_AMDGPU_TARGET=gfx942,gfx950' \
+    'export GPU_TARGETS='\''gfx942;gfx950'\''' \
+    'export AMDGPU_TARGETS='\''gfx942;gfx950'\''' \
+    'export CMAKE_HIP_ARCHITECTURES='\''gfx942;gfx950'\''' \
+    'export PRIMUSCOMM_SYSTEM_LIBRARY=1' \
+    'mkdir -p /primusbuild/build/primus_comm' \
+    'cd /primusbuild/build/primus_comm' \
+    'objects=/primusbuild/build/primus_comm.build' \
+    'set --' \
+    'python3 -m pip wheel --no-deps --no-build-isolation --use-pep517 --wheel-dir "$objects" . "$@"' \
+    'python3 -m pip install --no-deps --force-reinstall --no-index "$objects"/*.whl' \
+    ) && if command -v bash >/dev/null; then bash -eo pipefail -c "$script"; else sh -ec "$script"; fi
+RUN owner=0:0 sh -e /primusbuild/pack-changes
+
+FROM packages
+RUN --mount=type=bind,from=c1-comm,source=/primusbuild/layer,target=/tmp \
+    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && tar -xpf /tmp/files.tar -C / && \
+    if command -v ldconfig >/dev/null; then ldconfig; fi
+RUN --mount=type=bind,from=c2-primus_comm,source=/primusbuild/layer,target=/tmp \
+    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && tar -xpf /tmp/files.tar -C / && \
+    if command -v ldconfig >/dev/null; then ldconfig; fi
+COPY --from=primusbuild /usr/local/share/primusbuild/primusbuild-node /usr/local/bin/primusbuild
+COPY --from=primusbuild /usr/local/share/primusbuild/support /usr/local/share/primusbuild/support
+COPY --from=primusbuild /usr/local/share/primusbuild/hooks /usr/local/share/primusbuild/hooks
+ENTRYPOINT ["/usr/local/bin/primusbuild", "hook", "run", "--"]

@@ -1,0 +1,116 @@
+#include "build/outputs.h"
+
+#include "build/base.h"
+#include "build/config.h"
+#include "build/slurm.h"
+#include "build/squashfs.h"
+#include "core/progress.h"
+#include "oci/output.h"
+#include "recipe/matrix.h"
+
+#include <ctype.h>
+
+/* One variant must not take another's files for its source. */
+static void own_file(pb_build *build, const char *path)
+{
+    if (!path)
+        return;
+    pb_strings_take(&build->own_files, pb_variant_path(path, build->options->variant));
+    PB_EACH (variant, build->options->variants)
+        pb_strings_take(&build->own_files, pb_variant_path(path, *variant));
+}
+
+/* A variant gets a tag of its own, or else a file. */
+static void add_output(pb_build *build, pb_location output)
+{
+    const char *variant = build->options->variant;
+    bool is_file = output.kind != PB_AT_LAYOUT && output.kind != PB_AT_REGISTRY;
+    if (is_file)
+        own_file(build, output.path);
+    else if (output.path)
+        pb_strings_add(&build->own_files, output.path);
+    if (variant && is_file)
+        output.path = pb_pool_own(build->pool, pb_variant_path(output.path, variant));
+    if (variant && (!is_file || output.tag))
+        output.tag = output.tag ? pb_build_text(build, "%s-%s", output.tag, variant) : variant;
+    if (variant)
+        output.text =
+            pb_build_text(build, "%s, as %s", output.text, is_file ? output.path : output.tag);
+    PB_PUSH(build->outputs, output);
+}
+
+int pb_outputs_read(pb_build *build)
+{
+    const pb_build_options *options = build->options;
+    const char *layout = pb_build_text(build, "%s.oci", build->recipe->name.text);
+    pb_strings_extend(&build->own_files, PB_ARGV(build->store.root, build->recipe->lock_path,
+                                                 layout, pb_slurm_folder(build)));
+    pb_strings_extend(&build->own_files, (const char *const *)options->hidden.items);
+    PB_EACH (report, options->reports)
+        own_file(build, *report);
+    own_file(build, options->sbom);
+    own_file(build, options->provenance);
+    PB_EACH (secret, options->secrets)
+        pb_strings_add(&build->own_files, strchr(*secret, '=') + 1);
+    PB_EACH (text, options->outputs) {
+        pb_location output;
+        PB_TRY(pb_location_parse_output(build->pool, *text, &output));
+        add_output(build, output);
+    }
+    if (!build->outputs.count)
+        add_output(build, (pb_location){PB_AT_LAYOUT,
+                                        pb_build_text(build, "oci:%s%s", layout,
+                                                      options->variant ? "" : ":latest"),
+                                        layout});
+    return 0;
+}
+
+int pb_outputs_check(const pb_build *build)
+{
+    bool pushes = false;
+    PB_EACH (output, build->outputs) {
+        pushes |= output->kind == PB_AT_REGISTRY;
+        if (pushes && build->options->offline)
+            return pb_fail_usage("--offline cannot push to %s; leave out one of them",
+                                 output->text);
+        if (output->kind == PB_AT_SQUASHFS)
+            PB_TRY(pb_squashfs_check());
+        PB_TRY(pb_output_check(output));
+    }
+    return build->options->attests && !pushes
+               ? pb_fail_usage(
+                     "--attest needs --output docker://REF; --sbom and --provenance write files")
+               : 0;
+}
+
+int pb_outputs_write(pb_build *build, pb_digest *digest)
+{
+    PB_AUTO(pb_image) image = {0};
+    if (pb_config_assemble(build, &image) < 0)
+        return pb_base_failure(build);
+    PB_AUTO_FREE char *name = pb_copy(build->recipe->name.text);
+    for (char *c = name; *c; c++)
+        *c = isalnum((unsigned char)*c) || strchr("._", *c) ? (char)tolower(*c) : '-';
+    pb_finished_image finished = {name,
+                                  .layers = image.layers,
+                                  build->base_image.layers.count,
+                                  .base = &build->origin,
+                                  &build->store,
+                                  build->options->skip_tls_check};
+    PB_EACH (step, build->shipped) {
+        pb_layer layer;
+        if ((*step)->source && pb_layer_parse(json_object_get((*step)->record, "layer"), &layer))
+            PB_PUSH(finished.elsewhere, (pb_remote_blob){layer.digest, (*step)->source});
+    }
+    pb_pool_own(build->pool, finished.elsewhere.items);
+    PB_TRY(pb_finished_image_seal(&finished, image.config, build->pool));
+    PB_EACH (output, build->outputs) {
+        if ((output->kind == PB_AT_SQUASHFS
+                 ? pb_squashfs_write(build, json_object_get(image.config, "config"), output->path)
+                 : pb_output_write(output, &finished)) < 0)
+            return pb_error_attribute(output->text), pb_base_failure(build);
+        pb_say("output: %s", output->text);
+    }
+    *digest = finished.digest;
+    return 0;
+}

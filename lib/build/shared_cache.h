@@ -1,0 +1,19 @@
+/* --cache-from and --cache-to. A step's entry is an image of at most one layer, tagged with its
+ * key, whose config holds its record. Whatever goes wrong here is a warning. */
+#pragma once
+
+#include "build/context.h"
+
+int pb_shared_caches_open(pb_build *build);
+void pb_shared_caches_release(pb_build *build);
+
+/* A new reference to the step's record, or NULL. Its layer stays where it is, at `step->source`. */
+json_t *pb_shared_cache_find(pb_step *step);
+/* Brings the layer into the store. A failure leaves no error, but pb_build_can_recover. */
+int pb_shared_cache_fetch(pb_step *step, const pb_layer *layer);
+/* Returns whether every cache that is written has it now. */
+bool pb_shared_cache_publish(pb_step *step);
+
+/* Under --cache-compilers. The first does nothing where the component has a ccache already. */
+void pb_shared_cache_fetch_compilers(const pb_step *step);
+void pb_shared_cache_publish_compilers(const pb_step *step);

@@ -1,0 +1,346 @@
+/* Stages, variables and the image's settings. */
+#include "dockerfile/dockerfile.h"
+
+#include "core/progress.h"
+#include "dockerfile/importing.h"
+#include "oci/origin.h"
+#include "sandbox/ids.h"
+#include "source/url.h"
+
+#define TEXT(...) pb_importing_text(self, __VA_ARGS__)
+
+void pb_importing_note(pb_importing *self, bool changes_files, const char *format, ...)
+{
+    PB_FORMAT_ARGUMENTS(text, format);
+    text[strcspn(text, "\r\n")] = '\0';
+    pb_say("%s:%d: %s: %s", self->path, self->at->line, changes_files ? "not converted" : "warning",
+           text);
+    pb_buffer_printf(&self->notes, "# Line %d: %s.\n", self->at->line, text);
+    self->is_incomplete |= changes_files;
+}
+
+pb_value pb_importing_expand(pb_importing *self, const char *word)
+{
+    pb_value value;
+    pb_word_expand(self->pool, &self->variables, word, &value);
+    return value;
+}
+
+const char *pb_importing_plain(pb_importing *self, pb_value value)
+{
+    bool is_late = strstr(value.template, "${{ base.") || strstr(value.template, "${{ arch.");
+    return is_late ? pb_value_of(self->pool, value.text).template : value.template;
+}
+
+pb_strings pb_importing_flags(pb_importing *self, const char **rest)
+{
+    pb_strings flags = {0};
+    for (size_t length; pb_after(*rest, "--"); *rest += length + strspn(*rest + length, " \t")) {
+        length = strcspn(*rest, " \t");
+        pb_strings_add(&flags,
+                       pb_importing_expand(self, TEXT("%.*s", (int)length - 2, *rest + 2)).text);
+    }
+    return flags;
+}
+
+bool pb_importing_array(const char *text, pb_strings *words)
+{
+    PB_AUTO_JSON json_t *array = *text == '[' ? json_loads(text, 0, NULL) : NULL;
+    *words = pb_json_to_strings(array);
+    return array;
+}
+
+/* The first list of each vendor is gpu.arch, and a variable that spells it follows that. */
+static pb_value follow_archs(pb_importing *self, const char *name, pb_value value)
+{
+    PB_AUTO(pb_strings)
+    names = pb_split(
+        "PYTORCH_ROCM_ARCH GPU_ARCHS GPU_TARGETS AMDGPU_TARGETS HCC_AMDGPU_TARGET ROCM_ARCH "
+        "NVTE_ROCM_ARCH TORCH_CUDA_ARCH_LIST",
+        " ");
+    PB_AUTO(pb_arch_list) list = {0};
+    if (!pb_strings_has(&names, name) || pb_arch_list_parse(&list, value.text) < 0 || !list.count)
+        return pb_error_clear(), value;
+    const char *spelling = list.items->vendor == PB_VENDOR_AMD ? "rocm" : "cuda";
+    PB_AUTO(pb_strings) known = {0};
+    pb_arch_list_spell(&self->arch, spelling, &known);
+    if (!known.count) {
+        pb_arch_list_parse(&self->arch, value.text);
+        pb_arch_list_spell(&self->arch, spelling, &known);
+    }
+    static const char *const joins[][2] = {{";", ""}, {",", " | comma"}, {" ", " | space"}};
+    for (size_t i = 0; i < PB_COUNT(joins); i++)
+        if (pb_equal(pb_pool_own(self->pool, pb_strings_join(&known, joins[i][0])), value.text))
+            return (pb_value){value.text, TEXT("${{ arch.%s%s }}", spelling, joins[i][1])};
+    return value;
+}
+
+static void define(pb_variables *variables, pb_variable variable)
+{
+    pb_variable *old = pb_variable_find(variables, variable.name);
+    if (!old)
+        PB_PUSH(*variables, variable);
+    else if (old->origin == PB_FROM_ARG || variable.origin != PB_FROM_ARG)
+        *old = variable;
+}
+
+/* An ARG is one of the recipe's vars, unless that name has another value already. */
+static pb_value declare(pb_importing *self, const char *name, pb_value value)
+{
+    json_t *vars = json_object_get(self->recipe, "vars");
+    const char *plain = pb_importing_plain(self, value);
+    if (pb_equal(name, "prefix") || !pb_only(name, PB_ALNUM "_") || plain != value.template ||
+        !pb_equal(pb_json_text(vars, name) ?: plain, plain))
+        return value;
+    pb_json_set_text(vars, name, plain);
+    return (pb_value){value.text, TEXT("${{ %s }}", name)};
+}
+
+static void read_args(pb_importing *self, pb_variables *variables)
+{
+    PB_AUTO(pb_strings) words = pb_words_split(self->at->rest);
+    PB_EACH (word, words) {
+        const char *name = TEXT("%.*s", (int)strcspn(*word, "="), *word),
+                   *usual = strchr(*word, '=');
+        const char *given = pb_env_get(&self->options->sets, name);
+        const pb_variable *global = pb_variable_find(&self->global_args, name);
+        pb_value value = global ? global->value : (pb_value){0};
+        if (usual)
+            pb_word_expand(self->pool, variables, usual + 1, &value);
+        if (given)
+            value = pb_value_of(self->pool, pb_pool_own(self->pool, pb_url_redact(given)));
+        if (value.text)
+            define(variables,
+                   (pb_variable){name, declare(self, name, follow_archs(self, name, value)),
+                                 PB_FROM_ARG});
+    }
+}
+
+/* One line sees the values from before it. */
+static pb_variables read_pairs(pb_importing *self)
+{
+    const char *rest = self->at->rest;
+    size_t first = strcspn(rest, " \t");
+    PB_AUTO(pb_strings) words = {0};
+    if (strcspn(rest, "=") < first)
+        words = pb_words_split(rest);
+    else
+        pb_strings_addf(&words, "%.*s=%s", (int)first, rest,
+                        rest + first + strspn(rest + first, " \t"));
+    pb_variables pairs = {0};
+    PB_EACH (word, words) {
+        const char *value = strchrnul(*word, '=');
+        PB_PUSH(
+            pairs,
+            (pb_variable){pb_importing_expand(self, TEXT("%.*s", (int)(value - *word), *word)).text,
+                          pb_importing_expand(self, value + (*value != '\0')), PB_FROM_ENV});
+    }
+    pb_pool_own(self->pool, pairs.items);
+    return pairs;
+}
+
+static void read_env(pb_importing *self)
+{
+    pb_variables pairs = read_pairs(self);
+    PB_EACH (pair, pairs) {
+        pair->value = follow_archs(self, pair->name, pair->value);
+        define(&self->variables, *pair);
+    }
+}
+
+static void read_command_line(pb_importing *self, const char *key)
+{
+    PB_AUTO(pb_strings) words = {0};
+    if (!pb_importing_array(self->at->rest, &words)) {
+        pb_strings_extend(&words, self->shell.count ? (const char *const *)self->shell.items
+                                                    : PB_ARGV("/bin/sh", "-c"));
+        pb_strings_add(&words, self->at->rest);
+    }
+    json_t *list = json_array();
+    PB_EACH (word, words)
+        json_array_append_new(list, json_string_nocheck(pb_value_of(self->pool, *word).template));
+    json_object_set_new(self->recipe, key, list);
+}
+
+static void read_instruction(pb_importing *self)
+{
+    const char *verb = self->at->verb, *rest = self->at->rest;
+    if (pb_equal(verb, "RUN")) {
+        pb_importing_run(self);
+    } else if (pb_equal(verb, "COPY") || pb_equal(verb, "ADD")) {
+        pb_importing_copy(self);
+    } else if (pb_equal(verb, "ARG")) {
+        read_args(self, &self->variables);
+    } else if (pb_equal(verb, "ENV")) {
+        read_env(self);
+    } else if (pb_equal(verb, "LABEL")) {
+        pb_variables pairs = read_pairs(self);
+        PB_EACH (pair, pairs)
+            pb_json_set_text(pb_json_member(self->recipe, "labels", json_object()), pair->name,
+                             pair->value.template);
+    } else if (pb_equal(verb, "WORKDIR")) {
+        pb_importing_settle_workdir(self);
+        self->workdir = pb_pool_own(
+            self->pool, pb_path_join(self->workdir, pb_importing_expand(self, rest).text));
+        self->workdir_is_new = !pb_equal(self->workdir, "/");
+        pb_json_set_text(self->recipe, "workdir", self->workdir);
+    } else if (pb_equal(verb, "USER")) {
+        pb_json_set_text(self->recipe, "user", self->user = pb_importing_expand(self, rest).text);
+    } else if (pb_equal(verb, "SHELL")) {
+        pb_strings_release(&self->shell);
+        if (!pb_importing_array(rest, &self->shell))
+            pb_importing_note(self, true, "SHELL takes a JSON array");
+    } else if (pb_equal(verb, "CMD") || pb_equal(verb, "ENTRYPOINT")) {
+        read_command_line(self, *verb == 'C' ? "cmd" : "entrypoint");
+    } else {
+        PB_AUTO(pb_strings) idle = pb_split("EXPOSE VOLUME HEALTHCHECK STOPSIGNAL MAINTAINER", " ");
+        pb_importing_note(self, !pb_strings_has(&idle, verb), "a recipe has no %s", verb);
+    }
+}
+
+static int load_base(pb_importing *self, const char *name, pb_image *image)
+{
+    PB_AUTO(pb_store) store = {0};
+    pb_origin origin = {.store = &store, .offline = self->options->offline};
+    PB_TRY(pb_location_parse_base(self->pool, name, ".", &origin.location));
+    if (origin.location.kind == PB_AT_SCRATCH)
+        return 0;
+    if (origin.location.kind == PB_AT_REGISTRY && origin.offline)
+        return pb_fail("--offline was given");
+    PB_TRY(pb_store_open(&store, self->options->cache_dir, pb_ids_mode()));
+    pb_registry_access access = {.skip_tls_check = self->options->skip_tls_check};
+    PB_OWNED(pb_registry) *registry =
+        origin.location.kind == PB_AT_REGISTRY ? pb_registry_new(&origin.location, access) : NULL;
+    origin.registry = registry;
+    pb_digest digest;
+    return pb_origin_resolve(&origin, &digest) ?: pb_origin_load(&origin, &digest, image);
+}
+
+/* Its variables and folder decide what the instructions mean. */
+static void read_base(pb_importing *self, pb_value name)
+{
+    const char *transport = pb_after(name.text, "debian:") ? "docker://" : "";
+    pb_json_set_text(self->recipe, "base", TEXT("%s%s", transport, pb_importing_plain(self, name)));
+    PB_AUTO(pb_image) image = {0};
+    if (load_base(self, TEXT("%s%s", transport, name.text), &image) < 0)
+        pb_importing_note(self, false,
+                          "the base is taken to set only PATH, since it cannot be read: %s",
+                          pb_error_message());
+    pb_error_clear();
+    const json_t *settings = json_object_get(image.config, "config");
+    PB_AUTO(pb_strings) env = pb_json_to_strings(json_object_get(settings, "Env"));
+    if (!pb_env_get(&env, "PATH"))
+        pb_env_set(&env, "PATH", PB_DEFAULT_PATH);
+    PB_EACH (variable, env) {
+        const char *key = TEXT("%.*s", (int)strcspn(*variable, "="), *variable);
+        define(&self->variables, (pb_variable){key,
+                                               {TEXT("%s", pb_env_get(&env, key) ?: ""),
+                                                TEXT("${{ base.env.%s }}", key)}});
+    }
+    self->workdir =
+        pb_pool_own(self->pool, pb_path_join("/", pb_json_text(settings, "WorkingDir") ?: ""));
+    self->shell = pb_json_to_strings(json_object_get(settings, "Shell"));
+}
+
+/* The image's name, or with `alias` the stage's. */
+static pb_value read_from(pb_importing *self, const pb_instruction *from, bool alias)
+{
+    const char *rest = from->rest;
+    PB_AUTO(pb_strings) flags = pb_importing_flags(self, &rest);
+    PB_AUTO(pb_strings) words = pb_words_split(rest);
+    pb_value value;
+    size_t index = alias ? 2 : 0;
+    pb_word_expand(self->pool, &self->global_args, words.count > index ? words.items[index] : "",
+                   &value);
+    return value;
+}
+
+/* After the stages that it is built on. */
+static void read_stage(pb_importing *self, const pb_instructions *all, const pb_instruction *from)
+{
+    pb_value name = read_from(self, from, false);
+    const pb_instruction *parent = NULL;
+    for (const pb_instruction *one = all->items; one < from; one++)
+        if (pb_equal(one->verb, "FROM") && *name.text &&
+            strcasecmp(read_from(self, one, true).text, name.text) == 0)
+            parent = one;
+    self->at = from;
+    if (parent)
+        read_stage(self, all, parent);
+    else
+        read_base(self, name);
+    for (from++; from < all->items + all->count && !pb_equal(from->verb, "FROM"); from++) {
+        self->at = from;
+        read_instruction(self);
+    }
+}
+
+static int read_all(pb_importing *self, const pb_instructions *all)
+{
+    const pb_instruction *last_stage = NULL;
+    bool in_tmp = false;
+    PB_EACH (one, *all) {
+        self->at = one;
+        if (pb_equal(one->verb, "FROM"))
+            last_stage = one;
+        else if (!last_stage && pb_equal(one->verb, "ARG"))
+            read_args(self, &self->global_args);
+        else if (!last_stage)
+            return pb_fail_at(((pb_position){self->path, one->line, 1}),
+                              "only ARG comes before FROM");
+        bool names_tmp = strstr(one->rest, "/tmp");
+        in_tmp = pb_equal(one->verb, "WORKDIR") && *one->rest == '/' ? names_tmp : in_tmp;
+        if (names_tmp || in_tmp) {
+            self->first_in_tmp = self->first_in_tmp ?: one->line;
+            self->last_in_tmp = one->line;
+        }
+    }
+    if (!last_stage)
+        return pb_fail_usage("%s has no FROM", self->path);
+    read_stage(self, all, last_stage);
+    pb_importing_settle_workdir(self);
+    PB_EACH (variable, self->variables)
+        if (variable->origin == PB_FROM_ENV)
+            pb_json_set_text(pb_json_member(self->recipe, "env", json_object()), variable->name,
+                             variable->value.template);
+    PB_AUTO(pb_strings) archs = {0};
+    pb_arch_list_spell(&self->arch, "all", &archs);
+    json_object_set_new(self->recipe, "gpu",
+                        json_pack("{s:o}", "arch", pb_json_from_strings(&archs)));
+    if (!archs.count)
+        json_object_del(self->recipe, "gpu");
+    return 0;
+}
+
+static void pb_importing_release(pb_importing *self)
+{
+    free(self->global_args.items);
+    free(self->variables.items);
+    pb_strings_release(&self->shell);
+    pb_arch_list_release(&self->arch);
+    json_decref(self->recipe);
+    pb_buffer_release(&self->notes);
+    pb_pool_free(self->pool);
+}
+
+int pb_dockerfile_import(const pb_build_options *options, const char *path, const char *context)
+{
+    if (pb_file_exists(options->recipe))
+        return pb_fail_usage("%s exists; name another file with --recipe", options->recipe);
+    PB_AUTO(pb_importing)
+    self = {options, pb_pool_new(), path,
+            .recipe = json_pack("{s:s, s:{}, s:s, s:{}, s:[s, s]}", "recipe", "1", "vars", "base",
+                                "", "gpu", "shell", "/bin/sh", "-c")};
+    self.context = context ?: pb_pool_own(self.pool, pb_path_parent(path));
+    pb_instructions *all = PB_POOL_NEW(self.pool, pb_instructions);
+    pb_pool_own_field(self.pool, &all->items);
+    PB_TRY(pb_instructions_read(self.pool, path, all));
+    PB_TRY(read_all(&self, all));
+    PB_AUTO_FREE char *yaml = pb_yaml_from_json(self.recipe);
+    pb_buffer_printf(&self.notes, "%s", yaml);
+    PB_TRY(pb_file_replace(options->recipe, self.notes.data, self.notes.size));
+    const pb_recipe *unused;
+    PB_TRY(pb_recipe_load(self.pool, options->recipe, options->data_dir, &(pb_strings){0}, NULL,
+                          &unused));
+    return self.is_incomplete;
+}

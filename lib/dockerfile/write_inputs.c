@@ -1,0 +1,189 @@
+/* Packages and sources as instructions. */
+#include "dockerfile/writing.h"
+
+#include "source/url.h"
+
+#define WORD(text) pb_writing_word(self, text)
+
+/* The pin's versions, or else the recipe's lines. */
+static void list_packages(const pb_writing *self, pb_buffer *script, const pb_packages *packages,
+                          const json_t *pin, const char *equals)
+{
+    pb_buffer_printf(script, "set --\n");
+    PB_JSON_EACH (package, json_object_get(pin, "packages"))
+        pb_buffer_printf(
+            script, "set -- \"$@\" %s\n",
+            WORD(pb_build_text(self->build, "%s%s%s", pb_json_text(package, "name") ?: "", equals,
+                               pb_json_text(package, "version") ?: "")));
+    for (size_t i = 0; !pin && i < packages->count; i++) {
+        const pb_package *package = &packages->items[i];
+        if (package->unless.text)
+            pb_buffer_printf(script, "[ -e %s ] || ", WORD(package->unless.text));
+        pb_buffer_printf(script, "set -- \"$@\" %s\n", WORD(package->name.text));
+    }
+}
+
+static const json_t *pin_of(const pb_writing *self, const char *owner, const char *label,
+                            const char *manager)
+{
+    return pb_writing_pin(self, owner, json_pack("{s:s++}", "kind", label, ":", manager));
+}
+
+int pb_writing_packages(const pb_writing *self, const pb_package_set *set, const char *owner,
+                        const char *label)
+{
+    if (set->apt_sources.count)
+        return pb_fail_at(set->apt_sources.items->at,
+                          "apt_sources has no form in a Dockerfile; put them into the base");
+    PB_AUTO(pb_buffer) script = {0};
+    if (set->apt.count) {
+        list_packages(self, &script, &set->apt, pin_of(self, owner, label, "apt"), "=");
+        pb_buffer_printf(&script,
+                         "apt-get update\nDEBIAN_FRONTEND=noninteractive apt-get install --yes "
+                         "--no-install-recommends \"$@\"\nrm -rf /var/lib/apt/lists/*\n");
+    }
+    if (set->pip.count) {
+        PB_AUTO_FREE char *index = pb_url_redact(set->pip_index.text ?: "");
+        list_packages(self, &script, &set->pip, pin_of(self, owner, label, "pip"), "==");
+        pb_buffer_printf(&script,
+                         "[ $# = 0 ] || PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install "
+                         "--no-cache-dir%s%s%s \"$@\"\n",
+                         set->pip_no_deps ? " --no-deps" : "", *index ? " --index-url " : "",
+                         *index ? WORD(index) : "");
+    }
+    if (script.size)
+        pb_writing_run(self, script.data, NULL);
+    return 0;
+}
+
+static void require_tool(pb_buffer *script, const char *program, const char *package)
+{
+    pb_buffer_printf(script,
+                     "command -v %s >/dev/null || { apt-get update && apt-get install --yes "
+                     "--no-install-recommends ca-certificates %s; }\n",
+                     program, package);
+}
+
+static void fetch_git(const pb_writing *self, const char *owner, const pb_source *source,
+                      pb_buffer *script)
+{
+    PB_AUTO_FREE char *url = pb_url_redact(source->git.text);
+    const json_t *pin = pb_writing_pin(self, owner,
+                                       json_pack("{s:s, s:s?, s:s?}", "git", url, "ref",
+                                                 source->ref.text, "commit", source->commit.text));
+    const char *commit = pb_json_text(pin, "commit") ?: source->commit.text;
+    require_tool(script, "git", "git");
+    pb_buffer_printf(script, "git clone --no-checkout -- %s /fetched\ncd /fetched\n", WORD(url));
+    if (!commit)
+        pb_buffer_printf(script, "git fetch origin -- %s\n", WORD(source->ref.text ?: "HEAD"));
+    else
+        pb_buffer_printf(script, "git cat-file -e %s || git fetch origin -- %s\n", WORD(commit),
+                         WORD(commit));
+    if (source->sparse.count)
+        pb_buffer_printf(script, "git sparse-checkout set --no-cone --");
+    PB_EACH (path, source->sparse)
+        pb_buffer_printf(script, " /%s%s", WORD(path->text),
+                         path + 1 == source->sparse.items + source->sparse.count ? "\n" : "");
+    pb_buffer_printf(script,
+                     "git checkout --detach %s\n%sfind . -name .git -prune -exec rm -rf {} +\n",
+                     commit ? WORD(commit) : "FETCH_HEAD",
+                     source->submodules ? "git submodule update --init --recursive\n" : "");
+}
+
+static void unpack(const pb_source *source, const char *name, pb_buffer *script)
+{
+    if (!source->extract || (source->extract < 0 && name && !strstr(name, ".tar") &&
+                             !pb_ends_with(name, ".tgz") && !pb_ends_with(name, ".zip")))
+        return;
+    pb_buffer_printf(script, "mv ./* /archive\n%s\n",
+                     name && pb_ends_with(name, ".zip") ? "python3 -m zipfile -e /archive ."
+                                                        : "tar -xof /archive");
+    if (source->strip < 0)
+        pb_buffer_printf(script, "if [ -d \"$(ls -A)\" ]; then cd -- \"$(ls -A)\"; fi\n");
+    for (int i = 0; i < source->strip; i++)
+        pb_buffer_printf(
+            script,
+            "mkdir ../level%d\nfor top in */; do cp -a \"$top.\" ../level%d; done\ncd ../level%d\n",
+            i, i, i);
+}
+
+static int fetch_download(const pb_writing *self, const char *owner, const pb_source *source,
+                          pb_buffer *script)
+{
+    const char *kind = source->url.text ? "url" : "pypi";
+    PB_AUTO_FREE char *asked = pb_url_redact(source->url.text ?: source->pypi.text);
+    const json_t *pin = pb_writing_pin(self, owner, json_pack("{s:s}", kind, asked));
+    const char *url = source->url.text ? asked : pb_json_text(pin, "url");
+    const char *sha256 =
+        *source->sha256.text ? pb_digest_hex(&source->sha256) : pb_json_text(pin, "sha256");
+    PB_AUTO_FREE char *name = url ? pb_url_file_name(url) : NULL;
+    if (url) {
+        const char *value = pb_writing_value(self, url);
+        if (!value)
+            return -1;
+        pb_write(self, "ADD %s /fetched/\n", value);
+    } else {
+        pb_buffer_printf(script,
+                         "python3 -m pip download --no-deps --no-build-isolation --no-binary :all: "
+                         "--dest /fetched %s\n",
+                         WORD(asked));
+    }
+    pb_buffer_printf(script, "cd /fetched\nchmod 644 ./*\n");
+    if (sha256)
+        pb_buffer_printf(script, "sha256sum ./* | grep -q ^%s\n", WORD(sha256));
+    unpack(source, name, script);
+    return 0;
+}
+
+static int write_source(const pb_writing *self, const char *owner, const pb_source *source)
+{
+    const pb_build *build = self->build;
+    const char *to =
+        pb_build_text(build, "/source/%s%s", source->to.text, *source->to.text ? "/" : "");
+    if (source->bundled.text)
+        return pb_writing_copy(
+            self, "",
+            (pb_text){pb_build_text(build, "%s/bundled/%s", build->options->data_dir,
+                                    source->bundled.text),
+                      source->at},
+            to);
+    PB_AUTO(pb_buffer) script = {0};
+    if (source->path.text) {
+        PB_TRY(pb_writing_copy(self, "", source->path, source->exclude.count ? "/fetched/" : to));
+        if (!source->exclude.count)
+            return 0;
+        pb_buffer_printf(&script, "cd /fetched\n");
+        PB_EACH (pattern, source->exclude)
+            pb_buffer_printf(&script, "find . %s%s -prune -exec rm -rf {} +\n",
+                             strchr(pattern->text, '/') ? "-path ./" : "-name ",
+                             WORD(pattern->text));
+    } else if (source->git.text) {
+        fetch_git(self, owner, source, &script);
+    } else {
+        PB_TRY(fetch_download(self, owner, source, &script));
+    }
+    pb_buffer_printf(&script, "mkdir -p %s\ncp -a . %s\ncd /\nrm -rf /fetched /archive /level*\n",
+                     WORD(to), WORD(to));
+    pb_writing_run(self, script.data, NULL);
+    return 0;
+}
+
+int pb_writing_sources(const pb_writing *self, const pb_component *component, const char *stage)
+{
+    pb_write(self, "\nFROM build-packages AS %s-source\n", stage);
+    PB_EACH (source, component->sources)
+        PB_TRY(write_source(self, component->name.text, source));
+    PB_EACH (patch, component->patches) {
+        PB_TRY(pb_writing_copy(self, "", patch->file, "/patch"));
+        PB_AUTO(pb_buffer) script = {0};
+        require_tool(&script, "patch", "patch");
+        pb_buffer_printf(&script,
+                         "cd /source\nfor level in %s; do\n"
+                         "    if patch --dry-run -N -f -p$level -i /patch; then break; fi\n"
+                         "done\npatch -N -f -p$level -i /patch\n",
+                         patch->strip < 0 ? "1 0 2 3 4"
+                                          : pb_build_text(self->build, "%d", patch->strip));
+        pb_writing_run(self, script.data, NULL);
+    }
+    return 0;
+}

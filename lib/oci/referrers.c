@@ -1,0 +1,69 @@
+#include "oci/referrers.h"
+
+#include "oci/manifest.h"
+
+static int push_text(pb_registry *registry, const pb_store *store, const char *type,
+                     const char *text, json_t **descriptor)
+{
+    pb_digest digest;
+    PB_AUTO_FREE char *upload = NULL;
+    PB_TRY(pb_store_put_bytes(store, text, strlen(text), &digest));
+    *descriptor = pb_descriptor_new(type, &digest, (json_int_t)strlen(text));
+    PB_TRY(pb_registry_offer_blob(registry, &digest, NULL, &upload));
+    return upload ? pb_registry_upload_blob(registry, upload, &digest, store) : 0;
+}
+
+static bool lists_referrers(pb_registry *registry, const pb_digest *subject)
+{
+    PB_AUTO_FREE char *url = NULL;
+    PB_AUTO(pb_http_response) response = {0};
+    return pb_registry_url(registry, &url, "referrers/%s", subject->text) == 0 &&
+           pb_registry_ask(registry, &(pb_http_request){.url = url}, &response) == 0 &&
+           response.status == 200;
+}
+
+/* A registry without the referrers API keeps the list as an index, under a tag of the digest. */
+static int add_to_index(pb_registry *registry, const pb_store *store, const pb_digest *subject,
+                        json_t *descriptor)
+{
+    PB_AUTO_FREE char *tag = pb_format("sha256-%s", pb_digest_hex(subject));
+    PB_AUTO(pb_buffer) old_text = {0};
+    pb_digest digest;
+    int absent = pb_registry_pull_manifest(registry, tag, store, &digest);
+    PB_TRY(absent ?: pb_store_read_blob(store, &digest, &old_text));
+    PB_AUTO_JSON json_t *old = absent ? NULL : pb_json_parse(&old_text, tag);
+    json_t *entries = json_array();
+    PB_JSON_EACH (entry, json_object_get(old, "manifests"))
+        if (!json_equal(entry, descriptor))
+            json_array_append(entries, entry);
+    json_array_append(entries, descriptor);
+    PB_AUTO_JSON json_t *index = json_pack("{s:i, s:s, s:o}", "schemaVersion", 2, "mediaType",
+                                           PB_INDEX_TYPE, "manifests", entries);
+    PB_AUTO_FREE char *text = pb_json_compact(index);
+    pb_error_clear();
+    return pb_registry_push_manifest(registry, tag, PB_INDEX_TYPE, text);
+}
+
+int pb_referrer_push(pb_registry *registry, const pb_store *store, const pb_digest *subject,
+                     const char *type, const char *text)
+{
+    PB_AUTO_JSON json_t *config = NULL;
+    PB_AUTO_JSON json_t *document = NULL;
+    PB_AUTO(pb_buffer) image = {0};
+    PB_TRY(pb_store_read_blob(store, subject, &image));
+    PB_TRY(push_text(registry, store, "application/vnd.oci.empty.v1+json", "{}", &config));
+    PB_TRY(push_text(registry, store, type, text, &document));
+    PB_AUTO_JSON json_t *manifest =
+        json_pack("{s:i, s:s, s:s, s:O, s:[O], s:o}", "schemaVersion", 2, "mediaType",
+                  PB_MANIFEST_TYPE, "artifactType", type, "config", config, "layers", document,
+                  "subject", pb_descriptor_new(PB_MANIFEST_TYPE, subject, (json_int_t)image.size));
+    PB_AUTO_FREE char *bytes = pb_json_compact(manifest);
+    pb_digest digest = pb_digest_of_text(bytes);
+    PB_TRY(pb_registry_push_manifest(registry, digest.text, PB_MANIFEST_TYPE, bytes));
+    if (lists_referrers(registry, subject))
+        return 0;
+    PB_AUTO_JSON json_t *descriptor =
+        pb_descriptor_new(PB_MANIFEST_TYPE, &digest, (json_int_t)strlen(bytes));
+    pb_json_set_text(descriptor, "artifactType", type);
+    return add_to_index(registry, store, subject, descriptor);
+}

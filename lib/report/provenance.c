@@ -1,0 +1,74 @@
+#include "report/attestations.h"
+
+#include "build/component.h"
+#include "build/config.h"
+#include "source/url.h"
+
+/* `digest` is NULL for what has none. */
+static void depend(json_t *list, const char *name, const char *uri, const char *kind,
+                   const char *digest)
+{
+    if (!digest)
+        return;
+    json_t *entry = json_pack("{s:{s:s}}", "digest", kind, pb_after(digest, "sha256:") ?: digest);
+    PB_AUTO_FREE char *public_uri = uri ? pb_url_redact(uri) : NULL;
+    pb_json_set_text(entry, "name", name);
+    pb_json_set_text(entry, "uri", public_uri);
+    json_array_append_new(list, entry);
+}
+
+/* Those of the build packages too. */
+static void add_pins(json_t *list, const pb_build *build)
+{
+    const char *owner;
+    json_t *pins;
+    json_object_foreach ((json_t *)pb_lock_pins(build->lock), owner, pins)
+        PB_JSON_EACH (pin, pins) {
+            depend(list, owner, pb_json_text(json_object_get(pin, "for"), "base"), "sha256",
+                   pb_json_text(pin, "digest"));
+            PB_JSON_EACH (package, json_object_get(pin, "packages"))
+                depend(list, pb_json_text(package, "name"), pb_json_text(package, "url"), "sha256",
+                       pb_json_text(package, "sha256"));
+        }
+}
+
+static void add_sources(json_t *list, const pb_step *step)
+{
+    const pb_source_set *set = &((const pb_component_step *)step->detail)->sources;
+    PB_EACH (pinned, set->sources) {
+        const pb_source *source = pinned->source;
+        if (source->git.text)
+            depend(list, step->name, pinned->place, "gitCommit", pinned->commit.hex);
+        else if (source->path.text || source->bundled.text)
+            depend(list, step->name, NULL, "primusbuildTree", pinned->digest.text);
+        else
+            depend(list, step->name, pinned->place, "sha256", pinned->digest.text);
+    }
+    PB_AUTO_JSON json_t *record = pb_component_record(step);
+    PB_JSON_EACH (patch, json_object_get(record, "patches"))
+        depend(list, pb_json_text(patch, "file"), NULL, "sha256", pb_json_text(patch, "sha256"));
+}
+
+/* A value of --set may be a secret, so only its name is told. */
+json_t *pb_provenance_new(const pb_build *build, const pb_digest *image)
+{
+    json_t *dependencies = json_array(), *overridden = json_array();
+    pb_digest recipe;
+    if (pb_digest_of_file(build->recipe->path, &recipe) == 0)
+        depend(dependencies, pb_path_name(build->recipe->path), NULL, "sha256", recipe.text);
+    add_pins(dependencies, build);
+    PB_EACH (step, build->components)
+        add_sources(dependencies, *step);
+    PB_EACH (set, build->options->sets)
+        json_array_append_new(overridden, json_stringn(*set, strcspn(*set, "=")));
+    json_t *parameters = json_pack("{s:o, s:s*, s:o}", "set", overridden, "variant",
+                                   build->options->variant, "record", pb_build_record(build));
+    pb_json_set_text(parameters, "recipe", pb_path_name(build->recipe->path));
+    return json_pack(
+        "{s:s, s:[{s:s, s:{s:s}}], s:s, s:{s:{s:s, s:o, s:o}, s:{s:{s:s, s:{s:s}}}}}", "_type",
+        "https://in-toto.io/Statement/v1", "subject", "name", build->recipe->name.text, "digest",
+        "sha256", pb_digest_hex(image), "predicateType", "https://slsa.dev/provenance/v1",
+        "predicate", "buildDefinition", "buildType", "urn:primusbuild:recipe:1",
+        "externalParameters", parameters, "resolvedDependencies", dependencies, "runDetails",
+        "builder", "id", "urn:primusbuild", "version", "primusbuild", PB_VERSION);
+}

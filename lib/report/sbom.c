@@ -1,0 +1,139 @@
+#include "report/attestations.h"
+
+#include "build/component.h"
+#include "build/config.h"
+#include "source/url.h"
+
+#include <time.h>
+
+#define IMAGE_ID "SPDXRef-Image"
+
+typedef struct {
+    const pb_build *build;
+    json_t *packages, *relationships;
+} bill;
+
+static void relate(bill *self, const char *id, const char *how, const json_t *other)
+{
+    json_array_append_new(self->relationships,
+                          json_pack("{s:s, s:s, s:s}", "spdxElementId", id, "relationshipType", how,
+                                    "relatedSpdxElement", pb_json_text(other, "SPDXID")));
+}
+
+/* All but the name may be NULL. */
+static json_t *add_package(bill *self, const char *name, const char *version, const char *url,
+                           const char *sha256)
+{
+    size_t number = json_array_size(self->packages);
+    json_t *package =
+        json_pack("{s:s, s:b, s:s*}", "SPDXID",
+                  number ? pb_build_text(self->build, "SPDXRef-%zu", number) : IMAGE_ID,
+                  "filesAnalyzed", false, "versionInfo", version);
+    pb_json_set_text(package, "name", name);
+    bool is_public =
+        url && (pb_after(url, "http") || pb_after(url, "git+http") || pb_after(url, "git+ssh"));
+    /* SPDX takes neither a bare address nor a name without a domain. */
+    PB_AUTO_FREE char *host = is_public ? pb_url_authority(pb_after(url, "git+") ?: url) : NULL;
+    const char *top = host ? strrchr(host, '.') : NULL;
+    pb_json_set_text(package, "downloadLocation",
+                     top && strspn(top + 1, PB_LOWER) > 1 ? url : "NOASSERTION");
+    pb_json_set_text(package, "sourceInfo", url);
+    if (sha256)
+        json_object_set_new(
+            package, "checksums",
+            json_pack("[{s:s, s:s}]", "algorithm", "SHA256", "checksumValue", sha256));
+    json_array_append_new(self->packages, package);
+    return package;
+}
+
+static void add_pinned_packages(bill *self, const json_t *list, const char *kind)
+{
+    PB_JSON_EACH (pin, list) {
+        const char *name = pb_json_text(pin, "name"), *version = pb_json_text(pin, "version");
+        json_t *package =
+            add_package(self, name, version, pb_json_text(pin, "url"), pb_json_text(pin, "sha256"));
+        PB_AUTO_FREE char *plain_name = pb_url_escape(name);
+        PB_AUTO_FREE char *plain_version = pb_url_escape(version);
+        json_object_set_new(
+            package, "externalRefs",
+            json_pack("[{s:s, s:s, s:s}]", "referenceCategory", "PACKAGE-MANAGER", "referenceType",
+                      "purl", "referenceLocator",
+                      pb_build_text(self->build, "pkg:%s/%s@%s", kind, plain_name, plain_version)));
+        relate(self, IMAGE_ID, "CONTAINS", package);
+    }
+}
+
+static void add_base(bill *self)
+{
+    const pb_location *base = &self->build->origin.location;
+    const json_t *pin = json_array_get(json_object_get(pb_lock_pins(self->build->lock), "base"), 0);
+    const char *digest = pb_json_text(pin, "digest");
+    if (pin)
+        relate(self, IMAGE_ID, "DESCENDANT_OF",
+               add_package(self, base->text, digest, NULL,
+                           digest ? pb_after(digest, "sha256:") : NULL));
+    add_pinned_packages(self, json_object_get(pin, "packages"), "deb/debian");
+}
+
+static json_t *add_source(bill *self, const char *component, const pb_pinned_source *pinned)
+{
+    const pb_source *source = pinned->source;
+    PB_AUTO_FREE char *url = pb_url_redact(pinned->place);
+    const char *name =
+        source->pypi.text ?: pb_build_text(self->build, "the source of %s", component);
+    if (source->git.text)
+        return add_package(self, name, pinned->commit.hex,
+                           pb_build_text(self->build, "git+%s@%s", url, pinned->commit.hex), NULL);
+    bool is_local = source->path.text || source->bundled.text;
+    return add_package(self, name, NULL, is_local ? NULL : url,
+                       is_local ? NULL : pb_digest_hex(&pinned->digest));
+}
+
+static void add_component(bill *self, const pb_step *step)
+{
+    const pb_source_set *set = &((const pb_component_step *)step->detail)->sources;
+    PB_AUTO_JSON json_t *record = pb_component_record(step);
+    const char *commit =
+        pb_json_text(json_array_get(json_object_get(record, "sources"), 0), "commit");
+    json_t *package = add_package(self, step->name, commit, NULL, NULL);
+    const char *id = pb_json_text(package, "SPDXID");
+    PB_AUTO(pb_strings) archs = pb_json_to_strings(json_object_get(record, "arch"));
+    PB_AUTO_FREE char *list = pb_strings_join(&archs, ", ");
+    if (*list)
+        pb_json_set_text(package, "comment", pb_build_text(self->build, "GPU archs: %s", list));
+    relate(self, IMAGE_ID, "CONTAINS", package);
+    PB_EACH (pinned, set->sources)
+        relate(self, id, "GENERATED_FROM", add_source(self, step->name, pinned));
+    PB_JSON_EACH (patch, json_object_get(record, "patches"))
+        relate(self,
+               pb_json_text(add_package(self, pb_json_text(patch, "file"), NULL, NULL,
+                                        pb_json_text(patch, "sha256")),
+                            "SPDXID"),
+               "PATCH_APPLIED", package);
+}
+
+json_t *pb_sbom_new(const pb_build *build, const pb_digest *image)
+{
+    bill self = {build, json_array(), json_array()};
+    const char *name = build->recipe->name.text;
+    json_t *whole = add_package(&self, name, image->text, NULL, pb_digest_hex(image));
+    pb_json_set_text(whole, "primaryPackagePurpose", "CONTAINER");
+    relate(&self, "SPDXRef-DOCUMENT", "DESCRIBES", whole);
+    add_base(&self);
+    PB_EACH (step, build->shipped) {
+        const pb_package_step *packages = pb_package_step_of(*step);
+        if (packages)
+            add_pinned_packages(&self, packages->files.list,
+                                packages->manager == &pb_pip ? "pypi" : "deb/debian");
+    }
+    PB_EACH (step, build->components)
+        add_component(&self, *step);
+    char created[32];
+    strftime(created, sizeof created, "%FT%TZ", gmtime_r(&build->epoch, &(struct tm){0}));
+    return json_pack("{s:s, s:s, s:s, s:s, s:s+, s:{s:s, s:[s]}, s:o, s:o}", "spdxVersion",
+                     "SPDX-2.3", "dataLicense", "CC0-1.0", "SPDXID", "SPDXRef-DOCUMENT", "name",
+                     name, "documentNamespace", "https://spdx.org/spdxdocs/primusbuild-",
+                     pb_digest_hex(image), "creationInfo", "created", created, "creators",
+                     "Tool: primusbuild-" PB_VERSION, "packages", self.packages, "relationships",
+                     self.relationships);
+}

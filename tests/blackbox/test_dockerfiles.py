@@ -1,0 +1,197 @@
+"""Both ways, with Buildah as the judge."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support.image import Image, tar_of
+from support.shell import SYSTEM_PATH, need_root, sh
+
+TOP = Path(__file__).parents[2]
+DOCKERFILE = r"""
+arg BASE=nothing
+ARG FLAVOUR=rocm
+FROM ${BASE} AS first
+ENV PATH=/opt/tools/bin:$PATH LD_LIBRARY_PATH="/opt/lib:${LD_LIBRARY_PATH}"
+FROM first
+ARG FLAVOUR
+ARG UNSET
+ARG PYTORCH_ROCM_ARCH="gfx942;gfx950"
+ENV CHOICE=${UNSET:-$FLAVOUR} GPU_ARCHS=gfx942,gfx950 \
+    # a comment within the instruction
+    ODD='$x "y"'
+ENV OLD_FORM some words
+WORKDIR /work/deep
+COPY scripts/*.sh conf ./
+COPY --chmod=640 ["conf/a b", "/etc/renamed"]
+ADD data.tar /opt/data
+RUN echo "$CHOICE $PYTORCH_ROCM_ARCH $GPU_ARCHS $ODD $OLD_FORM $PATH" '${{ x }}' > said && \
+    ./one.sh; rm -r /opt/old/deep
+COPY conf/a* /tmp/carried
+ENV LATE=late
+RUN cat /tmp/carried > /opt/carried; echo $LATE >> /opt/carried; rm /tmp/carried
+SHELL ["/bin/sh", "-ec"]
+RUN ["touch", "by exec"]
+EXPOSE 80
+WORKDIR ../unused
+LABEL maker="some one"
+CMD ["python", "train.py"]
+"""
+
+
+def buildah(project, *flags):
+    need_root("run Buildah in a chroot")
+    storage = [
+        "--root",
+        project.top / "storage",
+        "--runroot",
+        project.top / "run",
+        "--storage-driver=vfs",
+    ]
+    limits = ["--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024"]
+    target = f"--tag=oci:{project.top}/theirs/image:latest"
+    (project.top / "theirs").mkdir(exist_ok=True)
+    env = {"PATH": SYSTEM_PATH, "HOME": project.home}
+    sh(
+        "buildah",
+        *storage,
+        "build",
+        "--isolation=chroot",
+        *limits,
+        target,
+        *flags,
+        ".",
+        cwd=project.dir,
+        env=env,
+    )
+    return Image(project.top / "theirs/image")
+
+
+def files(image):
+    """Without the places where Buildah mounts things, and git's own files."""
+    found = {}
+    for path in image.root.rglob("*"):
+        name = str(path.relative_to(image.root))
+        if not re.fullmatch(
+            r"(dev|proc|sys|run|tmp)(/.*)?|etc/(host.*|resolv.conf|ld.so.cache)|var/cache/ldconfig.*|.*/\.git(/.*)?",
+            name,
+        ):
+            content = (
+                os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
+            )
+            found[name] = (oct(path.lstat().st_mode), path.lstat().st_uid, hash(content))
+    return found
+
+
+def import_it(project, *flags, code=0):
+    project.call("import", "Dockerfile", "--recipe=app.yaml", *flags, code=code)
+    return (project.dir / "app.yaml").read_text()
+
+
+def test_an_imported_dockerfile_gives_the_files_and_settings_of_buildah(project):
+    project.write("scripts/one.sh", "#!/bin/sh\npwd > /opt/ran\n", 0o755)
+    project.write("conf/a b", "spaced\n")
+    project.write("conf/left.log", "")
+    project.write(".dockerignore", "**/*.log\n")
+    project.write("data.tar", tar_of({"inner": "data"}))
+    project.write("Dockerfile", DOCKERFILE)
+    base = f"--build-arg=BASE={project.base}"
+    theirs, recipe = buildah(project, base), import_it(project, base)
+    assert "Dockerfile:25: warning: a recipe has no EXPOSE" in project.stderr
+    ours = project.build()
+    assert files(ours) == files(theirs)
+    assert (ours.env, ours.settings["Cmd"]) == (theirs.env, theirs.settings["Cmd"])
+    assert ours.settings["WorkingDir"] == "/work/unused"
+    assert (
+        project.build("--arch=gfx90a", "--set=FLAVOUR=x")
+        .read("work/deep/said")
+        .startswith("x gfx90a gfx90a ")
+    )
+    (project.dir / "app.yaml").unlink()
+    project.write("Dockerfile", "\ufeff" + DOCKERFILE.replace("\n", "\r\n"))
+    assert import_it(project, base) == recipe
+
+
+def test_a_clone_with_a_checkout_becomes_a_pinned_source(builder, git):
+    repository = git.create()
+    wanted = repository.commit({"version": "1"})
+    repository.commit({"version": "2"})
+    builder.write("Dockerfile", f"""
+        FROM {builder.base}
+        ARG COMMIT={wanted[:9]}
+        WORKDIR /src
+        RUN git clone --depth 50 {repository.url} ep && cd ep \\
+            && git checkout ${{COMMIT}} && git submodule update --init && cp version /opt/version
+    """)  # fmt: skip
+    assert "network" not in import_it(builder)
+    assert builder.run("cat /opt/version /src/ep/version") == "11"
+    assert builder.pins["line5"][0]["commit"] == wanted
+
+
+def test_what_cannot_be_converted_is_named_by_its_line(project):
+    project.write("Dockerfile", """FROM scratch AS build
+        FROM scratch
+        COPY --from=build /a /a
+        RUN --mount=type=bind,target=/x true
+        ONBUILD RUN true
+        RUN git clone https://git.example/a.git && cd a && git describe
+        COPY absent /
+    """)  # fmt: skip
+    assert "# Line 3: COPY --from=build is left out" in import_it(project, code=1)
+    assert re.findall(r"Dockerfile:(\d): not converted", project.stderr) == list("34567")
+    import_it(project, code=2)
+    assert "app.yaml exists" in project.stderr
+
+
+def test_buildah_builds_a_written_dockerfile_to_the_same_files(project, web, scratch):
+    project.write("src/a", "1\n")
+    project.write("src/left.log", "")
+    project.write("fix.patch", "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-1\n+2\n")
+    project.write("site.conf", "site")
+    web.answer = lambda request: request.reply(200, tar_of({"top/inner": "fetched"}))
+    (scratch / "token").write_text("a token")
+    project.recipe(f"""
+        gpu: {{arch: gfx942}}
+        components:
+          Core:
+            source: [{{path: src, exclude: "*.log"}}, {{url: "{web.url}/x.tar", to: x}}]
+            patches: fix.patch
+            exports: {{prepend: {{PATH: /opt/bin, EXTRA: /x}}}}
+            secrets: token
+            run: |
+              # It's a comment.
+              cp -R . /opt/source; rm -r /opt/old; wc -c < /run/secrets/token > /opt/size
+          other: {{run: mkdir /opt/other && echo $GPU_ARCHS > /opt/other/arch, owner: "7:8"}}
+          ep:
+            needs: Core
+            env: {{ODD: "it's $x \\"y\\""}}
+            run: echo "$ODD $PATH $EXTRA" $(ls /opt) > /opt/ep; ln -s ep /opt/link
+        files: [{{from: site.conf, to: /etc/site.conf, mode: 0600}}]
+        env: {{PATH: "${{{{ base.env.PATH }}}}:/last", ODD: '$x "y"'}}
+        entrypoint: [sh, -c]
+    """)
+    secret = f"--secret=id=token,src={scratch}/token"
+    ours = project.build(secret)
+    project.write("Dockerfile", project.verb("dockerfile"))
+    theirs = buildah(project, secret)
+    assert files(ours) == files(theirs)
+    assert (ours.env, ours.settings["Entrypoint"]) == (theirs.env, theirs.settings["Entrypoint"])
+
+
+@pytest.mark.extended
+def test_buildah_builds_a_git_source_with_cmake_to_the_same_files(builder, git):
+    repository = git.create()
+    cmake = "project(a C)\nadd_library(a SHARED a.c)\ninstall(TARGETS a)\n"
+    repository.commit({"CMakeLists.txt": cmake, "a.c": "int a = 1;"})
+    builder.component(source={"git": repository.url}, build="cmake")
+    ours = builder.run("sha256sum /usr/local/lib/liba.so")
+    repository.commit({"a.c": "int a = 2;"})
+    builder.write("Dockerfile", builder.verb("dockerfile"))
+    assert ours.split()[0] in sh("sha256sum", buildah(builder).root / "usr/local/lib/liba.so")
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(TOP.glob("recipes/*.yaml"))])
+def test_the_shipped_dockerfiles_have_not_drifted(project, name):
+    kept = (TOP / f"Dockerfiles/{name}.Dockerfile").read_text()
+    assert project.call("dockerfile", f"--recipe={name}.yaml") == kept
