@@ -48,14 +48,12 @@ RUN script=$(printf '%s\n' \
     '    -o -path /primusbuild -o -path /root/.cache -o -path /etc/hosts -o -path /etc/hostname \' \
     '    -o -path /etc/resolv.conf -o -path /etc/ld.so.cache \) -prune \' \
     '    -o -exec stat -c "%z|%y|%s|%a|%n" {} + | LC_ALL=C sort >after' \
+    'only_in() { awk '\''NR == FNR { seen[$0]; next } !($0 in seen)'\'' $2 $1; }' \
     'for list in before after; do cut -d"|" -f5- $list | sort >$list.names; done' \
-    'comm -23 before.names after.names >layer/removed' \
-    'comm -13 before after | cut -d"|" -f5- | sort | sed s/^/./ >changed' \
+    'only_in before.names after.names >layer/removed' \
+    'only_in after before | cut -d"|" -f5- | sort | sed s/^/./ >changed' \
+    'only_in after.names before.names | tr '\''\n'\'' '\''\0'\'' | xargs -0 -r chown -h $owner' \
     'cd /' \
-    'while IFS= read -r path; do' \
-    '    grep -qxF "${path#.}" primusbuild/before.names && [ -d "$path" ] ||' \
-    '        [ "$(stat -c %u:%g "$path")" = $owner ] || chown -h $owner "$path"' \
-    'done <primusbuild/changed' \
     'echo ./ >>primusbuild/changed' \
     'tar -cf primusbuild/layer/files.tar --no-recursion -T primusbuild/changed' \
     'END' \

@@ -48,7 +48,8 @@ int pb_run_variants(const pb_verb *verb, pb_arguments *arguments)
         return refuse_several(verb, &chosen);
     PB_EACH (variant, all)
         pb_strings_add(&options->variants, variant->name);
-    PB_AUTO_JSON json_t *pins = options->lock.carried = json_object();
+    PB_AUTO_JSON json_t *pins = json_object();
+    options->lock.carried = pins;
     PB_AUTO_JSON json_t *results = arguments->results = json_array();
     int exit_code = 0;
     pb_progress_stop();

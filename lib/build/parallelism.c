@@ -30,8 +30,9 @@ void pb_parallelism_set(const pb_step *step, pb_job *job)
     int sharers = count_sharers(step);
     uint64_t by_cores = (pb_core_count() + sharers - 1) / sharers;
     /* Not every cluster confines a job to its cores. */
-    if (step->build->options->only_step && pb_getenv("SLURM_CPUS_ON_NODE"))
-        by_cores = PB_MIN(by_cores, strtoull(getenv("SLURM_CPUS_ON_NODE"), NULL, 10));
+    const char *granted = pb_getenv("SLURM_CPUS_ON_NODE");
+    if (step->build->options->only_step && granted)
+        by_cores = PB_MIN(by_cores, strtoull(granted, NULL, 10));
     uint64_t by_memory = pb_memory_limit() / sharers / pb_memory_per_job(step);
     pb_job_default(job, "JOBS", "%ju", (uintmax_t)PB_MAX(PB_MIN(by_cores, by_memory), 1));
     pb_job_default(job, "MAX_JOBS", "%s", pb_env_get(&job->env, "JOBS"));

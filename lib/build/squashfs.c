@@ -81,8 +81,11 @@ static int put_environment(int root, const json_t *settings)
         int name = (int)strspn(*variable, PB_ALNUM "_");
         if ((*variable)[name] != '=')
             continue;
-        PB_AUTO_FREE char *value = pb_shell_quote(*variable + name + 1);
-        pb_buffer_printf(&exports, "export %.*s=%s\n", name, *variable, value);
+        /* Apptainer's own shell keeps a backslash before a quote. */
+        pb_buffer_printf(&exports, "export %.*s='", name, *variable);
+        for (const char *c = *variable + name + 1; *c; c++)
+            pb_buffer_printf(&exports, *c == '\'' ? "'\"'\"'" : "%c", *c);
+        pb_buffer_printf(&exports, "'\n");
         if (strpbrk(*variable, "\r\n") || strstr(*variable, "${"))
             pb_warn("enroot gets no %.*s, since it would misread a line end or ${", name,
                     *variable);

@@ -246,7 +246,8 @@ static void read_base(pb_importing *self, pb_value name)
 static pb_value read_from(pb_importing *self, const pb_instruction *from, bool alias)
 {
     const char *rest = from->rest;
-    PB_AUTO(pb_strings) flags = pb_importing_flags(self, &rest);
+    pb_strings flags = pb_importing_flags(self, &rest);
+    pb_strings_release(&flags);
     PB_AUTO(pb_strings) words = pb_words_split(rest);
     pb_value value;
     size_t index = alias ? 2 : 0;

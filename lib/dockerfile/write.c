@@ -20,13 +20,12 @@ static const char note_files[] =
     "mkdir -p /primusbuild/layer\n" LIST_FILES " >/primusbuild/before\n";
 static const char pack_changes[] =
     "cd /primusbuild\nexport LC_ALL=C\n" LIST_FILES " >after\n"
+    "only_in() { awk 'NR == FNR { seen[$0]; next } !($0 in seen)' $2 $1; }\n"
     "for list in before after; do cut -d\"|\" -f5- $list | sort >$list.names; done\n"
-    "comm -23 before.names after.names >layer/removed\n"
-    "comm -13 before after | cut -d\"|\" -f5- | sort | sed s/^/./ >changed\n"
-    "cd /\nwhile IFS= read -r path; do\n"
-    "    grep -qxF \"${path#.}\" primusbuild/before.names && [ -d \"$path\" ] ||\n"
-    "        [ \"$(stat -c %u:%g \"$path\")\" = $owner ] || chown -h $owner \"$path\"\n"
-    "done <primusbuild/changed\n"
+    "only_in before.names after.names >layer/removed\n"
+    "only_in after before | cut -d\"|\" -f5- | sort | sed s/^/./ >changed\n"
+    "only_in after.names before.names | tr '\\n' '\\0' | xargs -0 -r chown -h $owner\n"
+    "cd /\n"
     "echo ./ >>primusbuild/changed\n"
     "tar -cf primusbuild/layer/files.tar --no-recursion -T primusbuild/changed\n";
 /* NVIDIA's wheels have no unversioned names for their libraries. */

@@ -67,8 +67,10 @@ static json_t *header_of(struct archive_entry *entry, const char *path)
 static int next_entry(pb_archive *archive, struct archive_entry **entry, char **path)
 {
     int result = archive_read_next_header(archive, entry);
+    if (result == ARCHIVE_EOF)
+        return 1;
     if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
-        return result == ARCHIVE_EOF ? 1 : pb_archive_failure(archive);
+        return pb_archive_failure(archive), -1;
     *path = pb_path_inside(archive_entry_pathname(*entry) ?: "..");
     return *path ? 0 : pb_fail("it holds a name that cannot be read");
 }

@@ -5,7 +5,7 @@ import urllib.request
 
 import pytest
 from support.image import Image
-from support.shell import sh
+from support.shell import program, sh
 
 MATRIX = """
     vars: {FRAMEWORK: torch, REF: main}
@@ -110,7 +110,8 @@ def test_squashfs_has_the_files_and_the_settings_of_enroot(project, scratch):
 def test_apptainer_runs_the_squashfs(project):
     project.recipe(SETTINGS)
     project.digest("--output=squashfs:app.sqsh")
-    said = sh("apptainer", "run", "--userns", "--unsquash", project.dir / "app.sqsh", "given")
+    apptainer = ["unshare", "--map-root-user", program("apptainer"), "run", "--unsquash"]
+    said = sh(*apptainer, project.dir / "app.sqsh", "given")
     assert said == "it's a $HOME `day`|given"
 
 

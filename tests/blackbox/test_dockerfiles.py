@@ -40,31 +40,39 @@ CMD ["python", "train.py"]
 """
 
 
+@pytest.fixture
+def move_base(new_registry):
+    def move(project):
+        name = f"{new_registry('registry')}/base"
+        # Buildah needs the history that this adds.
+        project.recipe()
+        project.digest(f"--output=docker://{name}")
+        (project.dir / "app.yaml").unlink()
+        project.base = name
+
+    return move
+
+
 def buildah(project, *flags):
     need_root("run Buildah in a chroot")
     storage = [
-        "--root",
-        project.top / "storage",
-        "--runroot",
-        project.top / "run",
+        f"--root={project.top}/storage",
+        f"--runroot={project.top}/run",
         "--storage-driver=vfs",
     ]
     limits = ["--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024"]
-    target = f"--tag=oci:{project.top}/theirs/image:latest"
-    (project.top / "theirs").mkdir(exist_ok=True)
-    env = {"PATH": SYSTEM_PATH, "HOME": project.home}
-    sh(
-        "buildah",
-        *storage,
+    options = {"cwd": project.dir, "env": {"PATH": SYSTEM_PATH, "HOME": project.home}}
+    build = [
         "build",
         "--isolation=chroot",
+        "--tls-verify=false",
+        "--tag=theirs",
         *limits,
-        target,
         *flags,
-        ".",
-        cwd=project.dir,
-        env=env,
-    )
+    ]
+    sh("buildah", *storage, *build, ".", **options)
+    (project.top / "theirs").mkdir()
+    sh("buildah", *storage, "push", "theirs", f"oci:{project.top}/theirs/image:latest", **options)
     return Image(project.top / "theirs/image")
 
 
@@ -89,7 +97,8 @@ def import_it(project, *flags, code=0):
     return (project.dir / "app.yaml").read_text()
 
 
-def test_an_imported_dockerfile_gives_the_files_and_settings_of_buildah(project):
+def test_an_imported_dockerfile_gives_the_files_and_settings_of_buildah(project, move_base):
+    move_base(project)
     project.write("scripts/one.sh", "#!/bin/sh\npwd > /opt/ran\n", 0o755)
     project.write("conf/a b", "spaced\n")
     project.write("conf/left.log", "")
@@ -144,7 +153,8 @@ def test_what_cannot_be_converted_is_named_by_its_line(project):
     assert "app.yaml exists" in project.stderr
 
 
-def test_buildah_builds_a_written_dockerfile_to_the_same_files(project, web, scratch):
+def test_buildah_builds_a_written_dockerfile_to_the_same_files(project, web, scratch, move_base):
+    move_base(project)
     project.write("src/a", "1\n")
     project.write("src/left.log", "")
     project.write("fix.patch", "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-1\n+2\n")
@@ -180,7 +190,8 @@ def test_buildah_builds_a_written_dockerfile_to_the_same_files(project, web, scr
 
 
 @pytest.mark.extended
-def test_buildah_builds_a_git_source_with_cmake_to_the_same_files(builder, git):
+def test_buildah_builds_a_git_source_with_cmake_to_the_same_files(builder, git, move_base):
+    move_base(builder)
     repository = git.create()
     cmake = "project(a C)\nadd_library(a SHARED a.c)\ninstall(TARGETS a)\n"
     repository.commit({"CMakeLists.txt": cmake, "a.c": "int a = 1;"})

@@ -106,7 +106,7 @@ def test_gc_removes_the_longest_unused_first(project):
     def usage():
         return json.loads(project.call("cache", "du", "--json"))["total"]["bytes"]
 
-    for name in ["old", "new"]:
+    for name in ["first", "second"]:
         project.component(run=f"head -c 3000000 /dev/urandom > /opt/{name}")
         project.build()
     project.run("true")

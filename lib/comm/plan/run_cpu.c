@@ -43,7 +43,7 @@ static void move_piece(const plan_launch *launch, const plan_step *step, const p
                        size_t at, size_t bytes, char *room)
 {
     const void *sources[MAX(step->sources, 1)];
-    *sources = NULL;
+    *sources = room;
     for (int32_t i = 0; i < step->sources; i++) {
         char *start = plan_address(launch, places[i]),
              *unpacked = room + (size_t)(i + 1) * PIECE_BYTES;

@@ -2,7 +2,9 @@
 
 import contextlib
 import subprocess
+from pathlib import Path
 
+from .project import ORDINARY_ID
 from .shell import SYSTEM_PATH, need_root, program, sh, wait_until
 
 CONFIG = """\
@@ -32,9 +34,12 @@ def run_slurm(folder):
     folder.mkdir()
     (folder / "slurm.conf").write_text(CONFIG.format(folder))
     (folder / "hosts").write_text("127.0.0.1 localhost\n10.1.0.2 gpu09\n10.1.0.10 gpu10\n")
+    account = f"builder:x:{ORDINARY_ID}:{ORDINARY_ID}::/:/bin/sh\n"
+    (folder / "passwd").write_text(Path("/etc/passwd").read_text() + account)
     sh("mungekey", "--create", "--keyfile", folder / "munge.key")
     script = f"""
         mount --bind hosts /etc/hosts
+        mount --bind passwd /etc/passwd
         ip link add eth0 type veth peer name wire
         for name in lo eth0 wire; do ip link set $name up; done
         ip address add 10.1.0.2/24 dev eth0
