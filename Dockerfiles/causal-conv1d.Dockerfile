@@ -57,8 +57,8 @@ RUN script=$(printf '%s\n' \
     'only_in after before | cut -d"|" -f5- | sort | sed s/^/./ >changed' \
     'only_in after.names before.names | tr '\''\n'\'' '\''\0'\'' | xargs -0 -r chown -h $owner' \
     'cd /' \
-    'echo ./ >>primusbuild/changed' \
-    'tar -cf primusbuild/layer/files.tar --no-recursion -T primusbuild/changed' \
+    '{ echo ./; cat primusbuild/changed; } | tr '\''\n'\'' '\''\0'\'' | xargs -0 sh -c \' \
+    '    '\''tar -cf primusbuild/layer/$((1000 + $(ls primusbuild/layer | wc -l))).tar --no-recursion "$@"'\'' sh' \
     'END' \
     ) && sh -ec "$script"
 
@@ -122,7 +122,8 @@ RUN owner=0:0 sh -e /primusbuild/pack-changes
 
 FROM packages
 RUN --mount=type=bind,from=c1-causal-conv1d,source=/primusbuild/layer,target=/tmp \
-    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && tar -xpf /tmp/files.tar -C / && \
+    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && \
+    for part in /tmp/*.tar; do tar -xpf $part -C / || exit; done && \
     if command -v ldconfig >/dev/null; then ldconfig; fi
 ENV NVIDIA_VISIBLE_DEVICES="all"
 ENV NVIDIA_DRIVER_CAPABILITIES="compute,utility"

@@ -54,8 +54,8 @@ RUN script=$(printf '%s\n' \
     'only_in after before | cut -d"|" -f5- | sort | sed s/^/./ >changed' \
     'only_in after.names before.names | tr '\''\n'\'' '\''\0'\'' | xargs -0 -r chown -h $owner' \
     'cd /' \
-    'echo ./ >>primusbuild/changed' \
-    'tar -cf primusbuild/layer/files.tar --no-recursion -T primusbuild/changed' \
+    '{ echo ./; cat primusbuild/changed; } | tr '\''\n'\'' '\''\0'\'' | xargs -0 sh -c \' \
+    '    '\''tar -cf primusbuild/layer/$((1000 + $(ls primusbuild/layer | wc -l))).tar --no-recursion "$@"'\'' sh' \
     'END' \
     ) && sh -ec "$script"
 
@@ -100,7 +100,8 @@ COPY --from=primusbuild ["/usr/local/share/primusbuild/bundled/comm", "/source/"
 
 FROM build-packages AS c2-primus_comm
 RUN --mount=type=bind,from=c1-comm,source=/primusbuild/layer,target=/tmp \
-    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && tar -xpf /tmp/files.tar -C / && \
+    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && \
+    for part in /tmp/*.tar; do tar -xpf $part -C / || exit; done && \
     if command -v ldconfig >/dev/null; then ldconfig; fi
 RUN sh -e /primusbuild/note-files
 COPY --from=c2-primus_comm-source ["/source", "/primusbuild/build/primus_comm"]
@@ -133,10 +134,12 @@ RUN owner=0:0 sh -e /primusbuild/pack-changes
 
 FROM packages
 RUN --mount=type=bind,from=c1-comm,source=/primusbuild/layer,target=/tmp \
-    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && tar -xpf /tmp/files.tar -C / && \
+    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && \
+    for part in /tmp/*.tar; do tar -xpf $part -C / || exit; done && \
     if command -v ldconfig >/dev/null; then ldconfig; fi
 RUN --mount=type=bind,from=c2-primus_comm,source=/primusbuild/layer,target=/tmp \
-    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && tar -xpf /tmp/files.tar -C / && \
+    while IFS= read -r path; do rm -rf "$path"; done </tmp/removed && \
+    for part in /tmp/*.tar; do tar -xpf $part -C / || exit; done && \
     if command -v ldconfig >/dev/null; then ldconfig; fi
 COPY --from=primusbuild /usr/local/share/primusbuild/primusbuild-node /usr/local/bin/primusbuild
 COPY --from=primusbuild /usr/local/share/primusbuild/support /usr/local/share/primusbuild/support

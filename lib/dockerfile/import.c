@@ -180,8 +180,8 @@ static void read_instruction(pb_importing *self)
                              pair->value.template);
     } else if (pb_equal(verb, "WORKDIR")) {
         pb_importing_settle_workdir(self);
-        self->workdir = pb_pool_own(
-            self->pool, pb_path_join(self->workdir, pb_importing_expand(self, rest).text));
+        self->workdir =
+            pb_importing_path(self, self->workdir, pb_importing_expand(self, rest).text);
         self->workdir_is_new = !pb_equal(self->workdir, "/");
         pb_json_set_text(self->recipe, "workdir", self->workdir);
     } else if (pb_equal(verb, "USER")) {

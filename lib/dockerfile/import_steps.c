@@ -78,11 +78,16 @@ void pb_importing_settle_workdir(pb_importing *self)
         add_command(self, "true", open_component(self));
 }
 
-static const char *resolve(pb_importing *self, const char *dir, const char *name)
+const char *pb_importing_path(pb_importing *self, const char *dir, const char *name)
 {
     PB_AUTO_FREE char *path = pb_path_join(dir, name);
-    PB_AUTO_FREE char *clean = pb_path_inside(path);
-    return TEXT("%s%s", clean ? "/" : "", clean ?: path);
+    PB_AUTO(pb_strings) parts = pb_split(path, "/");
+    const char *clean = "/";
+    PB_EACH (part, parts)
+        if (!pb_equal(*part, "."))
+            clean = pb_pool_own(self->pool, pb_equal(*part, "..") ? pb_path_parent(clean)
+                                                                  : pb_path_join(clean, *part));
+    return clean;
 }
 
 static void set_ref(pb_importing *self, pb_value ref)
@@ -122,12 +127,12 @@ static const char *convert_clone(pb_importing *self, const pb_value *words, size
     }
     if (!operands[0].text || !strchr(operands[0].text, ':'))
         return NULL;
-    const char *name = pb_path_name(resolve(self, "/", operands[0].text));
+    const char *name = pb_path_name(pb_importing_path(self, "/", operands[0].text));
     name = operands[1].text
                ?: TEXT("%.*s", (int)(strlen(name) - (pb_ends_with(name, ".git") ? 4 : 0)), name);
     self->clone = json_pack("{s:s*, s:s*}", "git", pb_importing_plain(self, operands[0]),
                             "submodules", submodules ? NULL : "false");
-    self->clone_dir = resolve(self, dir, name);
+    self->clone_dir = pb_importing_path(self, dir, name);
     if (ref.text)
         set_ref(self, ref);
     return TEXT("mkdir -p %s && cp -RP %s/. %s", quoted(self, name), add_source(self, self->clone),
@@ -139,7 +144,7 @@ static const char *convert_git(pb_importing *self, const pb_value *words, size_t
                                const char *dir)
 {
     if (count > 2 && pb_equal(words[0].text, "-C"))
-        return convert_git(self, words + 2, count - 2, resolve(self, dir, words[1].text));
+        return convert_git(self, words + 2, count - 2, pb_importing_path(self, dir, words[1].text));
     if (pb_equal(words[0].text, "clone"))
         return convert_clone(self, words + 1, count - 1, dir);
     if (!self->clone_dir || !pb_path_within(dir, self->clone_dir) ||
@@ -170,7 +175,7 @@ static const char *convert_command(pb_importing *self, const char *command, cons
     for (size_t i = 0; i < raw.count; i++)
         is_known &= pb_word_expand(self->pool, &self->variables, raw.items[i], &words[i]);
     if (raw.count == 2 && pb_equal(*raw.items, "cd"))
-        return *dir = is_known ? resolve(self, *dir, words[1].text) : "/?", command;
+        return *dir = is_known ? pb_importing_path(self, *dir, words[1].text) : "/?", command;
     bool is_git = raw.count > 1 && pb_equal(*raw.items, "git");
     const char *instead =
         is_git && is_known ? convert_git(self, words + 1, raw.count - 1, *dir) : NULL;
@@ -257,13 +262,13 @@ static json_t *path_source(pb_importing *self, const char *path)
     pb_file_read(TEXT("%s/.dockerignore", self->context), 1 << 20, &ignored);
     pb_error_clear();
     PB_AUTO(pb_strings) lines = pb_split(pb_skip_bom(pb_buffer_text(&ignored)), "\r\n");
-    const char *below = resolve(self, "/", path + strlen(self->context));
+    const char *below = pb_importing_path(self, "/", path + strlen(self->context));
     if (pb_equal(name, "."))
         pb_strings_addf(&lines, "**/%s", pb_path_name(self->options->recipe));
     PB_EACH (line, lines) {
         const char *pattern = pb_trim(*line), *anywhere = pb_after(pattern, "**/");
         const char *inside =
-            pb_after(resolve(self, "/", pattern), below[1] ? TEXT("%s/", below) : "/");
+            pb_after(pb_importing_path(self, "/", pattern), below[1] ? TEXT("%s/", below) : "/");
         if (*pattern == '!' || (!anywhere && inside && *pattern != '#' && !strchr(inside, '/')))
             pb_importing_note(self, *pattern == '!',
                               *pattern == '!' ? ".dockerignore's %s is left out"

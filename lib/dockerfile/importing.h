@@ -40,6 +40,9 @@ pb_strings pb_importing_flags(pb_importing *self, const char **rest);
 /* The words of a JSON array; none if it is not one. */
 bool pb_importing_array(const char *text, pb_strings *words);
 
+/* `name` as seen from the absolute `dir`, without . and .. */
+const char *pb_importing_path(pb_importing *self, const char *dir, const char *name);
+
 void pb_importing_run(pb_importing *self);
 void pb_importing_copy(pb_importing *self);
 /* Makes a WORKDIR that no instruction has used. */

@@ -26,8 +26,9 @@ static const char pack_changes[] =
     "only_in after before | cut -d\"|\" -f5- | sort | sed s/^/./ >changed\n"
     "only_in after.names before.names | tr '\\n' '\\0' | xargs -0 -r chown -h $owner\n"
     "cd /\n"
-    "echo ./ >>primusbuild/changed\n"
-    "tar -cf primusbuild/layer/files.tar --no-recursion -T primusbuild/changed\n";
+    "{ echo ./; cat primusbuild/changed; } | tr '\\n' '\\0' | xargs -0 sh -c \\\n"
+    "    'tar -cf primusbuild/layer/$((1000 + $(ls primusbuild/layer | wc -l))).tar --no-recursion "
+    "\"$@\"' sh\n";
 /* NVIDIA's wheels have no unversioned names for their libraries. */
 static const char use_cuda_wheels[] =
     "for nvcc in /usr/local/lib/python3*/*-packages/nvidia/cu[0-9]*/bin/nvcc; do\n"
@@ -52,8 +53,8 @@ static void apply_layer(const pb_writing *self, const pb_component *component)
 {
     pb_write(self,
              "RUN --mount=type=bind,from=%s,source=/primusbuild/layer,target=/tmp \\\n"
-             "    while IFS= read -r path; do rm -rf \"$path\"; done </tmp/removed && tar -xpf "
-             "/tmp/files.tar -C / && \\\n"
+             "    while IFS= read -r path; do rm -rf \"$path\"; done </tmp/removed && \\\n"
+             "    for part in /tmp/*.tar; do tar -xpf $part -C / || exit; done && \\\n"
              "    if command -v ldconfig >/dev/null; then ldconfig; fi\n",
              stage_of(self, component));
 }
