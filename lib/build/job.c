@@ -43,7 +43,9 @@ void pb_job_release(pb_job *job)
         return;
     pb_sandbox_release(&job->sandbox);
     pb_strings_release(&job->env);
-    pb_strings_release(&job->secrets);
+    PB_EACH (secret, job->secrets)
+        pb_buffer_release(secret);
+    free(job->secrets.items);
     pb_close_descriptor(&job->log);
     free(job->log_path);
     *job = (pb_job){0};

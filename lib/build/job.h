@@ -19,7 +19,7 @@ struct pb_job {
     bool discard_changes; /* as in pb_sandbox_command, like the next two */
     double (*watch)(void *context, pid_t first_process);
     void *watch_context;
-    pb_strings secrets; /* their content */
+    PB_LIST(pb_buffer) secrets; /* their content */
     char *log_path;
     int log;
 };

@@ -7,23 +7,31 @@
 #include "sandbox/ids.h"
 #include "source/url.h"
 
-#define TEXT(...) pb_importing_text(self, __VA_ARGS__)
-
 void pb_importing_note(pb_importing *self, bool changes_files, const char *format, ...)
 {
     PB_FORMAT_ARGUMENTS(text, format);
     text[strcspn(text, "\r\n")] = '\0';
-    pb_say("%s:%d: %s: %s", self->path, self->at->line, changes_files ? "not converted" : "warning",
-           text);
+    const char *message = TEXT("%s:%d: %s: %s", self->path, self->at->line,
+                               changes_files ? "not converted" : "warning", text);
+    if (pb_strings_has(&self->messages, message))
+        return;
+    pb_strings_add(&self->messages, message);
     pb_buffer_printf(&self->notes, "# Line %d: %s.\n", self->at->line, text);
     self->is_incomplete |= changes_files;
 }
 
-pb_value pb_importing_expand(pb_importing *self, const char *word)
+static pb_value expand_with(pb_importing *self, const pb_variables *variables, const char *word)
 {
     pb_value value;
-    pb_word_expand(self->pool, &self->variables, word, &value);
+    pb_word_expand(self->pool, variables, word, &value);
+    if (value.is_guess)
+        pb_importing_note(self, true, "%s has an expansion that is not read", word);
     return value;
+}
+
+pb_value pb_importing_expand(pb_importing *self, const char *word)
+{
+    return expand_with(self, &self->variables, word);
 }
 
 const char *pb_importing_plain(pb_importing *self, pb_value value)
@@ -106,9 +114,11 @@ static void read_args(pb_importing *self, pb_variables *variables)
         const pb_variable *global = pb_variable_find(&self->global_args, name);
         pb_value value = global ? global->value : (pb_value){0};
         if (usual)
-            pb_word_expand(self->pool, variables, usual + 1, &value);
+            value = expand_with(self, variables, usual + 1);
         if (given)
             value = pb_value_of(self->pool, pb_pool_own(self->pool, pb_url_redact(given)));
+        if (given && !pb_equal(given, value.text))
+            pb_importing_note(self, false, "the login in %s is left out; give it with --set", name);
         if (value.text)
             define(variables,
                    (pb_variable){name, declare(self, name, follow_archs(self, name, value)),
@@ -191,6 +201,8 @@ static void read_instruction(pb_importing *self)
         if (!pb_importing_array(rest, &self->shell))
             pb_importing_note(self, true, "SHELL takes a JSON array");
     } else if (pb_equal(verb, "CMD") || pb_equal(verb, "ENTRYPOINT")) {
+        if (!(self->has_own_cmd |= *verb == 'C'))
+            json_object_del(self->recipe, "cmd");
         read_command_line(self, *verb == 'C' ? "cmd" : "entrypoint");
     } else {
         PB_AUTO(pb_strings) idle = pb_split("EXPOSE VOLUME HEALTHCHECK STOPSIGNAL MAINTAINER", " ");
@@ -270,6 +282,7 @@ static void read_stage(pb_importing *self, const pb_instructions *all, const pb_
         read_stage(self, all, parent);
     else
         read_base(self, name);
+    self->has_own_cmd = false;
     for (from++; from < all->items + all->count && !pb_equal(from->verb, "FROM"); from++) {
         self->at = from;
         read_instruction(self);
@@ -280,6 +293,13 @@ static int read_all(pb_importing *self, const pb_instructions *all)
 {
     const pb_instruction *last_stage = NULL;
     bool in_tmp = false;
+    PB_AUTO(pb_strings) tmp_variables = {0};
+    static const char *const platform[][2] = {
+        {"ARCH", PB_ARCHITECTURE}, {"OS", "linux"}, {"PLATFORM", "linux/" PB_ARCHITECTURE}};
+    for (size_t i = 0; i < 2 * PB_COUNT(platform); i++)
+        define(&self->global_args,
+               (pb_variable){TEXT("%s%s", i % 2 ? "BUILD" : "TARGET", platform[i / 2][0]),
+                             pb_value_of(self->pool, platform[i / 2][1]), PB_FROM_ARG});
     PB_EACH (one, *all) {
         self->at = one;
         if (pb_equal(one->verb, "FROM"))
@@ -290,7 +310,14 @@ static int read_all(pb_importing *self, const pb_instructions *all)
             return pb_fail_at(((pb_position){self->path, one->line, 1}),
                               "only ARG comes before FROM");
         bool names_tmp = strstr(one->rest, "/tmp");
-        in_tmp = pb_equal(one->verb, "WORKDIR") && *one->rest == '/' ? names_tmp : in_tmp;
+        PB_EACH (name, tmp_variables)
+            names_tmp |=
+                strstr(one->rest, TEXT("$%s", *name)) || strstr(one->rest, TEXT("${%s", *name));
+        bool defines = pb_equal(one->verb, "ARG") || pb_equal(one->verb, "ENV");
+        PB_AUTO(pb_strings) words = pb_words_split(names_tmp && defines ? one->rest : "");
+        PB_EACH (word, words)
+            pb_strings_take(&tmp_variables, pb_copy_n(*word, strcspn(*word, "=")));
+        in_tmp = pb_equal(one->verb, "WORKDIR") && strchr("/$", *one->rest) ? names_tmp : in_tmp;
         if (names_tmp || in_tmp) {
             self->first_in_tmp = self->first_in_tmp ?: one->line;
             self->last_in_tmp = one->line;
@@ -321,22 +348,29 @@ static void pb_importing_release(pb_importing *self)
     pb_arch_list_release(&self->arch);
     json_decref(self->recipe);
     pb_buffer_release(&self->notes);
+    pb_strings_release(&self->messages);
+    free(self->clones.items);
     pb_pool_free(self->pool);
 }
 
-int pb_dockerfile_import(const pb_build_options *options, const char *path, const char *context)
+static int import(const pb_build_options *options, const char *path, const char *context,
+                  pb_strings *kept_clones)
 {
-    if (pb_file_exists(options->recipe))
-        return pb_fail_usage("%s exists; name another file with --recipe", options->recipe);
+    size_t kept = kept_clones->count;
     PB_AUTO(pb_importing)
     self = {options, pb_pool_new(), path,
             .recipe = json_pack("{s:s, s:{}, s:s, s:{}, s:[s, s]}", "recipe", "1", "vars", "base",
                                 "", "gpu", "shell", "/bin/sh", "-c")};
+    self.kept_clones = kept_clones;
     self.context = context ?: pb_pool_own(self.pool, pb_path_parent(path));
     pb_instructions *all = PB_POOL_NEW(self.pool, pb_instructions);
     pb_pool_own_field(self.pool, &all->items);
     PB_TRY(pb_instructions_read(self.pool, path, all));
     PB_TRY(read_all(&self, all));
+    if (kept_clones->count > kept)
+        return import(options, path, context, kept_clones);
+    PB_EACH (message, self.messages)
+        pb_say("%s", *message);
     PB_AUTO_FREE char *yaml = pb_yaml_from_json(self.recipe);
     pb_buffer_printf(&self.notes, "%s", yaml);
     PB_TRY(pb_file_replace(options->recipe, self.notes.data, self.notes.size));
@@ -344,4 +378,12 @@ int pb_dockerfile_import(const pb_build_options *options, const char *path, cons
     PB_TRY(pb_recipe_load(self.pool, options->recipe, options->data_dir, &(pb_strings){0}, NULL,
                           &unused));
     return self.is_incomplete;
+}
+
+int pb_dockerfile_import(const pb_build_options *options, const char *path, const char *context)
+{
+    PB_AUTO(pb_strings) kept_clones = {0};
+    if (pb_file_exists(options->recipe))
+        return pb_fail_usage("%s exists; name another file with --recipe", options->recipe);
+    return import(options, path, context, &kept_clones);
 }

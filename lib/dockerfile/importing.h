@@ -6,6 +6,11 @@
 #include "gpu/arch.h"
 
 typedef struct {
+    const char *dir;
+    int line;
+} pb_clone;
+
+typedef struct {
     const pb_build_options *options;
     pb_pool *pool;
     const char *path, *context;
@@ -22,12 +27,15 @@ typedef struct {
     json_t *component; /* the last */
     int component_line;
     json_t *clone; /* a source that a checkout may still move */
-    const char *clone_dir;
+    PB_LIST(pb_clone) clones;
+    pb_strings *kept_clones; /* the lines of those that stay commands */
+    bool has_own_cmd;        /* in this stage */
     pb_buffer notes;
+    pb_strings messages;
 } pb_importing;
 
-#define pb_importing_text(self, ...)                                                               \
-    ((const char *)pb_pool_own((self)->pool, pb_format(__VA_ARGS__)))
+/* For these files alone. It lives as long as `self`. */
+#define TEXT(...) ((const char *)pb_pool_own(self->pool, pb_format(__VA_ARGS__)))
 
 /* Names the line on stderr and in the recipe. */
 void pb_importing_note(pb_importing *self, bool changes_files, const char *format, ...)
@@ -42,6 +50,16 @@ bool pb_importing_array(const char *text, pb_strings *words);
 
 /* `name` as seen from the absolute `dir`, without . and .. */
 const char *pb_importing_path(pb_importing *self, const char *dir, const char *name);
+
+const char *pb_importing_quote(pb_importing *self, const char *word);
+/* Whether one of its words is one of these, which spaces separate. */
+bool pb_script_mentions(const char *script, const char *programs);
+/* The instruction's component; then its sources, and its command. */
+bool pb_importing_open(pb_importing *self);
+const char *pb_importing_source(pb_importing *self, json_t *source);
+void pb_importing_command(pb_importing *self, const char *command, bool is_joined);
+/* The script, with sources in the place of its clones. */
+const char *pb_importing_clones(pb_importing *self, const char *script, bool is_one_line);
 
 void pb_importing_run(pb_importing *self);
 void pb_importing_copy(pb_importing *self);

@@ -3,6 +3,7 @@
 #include "core/file.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 enum { SIZE_LIMIT = 1 << 20, DEPTH_LIMIT = 32 };
 
@@ -28,7 +29,8 @@ pb_strings pb_words_split(const char *text)
     while (*(text += strspn(text, " \t\n"))) {
         const char *start = text;
         while (*text && !isspace((unsigned char)*text))
-            text = skip_unit(text, 0);
+            text = strchr("({", *text) && (text == start || text[-1] != '$') ? text + 1
+                                                                             : skip_unit(text, 0);
         pb_strings_take(&words, pb_copy_n(start, text - start));
         text += *text != '\0';
     }
@@ -138,7 +140,7 @@ typedef struct {
     const pb_variables *variables;
     pb_buffer text, template;
     size_t plain_from; /* in the text: what follows is not in the template yet */
-    bool needs_shell;
+    bool needs_shell, is_guess;
 } expansion;
 
 static void add_value(expansion *self, pb_value value)
@@ -152,6 +154,22 @@ static void add_value(expansion *self, pb_value value)
 
 static void expand(expansion *self, const char *at, const char *end, int depth);
 
+/* ${NAME#PATTERN}, with ##, % and %% too. */
+static pb_value trim(pb_pool *pool, const char *value, const char *sign, const char *end)
+{
+    bool is_longest = sign[1] == *sign;
+    size_t length = strlen(value);
+    PB_AUTO_FREE char *pattern =
+        pb_copy_n(sign + 1 + is_longest, PB_MAX(end - sign - 1 - is_longest, 0));
+    for (size_t i = 0; i <= length; i++) {
+        size_t cut = is_longest ? length - i : i, split = *sign == '#' ? cut : length - cut;
+        PB_AUTO_FREE char *front = pb_copy_n(value, split);
+        if (fnmatch(pattern, *sign == '#' ? front : value + split, 0) == 0)
+            return pb_value_of(pool, *sign == '#' ? value + split : front);
+    }
+    return pb_value_of(pool, value);
+}
+
 /* `at` is past the $. */
 static const char *expand_variable(expansion *self, const char *at, int depth)
 {
@@ -163,7 +181,11 @@ static const char *expand_variable(expansion *self, const char *at, int depth)
     const char *sign = after + (*after == ':');
     bool has_choice = *at == '{' && (*sign == '-' || *sign == '+') && depth < DEPTH_LIMIT;
     self->needs_shell |= !*key || (!has_choice && (!variable || (*at == '{' && *after != '}')));
-    if (!*key && *at != '{')
+    bool trims = *at == '{' && (*after == '#' || *after == '%') && !memchr(after, '$', end - after);
+    self->is_guess |= *at == '{' && *after != '}' && !has_choice && !trims;
+    if (trims && variable)
+        add_value(self, trim(self->pool, variable->value.text, after, end - 1));
+    else if (!*key && *at != '{')
         pb_buffer_printf(&self->text, "$");
     else if (has_choice && is_set == (*sign == '+'))
         expand(self, sign + 1, end - 1, depth + 1);
@@ -193,6 +215,7 @@ bool pb_word_expand(pb_pool *pool, const pb_variables *variables, const char *wo
     expansion self = {pool, variables};
     expand(&self, word, word + strlen(word), 0);
     add_value(&self, (pb_value){"", ""});
-    *value = (pb_value){pb_pool_own(pool, self.text.data), pb_pool_own(pool, self.template.data)};
+    *value = (pb_value){pb_pool_own(pool, self.text.data), pb_pool_own(pool, self.template.data),
+                        self.is_guess};
     return !self.needs_shell;
 }

@@ -17,6 +17,7 @@ int pb_instructions_read(pb_pool *pool, const char *path, pb_instructions *instr
 /* Text as it is now, and as a recipe's template that follows its vars, base and archs. */
 typedef struct {
     const char *text, *template;
+    bool is_guess; /* it has an expansion that we do not know */
 } pb_value;
 
 typedef struct {

@@ -69,8 +69,12 @@ def test_a_secret_reaches_its_step_and_nothing_else(project, scratch):
     project.assert_nowhere("hunter2")
     (scratch / "token").write_text("another-secret")
     assert project.digest(flag) == project.digest() == image.digest
-    project.edit("wc -c", "cat")
-    project.fails("/opt/n holds a secret", flag)
+    for content in ["another-secret", "ab\0binary-key", "TOKEN=hf_0123456789abcdef\nOTHER=1"]:
+        (scratch / "token").write_text(content)
+        project.component(secrets="token", run="head -n1 /run/secrets/token > /opt/n")
+        project.fails("/opt/n holds a secret", flag)
+    project.component(secrets="token", run=". /run/secrets/token; ln -s $TOKEN /opt/link")
+    project.fails("a symlink holds a secret", flag)
 
 
 def test_a_large_layer_is_split_and_unpacks_to_the_same_tree(project):

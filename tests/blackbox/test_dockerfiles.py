@@ -138,13 +138,49 @@ def test_a_clone_with_a_checkout_becomes_a_pinned_source(builder, git):
     assert builder.pins["line5"][0]["commit"] == wanted
 
 
+@pytest.mark.parametrize(
+    "later",
+    [
+        'RUN cd /r && if [ -n "$REF" ]; then git checkout $REF; fi',
+        "RUN cd /r && (git checkout v1 || true)",
+        "WORKDIR /r\nRUN <<EOF\ngit checkout v1\nEOF",
+        "RUN cd /r && V=$(git rev-parse HEAD)",
+        "RUN REF=v1 && git -C /r checkout $REF",
+    ],
+)
+def test_a_clone_whose_history_is_needed_stays_a_command(project, later):
+    head = "FROM scratch\nARG REF=main\nRUN git clone https://git.example/a.git /r\n"
+    project.write("Dockerfile", head + later)
+    assert "source:" not in import_it(project)
+    assert "Dockerfile:3: warning: this clone stays unpinned" in project.stderr
+
+
+def test_the_forms_that_buildah_lacks(project):
+    for name in ["a.env", ".kept", "src/.env", "src/deep/.env", "src/run.sh"]:
+        project.write(f"context/{name}", "", 0o755)
+    project.write("Dockerfile.dockerignore", "*.env\nsrc/**/.env\n")
+    lines = [
+        f"FROM {project.base}",
+        "ARG TARGETOS V=6.4.1 D=/tmp/b",
+        "ENV SHORT=${V%.*} END=${V##*.}",
+        "RUN mkdir /app $D && touch /app/run.sh && echo $SHORT $END $TARGETOS ${PREFIX:-x} > $D/f",
+        "COPY * /app/",
+        'RUN <<-EOF\n\t#!/bin/awk -f\n\tBEGIN { print 1 + 1 > "/two" }\n\tEOF',
+        "RUN cp $D/f /said",
+    ]
+    project.write("Dockerfile", "\n".join(lines))
+    import_it(project, "--context=context")
+    said = project.run("cat /said /two; find /app -type f -perm -100 | sort")
+    assert said.splitlines() == ["6.4 1 linux x", "2", "/app/.kept", "/app/run.sh"]
+
+
 def test_what_cannot_be_converted_is_named_by_its_line(project):
     project.write("Dockerfile", """FROM scratch AS build
         FROM scratch
         COPY --from=build /a /a
         RUN --mount=type=bind,target=/x true
         ONBUILD RUN true
-        RUN git clone https://git.example/a.git && cd a && git describe
+        ENV A=${PATH//a/b}
         COPY absent /
     """)  # fmt: skip
     assert "# Line 3: COPY --from=build is left out" in import_it(project, code=1)
