@@ -85,6 +85,8 @@ int pb_instructions_read(pb_pool *pool, const char *path, pb_instructions *instr
         return pb_fail_usage("%s", pb_error_message());
     if (strlen(pb_buffer_text(&file)) != file.size)
         return pb_fail_usage("%s is not UTF-8; save it so", path);
+    if (strchr(pb_buffer_text(&file), '\r') && !strchr(pb_buffer_text(&file), '\n'))
+        return pb_fail_usage("%s ends its lines with CR alone; save it with LF or CRLF", path);
     char *rest = file.size ? (char *)pb_skip_bom(file.data) : NULL;
     pb_position at = {path, 0, 1};
     while (rest) {
