@@ -2,7 +2,11 @@
 
 int pb_verb_hook_run(pb_arguments *arguments)
 {
-    return pb_hook_run(&arguments->node, &arguments->operands);
+    int exit_code = pb_hook_run(&arguments->node, &arguments->operands);
+    /* --kill-on-bad-exit may end the step before srun has passed our message on. */
+    if (exit_code && pb_getenv("SLURM_STEP_ID"))
+        sleep(1);
+    return exit_code;
 }
 
 int pb_verb_hook_list(pb_arguments *arguments)

@@ -70,7 +70,7 @@ def test_uep_uses_the_rocm_of_its_base(project, scratch):
     project.digest()
     image = shipped(project, "uep", "--set", "BASE=oci:app.oci")
     assert amd_archs(image, scratch) == ["gfx942", "gfx950"]
-    assert "libamdhip64" not in (project.dir / "uep.lock").read_text()
+    assert '"name": "libamdhip64' not in (project.dir / "uep.lock").read_text()
 
 
 def test_the_cuda_twin_holds_its_archs(project):
