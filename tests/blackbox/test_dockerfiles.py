@@ -131,10 +131,10 @@ def test_a_clone_with_a_checkout_becomes_a_pinned_source(builder, git):
         ARG COMMIT={wanted[:9]}
         WORKDIR /src
         RUN git clone --depth 50 {repository.url} ep && cd ep \\
-            && git checkout ${{COMMIT}} && git submodule update --init && cp version /opt/version
+            && git checkout ${{COMMIT}} && git submodule update --init && cp version /version
     """)  # fmt: skip
     assert "network" not in import_it(builder)
-    assert builder.run("cat /opt/version /src/ep/version") == "11"
+    assert builder.run("cat /version /src/ep/version") == "11"
     assert builder.pins["line5"][0]["commit"] == wanted
 
 

@@ -90,16 +90,16 @@ def test_compiler_caches_travel(builder, scratch):
             {
                 "travel": {
                     "source": source,
-                    "run": "gcc -c a.c; gcc -c b.c; ccache --print-stats > /opt/stats",
+                    "run": "gcc -c a.c; gcc -c b.c; ccache --print-stats > /stats",
                 }
             }
         )
     )
     flags = ["--cache-compilers", f"--cache-from=oci:{scratch}/c", f"--cache-to=oci:{scratch}/c"]
-    assert "direct_cache_hit\t0" in builder.build(*flags).read("opt/stats")
+    assert "direct_cache_hit\t0" in builder.build(*flags).read("stats")
     shutil.rmtree(builder.cache / "v1/ccache/travel")
     builder.write("src/b.c", "int c;")
-    assert "direct_cache_hit\t1" in builder.build(*flags).read("opt/stats")
+    assert "direct_cache_hit\t1" in builder.build(*flags).read("stats")
 
 
 def test_gc_removes_the_longest_unused_first(project):
