@@ -57,9 +57,7 @@ int pb_scan_named_image(const pb_scan *scan, const pb_build_options *options, co
     pb_origin origin = {.store = &store, .offline = options->offline};
     PB_TRY(pb_location_parse_base(pool, name, ".", &origin.location));
     PB_TRY(pb_store_open(&store, options->cache_dir, pb_ids_mode()));
-    pb_registry_access access = {.skip_tls_check = options->skip_tls_check};
-    PB_OWNED(pb_registry) *registry =
-        origin.location.kind == PB_AT_REGISTRY ? pb_registry_new(&origin.location, access) : NULL;
-    origin.registry = registry;
+    PB_OWNED(pb_registry) * registry __attribute__((unused)) =
+        pb_origin_connect(&origin, options->skip_tls_check);
     return pb_scan_image(scan, &origin) < 0 ? pb_context("%s", name) : 0;
 }

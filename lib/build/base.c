@@ -112,10 +112,7 @@ int pb_base_add(pb_build *build, pb_digest *pin_id)
         return pb_error_locate(recipe->base.at);
     origin->store = &build->store;
     origin->offline = build->options->offline;
-    if (origin->location.kind == PB_AT_REGISTRY)
-        origin->registry =
-            pb_registry_new(&origin->location,
-                            (pb_registry_access){.skip_tls_check = build->options->skip_tls_check});
+    pb_origin_connect(origin, build->options->skip_tls_check);
     if ((origin->location.kind == PB_AT_DEBIAN ? pb_base_add_debian : add_image)(build, pin_id) < 0)
         return pb_error_attribute("base");
     const json_t *settings = json_object_get(build->base_image.config, "config");

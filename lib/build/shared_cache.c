@@ -22,9 +22,7 @@ static int add_cache(pb_build *build, const char *text, bool is_written)
         return pb_fail_usage("--offline cannot use the cache %s; leave out one of them", text);
     if (location->path)
         pb_strings_add(&build->own_files, location->path);
-    else
-        cache->origin.registry = pb_registry_new(
-            location, (pb_registry_access){.skip_tls_check = build->options->skip_tls_check});
+    pb_origin_connect(&cache->origin, build->options->skip_tls_check);
     cache->origin.store = &build->store;
     cache->is_written = is_written;
     PB_PUSH(build->caches, cache);

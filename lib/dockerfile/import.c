@@ -220,10 +220,8 @@ static int load_base(pb_importing *self, const char *name, pb_image *image)
     if (origin.location.kind == PB_AT_REGISTRY && origin.offline)
         return pb_fail("--offline was given");
     PB_TRY(pb_store_open(&store, self->options->cache_dir, pb_ids_mode()));
-    pb_registry_access access = {.skip_tls_check = self->options->skip_tls_check};
-    PB_OWNED(pb_registry) *registry =
-        origin.location.kind == PB_AT_REGISTRY ? pb_registry_new(&origin.location, access) : NULL;
-    origin.registry = registry;
+    PB_OWNED(pb_registry) * registry __attribute__((unused)) =
+        pb_origin_connect(&origin, self->options->skip_tls_check);
     pb_digest digest;
     return pb_origin_resolve(&origin, &digest) ?: pb_origin_load(&origin, &digest, image);
 }

@@ -1,6 +1,7 @@
 #include "dockerfile/syntax.h"
 
 #include "core/file.h"
+#include "recipe/template.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -129,10 +130,7 @@ pb_variable *pb_variable_find(const pb_variables *variables, const char *name)
 pb_value pb_value_of(pb_pool *pool, const char *literal)
 {
     PB_AUTO(pb_buffer) template = {0};
-    const char *rest = literal;
-    for (const char *open; (open = strstr(rest, "${{")); rest = open + strlen("${{"))
-        pb_buffer_printf(&template, "%.*s${{ '${{' }}", (int)(open - rest), rest);
-    pb_buffer_printf(&template, "%s", rest);
+    pb_template_add_literal(&template, literal);
     return (pb_value){pb_pool_own(pool, pb_copy(literal)),
                       pb_pool_own(pool, pb_buffer_take(&template))};
 }

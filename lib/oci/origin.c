@@ -5,6 +5,14 @@
 
 enum { INDEX_DEPTH_LIMIT = 4 };
 
+pb_registry *pb_origin_connect(pb_origin *origin, bool skip_tls_check)
+{
+    pb_registry_access access = {.skip_tls_check = skip_tls_check};
+    if (origin->location.kind == PB_AT_REGISTRY)
+        origin->registry = pb_registry_new(&origin->location, access);
+    return origin->registry;
+}
+
 int pb_origin_resolve(pb_origin *origin, pb_digest *digest)
 {
     const pb_location *location = &origin->location;

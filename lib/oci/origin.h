@@ -9,13 +9,15 @@ typedef struct {
     pb_location location;
     const pb_store *store;
     bool offline;
-    pb_registry *registry; /* for a location in one; the caller makes and frees it */
+    pb_registry *registry; /* for a location in one; the caller frees it */
     _Atomic bool gone;     /* set when it no longer has something that was asked for */
     _Atomic bool fetched;  /* set once a layer has been fetched */
     _Atomic bool failed;   /* set when a layer could not be */
     const char *step;      /* whose layers it holds; NULL for the base */
 } pb_origin;
 
+/* Sets and returns `origin->registry`, which is NULL for a location in none. It sends nothing. */
+pb_registry *pb_origin_connect(pb_origin *origin, bool skip_tls_check);
 /* For a registry or a layout. Returns 1 if it has no image of the location's tag. */
 int pb_origin_look_for_tag(pb_origin *origin, pb_digest *digest);
 

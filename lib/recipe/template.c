@@ -76,16 +76,20 @@ static bool is_deferred(const char *expression)
     return pb_after(name, "arch.") || (rest && strchr(" \t\n|", *rest));
 }
 
+void pb_template_add_literal(pb_buffer *template, const char *text)
+{
+    for (const char *open; (open = strstr(text, "${{")); text = open + strlen("${{"))
+        pb_buffer_printf(template, "%.*s${{ '${{' }}", (int)(open - text), text);
+    pb_buffer_printf(template, "%s", text);
+}
+
 static int defer(const pb_template_scope *scope, const char *expression, pb_buffer *output)
 {
     if (is_deferred(expression))
         return pb_buffer_printf(output, "${{%s}}", expression), 0;
     PB_AUTO(pb_buffer) value = {0};
     PB_TRY(evaluate(scope, expression, &value));
-    const char *rest = pb_buffer_text(&value);
-    for (const char *open; (open = strstr(rest, "${{")); rest = open + strlen("${{"))
-        pb_buffer_printf(output, "%.*s${{ '${{' }}", (int)(open - rest), rest);
-    pb_buffer_printf(output, "%s", rest);
+    pb_template_add_literal(output, pb_buffer_text(&value));
     return 0;
 }
 

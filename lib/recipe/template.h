@@ -15,3 +15,5 @@ typedef struct {
 
 /* Values are put in as they are, and never expanded again. The caller frees `result`. */
 int pb_template_expand(const pb_template_scope *scope, pb_text text, char **result);
+/* Adds what expands to exactly `text`. */
+void pb_template_add_literal(pb_buffer *template, const char *text);
