@@ -1,7 +1,7 @@
 #include "build/base.h"
 
 #include "core/process.h"
-#include "core/progress.h"
+#include "core/threads.h"
 #include "oci/layer_reader.h"
 
 enum { PARALLEL_PULLS = 4 };
@@ -30,11 +30,10 @@ static int unpack_layer(size_t index, void *context)
     pb_step *step = context;
     pb_build *build = step->build;
     const pb_layer *layer = &build->base_image.layers.items[index];
-    if (pb_store_has_tree(&build->store, &layer->diff_id))
+    if (pb_store_has_whole_tree(&build->store, &layer->diff_id))
         return 0;
     __atomic_store_n(&step->status, PB_BUILT, __ATOMIC_RELAXED);
-    PB_TRY(fetch_layer(index, build));
-    return pb_layer_unpack_into_store(&build->store, layer, step->name);
+    return pb_layer_unpack_into_store(&build->store, layer, &build->origin, step->name);
 }
 
 static int unpack(pb_step *step)

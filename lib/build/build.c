@@ -210,6 +210,18 @@ json_t *pb_build_report(const pb_build *build)
     return steps;
 }
 
+bool pb_build_can_recover(pb_build *build, pb_strings *distrusted)
+{
+    static int repairs_left = 16; /* a failing disk could damage each new copy too */
+    if (!pb_store_has_dropped_damage() || repairs_left-- <= 0)
+        return pb_shared_cache_distrust_lost(build, distrusted);
+    if (*pb_error_message())
+        pb_say("cache: warning: %s", pb_error_message());
+    pb_error_clear();
+    pb_say("cache: trying again");
+    return true;
+}
+
 int pb_build_failure(pb_build *build)
 {
     if (*pb_error_message())

@@ -52,8 +52,9 @@ int pb_build_plan(pb_build *build, json_t **steps);
 /* Runs `argv`, or a shell if that is empty, in the image or in the named step's environment.
  * Returns its exit status, or -1. */
 int pb_build_run(pb_build *build, const char *step, const char *const *argv);
-/* Whether the build has failed only for layers that a shared cache has lost. It adds their steps
- * to `distrusted`, with which another try builds them. */
+/* Whether the build has failed for a damaged blob, which is now removed, or only for layers that a
+ * shared cache has lost. It adds their steps to `distrusted`, with which another try builds them.
+ */
 bool pb_build_can_recover(pb_build *build, pb_strings *distrusted);
 /* Prints the pending error, if any, and returns the exit code of the failed build. */
 int pb_build_failure(pb_build *build);

@@ -1,6 +1,7 @@
 #include "build/compiler_probe.h"
 
 #include "build/component.h"
+#include "build/workspace.h"
 
 #include <fnmatch.h>
 
@@ -125,6 +126,38 @@ static void make_nvcc_repeatable(pb_job *job, const char *nvcc)
     }
 }
 
+/* The answers hold for as long as the image and the variables do, unless a script may have
+ * changed the compiler, or the source holds it. */
+static bool name_the_answers(const pb_step *step, const pb_job *job, const char *compiler,
+                             pb_digest *key)
+{
+    const pb_component *component = ((const pb_component_step *)step->detail)->component;
+    PB_AUTO_JSON json_t *question = json_pack("{s:s, s:[]}", "probe", compiler, "of");
+    json_t *facts = json_object_get(question, "of");
+    PB_EACH (lower, step->below)
+        json_array_append_new(facts, json_string((*lower)->id.text));
+    json_array_append_new(facts,
+                          pb_json_from_strings(&((const pb_component_step *)step->detail)->env));
+    *key = pb_json_digest(question);
+    return question && !job->sandbox.on_host && !component->pre.count && !component->keep_at.text &&
+           !pb_path_within(compiler, PB_INSIDE "/" PB_BUILD_FOLDER);
+}
+
+static int probe_archs(const pb_step *step, pb_job *job, const char *compiler, pb_vendor vendor)
+{
+    const pb_store *store = &step->build->store;
+    pb_digest key;
+    bool lasts = name_the_answers(step, job, compiler, &key);
+    PB_AUTO_JSON json_t *passed = lasts ? pb_store_get_record(store, &key) : NULL;
+    if (passed)
+        return 0;
+    PB_EACH (arch, ((const pb_component_step *)step->detail)->arch)
+        if (arch->vendor == vendor)
+            PB_TRY(probe(job, compiler, arch));
+    passed = json_object();
+    return lasts ? pb_store_put_record(store, &key, passed) : 0;
+}
+
 int pb_compiler_probe(const pb_step *step, pb_job *job)
 {
     const pb_component_step *self = step->detail;
@@ -135,9 +168,8 @@ int pb_compiler_probe(const pb_step *step, pb_job *job)
         PB_AUTO_FREE char *compiler = find_compiler(job, tools);
         if (!compiler || !shows_gpu_code(self, job))
             continue;
-        PB_EACH (arch, self->arch)
-            if (is_chosen && arch->vendor == tools->vendor)
-                PB_TRY(probe(job, compiler, arch));
+        if (is_chosen)
+            PB_TRY(probe_archs(step, job, compiler, tools->vendor));
         if (tools->vendor == PB_VENDOR_NVIDIA)
             make_nvcc_repeatable(job, compiler);
     }

@@ -28,7 +28,7 @@ pb_local pb_build_local(const pb_build *build, const char *path, const pb_texts 
 int pb_build_download(const pb_build *build, const char *owner, const char *url, pb_digest *digest)
 {
     if (pb_store_has_blob(&build->store, digest, -1))
-        return 0;
+        return pb_store_check_old_blob(&build->store, digest);
     if (build->options->offline && !pb_after(url, "file:")) {
         PB_AUTO_FREE char *shown = pb_url_redact(url);
         (void)pb_fail("%s is not in the cache, and --offline was given", shown);

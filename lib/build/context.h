@@ -52,6 +52,12 @@ static inline bool pb_build_is_on_host(const pb_build *build)
     return build->options->prefix;
 }
 
+/* As the driver, or as a worker. */
+static inline bool pb_build_is_on_slurm(const pb_build *build)
+{
+    return build->options->on_slurm || build->options->only_step;
+}
+
 int pb_build_jobs(const pb_build *build);
 /* For an input that needs the network to be pinned. */
 int pb_build_require_online(const pb_build *build, const char *what);

@@ -200,6 +200,15 @@ static int write_items(const listing *list, pb_layer_writer *writer)
     return 0;
 }
 
+static bool is_built_upon(const pb_step *step)
+{
+    PB_EACH (other, step->build->steps)
+        PB_EACH (lower, (*other)->below)
+            if (*lower == step)
+                return true;
+    return false;
+}
+
 static int make(pb_step *step)
 {
     const files_step *self = step->detail;
@@ -210,9 +219,12 @@ static int make(pb_step *step)
         PB_TRY(list_file_entry(build, file, &list));
     if (list.items.count)
         qsort(list.items.items, list.items.count, sizeof(item), compare_items);
-    pb_progress_action("packing", list.bytes);
+    PB_AUTO(pb_scratch) tree = {0};
     PB_OWNED(pb_layer_writer) *writer = NULL;
-    PB_TRY(pb_layer_writer_open(&writer, &build->store, build->options->compression, build->epoch));
+    PB_TRY(pb_step_open_layer(step, list.bytes, &writer));
+    if (is_built_upon(step))
+        PB_TRY(pb_scratch_make(&tree, build->store.work.path)
+                   ?: pb_layer_writer_unpack_too(writer, tree.path));
     PB_TRY(write_items(&list, writer));
     pb_layer layer;
     PB_TRY(pb_layer_writer_finish(writer, &layer));
@@ -221,7 +233,7 @@ static int make(pb_step *step)
         PB_TRY(pb_local_check(&local, build->store.memos,
                               &self->digests[file - self->entries->items]));
     }
-    return pb_step_keep_layer(step, &layer, NULL);
+    return pb_step_keep_layer(step, &layer, tree.path);
 }
 
 /* Only a registry's base is worth a guess: pulling it may take an hour. */
@@ -255,7 +267,7 @@ static int decide_whether_to_look(const pb_build *build, const pb_steps *below, 
 int pb_files_add(pb_build *build, const char *name, const pb_file_entries *entries,
                  const pb_steps *below, pb_files **files)
 {
-    static const pb_step_kind kind = {describe, make};
+    static const pb_step_kind kind = {describe, make, .runs_nothing = true};
     files_step *self = PB_POOL_NEW(build->pool, files_step);
     *files = &self->public;
     if (!entries->count)

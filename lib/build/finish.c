@@ -18,7 +18,7 @@ static int make(pb_step *step)
     if (python)
         PB_TRY(pb_python_check(step));
     PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open(&job, step, &step->below));
+    PB_TRY(pb_job_open_unlinked(&job, step, &step->below));
     pb_layer_rules rules = {.keep_linker_cache = true};
     PB_TRY(pb_file_places_reconcile(files, &job.sandbox, &rules.keep_folders));
     PB_TRY(pb_dpkg_status_write(&step->below, &job.sandbox.stack, job.sandbox.upper));

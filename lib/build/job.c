@@ -19,7 +19,7 @@ static int open_log(pb_job *job)
     return job->log = pb_file_open(job->log_path, O_RDWR | O_CREAT | O_TRUNC | O_APPEND);
 }
 
-int pb_job_open(pb_job *job, pb_step *step, const pb_steps *below)
+int pb_job_open_unlinked(pb_job *job, pb_step *step, const pb_steps *below)
 {
     *job = (pb_job){step, .log = -1};
     PB_AUTO(pb_strings) stack = {0};
@@ -30,11 +30,16 @@ int pb_job_open(pb_job *job, pb_step *step, const pb_steps *below)
         return pb_sandbox_open_host(&job->sandbox, step->build->store.work.path);
     PB_TRY(pb_sandbox_open(&job->sandbox, step->build->store.work.path, &stack));
     PB_TRY(pb_apt_inject_settings(job));
-    PB_TRY(pb_dpkg_status_write(below, &stack, job->sandbox.injected));
+    return pb_dpkg_status_write(below, &stack, job->sandbox.injected);
+}
+
+int pb_job_open(pb_job *job, pb_step *step, const pb_steps *below)
+{
+    PB_TRY(pb_job_open_unlinked(job, step, below));
     bool stale = false;
     for (size_t i = 1; i < below->count; i++)
         stale |= below->items[i]->trees.count > 0;
-    return stale ? pb_job_link_libraries(job, false) : 0;
+    return stale && !job->sandbox.on_host ? pb_job_link_libraries(job, false) : 0;
 }
 
 void pb_job_release(pb_job *job)
@@ -125,10 +130,8 @@ int pb_job_link_libraries(pb_job *job, bool make_symlinks)
 
 static int pack(pb_job *job, pb_normal_form *form)
 {
-    const pb_build *build = job->step->build;
-    pb_progress_action("packing", form->bytes);
     PB_OWNED(pb_layer_writer) *writer = NULL;
-    PB_TRY(pb_layer_writer_open(&writer, &build->store, build->options->compression, build->epoch));
+    PB_TRY(pb_step_open_layer(job->step, form->bytes, &writer));
     PB_TRY(pb_layer_writer_add_tree(writer, job->sandbox.upper, pb_normal_form_set_owner, form));
     pb_layer layer;
     PB_TRY(pb_layer_writer_finish(writer, &layer));

@@ -27,6 +27,8 @@ struct pb_job {
 /* Opens a root made of `below`, with the base's variables. The linker cache and dpkg's status
  * are those of the whole stack. */
 int pb_job_open(pb_job *job, pb_step *step, const pb_steps *below);
+/* The same, but the linker cache is left to the caller. */
+int pb_job_open_unlinked(pb_job *job, pb_step *step, const pb_steps *below);
 void pb_job_release(pb_job *job);
 /* Gives it the host's network, with the proxies and certificates that it takes to use it. */
 int pb_job_connect(pb_job *job);

@@ -114,3 +114,17 @@ int pb_outputs_write(pb_build *build, pb_digest *digest)
     *digest = finished.digest;
     return 0;
 }
+
+void pb_outputs_send_ahead(pb_step *step)
+{
+    pb_build *build = step->build;
+    PB_EACH (output, build->outputs) {
+        pb_finished_image part = {
+            .base = &build->origin, &build->store, build->options->skip_tls_check};
+        if (output->kind == PB_AT_REGISTRY && pb_step_layers(step, &part.layers) == 0 &&
+            part.layers.count)
+            pb_output_write(output, &part);
+        free(part.layers.items);
+    }
+    pb_error_clear();
+}

@@ -1,7 +1,7 @@
 #include "build/package_files.h"
 
-#include "core/process.h"
 #include "core/progress.h"
+#include "core/threads.h"
 #include "source/url.h"
 
 enum { PARALLEL_DOWNLOADS = 8 };

@@ -1,57 +1,95 @@
-/* Hands each shipped step, check and test to a thread once the shipped steps below it are done. */
-#include "build/context.h"
+/* Hands each shipped step, check and test to a thread once the shipped steps below it are done. The
+ * thread then uploads the result, while others go on building. */
+#include "build/outputs.h"
+#include "build/shared_cache.h"
 #include "core/process.h"
+#include "core/threads.h"
 
-enum { JOBS_ON_SLURM = 32 };
+enum { JOBS_ON_SLURM = 32, SPARE_THREADS = 4 };
 
-typedef enum { WAITING, STARTED, DONE } progress;
+typedef struct {
+    pb_step *step;
+    size_t unfinished_below;
+    PB_LIST(size_t) above;
+    bool started;
+} place;
 
 typedef struct {
     pb_build *build;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    progress *states; /* by place among the scheduled steps */
+    place *places; /* in the order of the scheduled steps */
     size_t waiting;
+    int free_jobs;
     bool failed;
 } schedule;
 
-static bool is_ready(const schedule *self, const pb_step *step)
+static void link_places(schedule *self)
 {
-    /* Both lists are in the image's order. */
-    size_t index = 0;
-    PB_EACH (lower, step->below) {
-        if (!(*lower)->ships)
-            continue;
-        while (self->build->scheduled.items[index] != *lower)
-            index++;
-        if (self->states[index] != DONE)
-            return false;
+    const pb_steps *steps = &self->build->scheduled;
+    for (size_t upper = 0; upper < steps->count; upper++) {
+        self->places[upper].step = steps->items[upper];
+        size_t index = 0; /* both lists are in the image's order */
+        PB_EACH (lower, steps->items[upper]->below) {
+            if (!(*lower)->ships)
+                continue;
+            while (steps->items[index] != *lower)
+                index++;
+            PB_PUSH(self->places[index].above, upper);
+            self->places[upper].unfinished_below++;
+        }
     }
-    return true;
+}
+
+/* Files are hashed and packed beside the compilers, unless the user counts the jobs. */
+static int jobs_of(const pb_step *step)
+{
+    return step->build->options->jobs || !step->kind->runs_nothing;
+}
+
+static place *next_ready(const schedule *self)
+{
+    for (place *one = self->places; one < self->places + self->build->scheduled.count; one++)
+        if (!one->started && !one->unfinished_below && jobs_of(one->step) <= self->free_jobs)
+            return one;
+    return NULL;
+}
+
+static void deliver(pb_step *step)
+{
+    if (!pb_build_is_on_slurm(step->build))
+        pb_shared_cache_publish(step);
+    pb_step_end_upload(step);
+    if (step->status == PB_BUILT && !step->source)
+        pb_outputs_send_ahead(step);
 }
 
 static int work(size_t worker, void *context)
 {
     schedule *self = context;
-    const pb_steps *steps = &self->build->scheduled;
     pthread_mutex_lock(&self->mutex);
     while (self->waiting && !self->failed) {
-        size_t next = 0;
-        while (next < steps->count &&
-               (self->states[next] != WAITING || !is_ready(self, steps->items[next])))
-            next++;
-        if (next == steps->count) {
+        place *next = next_ready(self);
+        if (!next) {
             pthread_cond_wait(&self->changed, &self->mutex);
             continue;
         }
-        self->states[next] = STARTED;
+        next->started = true;
         self->waiting--;
+        self->free_jobs -= jobs_of(next->step);
         pthread_mutex_unlock(&self->mutex);
-        int result = pb_step_identify(steps->items[next]);
+        int result = pb_step_identify(next->step);
         pthread_mutex_lock(&self->mutex);
-        self->states[next] = DONE;
+        self->free_jobs += jobs_of(next->step);
+        PB_EACH (upper, next->above)
+            self->places[*upper].unfinished_below--;
         self->failed |= result < 0;
         pthread_cond_broadcast(&self->changed);
+        if (result < 0 || !next->step->record)
+            continue;
+        pthread_mutex_unlock(&self->mutex);
+        deliver(next->step);
+        pthread_mutex_lock(&self->mutex);
     }
     pthread_mutex_unlock(&self->mutex);
     return 0;
@@ -61,9 +99,14 @@ static int work(size_t worker, void *context)
 int pb_build_schedule(pb_build *build)
 {
     size_t count = build->scheduled.count;
-    PB_AUTO_FREE progress *states = pb_alloc(count * sizeof *states);
-    schedule self = {build, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, states, count};
+    PB_AUTO_FREE place *places = pb_alloc(count * sizeof *places);
     int jobs = build->options->jobs ?: build->options->on_slurm ? JOBS_ON_SLURM : pb_core_count();
-    pb_parallel_for(PB_MIN(count, (size_t)jobs), jobs, work, &self);
+    schedule self = {build, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, places, count,
+                     jobs};
+    link_places(&self);
+    int threads = (int)PB_MIN(count, (size_t)jobs + SPARE_THREADS);
+    pb_parallel_for(threads, threads, work, &self);
+    for (size_t i = 0; i < count; i++)
+        free(places[i].above.items);
     return self.failed ? -1 : 0;
 }

@@ -36,8 +36,7 @@ int pb_shared_caches_open(pb_build *build)
         PB_TRY(add_cache(build, *text, false));
     PB_EACH (text, options->cache_to) {
         PB_TRY(add_cache(build, *text, true));
-        if ((options->on_slurm || options->only_step) &&
-            !pb_strings_has(&options->cache_from, *text))
+        if (pb_build_is_on_slurm(build) && !pb_strings_has(&options->cache_from, *text))
             PB_TRY(add_cache(build, *text, false));
     }
     return 0;
@@ -115,16 +114,23 @@ json_t *pb_shared_cache_find(pb_step *step)
                : find(step, &step->key, &step->source);
 }
 
-int pb_shared_cache_fetch(pb_step *step, const pb_layer *layer)
+int pb_shared_cache_failure(pb_step *step)
 {
-    if (!step->source || pb_origin_fetch_layer(step->source, layer) == 0)
-        return 0;
-    pb_say("%s: warning: %s", step->name, pb_error_message());
-    pb_error_clear();
+    if (step->source && step->source->failed) {
+        pb_say("%s: warning: %s", step->name, pb_error_message());
+        pb_error_clear();
+    }
     return -1;
 }
 
-bool pb_build_can_recover(pb_build *build, pb_strings *distrusted)
+int pb_shared_cache_fetch(pb_step *step, const pb_layer *layer)
+{
+    return step->source && pb_origin_fetch_layer(step->source, layer) < 0
+               ? pb_shared_cache_failure(step)
+               : 0;
+}
+
+bool pb_shared_cache_distrust_lost(pb_build *build, pb_strings *distrusted)
 {
     size_t before = distrusted->count;
     PB_EACH (step, build->steps)
@@ -206,9 +212,8 @@ void pb_shared_cache_fetch_compilers(const pb_step *step)
     if (!source || !pb_layer_parse(json_object_get(record, "layer"), &layer))
         return;
     PB_AUTO_FREE char *tree = pb_store_tree_path(store, &layer.diff_id);
-    if (pb_origin_fetch_layer(source, &layer) < 0 ||
-        pb_layer_unpack_into_store(store, &layer, step->name) < 0 || pb_make_parent(dir) < 0 ||
-        (rename(tree, dir) < 0 && pb_fail_errno("cannot make %s", dir)))
+    if (pb_layer_unpack_into_store(store, &layer, source, step->name) < 0 ||
+        pb_make_parent(dir) < 0 || (rename(tree, dir) < 0 && pb_fail_errno("cannot make %s", dir)))
         warn(&source->location, "the compiler's cache starts empty");
 }
 

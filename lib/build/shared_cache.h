@@ -9,7 +9,12 @@ void pb_shared_caches_release(pb_build *build);
 
 /* A new reference to the step's record, or NULL. Its layer stays where it is, at `step->source`. */
 json_t *pb_shared_cache_find(pb_step *step);
-/* Brings the layer into the store. A failure leaves no error, but pb_build_can_recover. */
+/* If the cache has failed to give the step's layer, the error becomes a warning, and
+ * pb_build_can_recover. Returns -1. */
+int pb_shared_cache_failure(pb_step *step);
+/* Adds the steps whose layers a cache has lost, and returns whether there are any. */
+bool pb_shared_cache_distrust_lost(pb_build *build, pb_strings *distrusted);
+/* Brings the layer into the store. */
 int pb_shared_cache_fetch(pb_step *step, const pb_layer *layer);
 /* Returns whether every cache that is written has it now. */
 bool pb_shared_cache_publish(pb_step *step);

@@ -32,6 +32,7 @@ pb_step *pb_step_new(pb_build *build, const char *name, const pb_step_kind *kind
 
 void pb_step_free(pb_step *step)
 {
+    pb_step_end_upload(step);
     if (step->kind->release)
         step->kind->release(step->detail);
     pb_steps_release(&step->below);
@@ -223,7 +224,9 @@ static int identify(pb_step *step)
         pb_warn_of_driver(step->name, pb_json_text(step->record, "driver"));
     if (step->kind->accept)
         PB_TRY(step->kind->accept(step));
-    step->is_published = !pb_step_has_record(step) || pb_shared_cache_publish(step);
+    /* Nodes take what is below their step from there. Otherwise the scheduler publishes. */
+    if (pb_build_is_on_slurm(step->build))
+        step->is_published = !pb_step_has_record(step) || pb_shared_cache_publish(step);
     step->settled = true;
     return 0;
 }
@@ -236,9 +239,9 @@ static int unpack_own_layer(pb_step *step)
     if (!stored)
         return 0;
     pb_layer_from_record(step->build, stored, &layer);
-    if (!pb_store_has_tree(store, &layer.diff_id))
-        PB_TRY(pb_shared_cache_fetch(step, &layer));
-    PB_TRY(pb_layer_unpack_into_store(store, &layer, step->name));
+    if (!pb_store_has_whole_tree(store, &layer.diff_id) &&
+        pb_layer_unpack_into_store(store, &layer, step->source, step->name) < 0)
+        return pb_shared_cache_failure(step);
     pb_strings_take(&step->trees, pb_store_tree_path(store, &layer.diff_id));
     return 0;
 }
@@ -252,7 +255,7 @@ static int unpack(pb_step *step)
     if (step->ships) {
         PB_TRY((step->kind->unpack ?: unpack_own_layer)(step));
     } else {
-        if (!pb_store_has_tree(store, &step->id))
+        if (!pb_store_has_whole_tree(store, &step->id))
             PB_TRY(make(step));
         pb_strings_take(&step->trees, pb_store_tree_path(store, &step->id));
     }
@@ -278,7 +281,8 @@ static int exclusively(pb_step *step, int (*work)(pb_step *))
 
 int pb_step_identify(pb_step *step)
 {
-    return exclusively(step, identify);
+    /* Its mutex may be held for long, by a thread that unpacks it. */
+    return step->settled ? 0 : exclusively(step, identify);
 }
 
 int pb_steps_unpack(const pb_steps *steps, pb_strings *stack)

@@ -4,6 +4,8 @@
 #pragma once
 
 #include "core/json.h"
+#include "oci/early_upload.h"
+#include "oci/layer_writer.h"
 #include "oci/origin.h"
 
 #include <pthread.h>
@@ -30,7 +32,8 @@ typedef struct {
     /* Whether a cached record cannot serve after all. */
     bool (*outdated)(const pb_step *step, const json_t *record);
     void (*release)(void *detail);
-    bool judges; /* a check or test: it has a record, but no layer */
+    bool runs_nothing; /* it only packs files */
+    bool judges;       /* a check or test: it has a record, but no layer */
 } pb_step_kind;
 
 typedef enum { PB_SKIPPED, PB_CACHED, PB_BUILT, PB_FAILED } pb_step_status;
@@ -52,6 +55,7 @@ struct pb_step {
     json_t *record;    /* of a shipped step: its layer, and facts about it */
     pb_strings trees;  /* once unpacked */
     pb_origin *source; /* the shared cache that gave the record */
+    pb_early_upload *upload;
     bool unpacked, is_published;
     pb_step_status status;
     _Atomic bool settled; /* it has its id, and has been accepted */
@@ -94,7 +98,11 @@ int pb_layer_convert(const struct pb_build *build, pb_layer *layer);
 /* The layer that a record names. False unless the store still has its blob. */
 bool pb_layer_from_record(const struct pb_build *build, const json_t *stored, pb_layer *layer);
 
-/* For `make`. `tree` may be NULL; if not, it must equal the unpacked layer, and is moved. */
+/* For `make`. A layer of many `bytes` starts on its way to a registry at once. */
+int pb_step_open_layer(pb_step *step, uint64_t bytes, pb_layer_writer **writer);
+/* Waits for that upload, or gives it up if the layer was never kept. */
+void pb_step_end_upload(pb_step *step);
+/* `tree` may be NULL; if not, it must equal the unpacked layer, and is moved. */
 int pb_step_keep_layer(pb_step *step, const pb_layer *layer, const char *tree);
 int pb_step_keep_tree(pb_step *step, const char *tree);
 

@@ -91,8 +91,31 @@ int pb_step_layers(pb_step *step, pb_layers *layers)
     return 0;
 }
 
+int pb_step_open_layer(pb_step *step, uint64_t bytes, pb_layer_writer **writer)
+{
+    const pb_build *build = step->build;
+    const pb_build_options *options = build->options;
+    pb_progress_action("packing", bytes);
+    PB_TRY(pb_layer_writer_open(writer, &build->store, options->compression, build->epoch));
+    bool may_be_split = options->max_layer_size && (int64_t)bytes > options->max_layer_size;
+    PB_EACH (output, build->outputs)
+        if (output->kind == PB_AT_REGISTRY && bytes >= PB_EARLY_UPLOAD_SIZE && !may_be_split &&
+            !options->dry && !options->offline && !step->upload)
+            step->upload = pb_early_upload_start(output, options->skip_tls_check,
+                                                 pb_layer_writer_path(*writer));
+    return 0;
+}
+
+void pb_step_end_upload(pb_step *step)
+{
+    if (step->upload)
+        pb_early_upload_free(PB_STEAL(step->upload));
+}
+
 int pb_step_keep_layer(pb_step *step, const pb_layer *layer, const char *tree)
 {
+    if (step->upload)
+        pb_early_upload_conclude(step->upload, &layer->digest);
     json_object_set_new(step->record, "layer", pb_layer_to_json(layer));
     return tree ? pb_store_put_tree(&step->build->store, &layer->diff_id, tree) : 0;
 }

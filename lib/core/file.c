@@ -23,7 +23,11 @@ bool pb_is_directory(const char *path)
 int pb_file_read(const char *path, size_t limit, pb_buffer *content)
 {
     PB_AUTO_CLOSE int fd = pb_file_open(path, O_RDONLY);
-    PB_TRY(fd);
+    return fd < 0 ? -1 : pb_read_all(fd, path, limit, content);
+}
+
+int pb_read_all(int fd, const char *path, size_t limit, pb_buffer *content)
+{
     char block[64 << 10];
     ssize_t size;
     pb_buffer_add(content, "", 0);
@@ -33,6 +37,16 @@ int pb_file_read(const char *path, size_t limit, pb_buffer *content)
             return pb_fail("%s is larger than the limit of %zu MiB", path, limit >> 20);
     }
     return size < 0 ? pb_fail_errno("cannot read %s", path) : 0;
+}
+
+ssize_t pb_read_growing(int fd, void *data, size_t room, const _Atomic bool *growing)
+{
+    for (;; usleep(2000)) {
+        bool may_grow = growing && *growing;
+        ssize_t size = read(fd, data, room);
+        if (size || !may_grow)
+            return size;
+    }
 }
 
 void pb_file_each_line(int fd, off_t *offset, void (*visit)(const char *line, void *context),
@@ -60,6 +74,15 @@ int pb_write_all(int fd, const void *data, size_t size, const char *name)
         done += written;
     }
     return 0;
+}
+
+void pb_file_start_writeback(int fd, uint64_t offset, size_t size)
+{
+    /* Whole stretches only: a page that is on its way out would hold up the next write. */
+    const uint64_t stretch = 8 << 20, start = offset - offset % stretch;
+    uint64_t length = (offset + size - start) / stretch * stretch;
+    if (length)
+        sync_file_range(fd, (off_t)start, (off_t)length, SYNC_FILE_RANGE_WRITE);
 }
 
 int pb_file_write(const char *path, const void *data, size_t size)

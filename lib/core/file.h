@@ -12,10 +12,15 @@ bool pb_file_exists(const char *path);
 bool pb_is_directory(const char *path);
 /* Refuses a file of more than `limit` bytes. */
 int pb_file_read(const char *path, size_t limit, pb_buffer *content);
+int pb_read_all(int fd, const char *path, size_t limit, pb_buffer *content);
+/* As read(), but it waits at the end of the file while `*growing`, which may be NULL. */
+ssize_t pb_read_growing(int fd, void *data, size_t room, const _Atomic bool *growing);
 /* Visits each whole line from `offset` on, and moves that past them. */
 void pb_file_each_line(int fd, off_t *offset, void (*visit)(const char *line, void *context),
                        void *context);
 int pb_write_all(int fd, const void *data, size_t size, const char *name);
+/* Call it after each write of a large file, so that the final fsync has little to wait for. */
+void pb_file_start_writeback(int fd, uint64_t offset, size_t size);
 int pb_file_write(const char *path, const void *data, size_t size);
 /* Writes text to DIR/RELATIVE, making its folders. */
 int pb_file_put(const char *dir, const char *relative, const char *text);

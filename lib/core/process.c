@@ -1,9 +1,7 @@
 #include "core/process.h"
 
 #include "core/file.h"
-#include "core/progress.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -81,49 +79,4 @@ double pb_now(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-typedef struct {
-    pthread_mutex_t mutex;
-    size_t next, count;
-    int (*work)(size_t index, void *context);
-    void *context;
-    pb_task *task;
-    bool failed;
-    pb_error *error;
-} shared_loop;
-
-static void *take_indexes(void *argument)
-{
-    shared_loop *loop = argument;
-    pb_task_adopt(loop->task);
-    pthread_mutex_lock(&loop->mutex);
-    while (!loop->failed && loop->next < loop->count) {
-        size_t index = loop->next++;
-        pthread_mutex_unlock(&loop->mutex);
-        int result = loop->work(index, loop->context);
-        pthread_mutex_lock(&loop->mutex);
-        if (result < 0 && !loop->error)
-            loop->error = pb_error_take();
-        loop->failed |= result < 0;
-    }
-    pthread_mutex_unlock(&loop->mutex);
-    pb_error_clear();
-    return NULL;
-}
-
-int pb_parallel_for(size_t count, int threads, int (*work)(size_t index, void *context),
-                    void *context)
-{
-    shared_loop loop = {PTHREAD_MUTEX_INITIALIZER, .count = count, .work = work, .context = context,
-                        .task = pb_task_current()};
-    size_t wanted = PB_MIN(count, (size_t)threads), started = 0;
-    PB_AUTO_FREE pthread_t *helpers = pb_alloc(wanted * sizeof *helpers);
-    while (started + 1 < wanted &&
-           pthread_create(&helpers[started], NULL, take_indexes, &loop) == 0)
-        started++;
-    take_indexes(&loop);
-    while (started)
-        pthread_join(helpers[--started], NULL);
-    return loop.failed ? pb_error_raise(loop.error) : 0;
 }

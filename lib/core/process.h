@@ -1,4 +1,4 @@
-/* Host programs, and work spread over threads. */
+/* Host programs, and what this process may use. */
 #pragma once
 
 #include "core/text.h"
@@ -22,8 +22,3 @@ int pb_core_count(void);
 /* The bytes of memory that it may use: the machine's, or its control group's. */
 uint64_t pb_memory_limit(void);
 double pb_now(void);
-
-/* Calls `work` for each index on up to `threads` threads. The first failure stops new calls, and
- * is the one returned. */
-int pb_parallel_for(size_t count, int threads, int (*work)(size_t index, void *context),
-                    void *context);

@@ -25,6 +25,7 @@ struct pb_compressor {
     pb_compression compression;
     pthread_t threads[MOST_WORKERS];
     chunk chunks[MOST_WORKERS + SPARE_CHUNKS];
+    pb_relay *tee;
     pb_hasher tar_hasher, blob_hasher;
     uint32_t crc;
     uint64_t tar_size, blob_size;
@@ -40,8 +41,7 @@ static int emit(pb_compressor *self, const void *data, size_t size)
 {
     pb_hasher_add(&self->blob_hasher, data, size);
     PB_TRY(pb_write_all(self->fd, data, size, "the layer"));
-    /* Starting the write-back now leaves the final fsync little to wait for. */
-    sync_file_range(self->fd, (off_t)self->blob_size, (off_t)size, SYNC_FILE_RANGE_WRITE);
+    pb_file_start_writeback(self->fd, self->blob_size, size);
     self->blob_size += size;
     return 0;
 }
@@ -135,6 +135,11 @@ void pb_compressor_free(pb_compressor *self)
     free(self);
 }
 
+void pb_compressor_tee(pb_compressor *self, pb_relay *relay)
+{
+    self->tee = relay;
+}
+
 static chunk *open_chunk(pb_compressor *self)
 {
     chunk *current = &self->chunks[self->filled % self->chunk_count];
@@ -146,6 +151,8 @@ static chunk *open_chunk(pb_compressor *self)
 static int hand_over(pb_compressor *self)
 {
     const chunk *full = open_chunk(self);
+    if (self->tee)
+        pb_relay_lend(self->tee, full->data, full->size);
     pb_hasher_add(&self->tar_hasher, full->data, full->size);
     if (self->compression == PB_GZIP)
         self->crc = crc32_gzip_refl(self->crc, full->data, full->size);

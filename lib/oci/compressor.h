@@ -2,6 +2,7 @@
  * others compress, hash and write. The bytes do not depend on the number of threads. */
 #pragma once
 
+#include "core/relay.h"
 #include "oci/layer.h"
 
 typedef struct pb_compressor pb_compressor;
@@ -10,6 +11,8 @@ pb_compressor *pb_compressor_new(int fd, pb_compression compression, int threads
 void pb_compressor_free(pb_compressor *compressor);
 PB_DEFINE_CLEANUP(pb_compressor, pb_compressor_free)
 
+/* Lends the tar to `relay` too. Its borrower must have ended before the compressor is freed. */
+void pb_compressor_tee(pb_compressor *compressor, pb_relay *relay);
 int pb_compressor_write(pb_compressor *compressor, const void *data, size_t size);
 /* Reads exactly `size` bytes of a file straight into the stream. */
 int pb_compressor_write_file(pb_compressor *compressor, int fd, uint64_t size, const char *name);

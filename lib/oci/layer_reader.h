@@ -1,15 +1,16 @@
 /* Reads a layer's blob from the store, whatever its compression. */
 #pragma once
 
-#include "oci/layer.h"
-#include "source/unpack.h"
-#include "store/store.h"
+#include "oci/origin.h"
+#include "oci/tar_sink.h"
 
-/* These check the tar against the layer's diff_id, and drop a blob that fails. */
-int pb_layer_read(const pb_store *store, const pb_layer *layer,
-                  int (*read_entries)(pb_archive *archive, void *context), void *context);
-/* Does nothing if the store has the tree. `step` names the work in the progress view. */
-int pb_layer_unpack_into_store(const pb_store *store, const pb_layer *layer, const char *step);
+/* These check the tar against the layer's diff_id, and drop a blob that is damaged. */
+int pb_layer_read(const pb_store *store, const pb_layer *layer, pb_entries_reader *read_entries,
+                  void *context);
+/* Does nothing if the store has the tree. A missing blob is unpacked as it comes from `origin`,
+ * which may be NULL. `step` names the work in the progress view. */
+int pb_layer_unpack_into_store(const pb_store *store, const pb_layer *layer, pb_origin *origin,
+                               const char *step);
 int pb_layer_recompress(const pb_store *store, const pb_layer *layer, pb_compression compression,
                         pb_layer *result);
 

@@ -3,6 +3,7 @@
 #include "core/process.h"
 #include "oci/compressor.h"
 #include "oci/tar.h"
+#include "oci/tar_sink.h"
 
 struct pb_layer_writer {
     const pb_store *store;
@@ -12,6 +13,7 @@ struct pb_layer_writer {
     json_t *first_names; /* of files with several links, by inode, mode and owner */
     pb_entry_adjuster *adjust;
     void *adjust_context;
+    pb_tar_sink unpacker;
 };
 
 int pb_layer_writer_open(pb_layer_writer **writer, const pb_store *store,
@@ -25,8 +27,22 @@ int pb_layer_writer_open(pb_layer_writer **writer, const pb_store *store,
     return 0;
 }
 
+int pb_layer_writer_unpack_too(pb_layer_writer *writer, char *dir)
+{
+    pb_compressor_tee(writer->compressor, &writer->unpacker.relay);
+    return pb_tar_sink_start(&writer->unpacker, pb_unpack_layer_entries, dir);
+}
+
+const char *pb_layer_writer_path(const pb_layer_writer *writer)
+{
+    return writer->blob.path;
+}
+
 void pb_layer_writer_free(pb_layer_writer *writer)
 {
+    pb_error *pending = pb_error_take();
+    pb_tar_sink_finish(&writer->unpacker);
+    pb_error_raise(pending);
     pb_compressor_free(writer->compressor);
     pb_new_blob_release(&writer->blob);
     json_decref(writer->first_names);
@@ -135,5 +151,6 @@ int pb_layer_writer_finish(pb_layer_writer *writer, pb_layer *layer)
 {
     PB_TRY(pb_compressor_write(writer->compressor, pb_tar_zeros, sizeof pb_tar_zeros));
     PB_TRY(pb_compressor_finish(writer->compressor, layer));
+    PB_TRY(pb_tar_sink_finish(&writer->unpacker));
     return pb_new_blob_commit(&writer->blob, writer->store, &layer->digest);
 }

@@ -9,6 +9,10 @@ typedef struct pb_layer_writer pb_layer_writer;
 /* Every entry gets `time`. */
 int pb_layer_writer_open(pb_layer_writer **writer, const pb_store *store,
                          pb_compression compression, time_t time);
+/* Also unpacks the layer into `dir` as it is written, which spares reading it back. */
+int pb_layer_writer_unpack_too(pb_layer_writer *writer, char *dir);
+/* The blob, which grows there until the layer is finished. */
+const char *pb_layer_writer_path(const pb_layer_writer *writer);
 void pb_layer_writer_free(pb_layer_writer *writer);
 PB_DEFINE_CLEANUP(pb_layer_writer, pb_layer_writer_free)
 

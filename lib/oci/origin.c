@@ -1,5 +1,6 @@
 #include "oci/origin.h"
 
+#include "core/checked_file.h"
 #include "core/progress.h"
 #include "oci/import.h"
 
@@ -52,7 +53,9 @@ static int copy_from_layout(const pb_origin *origin, const pb_digest *digest)
     if (!pb_digest_equal(&actual, digest))
         return pb_fail("%s is damaged: its content has the digest %s", path, actual.text);
     PB_AUTO_FREE char *target = pb_store_blob_path(origin->store, digest);
-    return pb_file_link_or_copy(path, target);
+    PB_TRY(pb_file_link_or_copy(path, target));
+    pb_file_mark_checked(target);
+    return 0;
 }
 
 /* Returns 1, with the error set, if the origin lacks it. */

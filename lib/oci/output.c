@@ -1,6 +1,6 @@
 #include "oci/output_job.h"
 
-#include "core/process.h"
+#include "core/threads.h"
 
 enum { PARALLEL_TRANSFERS = 4 };
 
@@ -66,7 +66,8 @@ int pb_output_check(const pb_location *output)
 int pb_output_write(const pb_location *output, const pb_finished_image *image)
 {
     PB_AUTO(pb_output_job) self = {image, output->tag ?: "latest"};
-    add_blob(&self, &image->config);
+    if (image->manifest)
+        add_blob(&self, &image->config);
     PB_EACH (layer, image->layers)
         add_blob(&self, layer);
     if (output->kind == PB_AT_REGISTRY)

@@ -48,6 +48,7 @@ int pb_output_to_archive(pb_output_job *self, const pb_location *output)
     if (output->kind == PB_AT_DOCKER_ARCHIVE)
         PB_TRY(archive_json(&archive, "manifest.json", docker_manifest(self->image, output->tag)));
     PB_EACH (blob, self->blobs) {
+        PB_TRY(pb_store_check_old_blob(self->image->store, &blob->digest));
         PB_AUTO_FREE char *name = pb_format("blobs/sha256/%s", pb_digest_hex(&blob->digest));
         PB_AUTO_FREE char *path = pb_store_blob_path(self->image->store, &blob->digest);
         PB_AUTO_CLOSE int fd = pb_file_open(path, O_RDONLY);

@@ -1,5 +1,7 @@
 #include "oci/output_job.h"
 
+#include "core/checked_file.h"
+
 static int place_blob(size_t index, void *context)
 {
     const pb_output_job *self = context;
@@ -7,15 +9,16 @@ static int place_blob(size_t index, void *context)
     PB_AUTO_FREE char *path =
         pb_format("%s/blobs/sha256/%s", self->dir, pb_digest_hex(&blob->digest));
     struct stat status;
-    if (stat(path, &status) == 0 && status.st_size == blob->size) {
-        pb_digest actual = blob->digest;
-        if (!self->image->repairs ||
-            (pb_digest_of_file(path, &actual) == 0 && pb_digest_equal(&actual, &blob->digest)))
-            return 0;
-    }
+    if (stat(path, &status) == 0 && status.st_size == blob->size &&
+        ((pb_file_is_marked(&status) && !self->image->repairs) ||
+         pb_file_check(path, &blob->digest)))
+        return 0;
     PB_TRY(pb_output_fetch_blob(index, context));
+    PB_TRY(pb_store_check_old_blob(self->image->store, &blob->digest));
     PB_AUTO_FREE char *stored = pb_store_blob_path(self->image->store, &blob->digest);
-    return pb_file_link_or_copy(stored, path);
+    PB_TRY(pb_file_link_or_copy(stored, path));
+    pb_file_mark_checked(path);
+    return 0;
 }
 
 json_t *pb_output_index(const pb_output_job *self, const json_t *old)

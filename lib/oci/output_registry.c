@@ -35,7 +35,10 @@ static int push_blob(size_t index, void *context)
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, "output", "pushing %.12s", pb_digest_hex(&blob->digest));
     pb_progress_action(NULL, blob->size);
-    return pb_registry_upload_blob(self->registry, upload, &blob->digest, self->image->store);
+    if (pb_registry_upload_blob(self->registry, upload, &blob->digest, self->image->store) == 0)
+        return 0;
+    pb_store_check_blob(self->image->store, &blob->digest); /* a likely cause, with a cure */
+    return -1;
 }
 
 int pb_output_to_registry(pb_output_job *self, const pb_location *output)
@@ -46,6 +49,8 @@ int pb_output_to_registry(pb_output_job *self, const pb_location *output)
         output, (pb_registry_access){true, self->mount_from, self->image->skip_tls_check});
     PB_AUTO_FREE char *reachable = NULL;
     PB_TRY(pb_registry_url(self->registry, &reachable, "%s", ""));
+    if (!self->image->manifest)
+        return pb_output_for_each_blob(self, push_blob);
     if (!self->image->repairs &&
         pb_registry_has_manifest(self->registry, self->tag, &self->image->digest))
         return 0;

@@ -45,19 +45,27 @@ static int follow_location(const pb_http_response *response, char **url)
     return 0;
 }
 
+int pb_registry_has_blob(pb_registry *registry, const pb_digest *digest)
+{
+    PB_AUTO_FREE char *url = NULL;
+    PB_AUTO(pb_http_response) response = {0};
+    PB_TRY(pb_registry_url(registry, &url, "blobs/%s", digest->text));
+    PB_TRY(pb_registry_ask(registry, &(pb_http_request){"HEAD", url}, &response));
+    return response.status == 200;
+}
+
 int pb_registry_offer_blob(pb_registry *registry, const pb_digest *digest, const char *mount_from,
                            char **upload)
 {
-    PB_AUTO_FREE char *blob = NULL;
+    int has = digest ? pb_registry_has_blob(registry, digest) : 0;
+    if (has)
+        return PB_MIN(has, 0);
     PB_AUTO_FREE char *start = NULL;
     PB_AUTO(pb_http_response) response = {0};
-    PB_TRY(pb_registry_url(registry, &blob, "blobs/%s", digest->text));
-    PB_TRY(pb_registry_ask(registry, &(pb_http_request){"HEAD", blob}, &response));
-    if (response.status == 200)
-        return 0;
-    PB_TRY(mount_from ? pb_registry_url(registry, &start, "blobs/uploads/?mount=%s&from=%s",
-                                        digest->text, mount_from)
-                      : pb_registry_url(registry, &start, "blobs/uploads/"));
+    PB_TRY(digest && mount_from
+               ? pb_registry_url(registry, &start, "blobs/uploads/?mount=%s&from=%s", digest->text,
+                                 mount_from)
+               : pb_registry_url(registry, &start, "blobs/uploads/"));
     int result = pb_registry_ask(registry, &(pb_http_request){"POST", start}, &response);
     if (result == 0 && response.status == 202)
         return follow_location(&response, upload);
@@ -105,6 +113,19 @@ static int send_rest(upload_state *upload)
                                        strchr(upload->url, '?') ? '&' : '?', upload->digest->text);
     PB_TRY(pb_registry_send(upload->registry, &(pb_http_request){"PUT", url}, response));
     return response->status / 100 == 2 ? 0 : pb_http_refused(url, response);
+}
+
+int pb_registry_stream_blob(pb_registry *registry, pb_http_request *source, const pb_digest *digest)
+{
+    PB_AUTO(upload_state) upload = {registry, digest, -1};
+    PB_TRY(pb_registry_offer_blob(registry, NULL, NULL, &upload.url));
+    source->method = "PATCH";
+    source->url = upload.url;
+    source->content_type = "application/octet-stream";
+    if (pb_registry_send(registry, source, &upload.response) < 0 ||
+        upload.response.status / 100 != 2)
+        return pb_fail("the registry has not taken the stream");
+    return follow_location(&upload.response, &upload.url) ?: send_rest(&upload);
 }
 
 /* Asks how much arrived. Where the registry no longer knows, the upload starts again. */

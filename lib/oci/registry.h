@@ -10,12 +10,18 @@ int pb_registry_pull_manifest(pb_registry *registry, const char *reference, cons
                               pb_digest *digest);
 int pb_registry_pull_blob(pb_registry *registry, const pb_digest *digest, const pb_store *store);
 
+/* Returns 1, 0 or -1. */
+int pb_registry_has_blob(pb_registry *registry, const pb_digest *digest);
 /* Leaves `upload` NULL if the repository has the blob, or could mount it from `mount_from` (which
  * may be NULL). Otherwise sets it to the URL for pb_registry_upload_blob. */
 int pb_registry_offer_blob(pb_registry *registry, const pb_digest *digest, const char *mount_from,
                            char **upload);
 int pb_registry_upload_blob(pb_registry *registry, const char *upload, const pb_digest *digest,
                             const pb_store *store);
+/* One try at uploading what the request's source gives. `digest` is read once that has ended. */
+int pb_registry_stream_blob(pb_registry *registry, pb_http_request *source,
+                            const pb_digest *digest);
+
 bool pb_registry_has_manifest(pb_registry *registry, const char *tag, const pb_digest *digest);
 int pb_registry_push_manifest(pb_registry *registry, const char *tag, const char *type,
                               const char *manifest);

@@ -1,5 +1,6 @@
 #include "source/download.h"
 
+#include "core/checked_file.h"
 #include "core/file.h"
 #include "core/progress.h"
 #include "source/url.h"
@@ -35,6 +36,7 @@ static int append(void *context, long status, const void *data, size_t size)
     file->resuming = false;
     PB_TRY(pb_write_all(file->fd, data, size, file->path));
     pb_hasher_add(&file->hasher, data, size);
+    pb_file_start_writeback(file->fd, file->size, size);
     file->size += size;
     pb_progress_advance(size);
     return 0;
@@ -92,12 +94,17 @@ static bool present(const pb_download *download, const pb_digest *digest)
     return *digest->text && pb_file_exists(path);
 }
 
+char *pb_download_partial(const char *dir, const pb_digest *digest)
+{
+    return pb_format("%s/.%s.partial", dir, pb_digest_hex(digest));
+}
+
 int pb_download_run(pb_download *download, pb_digest *digest)
 {
     if (present(download, digest))
         return 0;
     pb_digest name = *digest->text ? *digest : pb_digest_of_text(download->url);
-    PB_AUTO_FREE char *partial = pb_format("%s/.%s.partial", download->dir, pb_digest_hex(&name));
+    PB_AUTO_FREE char *partial = pb_download_partial(download->dir, &name);
     PB_AUTO(partial_file) file = {pb_file_lock(partial), partial};
     PB_TRY(file.fd);
     if (present(download, digest)) {
@@ -113,6 +120,7 @@ int pb_download_run(pb_download *download, pb_digest *digest)
         return -1;
     }
     PB_AUTO_FREE char *path = pb_path_join(download->dir, pb_digest_hex(digest));
+    pb_file_mark_checked(partial);
     if (fsync(file.fd) < 0 || rename(partial, path) < 0)
         return pb_fail_errno("cannot write %s", path);
     return 0;

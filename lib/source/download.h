@@ -15,3 +15,5 @@ typedef struct {
 
 /* `digest` is what to expect, or empty to learn it. Returns at once if the folder has the file. */
 int pb_download_run(pb_download *download, pb_digest *digest);
+/* The file that grows meanwhile. */
+char *pb_download_partial(const char *dir, const pb_digest *digest);

@@ -75,6 +75,10 @@ static size_t send_body(char *data, size_t one, size_t room, void *context)
 {
     exchange *state = context;
     const pb_http_request *request = state->request;
+    if (request->source) {
+        ssize_t given = request->source(request->source_context, data, room);
+        return given < 0 ? CURL_READFUNC_ABORT : (size_t)given;
+    }
     ssize_t size = (ssize_t)PB_MIN(room, request->body_size - state->sent);
     if (request->body)
         memcpy(data, request->body + state->sent, size);
@@ -92,8 +96,9 @@ static size_t send_body(char *data, size_t one, size_t room, void *context)
 
 static int rewind_body(void *context, curl_off_t offset, int origin)
 {
-    ((exchange *)context)->sent = offset;
-    return CURL_SEEKFUNC_OK;
+    exchange *state = context;
+    state->sent = offset;
+    return state->request->source ? CURL_SEEKFUNC_CANTSEEK : CURL_SEEKFUNC_OK;
 }
 
 const char *pb_ca_bundle(void)
@@ -154,7 +159,8 @@ static void set_transfer(exchange *state)
     } else if (request->method) {
         curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
-        curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->body_size);
+        curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE,
+                         request->source ? (curl_off_t)-1 : (curl_off_t)request->body_size);
         curl_easy_setopt(curl, CURLOPT_READFUNCTION, send_body);
         curl_easy_setopt(curl, CURLOPT_READDATA, state);
         curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, rewind_body);
@@ -186,7 +192,7 @@ int pb_http_send(const pb_http_request *request, pb_http_response *response)
     add_header(&headers, "Content-Range: ", request->content_range);
     add_header(&headers, "Authorization: Bearer ", request->bearer);
     /* Only a large body is worth a round trip to learn that the token has expired. */
-    add_header(&headers, "Expect:", request->body_size < (1 << 20) ? "" : NULL);
+    add_header(&headers, "Expect:", request->body_size < (1 << 20) && !request->source ? "" : NULL);
     PB_AUTO_FREE char *range = pb_format("%ju-", (uintmax_t)request->range_from);
     char detail[CURL_ERROR_SIZE] = "";
     exchange state = {take_handle(), request, response};

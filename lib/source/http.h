@@ -22,6 +22,9 @@ typedef struct {
     const char *body;
     int body_fd;
     uint64_t body_offset, body_size;
+    /* Or it comes from here, in chunks, until this returns 0. It cannot be rewound. */
+    ssize_t (*source)(void *context, void *data, size_t room);
+    void *source_context;
     uint64_t range_from;
     /* Gets the body of a 2xx answer. */
     int (*sink)(void *context, long status, const void *data, size_t size);

@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 #include <sys/xattr.h>
+#include <time.h>
 
 /* A new layout gets a new folder beside this one. */
 #define LAYOUT "v1"
@@ -64,6 +65,7 @@ int pb_store_open(pb_store *store, const char *dir, const char *id_mode)
     if (!root)
         return pb_fail_usage("HOME is not set; name the cache's folder with --cache-dir");
     *store = (pb_store){pb_path_absolute(root), .work_lock = -1};
+    clock_gettime(CLOCK_REALTIME, &store->opened);
     PB_AUTO_FREE char *trees = pb_format("trees-%s", id_mode);
     PB_AUTO_FREE char *work = NULL;
     if (make_part(store, "blobs", &store->blobs) < 0 ||
@@ -90,113 +92,12 @@ void pb_store_release(pb_store *store)
         free(paths[i]);
 }
 
-/* It sets the change time, which keeps `cache gc` from the entry while this process lives. */
-static void mark_use(const pb_store *store, const char *path)
+void pb_store_mark_use(const pb_store *store, const char *path)
 {
     PB_AUTO_CLOSE int guard = open(store->guard, O_RDONLY | O_CLOEXEC);
     flock(guard, LOCK_SH);
     utimensat(AT_FDCWD, path, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}},
               0);
-}
-
-char *pb_store_blob_path(const pb_store *store, const pb_digest *digest)
-{
-    return pb_path_join(store->blobs, pb_digest_hex(digest));
-}
-
-bool pb_store_has_blob(const pb_store *store, const pb_digest *digest, int64_t size)
-{
-    PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
-    struct stat status;
-    if (*digest->text)
-        mark_use(store, path);
-    if (!*digest->text || stat(path, &status) < 0)
-        return false;
-    if (size < 0 || status.st_size == size)
-        return true;
-    unlink(path);
-    return false;
-}
-
-int pb_store_put_bytes(const pb_store *store, const void *data, size_t size, pb_digest *digest)
-{
-    *digest = pb_digest_of(data, size);
-    PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
-    return pb_store_has_blob(store, digest, (int64_t)size) ? 0 : pb_file_replace(path, data, size);
-}
-
-int pb_store_read_blob(const pb_store *store, const pb_digest *digest, pb_buffer *content)
-{
-    PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
-    PB_TRY(pb_file_read(path, 16 << 20, content));
-    pb_digest actual = pb_digest_of(content->data, content->size);
-    if (pb_digest_equal(&actual, digest))
-        return 0;
-    unlink(path);
-    return pb_fail("the cached %s was damaged, and is now removed; run the command again", path);
-}
-
-int pb_new_blob_open(pb_new_blob *blob, const pb_store *store)
-{
-    PB_AUTO_FREE char *path = pb_path_join(store->work.path, "blob-XXXXXX");
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0)
-        return pb_fail_errno("cannot create a file in %s", store->work.path);
-    *blob = (pb_new_blob){fd, PB_STEAL(path)};
-    return 0;
-}
-
-int pb_new_blob_commit(pb_new_blob *blob, const pb_store *store, const pb_digest *digest)
-{
-    PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
-    if (fchmod(blob->fd, 0644) < 0 || fsync(blob->fd) < 0 || rename(blob->path, path) < 0)
-        return pb_fail_errno("cannot write %s", path);
-    close(blob->fd);
-    free(PB_STEAL(blob->path));
-    return 0;
-}
-
-void pb_new_blob_release(pb_new_blob *blob)
-{
-    if (!blob->path)
-        return;
-    unlink(blob->path);
-    close(blob->fd);
-    free(PB_STEAL(blob->path));
-}
-
-json_t *pb_store_get_record(const pb_store *store, const pb_digest *key)
-{
-    PB_AUTO_FREE char *path = pb_path_join(store->records, pb_digest_hex(key));
-    mark_use(store, path);
-    return pb_json_read(path);
-}
-
-int pb_store_put_record(const pb_store *store, const pb_digest *key, const json_t *record)
-{
-    PB_AUTO_FREE char *path = pb_path_join(store->records, pb_digest_hex(key));
-    return pb_json_write(path, record);
-}
-
-char *pb_store_tree_path(const pb_store *store, const pb_digest *id)
-{
-    return pb_path_join(store->trees, pb_digest_hex(id));
-}
-
-bool pb_store_has_tree(const pb_store *store, const pb_digest *id)
-{
-    PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
-    mark_use(store, path);
-    return pb_is_directory(path);
-}
-
-int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *dir)
-{
-    PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
-    if (pb_store_has_tree(store, id) || rename(dir, path) == 0 || errno == ENOTEMPTY ||
-        errno == EEXIST)
-        return 0;
-    return pb_fail_errno("cannot move %s into the cache", dir);
 }
 
 int pb_store_claim(const pb_store *store, const pb_digest *key)

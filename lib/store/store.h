@@ -13,6 +13,7 @@ typedef struct {
     char *guard;     /* locked to start a process or to remove entries, and shared to use one */
     pb_scratch work; /* this process's own; swept by a later one if we are killed */
     int work_lock;
+    struct timespec opened;
 } pb_store;
 
 /* `dir` may be NULL for the default. Trees are kept apart by `id_mode`, which decides their
@@ -20,10 +21,20 @@ typedef struct {
 int pb_store_open(pb_store *store, const char *dir, const char *id_mode);
 void pb_store_release(pb_store *store);
 
+/* Sets the change time, which keeps `cache gc` from the entry while this process lives. */
+void pb_store_mark_use(const pb_store *store, const char *path);
+
 char *pb_store_blob_path(const pb_store *store, const pb_digest *digest);
-/* With a `size` of 0 or more, a blob of another size is damaged, and is removed. */
+/* It removes one that was written to, or is not of `size`, which may be -1. */
 bool pb_store_has_blob(const pb_store *store, const pb_digest *digest, int64_t size);
 int pb_store_put_bytes(const pb_store *store, const void *data, size_t size, pb_digest *digest);
+/* Reads the blob, and fails after removing it if it is damaged. */
+int pb_store_check_blob(const pb_store *store, const pb_digest *digest);
+/* The same for a blob that is about to leave the cache, unless this run has written it. */
+int pb_store_check_old_blob(const pb_store *store, const pb_digest *digest);
+/* Whether a failure since the last call has removed a damaged blob, so that another try may pass.
+ */
+bool pb_store_has_dropped_damage(void);
 /* Reads a small blob and checks it. */
 int pb_store_read_blob(const pb_store *store, const pb_digest *digest, pb_buffer *content);
 
@@ -37,12 +48,14 @@ int pb_new_blob_open(pb_new_blob *blob, const pb_store *store);
 int pb_new_blob_commit(pb_new_blob *blob, const pb_store *store, const pb_digest *digest);
 void pb_new_blob_release(pb_new_blob *blob);
 
-/* NULL if there is none, or none that can be read. */
+/* NULL if there is none, or a damaged one. */
 json_t *pb_store_get_record(const pb_store *store, const pb_digest *key);
 int pb_store_put_record(const pb_store *store, const pb_digest *key, const json_t *record);
 
 char *pb_store_tree_path(const pb_store *store, const pb_digest *id);
 bool pb_store_has_tree(const pb_store *store, const pb_digest *id);
+/* It also compares each file's name, mode, size and time, and removes a tree that has changed. */
+bool pb_store_has_whole_tree(const pb_store *store, const pb_digest *id);
 /* Moves `dir` into the store, unless that has the tree already. */
 int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *dir);
 

@@ -1,11 +1,13 @@
 """docker-registry, seen through a front that counts requests and injects faults."""
 
+import gzip
 import json
 import random
 
 import pytest
 from support.image import Image, podman_run, tar_of, write_layout
 from support.registry import skopeo_copy, skopeo_digest
+from support.shell import wait_until
 
 
 @pytest.fixture
@@ -155,8 +157,8 @@ def test_a_cut_push_resumes_or_starts_again(project, front, registry, remembers)
     project.write("data", data)
     project.recipe("files: [{from: data, to: /x/data}]")
     assert (push(project, front, registry).root / "x/data").read_bytes() == data
-    last = front.requests("PATCH")[-1]["Content-Range"]
-    assert last.startswith("1000000-" if remembers else "0-")
+    last = [one for one in front.requests("PATCH") if int(one["Content-Length"]) > 1e6][-1]
+    assert last["Content-Range"].startswith("1000000-" if remembers else "0-")
 
 
 def test_a_push_that_fails_sets_no_tag(project, front):
@@ -164,3 +166,50 @@ def test_a_push_that_fails_sets_no_tag(project, front):
     project.component(run="touch /x")
     project.fails("413: too big", "--output", f"docker://{front.host}/app:v1")
     assert not front.requests("PUT", "/manifests/")
+
+
+def test_a_layer_is_pushed_while_later_steps_run(project, front, registry, new_server):
+    gate = new_server()
+
+    def open_once_pushed(request):
+        wait_until(lambda: front.requests("PUT", "/blobs/"), "a blob is pushed")
+        request.reply(200)
+
+    gate.answer = open_once_pushed
+    project.recipe(f"""
+        components:
+          one: {{run: touch /one}}
+          two: {{needs: [one], network: true, run: "wget -O /two {gate.url}"}}
+    """)
+    assert (push(project, front, registry).root / "two").exists()
+
+
+@pytest.mark.parametrize("takes_streams", [True, False])
+def test_a_large_layer_is_pushed_while_it_is_packed(project, front, registry, takes_streams):
+    front.fault = lambda request: (
+        request.headers["Transfer-Encoding"] and not takes_streams and not request.reply(411)
+    )
+    project.write("data", random.Random(1).randbytes(1 << 20) * 200)
+    project.recipe("files: [{from: data, to: /data.bin}]")
+    digest = project.digest("--output", f"docker://{front.host}/app:v1")
+    assert skopeo_digest(f"docker://{registry}/app:v1") == digest
+    patches = front.requests("PATCH")
+    assert sum("Transfer-Encoding" in one for one in patches) == 1
+    assert any(int(one.get("Content-Length", 0)) > 1e8 for one in patches) != takes_streams
+
+
+def test_a_pull_that_starts_over_with_other_bytes_unpacks_the_right_ones(
+    project, front, registry, base_layer
+):
+    other = gzip.compress(
+        tar_of({"opt/old/a": "wrong", "noise": random.Random(1).randbytes(99999)})
+    )
+
+    def mislead(request):
+        if base_layer in request.path and len(front.requests("GET", base_layer)) == 1:
+            request.reply(200, other, cut_at=50_000)
+            return True
+
+    front.fault = mislead
+    project.component(run="cp /opt/old/a /seen; test ! -e /noise")
+    assert project.build().read("/seen") == "a"

@@ -1,0 +1,152 @@
+"""Races primusbuild against Buildah and BuildKit on a GPU stack, and prints medians and ratios."""
+
+import argparse
+import contextlib
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from builders import Buildah, Builder, BuildKit, Order, PeerRoot, Primusbuild
+from workload import COMPONENTS, Workload, shell
+
+CASES = ("cold", "no change", "one new commit", "fresh runner", "only a config file")
+CUDA = Path("/usr/local/cuda/lib64")
+
+
+def peak_bytes(pid: int, program: str) -> int:
+    """Of the process or of a child, whichever is the program."""
+    with contextlib.suppress(OSError, TypeError):
+        status = Path(f"/proc/{pid}/status").read_text()
+        if re.match(f"Name:\t({program})\n", status):
+            return int(re.findall(r"VmHWM:\s*(\d+)|$", status)[0] or 0) * 1024
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return max((peak_bytes(int(child), program) for child in children), default=0)
+    return 0
+
+
+class Race:
+    def __init__(self, work: Workload, builders: list[Builder]) -> None:
+        self.work, self.builders = work, builders
+        self.seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
+        self.overheads: list[float] = []
+        self.memory: dict[str, int] = defaultdict(int)
+
+    def measure(self, case: str, name: str, command: list[str], daemons: tuple[int, ...]) -> None:
+        os.sync()
+        ended = threading.Event()
+
+        def watch_memory(pid: int) -> None:
+            while not ended.wait(0.1):
+                peaks = (peak_bytes(one, "primusbuild|buildah|dockerd") for one in (pid, *daemons))
+                self.memory[name] = max(self.memory[name], *peaks)
+
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            command, cwd=self.work.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        threading.Thread(target=watch_memory, args=(process.pid,)).start()
+        output = process.communicate()[0].decode()
+        seconds = time.perf_counter() - began
+        ended.set()
+        if process.returncode:
+            raise SystemExit(f"{name} failed in the case '{case}':\n{output[-3000:]}")
+        self.seconds[case, name].append(seconds)
+        print(f"  {case:<22}{name:<20}{seconds:8.3f} s", flush=True)
+
+    def heat(self, case: str, number: int, image: str, *, fresh: bool, **options: bool) -> None:
+        """Each builder pushes to repositories of its own, which are new in each round."""
+        turn = number % len(self.builders)
+        for builder in self.builders[turn:] + self.builders[:turn]:
+            home = f"{self.work.registry}/round{number}-{self.builders.index(builder)}"
+            order = Order(f"{home}/{image}", options.get("config_only", False))
+            order.cache_from = f"{home}/cache" if options.get("reads_cache") else ""
+            order.cache_to = f"{home}/cache" if options.get("fills_cache") else ""
+            if fresh:
+                builder.forget()
+            self.measure(case, builder.name, builder.command(order), builder.daemons)
+
+    def run_round(self, number: int, ours: Primusbuild) -> None:
+        self.heat(CASES[0], number, "app:1", fresh=True)
+        for _ in range(3):
+            self.heat(CASES[1], number, "app:1", fresh=False)
+        for _ in range(3):
+            self.work.commit(COMPONENTS[0])
+            self.heat(CASES[2], number, "app:2", fresh=False)
+            self.overheads.append(self.seconds[CASES[2], ours.name][-1] - ours.compile_seconds())
+        self.heat("(filling the cache)", number, "app:2", fresh=False, fills_cache=True)
+        self.heat(CASES[3], number, "app:3", fresh=True, reads_cache=True)
+        self.heat(CASES[4], number, "config:1", fresh=True, config_only=True)
+
+    def print_table(self) -> None:
+        names = [builder.name for builder in self.builders]
+        median = {key: statistics.median(times) for key, times in self.seconds.items()}
+        print(f"\n{'Medians, s':<20}", *(f"{name:>15}" for name in names), " best peer over ours")
+        for case in CASES:
+            ours, *peers = row = [median[case, name] for name in names]
+            ratio = f"{min(peers) / ours:8.1f}x" if peers else ""
+            print(f"{case:<20}", *(f"{seconds:15.3f}" for seconds in row), ratio)
+        print(f"{'Peak memory, MB':<20}", *(f"{self.memory[name] / 1e6:15.0f}" for name in names))
+        print(f"A new commit takes us {statistics.median(self.overheads):.3f} s over its compile.")
+
+
+def print_sizes(tool: Path, folder: Path) -> None:
+    for kind, path in (("GPU libraries", "context/libraries"), ("text", "/usr/include")):
+        recipe = f"{{recipe: 1, base: scratch, files: [{{from: {path}, to: /data}}]}}"
+        (folder / "pack.yaml").write_text(recipe)
+        shell(f"rm -rf pack.oci && {tool} image --recipe pack.yaml --cache-dir cache", folder)
+        layer = max((folder / "pack.oci/blobs/sha256").iterdir(), key=os.path.getsize)
+        ours = layer.stat().st_size
+        theirs = int(shell(f"gzip -d <{layer} | gzip -6 | wc -c", folder))
+        print(f"Our layer of {kind} has {ours / 1e6:.1f} MB, {ours / theirs - 1:.1%} over gzip -6.")
+
+
+def enlist_peers(work: Workload, stack: contextlib.ExitStack) -> list[Builder]:
+    root = PeerRoot(work)
+    stack.enter_context(root.open())
+    peers: list[Builder] = [Buildah(root)]
+    for peer in (BuildKit(root, "gzip"), BuildKit(root, "zstd")):
+        stack.callback(peer.stop)
+        try:
+            peer.forget()
+            peers.append(peer)
+        except OSError as error:
+            print(f"{peer.name} is left out, since dockerd does not start: {error}")
+    return peers
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tool", type=Path, default="build/primusbuild")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--alone", action="store_true", help="without the peers")
+    parser.add_argument(
+        "--keep", type=Path, default="/var/tmp/race", help="for the base and the peers' root"
+    )
+    parser.add_argument(
+        "--libraries",
+        type=Path,
+        nargs="+",
+        default=[CUDA / "libcublasLt.so.13", CUDA / "libnccl.so.2"],
+    )
+    options = parser.parse_args()
+    options.keep.mkdir(exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.keep)))
+        work = Workload(options.keep.resolve(), folder.resolve(), options.libraries)
+        stack.enter_context(work.serve())
+        ours = Primusbuild(work, options.tool.resolve())
+        race = Race(work, [ours, *([] if options.alone else enlist_peers(work, stack))])
+        for number in range(options.rounds):
+            race.run_round(number, ours)
+        race.print_table()
+        print_sizes(ours.tool, work.folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+/* Records and trees, whose names say nothing of their content. Each carries a digest of it in an
+ * attribute. One without is trusted: not every file system, or copy of a cache, keeps attributes.
+ */
+#include "store/store.h"
+
+#include "core/progress.h"
+
+#include <sys/xattr.h>
+
+#define SEAL "user.primusbuild.seal"
+
+enum { RECORD_LIMIT = 64 << 20 };
+
+static int put_seal(const char *path, const pb_digest *digest)
+{
+    if (setxattr(path, SEAL, digest->text, strlen(digest->text), 0) < 0 && errno != ENOTSUP)
+        return pb_fail_errno("cannot write %s", path);
+    return 0;
+}
+
+json_t *pb_store_get_record(const pb_store *store, const pb_digest *key)
+{
+    PB_AUTO_FREE char *path = pb_path_join(store->records, pb_digest_hex(key));
+    pb_store_mark_use(store, path);
+    /* Both must come from one file, which another build may replace meanwhile. */
+    PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    pb_digest seal = {""};
+    fgetxattr(fd, SEAL, seal.text, sizeof seal.text - 1);
+    PB_AUTO(pb_buffer) text = {0};
+    PB_AUTO_JSON json_t *record =
+        pb_read_all(fd, path, RECORD_LIMIT, &text) < 0 ? NULL : pb_json_parse(&text, path);
+    pb_digest actual = record && *seal.text ? pb_json_digest(record) : seal;
+    if (record && pb_digest_equal(&actual, &seal))
+        return PB_STEAL(record);
+    pb_say("cache: warning: %s was damaged, and is now removed", path);
+    pb_error_clear();
+    unlink(path);
+    return NULL;
+}
+
+int pb_store_put_record(const pb_store *store, const pb_digest *key, const json_t *record)
+{
+    PB_AUTO_FREE char *path = pb_path_join(store->records, pb_digest_hex(key));
+    PB_AUTO_FREE char *text = pb_json_pretty(record);
+    pb_digest seal = pb_json_digest(record);
+    PB_AUTO(pb_staged_file) file = {0};
+    PB_TRY(pb_staged_file_open(&file, path));
+    PB_TRY(pb_write_all(file.fd, text, strlen(text), path));
+    PB_TRY(put_seal(file.partial, &seal));
+    return pb_staged_file_commit(&file);
+}
+
+char *pb_store_tree_path(const pb_store *store, const pb_digest *id)
+{
+    return pb_path_join(store->trees, pb_digest_hex(id));
+}
+
+bool pb_store_has_tree(const pb_store *store, const pb_digest *id)
+{
+    PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
+    pb_store_mark_use(store, path);
+    return pb_is_directory(path);
+}
+
+static int describe_entry(const pb_entry *entry, void *hasher)
+{
+    const struct stat *status = &entry->status;
+    bool is_file = S_ISREG(status->st_mode) || S_ISLNK(status->st_mode);
+    const int64_t facts[] = {status->st_mode, is_file ? status->st_size : 0,
+                             is_file ? status->st_mtime : 0};
+    pb_hasher_add(hasher, entry->path, strlen(entry->path) + 1);
+    pb_hasher_add(hasher, facts, sizeof facts);
+    return 0;
+}
+
+/* Trees are not synced, and the sizes tell what a crash of the host has cut short. */
+static int describe_tree(const char *dir, pb_digest *digest)
+{
+    pb_hasher hasher = {0};
+    int result = pb_tree_walk(dir, describe_entry, NULL, &hasher);
+    *digest = pb_hasher_finish(&hasher);
+    return result;
+}
+
+bool pb_store_has_whole_tree(const pb_store *store, const pb_digest *id)
+{
+    PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
+    pb_digest seal = {""}, actual;
+    if (!pb_store_has_tree(store, id))
+        return false;
+    if (getxattr(path, SEAL, seal.text, sizeof seal.text - 1) < 0 ||
+        (describe_tree(path, &actual) == 0 && pb_digest_equal(&actual, &seal)))
+        return true;
+    pb_say("cache: warning: %s was damaged, and is now removed", path);
+    /* Nobody must find it half removed. */
+    PB_AUTO(pb_scratch) trash = {0};
+    if (pb_scratch_make(&trash, store->work.path) < 0 || rename(path, trash.path) < 0)
+        pb_tree_remove(path);
+    pb_error_clear();
+    return false;
+}
+
+int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *dir)
+{
+    PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
+    pb_digest seal;
+    if (pb_store_has_tree(store, id))
+        return 0;
+    PB_TRY(describe_tree(dir, &seal) ?: put_seal(dir, &seal));
+    if (rename(dir, path) < 0 && errno != ENOTEMPTY && errno != EEXIST)
+        return pb_fail_errno("cannot move %s into the cache", dir);
+    return 0;
+}
