@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(primusbuild VERSION 0.1.0 LANGUAGES C)
 
 option(PRIMUSBUILD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PRIMUSBUILD_FUZZ "Link the fuzzers (needs clang)" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
@@ -20,6 +21,9 @@ if(PRIMUSBUILD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
+if(PRIMUSBUILD_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libgit2>=1.5 libcurl>=7.85 yaml-0.1 libarchive libcrypto jansson libisal libzstd
@@ -27,7 +31,8 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 option(PRIMUSBUILD_TESTS "Build the tests (needs cmocka)" ${CMOCKA_FOUND})
 
-set(folders core recipe source gpu store oci sandbox build report install init dockerfile hook)
+set(folders core recipe source gpu store oci sandbox build report install init dockerfile
+  doctor hook)
 list(TRANSFORM folders REPLACE ".+" "lib/\\0/*.c")
 file(GLOB library_sources CONFIGURE_DEPENDS ${folders})
 add_library(primusbuild-library STATIC ${library_sources})
@@ -37,9 +42,11 @@ target_compile_options(primusbuild-library PUBLIC ${warnings})
 target_link_libraries(primusbuild-library PUBLIC PkgConfig::LIBRARIES Threads::Threads)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cmd/*.c)
-list(FILTER command_sources EXCLUDE REGEX "/node.c$")
-add_executable(primusbuild ${command_sources})
-target_link_libraries(primusbuild PRIVATE primusbuild-library)
+list(FILTER command_sources EXCLUDE REGEX "/(node|main).c$")
+add_library(primusbuild-verbs OBJECT ${command_sources})
+target_link_libraries(primusbuild-verbs PUBLIC primusbuild-library)
+add_executable(primusbuild cmd/main.c)
+target_link_libraries(primusbuild PRIVATE primusbuild-verbs)
 add_dependencies(primusbuild primusbuild-node)
 
 # The program finds its recipes, hooks and bundled sources from its own place.
@@ -50,14 +57,6 @@ endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lib/init/python_needs.py ${data}/python_needs.py SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/primusbuild-node ${data}/primusbuild-node SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lib/comm ${data}/bundled/comm SYMBOLIC)
-install(TARGETS primusbuild RUNTIME DESTINATION bin)
-install(TARGETS primusbuild-node RUNTIME DESTINATION share/primusbuild)
-install(DIRECTORY recipes patches hooks support DESTINATION share/primusbuild
-        PATTERN __pycache__ EXCLUDE)
-install(FILES lib/init/python_needs.py DESTINATION share/primusbuild)
-install(DIRECTORY lib/comm DESTINATION share/primusbuild/bundled USE_SOURCE_PERMISSIONS
-        PATTERN tests EXCLUDE PATTERN build EXCLUDE
-        PATTERN __pycache__ EXCLUDE PATTERN *.egg-info EXCLUDE)
 
 if(PRIMUSBUILD_TESTS)
   enable_testing()
@@ -67,3 +66,4 @@ endif()
 add_subdirectory(lib/comm)
 add_dependencies(primusbuild primuscomm-tool)
 file(CREATE_LINK lib/comm/bin/primuscomm ${PROJECT_BINARY_DIR}/primuscomm SYMBOLIC)
+add_subdirectory(packaging)

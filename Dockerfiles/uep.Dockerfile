@@ -142,6 +142,7 @@ RUN --mount=type=bind,from=c2-primus_comm,source=/primusbuild/layer,target=/tmp 
     for part in /tmp/*.tar; do tar -xpf $part -C / || exit; done && \
     if command -v ldconfig >/dev/null; then ldconfig; fi
 COPY --from=primusbuild /usr/local/share/primusbuild/primusbuild-node /usr/local/bin/primusbuild
+COPY --from=primusbuild /usr/local/share/primusbuild/NOTICE /usr/local/share/primusbuild/NOTICE
 COPY --from=primusbuild /usr/local/share/primusbuild/support /usr/local/share/primusbuild/support
 COPY --from=primusbuild /usr/local/share/primusbuild/hooks /usr/local/share/primusbuild/hooks
 ENTRYPOINT ["/usr/local/bin/primusbuild", "hook", "run", "--"]

@@ -6,8 +6,9 @@ static void print_help(const pb_verb *verb)
     printf("usage: primusbuild %s %s\n\n%s.\n\n", verb->name, verb->usage, verb->summary);
     for (const pb_flag *flag = pb_flags; flag->name; flag++) {
         PB_AUTO_FREE char *usage = pb_format("--%s %s", flag->name, flag->operand ?: "");
-        if (flag->verbs & verb->id)
-            printf("  %-24s %s\n", usage, flag->help);
+        PB_AUTO(pb_strings) lines = pb_split(flag->verbs & verb->id ? flag->help : "", "\n");
+        PB_EACH (line, lines)
+            printf("  %-24s %s\n", line == lines.items ? usage : "", *line);
     }
 }
 
@@ -59,7 +60,7 @@ static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
         return operands->count < 2 ? 0 : pb_fail_usage("init takes one git URL or folder");
     if (verb->id == PB_IMPORT)
         return operands->count == 1 ? 0 : pb_fail_usage("import takes one Dockerfile");
-    if ((verb->id & (PB_CACHE_DU | PB_CACHE_GC | PB_WORKER)) && operands->count)
+    if ((verb->id & (PB_CACHE_DU | PB_CACHE_GC | PB_WORKER | PB_DOCTOR)) && operands->count)
         return pb_fail_usage("%s takes only flags, and \"%s\" is none", verb->name,
                              operands->items[0]);
     if (verb->id == PB_BIND && !operands->count)

@@ -26,6 +26,8 @@ static const pb_verb verbs[] = {
     {"dockerfile", PB_DOCKERFILE, pb_verb_dockerfile, RECIPE, "Print the recipe as a Dockerfile"},
     {"cache du", PB_CACHE_DU, pb_verb_cache_du, "[FLAG]...", "Say what the cache holds"},
     {"cache gc", PB_CACHE_GC, pb_verb_cache_gc, "[FLAG]...", "Shrink the cache, by size or by age"},
+    {"doctor", PB_DOCTOR, pb_verb_doctor, "[FLAG]...",
+     "Say what this host can do, and how to mend the rest"},
     {"worker", PB_WORKER, pb_verb_worker, "",
      "Build one step for --executor slurm, which starts it"},
 };

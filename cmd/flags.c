@@ -239,12 +239,12 @@ const pb_flag pb_flags[] = {
     {"base", "BASE", PB_INIT, set_base, "the base (default: a Debian that suits the project)"},
     {"output", "DEST", PB_IMAGE | PB_PLAN, add_output,
      "oci:DIR[:TAG], oci-archive:FILE, docker-archive:FILE,\n"
-     "                           squashfs:FILE or docker://REF; repeatable\n"
-     "                           (default: oci:NAME.oci:latest)"},
+     "squashfs:FILE or docker://REF; repeatable\n"
+     "(default: oci:NAME.oci:latest)"},
     {"step", "NAME", PB_RUN, set_step, "open this component's build environment, not the image"},
     {"update", "[NAME]", PB_LOCK, add_update,
      "move the pins of NAME (a component, base, packages or\n"
-     "                           build_packages), or all pins; repeatable"},
+     "build_packages), or all pins; repeatable"},
     {"set", "VAR=VALUE", RECIPES, add_variable, "override one of the recipe's vars; repeatable"},
     {"arch", "LIST", RECIPES, set_arch, "override gpu.arch, as in gfx942,gfx950"},
     {"arch", "LIST", PB_INIT, set_arch, "the archs to build for, as in gfx942,gfx950"},
@@ -257,13 +257,14 @@ const pb_flag pb_flags[] = {
     {"no-resume", NULL, BUILDS | PB_RUN, set_no_resume, "discard the build trees of earlier tries"},
     {"report", "FILE", BUILDS, add_report, "write a report as .md, .json or .html; repeatable"},
     {"jobs", "N", RECIPES, set_jobs, "steps to build side by side (default: one for each core)"},
-    {"cache-dir", "DIR", ALL | CACHES, set_cache_dir, "the cache (default: ~/.cache/primusbuild)"},
+    {"cache-dir", "DIR", ALL | CACHES | PB_DOCTOR, set_cache_dir,
+     "the cache (default: ~/.cache/primusbuild)"},
     {"compression", "KIND", IMAGES, set_compression, "gzip (the default) or zstd"},
     {"locked", NULL, RECIPES, set_locked, "fail if the lock file lacks a pin or would change"},
     {"offline", NULL, ALL, set_offline, "use only what is in the cache"},
     {"tls-verify", "[BOOL]", ALL, set_tls_verify,
      "false allows any certificate, and plain HTTP, for registries"},
-    {"json", NULL, BUILDS | PB_PLAN | PB_VERIFY | CACHES, set_json,
+    {"json", NULL, BUILDS | PB_PLAN | PB_VERIFY | CACHES | PB_DOCTOR, set_json,
      "print the result as one JSON object"},
     {"executor", "KIND", PB_IMAGE, set_executor, "local, or slurm, which needs --cache-to"},
     {"cache-from", "DEST", PB_IMAGE | PB_PLAN, add_cache_from,

@@ -4,36 +4,11 @@
 
 #include <sys/auxv.h>
 
-#define JOB "[FLAG]... [-- COMMAND...]"
-
-static const pb_verb node_verbs[] = {
-    {"verify", PB_VERIFY, pb_verb_verify, "PATH... [FLAG]...",
-     "List or check the device code in files, folders, wheels and images"},
-    {"hook run", PB_HOOK_RUN, pb_verb_hook_run, JOB,
-     "Set up this node and start the job, or print the changes"},
-    {"hook list", PB_HOOK_LIST, pb_verb_hook_list, "[FLAG]...", "List the hooks in their order"},
-    {"hook facts", PB_HOOK_FACTS, pb_verb_hook_facts, JOB,
-     "Print what hooks can ask about this node"},
-    {"bind", PB_BIND, pb_verb_bind, "[FLAG]... -- COMMAND...",
-     "Bind one rank to its GPU's NUMA node"},
-    {"comm", PB_COMM, pb_verb_comm, "VERB [FLAG]...",
-     "Find bad nodes (check), measure collectives (bench), or verify and run plans (plan)"},
-};
-
-/* NULL past the last. */
-static const pb_verb *verb_at(size_t index)
-{
-    if (index < pb_builder_verbs.count)
-        return &pb_builder_verbs.items[index];
-    index -= pb_builder_verbs.count;
-    return index < PB_COUNT(node_verbs) ? &node_verbs[index] : NULL;
-}
-
 static void print_usage(FILE *stream)
 {
     fprintf(stream, "usage: primusbuild VERB [FLAG]...\n\n%s\n\n", pb_introduction);
-    for (size_t i = 0; verb_at(i); i++)
-        fprintf(stream, "  %-11s %s\n", verb_at(i)->name, verb_at(i)->summary);
+    for (size_t i = 0; pb_verb_at(i); i++)
+        fprintf(stream, "  %-11s %s\n", pb_verb_at(i)->name, pb_verb_at(i)->summary);
     fputs("\n`primusbuild VERB --help` lists a verb's flags.\n"
           "The exit code is 0, 1 when the work failed, or 2 for a wrong call or recipe.\n",
           stream);
@@ -47,8 +22,8 @@ static bool asks_for_help(const char *word)
 /* Whether verbs of two words start with this one. */
 static bool is_group(const char *word)
 {
-    for (size_t i = 0; verb_at(i); i++)
-        if (*(pb_after(verb_at(i)->name, word) ?: "") == ' ')
+    for (size_t i = 0; pb_verb_at(i); i++)
+        if (*(pb_after(pb_verb_at(i)->name, word) ?: "") == ' ')
             return true;
     return false;
 }
@@ -56,7 +31,7 @@ static bool is_group(const char *word)
 static int find_verb(const char *name, const pb_verb **verb)
 {
     pb_suggestion suggestion = {.word = name};
-    for (size_t i = 0; (*verb = verb_at(i)); i++) {
+    for (size_t i = 0; (*verb = pb_verb_at(i)); i++) {
         if (pb_equal((*verb)->name, name))
             return 0;
         pb_suggestion_offer(&suggestion, (*verb)->name);

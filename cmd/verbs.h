@@ -31,12 +31,13 @@ enum {
     PB_CACHE_DU = 1 << 10,
     PB_CACHE_GC = 1 << 11,
     PB_WORKER = 1 << 12,
+    PB_DOCTOR = 1 << 13,
     /* From here on they run as the node's. */
-    PB_HOOK_RUN = 1 << 13,
-    PB_HOOK_LIST = 1 << 14,
-    PB_HOOK_FACTS = 1 << 15,
-    PB_BIND = 1 << 16,
-    PB_COMM = 1 << 17,
+    PB_HOOK_RUN = 1 << 14,
+    PB_HOOK_LIST = 1 << 15,
+    PB_HOOK_FACTS = 1 << 16,
+    PB_BIND = 1 << 17,
+    PB_COMM = 1 << 18,
 };
 
 /* Returns the exit code. */
@@ -54,6 +55,9 @@ typedef struct {
     size_t count;
 } pb_verbs;
 
+/* NULL past the last. */
+const pb_verb *pb_verb_at(size_t index);
+
 /* The builder and the node's static program each define these. */
 extern const pb_verbs pb_builder_verbs;
 extern const char pb_introduction[];
@@ -61,7 +65,7 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments);
 int pb_scan_named_image(const pb_scan *scan, const pb_build_options *options, const char *name);
 
 pb_verb_function pb_verb_image, pb_verb_lock, pb_verb_fetch, pb_verb_plan, pb_verb_run;
-pb_verb_function pb_verb_install, pb_verb_verify, pb_verb_init, pb_verb_worker;
+pb_verb_function pb_verb_install, pb_verb_verify, pb_verb_init, pb_verb_worker, pb_verb_doctor;
 pb_verb_function pb_verb_dockerfile, pb_verb_import, pb_verb_cache_du, pb_verb_cache_gc;
 pb_verb_function pb_verb_hook_run, pb_verb_hook_list, pb_verb_hook_facts, pb_verb_bind,
     pb_verb_comm;

@@ -6,6 +6,8 @@ foreach(source ${unit_tests})
   add_test(NAME unit.${name} COMMAND test-${name})
 endforeach()
 
+add_subdirectory(fuzz)
+
 # Debian's pytest belongs to Debian's Python, whichever other one comes first on the PATH.
 find_program(PYTEST NAMES pytest-3 pytest)
 set(pytest ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/blackbox --build-dir=${PROJECT_BINARY_DIR})

@@ -59,6 +59,8 @@ static inline bool pb_build_is_on_slurm(const pb_build *build)
 }
 
 int pb_build_jobs(const pb_build *build);
+/* To be called before the downloads of a step that runs commands. */
+int pb_build_require_sandbox(const pb_build *build);
 /* For an input that needs the network to be pinned. */
 int pb_build_require_online(const pb_build *build, const char *what);
 /* A file or folder on the host as an input. */

@@ -23,6 +23,7 @@ int pb_job_open_unlinked(pb_job *job, pb_step *step, const pb_steps *below)
 {
     *job = (pb_job){step, .log = -1};
     PB_AUTO(pb_strings) stack = {0};
+    PB_TRY(pb_build_require_sandbox(step->build));
     PB_TRY(pb_steps_unpack(below, &stack));
     job->env = pb_environment_for_steps(step->build);
     PB_TRY(open_log(job));

@@ -60,6 +60,7 @@ static const pb_file_entries *list_files(const pb_build *build)
     pb_file_entries *files = PB_POOL_NEW(build->pool, pb_file_entries);
     pb_pool_own_field(build->pool, &files->items);
     PB_PUSH(*files, entry_for(own_file(build, "primusbuild-node"), PB_NODE_PROGRAM, at));
+    PB_PUSH(*files, entry_for(own_file(build, "NOTICE"), PB_NODE_DATA "/NOTICE", at));
     PB_PUSH(*files, entry_for(own_file(build, "support"), PB_NODE_DATA "/support", at));
     PB_EACH (place, *places)
         if (!place->text)

@@ -192,7 +192,7 @@ static void release(void *search_paths)
 
 int pb_node_record_add(pb_build *build, const pb_steps *below)
 {
-    static const pb_step_kind kind = {describe, make, .release = release};
+    static const pb_step_kind kind = {describe, make, .release = release, .runs_nothing = true};
     /* A lone base need not be pulled. */
     pb_step *step =
         pb_step_new(build, "hooks:record", &kind, below->count > 1 ? below : NULL, true);

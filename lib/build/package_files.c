@@ -93,6 +93,7 @@ int pb_package_files_place(const pb_package_files *files, const pb_job *job, pb_
         PB_AUTO_FREE char *blob = pb_store_blob_path(&job->step->build->store, &digest);
         PB_AUTO_FREE char *name = pb_url_file_name(pb_json_text(package, "url"));
         PB_AUTO_FREE char *path = pb_path_join(dir, name);
+        PB_TRY(pb_store_check_old_blob(&job->step->build->store, &digest));
         PB_TRY(pb_file_link_or_copy(blob, path));
         pb_strings_addf(paths, PB_PACKAGE_FOLDER "/%s", name);
     }

@@ -105,6 +105,10 @@ int pb_build_schedule(pb_build *build)
                      jobs};
     link_places(&self);
     int threads = (int)PB_MIN(count, (size_t)jobs + SPARE_THREADS);
+    /* The step that must fail then does so before another starts to pull the base. */
+    if (!build->options->on_slurm && pb_build_require_sandbox(build) < 0)
+        threads = 1;
+    pb_error_clear();
     pb_parallel_for(threads, threads, work, &self);
     for (size_t i = 0; i < count; i++)
         free(places[i].above.items);

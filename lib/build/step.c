@@ -179,6 +179,8 @@ static int make(pb_step *step)
 {
     const pb_store *store = &step->build->store;
     PB_AUTO(pb_strings) stack = {0};
+    if (!step->kind->runs_nothing)
+        PB_TRY(pb_build_require_sandbox(step->build));
     if (step->kind->fetch)
         PB_TRY(step->kind->fetch(step));
     PB_TRY(pb_steps_unpack(&step->below, &stack));

@@ -32,7 +32,7 @@ typedef struct {
     /* Whether a cached record cannot serve after all. */
     bool (*outdated)(const pb_step *step, const json_t *record);
     void (*release)(void *detail);
-    bool runs_nothing; /* it only packs files */
+    bool runs_nothing; /* as a rule, it only packs files */
     bool judges;       /* a check or test: it has a record, but no layer */
 } pb_step_kind;
 

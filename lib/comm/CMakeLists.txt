@@ -103,9 +103,17 @@ set_target_properties(primuscomm-selftest primuscomm-tool PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-install(TARGETS primuscomm primuscomm-nccl primuscomm-selftest primuscomm-tool
+install(TARGETS primuscomm EXPORT primuscomm LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS primuscomm-nccl primuscomm-selftest primuscomm-tool
         LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
 install(FILES include/primuscomm.h DESTINATION include)
+install(EXPORT primuscomm NAMESPACE primuscomm:: FILE primuscommConfig.cmake
+        DESTINATION lib/cmake/primuscomm)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(primuscommConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/primuscommConfigVersion.cmake DESTINATION lib/cmake/primuscomm)
+configure_file(cmake/primuscomm.pc.in primuscomm.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/primuscomm.pc DESTINATION lib/pkgconfig)
 
 if(PRIMUSCOMM_TESTS)
   enable_testing()

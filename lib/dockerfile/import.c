@@ -23,7 +23,7 @@ void pb_importing_note(pb_importing *self, bool changes_files, const char *forma
 static pb_value expand_with(pb_importing *self, const pb_variables *variables, const char *word)
 {
     pb_value value;
-    pb_word_expand(self->pool, variables, word, &value);
+    pb_word_expand(self->pool, variables, word, &self->expanded, &value);
     if (value.is_guess)
         pb_importing_note(self, true, "%s has an expansion that is not read", word);
     return value;
@@ -262,7 +262,7 @@ static pb_value read_from(pb_importing *self, const pb_instruction *from, bool a
     pb_value value;
     size_t index = alias ? 2 : 0;
     pb_word_expand(self->pool, &self->global_args, words.count > index ? words.items[index] : "",
-                   &value);
+                   &self->expanded, &value);
     return value;
 }
 
@@ -324,6 +324,8 @@ static int read_all(pb_importing *self, const pb_instructions *all)
     if (!last_stage)
         return pb_fail_usage("%s has no FROM", self->path);
     read_stage(self, all, last_stage);
+    if (self->expanded > PB_EXPANSION_LIMIT)
+        return pb_fail_usage("the variables of %s expand past the limit of 16 MiB", self->path);
     pb_importing_settle_workdir(self);
     PB_EACH (variable, self->variables)
         if (variable->origin == PB_FROM_ENV)

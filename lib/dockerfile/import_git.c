@@ -119,7 +119,8 @@ static const char *convert_command(pb_importing *self, const char *command, cons
                  !pb_script_mentions(program, "if for while until case export . source eval read");
     bool is_known = raw.count > 1 && *is_plain;
     for (size_t i = 0; i < raw.count; i++)
-        is_known &= pb_word_expand(self->pool, &self->variables, raw.items[i], &words[i]);
+        is_known &=
+            pb_word_expand(self->pool, &self->variables, raw.items[i], &self->expanded, &words[i]);
     if (pb_equal(program, "cd") || pb_equal(program, "pushd") || pb_equal(program, "popd"))
         return *dir = is_known && *words[1].text != '-'
                           ? pb_importing_path(self, *dir, words[1].text)

@@ -32,6 +32,7 @@ typedef struct {
     bool has_own_cmd;        /* in this stage */
     pb_buffer notes;
     pb_strings messages;
+    size_t expanded; /* by pb_word_expand */
 } pb_importing;
 
 /* For these files alone. It lives as long as `self`. */

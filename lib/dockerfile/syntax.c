@@ -138,6 +138,7 @@ pb_value pb_value_of(pb_pool *pool, const char *literal)
 typedef struct {
     pb_pool *pool;
     const pb_variables *variables;
+    size_t *expanded;
     pb_buffer text, template;
     size_t plain_from; /* in the text: what follows is not in the template yet */
     bool needs_shell, is_guess;
@@ -183,13 +184,17 @@ static const char *expand_variable(expansion *self, const char *at, int depth)
     self->needs_shell |= !*key || (!has_choice && (!variable || (*at == '{' && *after != '}')));
     bool trims = *at == '{' && (*after == '#' || *after == '%') && !memchr(after, '$', end - after);
     self->is_guess |= *at == '{' && *after != '}' && !has_choice && !trims;
+    /* Trimming tries each cut. */
+    size_t length = variable ? strlen(variable->value.text) + strlen(variable->value.template) : 0;
+    if ((*self->expanded += trims ? length + length * length / 64 : length) > PB_EXPANSION_LIMIT)
+        return strchr(end, '\0');
     if (trims && variable)
         add_value(self, trim(self->pool, variable->value.text, after, end - 1));
     else if (!*key && *at != '{')
         pb_buffer_printf(&self->text, "$");
     else if (has_choice && is_set == (*sign == '+'))
         expand(self, sign + 1, end - 1, depth + 1);
-    else if (variable && self->text.size < SIZE_LIMIT)
+    else if (variable)
         add_value(self, variable->value);
     return end;
 }
@@ -210,9 +215,10 @@ static void expand(expansion *self, const char *at, const char *end, int depth)
     }
 }
 
-bool pb_word_expand(pb_pool *pool, const pb_variables *variables, const char *word, pb_value *value)
+bool pb_word_expand(pb_pool *pool, const pb_variables *variables, const char *word,
+                    size_t *expanded, pb_value *value)
 {
-    expansion self = {pool, variables};
+    expansion self = {pool, variables, expanded};
     expand(&self, word, word + strlen(word), 0);
     add_value(&self, (pb_value){"", ""});
     *value = (pb_value){pb_pool_own(pool, self.text.data), pb_pool_own(pool, self.template.data),

@@ -30,10 +30,11 @@ typedef PB_LIST(pb_variable) pb_variables;
 
 pb_variable *pb_variable_find(const pb_variables *variables, const char *name);
 pb_value pb_value_of(pb_pool *pool, const char *literal);
+enum { PB_EXPANSION_LIMIT = 16 << 20 };
 /* Takes quotes off and expands variables. Returns false, and does its best, if only a shell could.
- */
+ * It adds to `expanded`, and gives a useless value once that is past the limit. */
 bool pb_word_expand(pb_pool *pool, const pb_variables *variables, const char *word,
-                    pb_value *value);
+                    size_t *expanded, pb_value *value);
 
 /* They keep their quotes. */
 pb_strings pb_words_split(const char *text);

@@ -214,6 +214,7 @@ static int write_files(const pb_writing *self)
         pb_write(self,
                  "COPY --from=" PB_OWN_IMAGE " " PB_OWN_DATA "/primusbuild-node " PB_NODE_PROGRAM
                  "\n"
+                 "COPY --from=" PB_OWN_IMAGE " " PB_OWN_DATA "/NOTICE " PB_NODE_DATA "/NOTICE\n"
                  "COPY --from=" PB_OWN_IMAGE " " PB_OWN_DATA "/support " PB_NODE_DATA "/support\n");
     PB_EACH (place, build->recipe->hooks)
         if (!place->text)

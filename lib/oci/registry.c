@@ -19,7 +19,10 @@ int pb_registry_pull_manifest(pb_registry *registry, const char *reference, cons
     if (response.status != 200)
         return pb_http_refused(url, &response), response.status == 404 ? 1 : -1;
     PB_TRY(pb_store_put_bytes(store, pb_buffer_text(&response.body), response.body.size, digest));
-    if (pb_after(reference, "sha256:") && !pb_equal(reference, digest->text))
+    const char *expected = pb_after(reference, "sha256:")
+                               ? reference
+                               : pb_env_get(&response.headers, "docker-content-digest");
+    if (pb_after(expected ?: "", "sha256:") && !pb_equal(expected, digest->text))
         return pb_fail("%s sent a manifest with another digest, %s", url, digest->text);
     return 0;
 }
@@ -189,6 +192,12 @@ int pb_registry_push_manifest(pb_registry *registry, const char *tag, const char
     PB_AUTO(pb_http_response) response = {0};
     pb_http_request request = {"PUT", url, .content_type = type, .body = manifest,
                                .body_size = strlen(manifest)};
-    PB_TRY(pb_registry_ask(registry, &request, &response));
+    /* A registry may lose sight of a blob for a moment, while another build pushes it too. */
+    int tries = 0;
+    do {
+        PB_TRY(pb_registry_ask(registry, &request, &response));
+        response.interrupted = strstr(pb_buffer_text(&response.body), "BLOB_UNKNOWN") &&
+                               pb_http_refused(url, &response);
+    } while (response.interrupted && pb_http_should_retry(&response, &tries));
     return response.status / 100 == 2 ? 0 : pb_http_refused(url, &response);
 }

@@ -11,7 +11,7 @@ enum { IDS_NEEDED = 65535 }; /* besides 0; an image's owners reach up to nobody 
 static bool single = true;
 static uid_t outer_uid;
 static gid_t outer_gid;
-static int refusal; /* errno, when we have no namespace and are not root */
+static int refusal;
 
 static int write_proc(pid_t pid, const char *name, const char *text)
 {
@@ -114,8 +114,9 @@ void pb_ids_enter(void)
     outer_uid = geteuid();
     outer_gid = getegid();
     int error = enter_namespace();
-    refusal = geteuid() == 0 ? 0 : error ?: EPERM;
-    single = refusal || mapped_ids("/proc/self/uid_map") < IDS_NEEDED ||
+    /* Root needs no user namespace if it may make the others, as a container's root may not. */
+    refusal = geteuid() == 0 && (!error || unshare(CLONE_NEWUTS) == 0) ? 0 : error ?: EPERM;
+    single = geteuid() != 0 || mapped_ids("/proc/self/uid_map") < IDS_NEEDED ||
              mapped_ids("/proc/self/gid_map") < IDS_NEEDED;
     pb_error_clear();
 }
@@ -142,13 +143,7 @@ bool pb_ids_are_single(void)
     return single;
 }
 
-int pb_ids_require_sandbox(void)
+int pb_ids_refusal(void)
 {
-    if (!refusal)
-        return 0;
-    (void)pb_fail("this host does not let you make a user namespace, which steps need: %s",
-                  strerror(refusal));
-    return pb_hint("ask for the sysctl user.max_user_namespaces above 0; on Ubuntu, for\n"
-                   "kernel.apparmor_restrict_unprivileged_userns=0; in a container, for a seccomp\n"
-                   "profile that allows unshare");
+    return refusal;
 }

@@ -12,8 +12,8 @@ void pb_ids_enter(void);
 /* "full" when any owner can be set (as root, or with subordinate ids), else "single". */
 const char *pb_ids_mode(void);
 bool pb_ids_are_single(void);
-/* Fails with the cure if steps cannot run on this host. */
-int pb_ids_require_sandbox(void);
+/* The errno with which the host refuses namespaces, or 0. */
+int pb_ids_refusal(void);
 uid_t pb_ids_outer_uid(void);
 /* The words before a program that must see the user's own ids. */
 pb_strings pb_ids_outer_prefix(void);

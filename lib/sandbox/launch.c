@@ -43,6 +43,9 @@ static int explain(const pb_launch *launch, pb_setup_failure failure)
         return pb_fail_errno("cannot mount the overlay"),
                pb_hint("it needs Linux 5.11, and a cache on a file system with user attributes");
     (void)pb_fail_errno("cannot set up %s in the sandbox", operation->path);
+    if (pb_equal(operation->path, "/") && failure.errnum == EINVAL)
+        return pb_hint("a chroot's folder must be a private mount: before entering it, run\n"
+                       "unshare --mount, and mount --rbind the folder onto itself");
     if (pb_equal(operation->type, "proc"))
         return pb_hint("a container that masks parts of /proc forbids this; run it with "
                        "--security-opt systempaths=unconfined");

@@ -1,32 +1,9 @@
 #include "sandbox/sandbox.h"
 
-#include "sandbox/ids.h"
+#include "sandbox/requirements.h"
 #include "sandbox/stack.h"
 
-#include <sys/statfs.h>
-
 enum { LAYER_LIMIT = 498 }; /* overlayfs takes 500, and two are ours */
-
-/* Overlay fails on these, and on GPFS it has crashed the kernel, so no mount is even tried. */
-static int refuse_network_storage(const char *dir)
-{
-    static const struct {
-        uint32_t magic;
-        const char *name;
-    } kinds[] = {{0x6969, "NFS"},        {0x0bd00bd0, "Lustre"},   {0x47504653, "GPFS"},
-                 {0x19830326, "BeeGFS"}, {0x00c36400, "CephFS"},   {0xff534d42, "CIFS"},
-                 {0xfe534d42, "SMB"},    {0x794c7630, "overlayfs"}};
-    struct statfs status;
-    if (statfs(dir, &status) < 0)
-        return pb_fail_errno("cannot look at %s", dir);
-    for (size_t i = 0; i < PB_COUNT(kinds); i++)
-        if ((uint32_t)status.f_type == kinds[i].magic)
-            return pb_fail(
-                "the cache is on %s, which cannot hold an overlay\n"
-                "  give --cache-dir a folder on a local disk, or on a container's volume",
-                kinds[i].name);
-    return 0;
-}
 
 static int make_folders(const char *dir, const char *names)
 {
@@ -40,8 +17,7 @@ static int make_folders(const char *dir, const char *names)
 
 int pb_sandbox_open(pb_sandbox *self, const char *work_dir, const pb_strings *stack)
 {
-    PB_TRY(pb_ids_require_sandbox());
-    PB_TRY(refuse_network_storage(work_dir));
+    PB_TRY(pb_sandbox_require(work_dir));
     if (stack->count > LAYER_LIMIT)
         return pb_fail("this step lies on %zu layers, and the kernel's limit is %d", stack->count,
                        LAYER_LIMIT);

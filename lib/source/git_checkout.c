@@ -14,6 +14,7 @@ typedef struct {
     json_t *submodules;
     size_t lfs_pointers;
     char *first_lfs_pointer;
+    bool may_retry, is_retry;
 } checkout;
 
 typedef struct {
@@ -126,6 +127,15 @@ static int write_blob(checkout *state, const git_blob *blob, git_filemode_t mode
     return fd < 0 ? pb_fail_errno("cannot create %s", path) : pb_write_all(fd, data, size, path);
 }
 
+/* The mirror has the commit, so it should have all below it. */
+static int fail_to_read(checkout *state, const module *self)
+{
+    pb_git_failure(self->source->url);
+    state->may_retry =
+        !self->source->offline && !state->is_retry && pb_git_mirror_discard(self->source) == 0;
+    return -1;
+}
+
 static int write_tree(checkout *state, const module *self, const git_tree *tree, const char *dir)
 {
     for (size_t i = 0; i < git_tree_entrycount(tree); i++) {
@@ -148,7 +158,7 @@ static int write_tree(checkout *state, const module *self, const git_tree *tree,
         }
         PB_OWNED(git_object) *object = NULL;
         if (git_tree_entry_to_object(&object, self->repository, entry) < 0)
-            return pb_git_failure(self->source->url);
+            return fail_to_read(state, self);
         PB_TRY(type == GIT_OBJECT_TREE
                    ? write_tree(state, self, (git_tree *)object, path)
                    : write_blob(state, (git_blob *)object, git_tree_entry_filemode(entry), path));
@@ -163,7 +173,7 @@ static int write_module(checkout *state, module *self, const pb_commit *commit)
     PB_AUTO_FREE char *name = pb_format("%s^{tree}", commit->hex);
     PB_OWNED(git_object) *root = NULL;
     if (git_revparse_single(&root, repository, name) < 0)
-        return pb_git_failure(self->source->url);
+        return fail_to_read(state, self);
     self->repository = repository;
     self->root = root;
     return write_tree(state, self, (git_tree *)root, self->prefix);
@@ -188,6 +198,12 @@ int pb_git_checkout(pb_git_source *source, const pb_commit *commit, const char *
 {
     checkout state = {dir, submodules};
     int result = write_module(&state, &(module){source, .prefix = ""}, commit);
+    if (state.may_retry) {
+        free(state.first_lfs_pointer);
+        state = (checkout){dir, submodules, .is_retry = true};
+        result = dir ? pb_tree_remove(dir) ?: pb_make_directories(dir) : 0;
+        result = result ?: write_module(&state, &(module){source, .prefix = ""}, commit);
+    }
     PB_AUTO_FREE char *first = state.first_lfs_pointer;
     if (first)
         pb_warn("the checkout holds %zu Git LFS pointer%s in place of content, such as %s; if the "

@@ -13,6 +13,8 @@ PB_DEFINE_CLEANUP(git_object, git_object_free)
 int pb_git_failure(const char *url);
 /* Opens the source's mirror once it has the commit. */
 int pb_git_mirror_with(pb_git_source *source, const pb_commit *commit, git_repository **mirror);
+/* Turns the pending error into a warning, and empties the mirror. */
+int pb_git_mirror_discard(const pb_git_source *source);
 
 /* The payload of libgit2's callbacks. */
 typedef struct {

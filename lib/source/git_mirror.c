@@ -37,6 +37,8 @@ typedef struct {
     git_remote *remote;
     pb_git_session session;
     git_fetch_options options;
+    bool is_new;
+    bool was_offered; /* the server has a ref at the commit that is wanted */
 } mirror;
 
 static void mirror_release(mirror *self)
@@ -55,19 +57,53 @@ static int count_bytes(const git_indexer_progress *progress, void *payload)
     return 0;
 }
 
+static char *mirror_path(const pb_git_source *source)
+{
+    PB_AUTO_FREE char *url = pb_url_redact(source->url);
+    pb_digest name = pb_digest_of_text(url);
+    return pb_path_join(source->mirrors_dir, pb_digest_hex(&name));
+}
+
+static int mirror_empty(mirror *self)
+{
+    PB_AUTO_FREE char *path = mirror_path(self->source);
+    git_remote_free(PB_STEAL(self->remote));
+    git_repository_free(PB_STEAL(self->repository));
+    self->is_new = true;
+    PB_TRY(pb_tree_remove(path));
+    return git_repository_init(&self->repository, path, true) < 0 ? pb_git_failure(path) : 0;
+}
+
 static int mirror_open(mirror *self)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
-    PB_AUTO_FREE char *url = pb_url_redact(self->source->url);
-    pb_digest name = pb_digest_of_text(url);
-    PB_AUTO_FREE char *path = pb_path_join(self->source->mirrors_dir, pb_digest_hex(&name));
+    PB_AUTO_FREE char *path = mirror_path(self->source);
     PB_AUTO_FREE char *lock = pb_format("%s.lock", path);
     PB_TRY(self->lock = pb_file_lock(lock));
-    if (git_repository_open_bare(&self->repository, path) == 0)
-        return 0;
-    PB_TRY(pb_tree_remove(path));
-    return git_repository_init(&self->repository, path, true) < 0 ? pb_git_failure(path) : 0;
+    return git_repository_open_bare(&self->repository, path) == 0 ? 0 : mirror_empty(self);
+}
+
+static void warn_of_damage(void)
+{
+    pb_warn("%s\n  its mirror in the cache seems damaged, and is fetched again",
+            pb_error_message());
+    pb_error_clear();
+}
+
+int pb_git_mirror_discard(const pb_git_source *source)
+{
+    PB_AUTO(mirror) self = {source, -1};
+    warn_of_damage();
+    return mirror_open(&self) ?: mirror_empty(&self);
+}
+
+/* Whether libgit2's last failure lies in what is stored, and not on the way to the server. */
+static bool failed_locally(void)
+{
+    int kind = git_error_last() ? git_error_last()->klass : GIT_ERROR_NONE;
+    return kind == GIT_ERROR_ODB || kind == GIT_ERROR_ZLIB || kind == GIT_ERROR_OBJECT ||
+           kind == GIT_ERROR_REFERENCE || kind == GIT_ERROR_INDEXER || kind == GIT_ERROR_FILESYSTEM;
 }
 
 static int mirror_connect(mirror *self)
@@ -149,6 +185,7 @@ static int fetch_commit(mirror *self, const char *hex, pb_commit *commit)
     for (size_t i = 0; i < count && !ref; i++)
         if (pb_after(heads[i]->name, "refs/") && pb_after(git_oid_tostr_s(&heads[i]->oid), hex))
             ref = pb_copy_n(heads[i]->name, strcspn(heads[i]->name, "^"));
+    self->was_offered = ref;
     if (ref)
         PB_TRY(fetch_ref(self, ref));
     else if (strlen(hex) == GIT_OID_HEXSZ)
@@ -159,7 +196,7 @@ static int fetch_commit(mirror *self, const char *hex, pb_commit *commit)
     };
     for (size_t i = 0; !mirror_has(self, hex, commit); i++) {
         if (i == PB_COUNT(wider))
-            return 1;
+            return pb_fail("commit %s has not come", hex), 1;
         PB_TRY(mirror_connect(self));
         PB_TRY(mirror_fetch(self, wider[i], false));
     }
@@ -179,6 +216,10 @@ static int require_commit(mirror *self, pb_git_source *source, const char *hex, 
     pb_task_begin(&task, NULL, "fetching %s", url);
     pb_task_announce(&task);
     int result = fetch_commit(self, hex, commit);
+    if (result && !self->is_new && (result < 0 ? failed_locally() : self->was_offered)) {
+        warn_of_damage();
+        result = mirror_empty(self) ?: fetch_commit(self, hex, commit);
+    }
     source->gone = result > 0;
     return result > 0 ? pb_fail("%s has no commit %s", url, hex) : result;
 }

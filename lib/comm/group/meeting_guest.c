@@ -85,6 +85,8 @@ primuscomm_status comm_meeting_attend(const comm_meeting *meeting, primuscomm_gr
     if (size > (size_t)group->size || (size_t)frame.number >= size ||
         !comm_read_all(group->links[0], group->cards, size * sizeof(comm_card), deadline))
         return FAIL(PRIMUSCOMM_PEER_FAILED, "rank 0 has sent no whole list of the ranks");
+    for (size_t i = 0; i < size; i++)
+        group->cards[i].host_name[sizeof group->cards[i].host_name - 1] = '\0';
     group->rank = frame.number;
     group->size = (int32_t)size;
     return PRIMUSCOMM_OK;

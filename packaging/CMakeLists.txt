@@ -1,0 +1,43 @@
+add_executable(primusbuild-describe describe.c)
+target_link_libraries(primusbuild-describe PRIVATE primusbuild-verbs)
+set(here ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_command(OUTPUT primusbuild.1.gz primuscomm.1.gz primusbuild.bash _primusbuild
+  COMMAND primusbuild-describe ${CMAKE_CURRENT_SOURCE_DIR}/primusbuild.1.in
+  COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/primuscomm.1 .
+  COMMAND gzip -9nf primusbuild.1 primuscomm.1
+  DEPENDS primusbuild-describe primusbuild.1.in primuscomm.1)
+add_custom_target(primusbuild-manual ALL DEPENDS primusbuild.1.gz)
+include(notices.cmake)
+
+install(TARGETS primusbuild RUNTIME DESTINATION bin)
+install(TARGETS primusbuild-node RUNTIME DESTINATION share/primusbuild)
+install(DIRECTORY ../recipes ../patches ../hooks ../support DESTINATION share/primusbuild
+        PATTERN __pycache__ EXCLUDE)
+install(FILES ../lib/init/python_needs.py recipe.schema.json ${data}/NOTICE
+        DESTINATION share/primusbuild)
+install(DIRECTORY ../lib/comm DESTINATION share/primusbuild/bundled USE_SOURCE_PERMISSIONS
+        PATTERN tests EXCLUDE PATTERN build EXCLUDE
+        PATTERN __pycache__ EXCLUDE PATTERN *.egg-info EXCLUDE)
+install(FILES ${here}/primusbuild.1.gz ${here}/primuscomm.1.gz DESTINATION share/man/man1)
+install(FILES ${here}/primusbuild.bash DESTINATION share/bash-completion/completions
+        RENAME primusbuild)
+# Debian's zsh looks in one folder below /usr, and in another below /usr/local.
+install(FILES ${here}/_primusbuild DESTINATION share/zsh/vendor-completions)
+install(FILES ${here}/_primusbuild DESTINATION share/zsh/site-functions)
+install(DIRECTORY ../docs DESTINATION share/doc/primusbuild)
+install(FILES ../README.md DESTINATION share/doc/primusbuild)
+install(FILES ${data}/NOTICE DESTINATION share/doc/primusbuild RENAME copyright)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The primusbuild authors <maintainers@primusbuild.example>"
+    CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "builder of pinned, reproducible GPU training images")
+set(CPACK_PACKAGE_DESCRIPTION "It builds an OCI image from one recipe with no daemon, proves its GPU code,
+readies each node at launch, and holds the communication library libprimuscomm.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, debian-archive-keyring, mmdebstrap, patch")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "uidmap, libucx0")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, python3, squashfs-tools")
+include(CPack)

@@ -1,0 +1,20 @@
+# Gathers the notices of what the static program holds, from the packages that it is linked with.
+file(READ ${PROJECT_SOURCE_DIR}/LICENSE licence)
+file(READ ${CMAKE_CURRENT_LIST_DIR}/NOTICE notices)
+string(PREPEND notices "${licence}\n")
+foreach(package libc6-dev libacl1-dev libelf-dev nettle-dev libssl-dev libyaml-dev libjansson-dev
+        libarchive-dev liblz4-dev libzstd-dev libbz2-dev liblzma-dev zlib1g-dev)
+  if(EXISTS /usr/share/doc/${package}/copyright)
+    execute_process(COMMAND dpkg-query --show "--showformat=\${source:Package} (= \${source:Version})"
+      ${package} OUTPUT_VARIABLE source)
+    file(READ /usr/share/doc/${package}/copyright text)
+    string(APPEND notices "\n======== ${source}\n\n${text}")
+  endif()
+endforeach()
+foreach(name LGPL-2.1 LGPL-3 GPL-3 Apache-2.0)
+  if(EXISTS /usr/share/common-licenses/${name})
+    file(READ /usr/share/common-licenses/${name} text)
+    string(APPEND notices "\n======== ${name}\n\n${text}")
+  endif()
+endforeach()
+file(WRITE ${data}/NOTICE "${notices}")

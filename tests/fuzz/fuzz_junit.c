@@ -1,0 +1,12 @@
+#include "fuzzing.h"
+
+#include "build/junit.h"
+#include "build/test_budget.h"
+
+FUZZ(data, size)
+{
+    PB_AUTO_JSON json_t *suites = json_object();
+    PB_TRY(pb_junit_read(&(pb_junit){suites}, saved_as("r.xml", data, size), size % 2 ? "" : "in"));
+    PB_AUTO_JSON json_t *summary = pb_test_summary(&(pb_test){0}, suites, NULL);
+    return pb_test_judge(summary);
+}
