@@ -38,7 +38,7 @@ static int survey_entry(const pb_entry *entry, void *context)
     files_step *self = state->self;
     PB_AUTO_FREE char *path = destination(state->file, entry, false);
     const char *name = pb_path_name(path);
-    if (state->risk != PB_PLACE_SPECIAL) {
+    if (!self->looks_at_base && state->risk != PB_PLACE_SPECIAL) {
         pb_place_risk risk = pb_file_place_risk(path, S_ISDIR(entry->status.st_mode));
         state->risk = PB_MAX(state->risk, risk);
     }

@@ -45,10 +45,20 @@ int pb_hasher_add_file(pb_hasher *hasher, int fd, const char *name)
 
 pb_digest pb_hasher_finish(pb_hasher *hasher)
 {
-    unsigned char bytes[32];
-    pb_hasher_add(hasher, "", 0);
-    SHA256_Final(bytes, hasher->context);
+    pb_digest digest = pb_hasher_peek(hasher);
     pb_hasher_release(hasher);
+    return digest;
+}
+
+pb_digest pb_hasher_peek(const pb_hasher *hasher)
+{
+    SHA256_CTX copy;
+    if (hasher->context)
+        copy = *hasher->context;
+    else
+        SHA256_Init(&copy);
+    unsigned char bytes[32];
+    SHA256_Final(bytes, &copy);
     pb_digest digest = {"sha256:"};
     for (size_t i = 0; i < sizeof bytes; i++)
         snprintf(digest.text + strlen("sha256:") + 2 * i, 3, "%02x", bytes[i]);

@@ -33,5 +33,7 @@ void pb_hasher_add(pb_hasher *hasher, const void *data, size_t size);
 void pb_hasher_printf(pb_hasher *hasher, const char *format, ...) PB_PRINTF(2);
 /* Adds what is left to read from `fd`. */
 int pb_hasher_add_file(pb_hasher *hasher, int fd, const char *name);
+/* The digest so far; more may be added. */
+pb_digest pb_hasher_peek(const pb_hasher *hasher);
 pb_digest pb_hasher_finish(pb_hasher *hasher);
 void pb_hasher_release(pb_hasher *hasher);

@@ -1,8 +1,18 @@
 #include "oci/tar_sink.h"
 
-static la_ssize_t borrow(pb_archive *unused, void *relay, const void **data)
+#include "oci/tar.h"
+
+/* `umoci insert` leaves out the padding after the last file, and runtimes take that. */
+static la_ssize_t borrow(pb_archive *unused, void *context, const void **data)
 {
-    return (la_ssize_t)pb_relay_borrow(relay, data);
+    pb_tar_sink *sink = context;
+    size_t size = pb_relay_borrow(&sink->relay, data);
+    if (!size) {
+        *data = pb_tar_zeros;
+        size = sink->size > PB_TAR_BLOCK ? pb_tar_padding(sink->size) : 0;
+    }
+    sink->size += size;
+    return (la_ssize_t)size;
 }
 
 static int read_tar(void *context)
@@ -10,7 +20,7 @@ static int read_tar(void *context)
     pb_tar_sink *sink = context;
     PB_OWNED(pb_archive) *archive = archive_read_new();
     archive_read_support_format_tar(archive);
-    int result = archive_read_open(archive, &sink->relay, NULL, borrow, NULL) == ARCHIVE_OK
+    int result = archive_read_open(archive, sink, NULL, borrow, NULL) == ARCHIVE_OK
                      ? sink->read_entries(archive, sink->context)
                      : pb_fail("this is not a tar archive");
     pb_relay_close(&sink->relay);

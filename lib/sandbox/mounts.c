@@ -79,6 +79,15 @@ static int plan_share(pb_launch *launch, const pb_sandbox *self, const pb_share 
     return empty_folder(self, work);
 }
 
+static void plan_bottom(pb_launch *launch, size_t layers)
+{
+    pb_buffer options = {0};
+    pb_buffer_printf(&options, "userxattr,lowerdir=");
+    while (layers--)
+        pb_buffer_printf(&options, "%zu%s", layers, layers ? ":" : "");
+    ADD(PB_OP_MOUNT, "bottom", "overlay", "overlay", 0, kept(launch, options.data));
+}
+
 static int plan_root(pb_launch *launch, const pb_sandbox *self)
 {
     bool discard = launch->command->discard_changes;
@@ -86,8 +95,13 @@ static int plan_root(pb_launch *launch, const pb_sandbox *self)
     pb_buffer_printf(&options, OVERLAY_OPTIONS ",workdir=work,%s",
                      discard ? "upperdir=discarded,lowerdir=upper:injected"
                              : "upperdir=upper,lowerdir=injected");
-    for (size_t i = self->stack.count; i--;)
+    size_t nested = self->stack.count > PB_LAYERS_IN_ONE_MOUNT ? PB_LAYERS_IN_ONE_MOUNT : 0;
+    for (size_t i = self->stack.count; i-- > nested;)
         pb_buffer_printf(&options, ":%zu", i);
+    if (nested) {
+        plan_bottom(launch, nested);
+        pb_buffer_printf(&options, ":bottom");
+    }
     ADD(PB_OP_MOUNT, "root", "overlay", "overlay", 0, kept(launch, options.data));
     PB_TRY(empty_folder(self, "work"));
     return discard ? empty_folder(self, "discarded") : 0;

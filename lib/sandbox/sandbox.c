@@ -3,8 +3,6 @@
 #include "sandbox/requirements.h"
 #include "sandbox/stack.h"
 
-enum { LAYER_LIMIT = 498 }; /* overlayfs takes 500, and two are ours */
-
 static int make_folders(const char *dir, const char *names)
 {
     PB_AUTO(pb_strings) list = pb_split(names, " ");
@@ -18,17 +16,18 @@ static int make_folders(const char *dir, const char *names)
 int pb_sandbox_open(pb_sandbox *self, const char *work_dir, const pb_strings *stack)
 {
     PB_TRY(pb_sandbox_require(work_dir));
-    if (stack->count > LAYER_LIMIT)
+    if (stack->count > PB_LAYER_LIMIT)
         return pb_fail("this step lies on %zu layers, and the kernel's limit is %d", stack->count,
-                       LAYER_LIMIT);
+                       PB_LAYER_LIMIT);
     PB_TRY(pb_scratch_make(&self->scratch, work_dir));
     const char *dir = self->scratch.path;
     pb_strings_extend(&self->stack, (const char *const *)stack->items);
     self->upper = pb_path_join(dir, "upper");
     self->injected = pb_path_join(dir, "injected");
     self->own = pb_path_join(dir, "own");
-    PB_TRY(make_folders(dir, "upper work root tmp own injected/proc injected/sys injected/dev "
-                             "injected/tmp injected" PB_INSIDE));
+    PB_TRY(make_folders(dir,
+                        "upper work bottom root tmp own injected/proc injected/sys injected/dev "
+                        "injected/tmp injected" PB_INSIDE));
     PB_AUTO_FREE char *tmp = pb_path_join(dir, "tmp");
     chmod(tmp, 01777);
     /* Mount options must fit one page, so each layer gets a name of up to three digits. */

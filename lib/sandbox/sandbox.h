@@ -6,6 +6,9 @@
 /* Where the sandbox's own folder appears inside. Nothing below it reaches a layer. */
 #define PB_INSIDE "/primusbuild"
 
+/* An overlay takes 500 layers, of which two are ours. One of them may be an overlay itself. */
+enum { PB_LAYERS_IN_ONE_MOUNT = 498, PB_LAYER_LIMIT = 2 * PB_LAYERS_IN_ONE_MOUNT - 1 };
+
 /* A file or folder of the host that appears below PB_INSIDE. */
 typedef struct {
     char *name, *host_path;

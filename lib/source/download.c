@@ -73,6 +73,9 @@ static int transfer(pb_download *download, partial_file *file)
 static int transfer_and_check(pb_download *download, partial_file *file, pb_digest *digest)
 {
     bool reused = file->size > 0;
+    pb_digest so_far = pb_hasher_peek(&file->hasher);
+    if (pb_digest_equal(&so_far, digest))
+        return 0;
     PB_TRY(transfer(download, file));
     pb_digest actual = pb_hasher_finish(&file->hasher);
     if (!*digest->text || pb_digest_equal(&actual, digest)) {
@@ -121,7 +124,9 @@ int pb_download_run(pb_download *download, pb_digest *digest)
     }
     PB_AUTO_FREE char *path = pb_path_join(download->dir, pb_digest_hex(digest));
     pb_file_mark_checked(partial);
-    if (fsync(file.fd) < 0 || rename(partial, path) < 0)
-        return pb_fail_errno("cannot write %s", path);
-    return 0;
+    if (fsync(file.fd) == 0 && rename(partial, path) == 0)
+        return 0;
+    (void)pb_fail_errno("cannot write %s", path);
+    unlink(partial); /* after a failed sync, what is read back may not be on the disk */
+    return -1;
 }

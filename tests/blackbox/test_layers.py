@@ -39,10 +39,18 @@ def test_the_whiteouts_of_a_base_are_honoured(project, scratch):
     assert project.run("ls /opt/old; ls /etc/group || echo none") == "kept\nnone"
 
 
-def test_a_base_may_have_many_layers(project, scratch):
-    layers = [tar_of({f"n/{number}": "", "top": str(number)}) for number in range(130)]
+@pytest.mark.parametrize("count", [130, 600])
+def test_a_base_may_have_many_layers(project, scratch, count):
+    layers = [tar_of({f"n/{number}": "", "top": str(number)}) for number in range(count)]
+    layers[5], layers[-2] = tar_of({"n/.wh.1": ""}), tar_of({"n/.wh.2": ""})
     project.recipe(base=f"oci:{write_layout(scratch / 'tall', [busybox_tar(), *layers])}")
-    assert project.run("ls /n | wc -l; cat /top").split() == ["130", "129"]
+    assert project.run("ls /n | wc -l; cat /top").split() == [str(count - 4), str(count - 1)]
+
+
+def test_a_layer_may_lack_its_last_padding(project, scratch):
+    cut = tar_of({"last": "whole"})[: 512 + len("whole")]
+    project.recipe(base=f"oci:{write_layout(scratch / 'cut', [busybox_tar(), cut])}")
+    assert project.run("cat /last") == "whole"
 
 
 def test_links_pipes_modes_and_odd_names_survive(project):
