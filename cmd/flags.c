@@ -2,8 +2,6 @@
 
 #include "core/file.h"
 
-#include <ctype.h>
-
 enum {
     IMAGES = PB_IMAGE | PB_LOCK | PB_FETCH | PB_PLAN | PB_RUN,
     RECIPES = PB_RECIPE_VERBS,
@@ -153,28 +151,9 @@ SETTER(add_secret)
     return 0;
 }
 
-/* As in registries' limits, G and GB are powers of 1000, and GiB of 1024. */
-static int parse_size(const char *text, int64_t *bytes)
-{
-    char *unit;
-    double amount = strtod(text, &unit);
-    unit += strspn(unit, " ");
-    const char *prefixes = "KMGT",
-               *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
-    unit += prefix != NULL;
-    bool binary = prefix && tolower((unsigned char)*unit) == 'i';
-    for (const char *each = prefixes; prefix && each <= prefix; each++)
-        amount *= binary ? 1024 : 1000;
-    if (!isdigit((unsigned char)*text) || (unit[binary] && strcasecmp(unit + binary, "b") != 0) ||
-        !(amount < 1e18))
-        return pb_fail_usage("expected a size such as 500M or 10G, but found \"%s\"", text);
-    *bytes = (int64_t)amount;
-    return 0;
-}
-
 SETTER(set_max_layer_size)
 {
-    PB_TRY(parse_size(value, &arguments->build.max_layer_size));
+    PB_TRY(pb_parse_size(value, &arguments->build.max_layer_size));
     return arguments->build.max_layer_size < SMALLEST_LAYER_LIMIT
                ? pb_fail_usage("--max-layer-size is at least 1M")
                : 0;
@@ -182,18 +161,12 @@ SETTER(set_max_layer_size)
 
 SETTER(set_max_size)
 {
-    return parse_size(value, &arguments->max_size);
+    return pb_parse_size(value, &arguments->max_size);
 }
 
 SETTER(set_max_age)
 {
-    static const int64_t seconds[] = {1, 60, 3600, 86400, 604800};
-    const char *units = "smhdw", *unit = value + strspn(value, PB_DIGITS);
-    const char *found = strlen(unit) == 1 ? strchr(units, tolower((unsigned char)*unit)) : NULL;
-    if (!found || unit == value || unit - value > 9)
-        return pb_fail_usage("--max-age takes a number with s, m, h, d or w, as in 30d");
-    arguments->max_age = strtoll(value, NULL, 10) * seconds[found - units];
-    return 0;
+    return pb_parse_age(value, &arguments->max_age);
 }
 
 SETTER(add_env)

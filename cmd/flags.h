@@ -18,3 +18,7 @@ typedef struct {
 
 /* It ends with a flag that has no name. */
 extern const pb_flag pb_flags[];
+
+int pb_parse_size(const char *text, int64_t *bytes);
+/* In seconds. */
+int pb_parse_age(const char *value, int64_t *age);

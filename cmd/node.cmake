@@ -3,7 +3,7 @@ file(GLOB node_sources CONFIGURE_DEPENDS lib/core/*.c lib/recipe/*.c lib/gpu/*.c
 add_executable(primusbuild-node ${node_sources}
   lib/source/secrets.c lib/source/unpack.c lib/source/url.c lib/source/xattr.c
   cmd/arguments.c cmd/comm.c cmd/flags.c cmd/hook.c cmd/main.c cmd/node.c cmd/verbs.c
-  cmd/verify.c)
+  cmd/quantities.c cmd/verify.c)
 target_include_directories(primusbuild-node PRIVATE lib)
 target_compile_definitions(primusbuild-node PRIVATE ${definitions} NDEBUG)
 target_compile_options(primusbuild-node PRIVATE

@@ -144,17 +144,16 @@ int pb_config_assemble(pb_build *build, pb_image *image)
     PB_AUTO_JSON json_t *record = pb_build_record(build);
     PB_AUTO_FREE char *label = pb_json_compact(record);
     pb_json_set_text(json_object_get(settings, "Labels"), PB_RECORD_LABEL, label);
-    char created[32];
-    strftime(created, sizeof created, "%FT%TZ", gmtime_r(&build->epoch, &(struct tm){0}));
+    pb_time_text created = pb_utc_time(build->epoch);
     PB_AUTO_JSON json_t *history = base_history(build);
-    PB_TRY(add_layers(build, image, history, created));
+    PB_TRY(add_layers(build, image, history, created.text));
     json_t *diff_ids = json_array();
     PB_EACH (layer, image->layers)
         json_array_append_new(diff_ids, json_string(layer->diff_id.text));
     image->config =
         json_pack("{s:s, s:s, s:O*, s:s, s:O, s:O, s:{s:s, s:o}}", "architecture", PB_ARCHITECTURE,
                   "os", "linux", "variant", json_object_get(build->base_image.config, "variant"),
-                  "created", created, "config", settings, "history", history, "rootfs", "type",
+                  "created", created.text, "config", settings, "history", history, "rootfs", "type",
                   "layers", "diff_ids", diff_ids);
     return 0;
 }

@@ -1,12 +1,7 @@
+/* A step and its inputs. */
 #include "build/step.h"
 
 #include "build/context.h"
-#include "build/shared_cache.h"
-#include "build/shared_libraries.h"
-#include "build/slurm.h"
-#include "core/process.h"
-#include "core/progress.h"
-#include "oci/layer_reader.h"
 
 pb_step *pb_step_new(pb_build *build, const char *name, const pb_step_kind *kind,
                      const pb_steps *below, bool ships)
@@ -71,44 +66,6 @@ void pb_steps_release(pb_steps *steps)
     *steps = (pb_steps){0};
 }
 
-static void take_id_from_record(pb_step *step)
-{
-    const json_t *layer = json_object_get(step->record, "layer");
-    PB_AUTO_JSON json_t *content = json_pack("[O?, O?]", json_object_get(layer, "diff_id"),
-                                             json_object_get(step->record, "dpkg"));
-    /* What is installed on a host has no layer to stand for it. */
-    step->id = pb_json_digest(json_object_get(step->record, "installed") ?: content);
-}
-
-/* Takes `record`, which may be NULL. */
-static bool adopt(pb_step *step, json_t *record)
-{
-    if (!json_is_object(record) || (step->kind->outdated && step->kind->outdated(step, record)))
-        return json_decref(record), false;
-    json_decref(step->record);
-    step->record = record;
-    step->status = PB_CACHED;
-    take_id_from_record(step);
-    return true;
-}
-
-static bool recall(pb_step *step)
-{
-    PB_AUTO_JSON json_t *record = pb_store_get_record(&step->build->store, &step->key);
-    const json_t *layer = json_object_get(record, "layer");
-    return (!layer || pb_layer_from_record(step->build, layer, &(pb_layer){0})) &&
-           adopt(step, PB_STEAL(record));
-}
-
-/* The record is kept, so that it serves by itself once its layer has been fetched. */
-static bool recall_shared(pb_step *step)
-{
-    if (!adopt(step, pb_shared_cache_find(step)))
-        return step->source = NULL, false;
-    pb_store_put_record(&step->build->store, &step->key, step->record);
-    return true;
-}
-
 int pb_step_describe(pb_step *step)
 {
     PB_AUTO(pb_buffer) order = {0};
@@ -116,26 +73,6 @@ int pb_step_describe(pb_step *step)
         pb_buffer_printf(&order, "%s ", (*lower)->name);
     pb_step_input(step, "the list of layers below", "%s", pb_buffer_text(&order));
     return step->kind->describe ? step->kind->describe(step) : 0;
-}
-
-int pb_step_look_up(pb_step *step)
-{
-    if (*step->id.text)
-        return 0;
-    PB_TRY(pb_step_describe(step));
-    PB_EACH (lower, step->below) {
-        PB_AUTO_FREE char *name = pb_format(PB_LAYER_INPUT "%s", (*lower)->name);
-        pb_step_input(step, name, "%s", (*lower)->id.text);
-    }
-    step->key = pb_json_digest(step->inputs);
-    if (pb_step_has_record(step)) {
-        (void)(recall(step) || recall_shared(step));
-    } else {
-        step->id = step->key;
-        step->status = pb_store_has_tree(&step->build->store, &step->id) ? PB_CACHED : PB_SKIPPED;
-    }
-    pb_error_clear();
-    return 0;
 }
 
 pb_digest pb_step_family(const pb_step *step)
@@ -150,152 +87,4 @@ json_t *pb_step_last_inputs(const pb_step *step)
 {
     pb_digest key = pb_step_family(step);
     return pb_store_get_record(&step->build->store, &key);
-}
-
-static int remember_inputs(const pb_step *step)
-{
-    PB_AUTO_JSON json_t *last = pb_step_last_inputs(step);
-    pb_digest key = pb_step_family(step);
-    return json_equal(last, step->inputs)
-               ? 0
-               : pb_store_put_record(&step->build->store, &key, step->inputs);
-}
-
-static int make_on_slurm(pb_step *step)
-{
-    PB_AUTO(pb_task) task;
-    pb_task_begin(&task, step->name, "queued");
-    step->began = pb_now();
-    int result = pb_slurm_run(step, recall_shared);
-    step->seconds = pb_now() - step->began;
-    PB_TRY(result);
-    step->status = PB_BUILT;
-    pb_note("came back after %.1f s", step->seconds);
-    return 0;
-}
-
-/* The steps below are readied first, so that the time is this step's own. */
-static int make(pb_step *step)
-{
-    const pb_store *store = &step->build->store;
-    PB_AUTO(pb_strings) stack = {0};
-    if (!step->kind->runs_nothing)
-        PB_TRY(pb_build_require_sandbox(step->build));
-    if (step->kind->fetch)
-        PB_TRY(step->kind->fetch(step));
-    PB_TRY(pb_steps_unpack(&step->below, &stack));
-    PB_AUTO(pb_task) task;
-    pb_task_begin(&task, step->name, "waiting for another build");
-    PB_AUTO_CLOSE int claim = pb_store_claim(store, &step->key);
-    PB_TRY(claim);
-    if (pb_step_has_record(step) ? recall(step) : pb_store_has_tree(store, &step->id)) {
-        step->status = PB_CACHED;
-        return 0;
-    }
-    pb_progress_action(step->kind->judges ? "running" : "building", 0);
-    pb_task_announce(&task);
-    step->began = pb_now();
-    step->record = json_object();
-    int result = step->kind->make(step);
-    step->seconds = pb_now() - step->began;
-    PB_TRY(result);
-    if (pb_step_has_record(step)) {
-        PB_TRY(pb_store_put_record(store, &step->key, step->record));
-        take_id_from_record(step);
-    }
-    step->status = PB_BUILT;
-    json_int_t size =
-        json_integer_value(json_object_get(json_object_get(step->record, "layer"), "size"));
-    pb_note("%s in %.1f s%s%s", step->kind->judges ? "ran" : "built", step->seconds,
-            size ? ", " : "", size ? pb_human_size(size).text : "");
-    return 0;
-}
-
-static int identify(pb_step *step)
-{
-    if (step->settled)
-        return 0;
-    PB_EACH (lower, step->below)
-        PB_TRY(pb_step_identify(*lower));
-    PB_TRY(pb_step_look_up(step));
-    if (!*step->id.text)
-        PB_TRY((pb_slurm_takes(step) ? make_on_slurm : make)(step));
-    if (*step->key.text)
-        PB_TRY(remember_inputs(step));
-    if (pb_json_text(step->record, "driver"))
-        pb_warn_of_driver(step->name, pb_json_text(step->record, "driver"));
-    if (step->kind->accept)
-        PB_TRY(step->kind->accept(step));
-    /* Nodes take what is below their step from there. Otherwise the scheduler publishes. */
-    if (pb_build_is_on_slurm(step->build))
-        step->is_published = !pb_step_has_record(step) || pb_shared_cache_publish(step);
-    step->settled = true;
-    return 0;
-}
-
-static int unpack_own_layer(pb_step *step)
-{
-    const pb_store *store = &step->build->store;
-    const json_t *stored = json_object_get(step->record, "layer");
-    pb_layer layer;
-    if (!stored)
-        return 0;
-    pb_layer_from_record(step->build, stored, &layer);
-    if (!pb_store_has_whole_tree(store, &layer.diff_id) &&
-        pb_layer_unpack_into_store(store, &layer, step->source, step->name) < 0)
-        return pb_shared_cache_failure(step);
-    pb_strings_take(&step->trees, pb_store_tree_path(store, &layer.diff_id));
-    return 0;
-}
-
-static int unpack(pb_step *step)
-{
-    const pb_store *store = &step->build->store;
-    PB_TRY(identify(step));
-    if (step->unpacked)
-        return 0;
-    if (step->ships) {
-        PB_TRY((step->kind->unpack ?: unpack_own_layer)(step));
-    } else {
-        if (!pb_store_has_whole_tree(store, &step->id))
-            PB_TRY(make(step));
-        pb_strings_take(&step->trees, pb_store_tree_path(store, &step->id));
-    }
-    step->unpacked = true;
-    return 0;
-}
-
-/* A step whose failure is only that of one below has no error of its own, and stays skipped. */
-static int exclusively(pb_step *step, int (*work)(pb_step *))
-{
-    pthread_mutex_lock(&step->mutex);
-    pb_error_clear();
-    int result = step->status == PB_FAILED ? -1 : work(step);
-    if (result < 0 && *pb_error_message()) {
-        step->status = PB_FAILED;
-        step->error = pb_build_text(step->build, "%s", pb_error_message());
-        pb_error_attribute(step->name);
-        step->build->exit_code = pb_error_report();
-    }
-    pthread_mutex_unlock(&step->mutex);
-    return result;
-}
-
-int pb_step_identify(pb_step *step)
-{
-    /* Its mutex may be held for long, by a thread that unpacks it. */
-    return step->settled ? 0 : exclusively(step, identify);
-}
-
-int pb_steps_unpack(const pb_steps *steps, pb_strings *stack)
-{
-    PB_EACH (step, *steps) {
-        PB_TRY(exclusively(*step, unpack));
-        /* overlayfs refuses a folder twice; the upper place is the one that counts. */
-        PB_EACH (tree, (*step)->trees) {
-            pb_strings_remove(stack, *tree);
-            pb_strings_add(stack, *tree);
-        }
-    }
-    return 0;
 }

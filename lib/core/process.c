@@ -20,8 +20,8 @@ int pb_process_wait(pid_t pid)
 
 static int collect(int fd, pb_buffer *text)
 {
-    PB_AUTO_FREE char *path = pb_format("/proc/self/fd/%d", fd);
-    return pb_file_read(path, 64 << 20, text);
+    lseek(fd, 0, SEEK_SET);
+    return pb_read_all(fd, "a program's output", 64 << 20, text);
 }
 
 static pb_strings environment_with(const char *const *additions)

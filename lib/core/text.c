@@ -1,6 +1,7 @@
 #include "core/text.h"
 
 #include <ctype.h>
+#include <time.h>
 
 char *pb_vformat(const char *format, va_list arguments)
 {
@@ -252,4 +253,11 @@ void pb_env_set(pb_strings *env, const char *name, const char *value)
     } else {
         pb_strings_take(env, text);
     }
+}
+
+pb_time_text pb_utc_time(time_t time)
+{
+    pb_time_text written;
+    strftime(written.text, sizeof written.text, "%FT%TZ", gmtime_r(&time, &(struct tm){0}));
+    return written;
 }

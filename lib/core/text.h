@@ -36,6 +36,12 @@ char *pb_shell_quote(const char *text);
 /* An environment variable, with empty taken as unset. */
 const char *pb_getenv(const char *name);
 
+typedef struct {
+    char text[32];
+} pb_time_text;
+/* As in RFC 3339. */
+pb_time_text pb_utc_time(time_t time);
+
 #define PB_DIGITS "0123456789"
 #define PB_HEX PB_DIGITS "abcdef"
 #define PB_LOWER "abcdefghijklmnopqrstuvwxyz"

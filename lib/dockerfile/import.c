@@ -1,4 +1,4 @@
-/* Stages, variables and the image's settings. */
+/* Stages, and the image's settings. */
 #include "dockerfile/dockerfile.h"
 
 #include "core/progress.h"
@@ -20,26 +20,6 @@ void pb_importing_note(pb_importing *self, bool changes_files, const char *forma
     self->is_incomplete |= changes_files;
 }
 
-static pb_value expand_with(pb_importing *self, const pb_variables *variables, const char *word)
-{
-    pb_value value;
-    pb_word_expand(self->pool, variables, word, &self->expanded, &value);
-    if (value.is_guess)
-        pb_importing_note(self, true, "%s has an expansion that is not read", word);
-    return value;
-}
-
-pb_value pb_importing_expand(pb_importing *self, const char *word)
-{
-    return expand_with(self, &self->variables, word);
-}
-
-const char *pb_importing_plain(pb_importing *self, pb_value value)
-{
-    bool is_late = strstr(value.template, "${{ base.") || strstr(value.template, "${{ arch.");
-    return is_late ? pb_value_of(self->pool, value.text).template : value.template;
-}
-
 pb_strings pb_importing_flags(pb_importing *self, const char **rest)
 {
     pb_strings flags = {0};
@@ -56,106 +36,6 @@ bool pb_importing_array(const char *text, pb_strings *words)
     PB_AUTO_JSON json_t *array = *text == '[' ? json_loads(text, 0, NULL) : NULL;
     *words = pb_json_to_strings(array);
     return array;
-}
-
-/* The first list of each vendor is gpu.arch, and a variable that spells it follows that. */
-static pb_value follow_archs(pb_importing *self, const char *name, pb_value value)
-{
-    PB_AUTO(pb_strings)
-    names = pb_split(
-        "PYTORCH_ROCM_ARCH GPU_ARCHS GPU_TARGETS AMDGPU_TARGETS HCC_AMDGPU_TARGET ROCM_ARCH "
-        "NVTE_ROCM_ARCH TORCH_CUDA_ARCH_LIST",
-        " ");
-    PB_AUTO(pb_arch_list) list = {0};
-    if (!pb_strings_has(&names, name) || pb_arch_list_parse(&list, value.text) < 0 || !list.count)
-        return pb_error_clear(), value;
-    const char *spelling = list.items->vendor == PB_VENDOR_AMD ? "rocm" : "cuda";
-    PB_AUTO(pb_strings) known = {0};
-    pb_arch_list_spell(&self->arch, spelling, &known);
-    if (!known.count) {
-        pb_arch_list_parse(&self->arch, value.text);
-        pb_arch_list_spell(&self->arch, spelling, &known);
-    }
-    static const char *const joins[][2] = {{";", ""}, {",", " | comma"}, {" ", " | space"}};
-    for (size_t i = 0; i < PB_COUNT(joins); i++)
-        if (pb_equal(pb_pool_own(self->pool, pb_strings_join(&known, joins[i][0])), value.text))
-            return (pb_value){value.text, TEXT("${{ arch.%s%s }}", spelling, joins[i][1])};
-    return value;
-}
-
-static void define(pb_variables *variables, pb_variable variable)
-{
-    pb_variable *old = pb_variable_find(variables, variable.name);
-    if (!old)
-        PB_PUSH(*variables, variable);
-    else if (old->origin == PB_FROM_ARG || variable.origin != PB_FROM_ARG)
-        *old = variable;
-}
-
-/* An ARG is one of the recipe's vars, unless that name has another value already. */
-static pb_value declare(pb_importing *self, const char *name, pb_value value)
-{
-    json_t *vars = json_object_get(self->recipe, "vars");
-    const char *plain = pb_importing_plain(self, value);
-    if (pb_equal(name, "prefix") || !pb_only(name, PB_ALNUM "_") || plain != value.template ||
-        !pb_equal(pb_json_text(vars, name) ?: plain, plain))
-        return value;
-    pb_json_set_text(vars, name, plain);
-    return (pb_value){value.text, TEXT("${{ %s }}", name)};
-}
-
-static void read_args(pb_importing *self, pb_variables *variables)
-{
-    PB_AUTO(pb_strings) words = pb_words_split(self->at->rest);
-    PB_EACH (word, words) {
-        const char *name = TEXT("%.*s", (int)strcspn(*word, "="), *word),
-                   *usual = strchr(*word, '=');
-        const char *given = pb_env_get(&self->options->sets, name);
-        const pb_variable *global = pb_variable_find(&self->global_args, name);
-        pb_value value = global ? global->value : (pb_value){0};
-        if (usual)
-            value = expand_with(self, variables, usual + 1);
-        if (given)
-            value = pb_value_of(self->pool, pb_pool_own(self->pool, pb_url_redact(given)));
-        if (given && !pb_equal(given, value.text))
-            pb_importing_note(self, false, "the login in %s is left out; give it with --set", name);
-        if (value.text)
-            define(variables,
-                   (pb_variable){name, declare(self, name, follow_archs(self, name, value)),
-                                 PB_FROM_ARG});
-    }
-}
-
-/* One line sees the values from before it. */
-static pb_variables read_pairs(pb_importing *self)
-{
-    const char *rest = self->at->rest;
-    size_t first = strcspn(rest, " \t");
-    PB_AUTO(pb_strings) words = {0};
-    if (strcspn(rest, "=") < first)
-        words = pb_words_split(rest);
-    else
-        pb_strings_addf(&words, "%.*s=%s", (int)first, rest,
-                        rest + first + strspn(rest + first, " \t"));
-    pb_variables pairs = {0};
-    PB_EACH (word, words) {
-        const char *value = strchrnul(*word, '=');
-        PB_PUSH(
-            pairs,
-            (pb_variable){pb_importing_expand(self, TEXT("%.*s", (int)(value - *word), *word)).text,
-                          pb_importing_expand(self, value + (*value != '\0')), PB_FROM_ENV});
-    }
-    pb_pool_own(self->pool, pairs.items);
-    return pairs;
-}
-
-static void read_env(pb_importing *self)
-{
-    pb_variables pairs = read_pairs(self);
-    PB_EACH (pair, pairs) {
-        pair->value = follow_archs(self, pair->name, pair->value);
-        define(&self->variables, *pair);
-    }
 }
 
 static void read_command_line(pb_importing *self, const char *key)
@@ -180,11 +60,11 @@ static void read_instruction(pb_importing *self)
     } else if (pb_equal(verb, "COPY") || pb_equal(verb, "ADD")) {
         pb_importing_copy(self);
     } else if (pb_equal(verb, "ARG")) {
-        read_args(self, &self->variables);
+        pb_importing_args(self, &self->variables);
     } else if (pb_equal(verb, "ENV")) {
-        read_env(self);
+        pb_importing_env(self);
     } else if (pb_equal(verb, "LABEL")) {
-        pb_variables pairs = read_pairs(self);
+        pb_variables pairs = pb_importing_pairs(self);
         PB_EACH (pair, pairs)
             pb_json_set_text(pb_json_member(self->recipe, "labels", json_object()), pair->name,
                              pair->value.template);
@@ -243,9 +123,9 @@ static void read_base(pb_importing *self, pb_value name)
         pb_env_set(&env, "PATH", PB_DEFAULT_PATH);
     PB_EACH (variable, env) {
         const char *key = TEXT("%.*s", (int)strcspn(*variable, "="), *variable);
-        define(&self->variables, (pb_variable){key,
-                                               {TEXT("%s", pb_env_get(&env, key) ?: ""),
-                                                TEXT("${{ base.env.%s }}", key)}});
+        pb_variable_define(&self->variables, (pb_variable){key,
+                                                           {TEXT("%s", pb_env_get(&env, key) ?: ""),
+                                                            TEXT("${{ base.env.%s }}", key)}});
     }
     self->workdir =
         pb_pool_own(self->pool, pb_path_join("/", pb_json_text(settings, "WorkingDir") ?: ""));
@@ -295,15 +175,16 @@ static int read_all(pb_importing *self, const pb_instructions *all)
     static const char *const platform[][2] = {
         {"ARCH", PB_ARCHITECTURE}, {"OS", "linux"}, {"PLATFORM", "linux/" PB_ARCHITECTURE}};
     for (size_t i = 0; i < 2 * PB_COUNT(platform); i++)
-        define(&self->global_args,
-               (pb_variable){TEXT("%s%s", i % 2 ? "BUILD" : "TARGET", platform[i / 2][0]),
-                             pb_value_of(self->pool, platform[i / 2][1]), PB_FROM_ARG});
+        pb_variable_define(
+            &self->global_args,
+            (pb_variable){TEXT("%s%s", i % 2 ? "BUILD" : "TARGET", platform[i / 2][0]),
+                          pb_value_of(self->pool, platform[i / 2][1]), PB_FROM_ARG});
     PB_EACH (one, *all) {
         self->at = one;
         if (pb_equal(one->verb, "FROM"))
             last_stage = one;
         else if (!last_stage && pb_equal(one->verb, "ARG"))
-            read_args(self, &self->global_args);
+            pb_importing_args(self, &self->global_args);
         else if (!last_stage)
             return pb_fail_at(((pb_position){self->path, one->line, 1}),
                               "only ARG comes before FROM");

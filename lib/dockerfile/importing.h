@@ -49,6 +49,13 @@ pb_strings pb_importing_flags(pb_importing *self, const char **rest);
 /* The words of a JSON array; none if it is not one. */
 bool pb_importing_array(const char *text, pb_strings *words);
 
+/* An ARG does not replace an ENV. */
+void pb_variable_define(pb_variables *variables, pb_variable variable);
+void pb_importing_args(pb_importing *self, pb_variables *variables);
+void pb_importing_env(pb_importing *self);
+/* The NAME=VALUE pairs of an ENV or LABEL. */
+pb_variables pb_importing_pairs(pb_importing *self);
+
 /* `name` as seen from the absolute `dir`, without . and .. */
 const char *pb_importing_path(pb_importing *self, const char *dir, const char *name);
 

@@ -31,3 +31,9 @@ int pb_writing_packages(const pb_writing *self, const pb_package_set *set, const
                         const char *label);
 /* A stage NAME-source that has the patched sources in /source. */
 int pb_writing_sources(const pb_writing *self, const pb_component *component, const char *stage);
+int pb_writing_own_packages(const pb_writing *self, const pb_component *component);
+int pb_writing_component(const pb_writing *self, const pb_component_step *step);
+/* Unpacks what the component's stage has changed. */
+void pb_writing_apply_layer(const pb_writing *self, const pb_component *component);
+/* The scripts that those stages call. */
+void pb_writing_helpers(const pb_writing *self);

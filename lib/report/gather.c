@@ -103,14 +103,12 @@ static json_t *gather_host(void)
 json_t *pb_report_gather(const pb_build *build, int exit_code, const char *digest)
 {
     double seconds = pb_now() - build->began;
-    char started[32];
-    strftime(started, sizeof started, "%FT%TZ",
-             gmtime_r(&(time_t){time(NULL) - (time_t)seconds}, &(struct tm){0}));
+    pb_time_text started = pb_utc_time(time(NULL) - (time_t)seconds);
     PB_AUTO(pb_strings) arch = {0};
     pb_arch_list_spell(&build->arch, "all", &arch);
     json_t *report = json_pack("{s:i, s:s, s:s?, s:s, s:s, s:o, s:o}", "report", REPORT_FORMAT,
                                "result", exit_code ? "failed" : "passed", "digest", digest,
-                               "version", PB_VERSION, "started", started, "seconds",
+                               "version", PB_VERSION, "started", started.text, "seconds",
                                milliseconds(seconds), "arch", pb_json_from_strings(&arch));
     pb_json_set_text(report, "name",
                      build->recipe ? build->recipe->name.text : build->options->recipe);

@@ -128,12 +128,11 @@ json_t *pb_sbom_new(const pb_build *build, const pb_digest *image)
     }
     PB_EACH (step, build->components)
         add_component(&self, *step);
-    char created[32];
-    strftime(created, sizeof created, "%FT%TZ", gmtime_r(&build->epoch, &(struct tm){0}));
+    pb_time_text created = pb_utc_time(build->epoch);
     return json_pack("{s:s, s:s, s:s, s:s, s:s+, s:{s:s, s:[s]}, s:o, s:o}", "spdxVersion",
                      "SPDX-2.3", "dataLicense", "CC0-1.0", "SPDXID", "SPDXRef-DOCUMENT", "name",
                      name, "documentNamespace", "https://spdx.org/spdxdocs/primusbuild-",
-                     pb_digest_hex(image), "creationInfo", "created", created, "creators",
+                     pb_digest_hex(image), "creationInfo", "created", created.text, "creators",
                      "Tool: primusbuild-" PB_VERSION, "packages", self.packages, "relationships",
                      self.relationships);
 }

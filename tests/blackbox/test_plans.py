@@ -149,6 +149,13 @@ def test_a_plan_saved_on_windows_is_the_same_plan(project):
     assert verify(project) == clean
 
 
+def test_a_name_may_be_written_with_escapes(project):
+    plan = allreduce(lambda _: [[SEND, ADD]]) | {"name": "é ✅ 🔧 \ud800"}
+    project.write("plan.json", json.dumps(plan))
+    verify(project, "plan.json", "--svg", "plan.svg", code=1)
+    assert "é ✅ 🔧 ?" in (project.dir / "plan.svg").read_text()
+
+
 def test_the_drawing_is_svg_and_keeps_a_name_as_text(project):
     save(project, SEND, ADD).write_text(
         (project.dir / "plan.json").read_text().replace("by hand", "<script>&")

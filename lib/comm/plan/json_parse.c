@@ -29,6 +29,31 @@ static bool accept(reader *in, const char *word)
     return found;
 }
 
+/* The value of a \uXXXX at `at`, or -1. */
+static long escape_at(const char *at, const char *end)
+{
+    if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
+        return -1;
+    return (long)(strtoul((char[]){at[2], at[3], at[4], at[5], 0}, NULL, 16) & 0xffff);
+}
+
+/* The library cannot count on a locale that has UTF-8. */
+static char *put_escaped(reader *in, const char *close, char *to)
+{
+    long code = escape_at(in->at, close), low = escape_at(in->at += 6, close);
+    if (code >> 10 == 0x36 && low >> 10 == 0x37) {
+        code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+        in->at += 6;
+    }
+    if (code < ' ' || (code >= 0x7f && code < 0xa0) || code >> 11 == 0x1b)
+        code = '?';
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *to++ = (char)(more ? 0xff80 >> more | code >> 6 * more : code);
+    while (more--)
+        *to++ = (char)(0x80 | (code >> 6 * more & 0x3f));
+    return to;
+}
+
 /* Texts are names for messages, so what would not print becomes "?". */
 static primuscomm_status read_text(reader *in, const json *where, char **text)
 {
@@ -38,17 +63,17 @@ static primuscomm_status read_text(reader *in, const json *where, char **text)
     if (close == in->end || *close != '"')
         return expected(in, where, "a closing quote");
     ALLOCATE(*text, close - in->at + 1);
-    for (char *to = *text; in->at < close; to++) {
+    for (char *to = *text; in->at < close;) {
+        if (escape_at(in->at, close) >= 0) {
+            to = put_escaped(in, close, to);
+            continue;
+        }
         unsigned long code = (unsigned char)*in->at++;
-        if (code == '\\' && *in->at == 'u' && close - in->at > 4) {
-            code = strtoul((char[]){in->at[1], in->at[2], in->at[3], in->at[4], 0}, NULL, 16);
-            code = code < 0x80 ? code : 0;
-            in->at += 5;
-        } else if (code == '\\') {
+        if (code == '\\') {
             code = strchr("\"\\/", *in->at) ? (unsigned char)*in->at : 0;
             in->at++;
         }
-        *to = (char)(code < ' ' || code == 0x7f ? '?' : code);
+        *to++ = (char)(code < ' ' || code == 0x7f ? '?' : code);
     }
     in->at++;
     return PRIMUSCOMM_OK;
