@@ -53,7 +53,7 @@ static pb_strings words_after(const char *group)
     EACH_VERB (verb) {
         const char *rest = pb_after(verb->name, group);
         PB_AUTO_FREE char *word = rest ? pb_copy_n(rest, strcspn(rest, " ")) : NULL;
-        if (word && !pb_strings_has(&words, word))
+        if (word && verb->id != PB_WORKER && !pb_strings_has(&words, word))
             pb_strings_add(&words, word);
     }
     return words;

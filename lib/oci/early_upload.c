@@ -21,8 +21,10 @@ static ssize_t follow(void *context, void *data, size_t room)
     ssize_t size = pb_read_growing(self->fd, data, room, &self->growing);
     if (!self->growing && !self->asked) {
         self->asked = true;
-        if (!*self->digest.text || pb_registry_has_blob(self->registry, &self->digest))
-            return -1;
+        if (*self->digest.text && pb_registry_has_blob(self->registry, &self->digest))
+            *self->digest.text = '\0';
+        if (!*self->digest.text)
+            return 0;
     }
     pb_progress_advance(PB_MAX(size, 0));
     return size;

@@ -131,8 +131,12 @@ int pb_origin_fetch_layer(pb_origin *origin, const pb_layer *layer)
     pb_task_announce(&task);
     pb_progress_action(NULL, layer->size);
     origin->fetched = true;
-    if (fetch(origin, &layer->digest, false) == 0)
-        return 0;
+    if (fetch(origin, &layer->digest, false) == 0) {
+        if (pb_store_has_blob(origin->store, &layer->digest, layer->size))
+            return 0;
+        (void)pb_fail("its manifest has a wrong size for the layer %.12s",
+                      pb_digest_hex(&layer->digest));
+    }
     origin->failed = true;
     return pb_context("%s", origin->location.text);
 }

@@ -125,10 +125,12 @@ int pb_registry_stream_blob(pb_registry *registry, pb_http_request *source, cons
     source->method = "PATCH";
     source->url = upload.url;
     source->content_type = "application/octet-stream";
-    if (pb_registry_send(registry, source, &upload.response) < 0 ||
-        upload.response.status / 100 != 2)
-        return pb_fail("the registry has not taken the stream");
-    return follow_location(&upload.response, &upload.url) ?: send_rest(&upload);
+    bool taken = pb_registry_send(registry, source, &upload.response) == 0 &&
+                 upload.response.status / 100 == 2 &&
+                 follow_location(&upload.response, &upload.url) == 0;
+    if (taken && *digest->text)
+        return send_rest(&upload);
+    return pb_registry_send(registry, &(pb_http_request){"DELETE", upload.url}, &upload.response);
 }
 
 /* Asks how much arrived. Where the registry no longer knows, the upload starts again. */

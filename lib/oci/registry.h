@@ -18,7 +18,8 @@ int pb_registry_offer_blob(pb_registry *registry, const pb_digest *digest, const
                            char **upload);
 int pb_registry_upload_blob(pb_registry *registry, const char *upload, const pb_digest *digest,
                             const pb_store *store);
-/* One try at uploading what the request's source gives. `digest` is read once that has ended. */
+/* One try at uploading what the request's source gives. `digest` is read once that has ended; if
+ * it is empty, the upload is cancelled. */
 int pb_registry_stream_blob(pb_registry *registry, pb_http_request *source,
                             const pb_digest *digest);
 

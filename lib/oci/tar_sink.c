@@ -2,14 +2,22 @@
 
 #include "oci/tar.h"
 
+/* It skips nothing, but learns that the next bytes are no file's content. */
+static la_int64_t note_skip(pb_archive *unused, void *context, la_int64_t bytes)
+{
+    pb_tar_sink *sink = context;
+    sink->skipped_to = sink->size + bytes;
+    return 0;
+}
+
 /* `umoci insert` leaves out the padding after the last file, and runtimes take that. */
 static la_ssize_t borrow(pb_archive *unused, void *context, const void **data)
 {
     pb_tar_sink *sink = context;
     size_t size = pb_relay_borrow(&sink->relay, data);
-    if (!size) {
+    if (!size && sink->skipped_to == sink->size + pb_tar_padding(sink->size)) {
         *data = pb_tar_zeros;
-        size = sink->size > PB_TAR_BLOCK ? pb_tar_padding(sink->size) : 0;
+        size = pb_tar_padding(sink->size);
     }
     sink->size += size;
     return (la_ssize_t)size;
@@ -20,7 +28,7 @@ static int read_tar(void *context)
     pb_tar_sink *sink = context;
     PB_OWNED(pb_archive) *archive = archive_read_new();
     archive_read_support_format_tar(archive);
-    int result = archive_read_open(archive, sink, NULL, borrow, NULL) == ARCHIVE_OK
+    int result = archive_read_open2(archive, sink, NULL, borrow, note_skip, NULL) == ARCHIVE_OK
                      ? sink->read_entries(archive, sink->context)
                      : pb_fail("this is not a tar archive");
     pb_relay_close(&sink->relay);

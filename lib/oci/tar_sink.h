@@ -12,7 +12,7 @@ typedef struct {
     pb_helper helper;
     pb_entries_reader *read_entries;
     void *context;
-    uint64_t size;
+    uint64_t size, skipped_to;
 } pb_tar_sink;
 
 int pb_tar_sink_start(pb_tar_sink *sink, pb_entries_reader *read_entries, void *context);

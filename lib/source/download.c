@@ -11,6 +11,7 @@ typedef struct {
     pb_hasher hasher;
     uint64_t size;
     bool resuming; /* until the first bytes of an answer show whether the range was honoured */
+    bool is_spliced, is_last_try;
 } partial_file;
 
 static void partial_file_release(partial_file *file)
@@ -33,6 +34,7 @@ static int append(void *context, long status, const void *data, size_t size)
     partial_file *file = context;
     if (file->resuming && status == 200)
         PB_TRY(start_over(file));
+    file->is_spliced |= file->resuming && status != 200;
     file->resuming = false;
     PB_TRY(pb_write_all(file->fd, data, size, file->path));
     pb_hasher_add(&file->hasher, data, size);
@@ -72,7 +74,6 @@ static int transfer(pb_download *download, partial_file *file)
 
 static int transfer_and_check(pb_download *download, partial_file *file, pb_digest *digest)
 {
-    bool reused = file->size > 0;
     pb_digest so_far = pb_hasher_peek(&file->hasher);
     if (pb_digest_equal(&so_far, digest))
         return 0;
@@ -83,8 +84,10 @@ static int transfer_and_check(pb_download *download, partial_file *file, pb_dige
         return 0;
     }
     PB_TRY(start_over(file));
-    if (reused)
+    if (file->is_spliced && !file->is_last_try) {
+        file->is_last_try = true;
         return transfer_and_check(download, file, digest);
+    }
     download->gone = true;
     PB_AUTO_FREE char *url = pb_url_redact(download->url);
     return pb_fail("%s has the wrong checksum\n  expected %s\n  received %s", url, digest->text,

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     pb_git_source *source;
     git_repository *repository;
+    const pb_commit *commit;
     const git_object *root;
     const char *prefix; /* where it lies in the checkout */
     int depth;
@@ -131,8 +132,8 @@ static int write_blob(checkout *state, const git_blob *blob, git_filemode_t mode
 static int fail_to_read(checkout *state, const module *self)
 {
     pb_git_failure(self->source->url);
-    state->may_retry =
-        !self->source->offline && !state->is_retry && pb_git_mirror_discard(self->source) == 0;
+    state->may_retry = !self->source->offline && !state->is_retry &&
+                       pb_git_mirror_repair(self->source, self->commit) == 0;
     return -1;
 }
 
@@ -170,6 +171,7 @@ static int write_module(checkout *state, module *self, const pb_commit *commit)
 {
     PB_OWNED(git_repository) *repository = NULL;
     PB_TRY(pb_git_mirror_with(self->source, commit, &repository));
+    self->commit = commit;
     PB_AUTO_FREE char *name = pb_format("%s^{tree}", commit->hex);
     PB_OWNED(git_object) *root = NULL;
     if (git_revparse_single(&root, repository, name) < 0)

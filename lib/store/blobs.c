@@ -12,6 +12,13 @@ char *pb_store_blob_path(const pb_store *store, const pb_digest *digest)
     return pb_path_join(store->blobs, pb_digest_hex(digest));
 }
 
+/* One that we cannot open may be whole. */
+static int drop(const char *path)
+{
+    PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? -1 : unlink(path);
+}
+
 bool pb_store_has_blob(const pb_store *store, const pb_digest *digest, int64_t size)
 {
     if (!*digest->text)
@@ -21,18 +28,19 @@ bool pb_store_has_blob(const pb_store *store, const pb_digest *digest, int64_t s
     pb_store_mark_use(store, path);
     if (stat(path, &status) < 0)
         return false;
-    if ((size < 0 || status.st_size == size) &&
-        (pb_file_is_marked(&status) || pb_file_check(path, digest)))
-        return true;
-    pb_say("cache: warning: %s was damaged, and is now removed", path);
-    unlink(path);
+    bool fits = size < 0 || status.st_size == size;
+    if ((fits && pb_file_is_marked(&status)) || pb_file_check(path, digest))
+        return fits;
+    if (drop(path) == 0)
+        pb_say("cache: warning: %s was damaged, and is now removed", path);
     return false;
 }
 
-static int drop(const char *path)
+static int fail_for_damage(const char *path)
 {
+    if (drop(path) < 0 && errno != ENOENT)
+        return pb_fail_errno("cannot read %s", path);
     dropped_damage = true;
-    unlink(path);
     return pb_fail("%s was damaged, and is now removed; the next try makes it anew", path);
 }
 
@@ -44,7 +52,7 @@ bool pb_store_has_dropped_damage(void)
 int pb_store_check_blob(const pb_store *store, const pb_digest *digest)
 {
     PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
-    return pb_file_check(path, digest) ? 0 : drop(path);
+    return pb_file_check(path, digest) ? 0 : fail_for_damage(path);
 }
 
 int pb_store_check_old_blob(const pb_store *store, const pb_digest *digest)
@@ -74,7 +82,7 @@ int pb_store_read_blob(const pb_store *store, const pb_digest *digest, pb_buffer
     PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
     PB_TRY(pb_file_read(path, 16 << 20, content));
     pb_digest actual = pb_digest_of(content->data, content->size);
-    return pb_digest_equal(&actual, digest) ? 0 : drop(path);
+    return pb_digest_equal(&actual, digest) ? 0 : fail_for_damage(path);
 }
 
 int pb_new_blob_open(pb_new_blob *blob, const pb_store *store)

@@ -9,6 +9,8 @@
 
 #define SEAL "user.primusbuild.seal"
 
+#define BROKEN "broken"
+
 enum { RECORD_LIMIT = 64 << 20 };
 
 static int put_seal(const char *path, const pb_digest *digest)
@@ -57,11 +59,18 @@ char *pb_store_tree_path(const pb_store *store, const pb_digest *id)
     return pb_path_join(store->trees, pb_digest_hex(id));
 }
 
+static pb_digest seal_of(const char *path)
+{
+    pb_digest seal = {""};
+    getxattr(path, SEAL, seal.text, sizeof seal.text - 1);
+    return seal;
+}
+
 bool pb_store_has_tree(const pb_store *store, const pb_digest *id)
 {
     PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
     pb_store_mark_use(store, path);
-    return pb_is_directory(path);
+    return pb_is_directory(path) && !pb_equal(seal_of(path).text, BROKEN);
 }
 
 static int describe_entry(const pb_entry *entry, void *hasher)
@@ -87,19 +96,28 @@ static int describe_tree(const char *dir, pb_digest *digest)
 bool pb_store_has_whole_tree(const pb_store *store, const pb_digest *id)
 {
     PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
-    pb_digest seal = {""}, actual;
     if (!pb_store_has_tree(store, id))
         return false;
-    if (getxattr(path, SEAL, seal.text, sizeof seal.text - 1) < 0 ||
-        (describe_tree(path, &actual) == 0 && pb_digest_equal(&actual, &seal)))
-        return true;
-    pb_say("cache: warning: %s was damaged, and is now removed", path);
-    /* Nobody must find it half removed. */
-    PB_AUTO(pb_scratch) trash = {0};
-    if (pb_scratch_make(&trash, store->work.path) < 0 || rename(path, trash.path) < 0)
-        pb_tree_remove(path);
-    pb_error_clear();
+    pb_digest seal = seal_of(path), actual;
+    /* What keeps us from looking will stop the step too, and say more. */
+    if (!*seal.text || describe_tree(path, &actual) < 0 || pb_digest_equal(&actual, &seal))
+        return pb_error_clear(), true;
+    pb_say("cache: warning: %s was damaged, and is made anew", path);
+    put_seal(path, &(pb_digest){BROKEN});
     return false;
+}
+
+/* Other builds may have the broken tree mounted, and look at its path. So it changes places with
+ * the new one, and is left to `cache gc`. */
+static int replace_tree(const pb_store *store, const char *dir, const char *path)
+{
+    PB_AUTO(pb_scratch) beside = {0};
+    PB_TRY(pb_scratch_make(&beside, store->trees));
+    if (rename(dir, beside.path) < 0 ||
+        renameat2(AT_FDCWD, beside.path, AT_FDCWD, path, RENAME_EXCHANGE) < 0)
+        return pb_fail_errno("cannot replace %s; remove it", path);
+    free(PB_STEAL(beside.path));
+    return 0;
 }
 
 int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *dir)
@@ -109,6 +127,8 @@ int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *di
     if (pb_store_has_tree(store, id))
         return 0;
     PB_TRY(describe_tree(dir, &seal) ?: put_seal(dir, &seal));
+    if (pb_equal(seal_of(path).text, BROKEN))
+        return replace_tree(store, dir, path);
     if (rename(dir, path) < 0 && errno != ENOTEMPTY && errno != EEXIST)
         return pb_fail_errno("cannot move %s into the cache", dir);
     return 0;

@@ -25,7 +25,8 @@ void pb_store_release(pb_store *store);
 void pb_store_mark_use(const pb_store *store, const char *path);
 
 char *pb_store_blob_path(const pb_store *store, const pb_digest *digest);
-/* It removes one that was written to, or is not of `size`, which may be -1. */
+/* `size` may be -1. A blob that was written to, or has another size, is read, and removed if it is
+ * damaged. */
 bool pb_store_has_blob(const pb_store *store, const pb_digest *digest, int64_t size);
 int pb_store_put_bytes(const pb_store *store, const void *data, size_t size, pb_digest *digest);
 /* Reads the blob, and fails after removing it if it is damaged. */
@@ -54,7 +55,7 @@ int pb_store_put_record(const pb_store *store, const pb_digest *key, const json_
 
 char *pb_store_tree_path(const pb_store *store, const pb_digest *id);
 bool pb_store_has_tree(const pb_store *store, const pb_digest *id);
-/* It also compares each file's name, mode, size and time, and removes a tree that has changed. */
+/* It also compares each file's name, mode, size and time, and gives up a tree that has changed. */
 bool pb_store_has_whole_tree(const pb_store *store, const pb_digest *id);
 /* Moves `dir` into the store, unless that has the tree already. */
 int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *dir);

@@ -1,16 +1,19 @@
 """A build under every fault that we can make. The ordinary suite takes a sample of each series."""
 
 import itertools
+import json
 import os
 import random
 import shutil
 import stat
+import threading
 import time
 from pathlib import Path
 
 import pytest
+from support.image import Image, put_blob, put_index, tar_of, write_layout
 from support.ordeal import Ordeal
-from support.shell import need_root, sh
+from support.shell import need_root, sh, wait_until
 
 
 @pytest.fixture
@@ -170,6 +173,48 @@ def test_an_output_that_shares_a_damaged_blob_is_mended(ordeal):
     blob.write_bytes(flipped(blob.read_bytes()))
     assert ordeal.project.digest(*ordeal.flags) == ordeal.clean
     ordeal.assert_nothing_is_half_done()
+
+
+def test_a_tree_is_mended_beside_a_build_that_has_it_mounted(project, web):
+    gate = threading.Event()
+    web.answer = lambda request: gate.wait(60) and request.reply(200)
+    project.component(network=True, run=f"wget -O- {web.url}; echo /opt/old/* >/seen")
+    first = project.start("image", "--recipe", "app.yaml")
+    wait_until(lambda: web.seen, "the step runs")
+    os.utime(next(project.cache.glob("v1/trees-*/*/opt/old/a")))
+    project.write("other.yaml", f"{{recipe: 1, base: '{project.base}'}}")
+    project.call("run", "--recipe", "other.yaml", "--", "true")
+    assert "was damaged" in project.stderr
+    project.call("cache", "gc", "--max-size", "0")
+    gate.set()
+    first.communicate()
+    assert Image(project.dir / "app.oci").read("/seen") == "/opt/old/a /opt/old/deep\n"
+
+
+def test_a_mended_mirror_keeps_what_upstream_has_lost(project, git):
+    repository = git.create()
+    lost = repository.commit({"word": "lost"})
+    project.component(source={"git": repository.url, "commit": lost}, run="cp word /word")
+    project.verb("fetch")
+    known = set(project.cache.glob("v1/git/*/objects/pack/*.pack"))
+    repository.forget_history({"word": "new"})
+    project.edit(lost, new := repository.git("rev-parse", "HEAD"))
+    project.verb("fetch")
+    (pack,) = set(project.cache.glob("v1/git/*/objects/pack/*.pack")) - known
+    pack.chmod(0o644)
+    pack.write_bytes(pack.read_bytes()[:-30] + bytes(10) + pack.read_bytes()[-20:])
+    assert project.build().read("/word") == "new" and "may be damaged" in project.stderr
+    project.edit(new, lost)
+    assert project.build().read("/word") == "lost"
+
+
+def test_a_wrong_size_in_a_manifest_is_an_error(project, scratch):
+    layout = scratch / "wrong"
+    manifest = Image(write_layout(layout, [tar_of({"a": "a"})])).manifest
+    manifest["layers"][0]["size"] += 1
+    put_index(layout, put_blob(layout, json.dumps(manifest).encode(), "manifest.v1+json"))
+    project.recipe(base=f"oci:{layout}")
+    project.fails("manifest has a wrong size")
 
 
 def test_eight_builds_and_a_gc_share_a_cache(ordeal, stride, tally):

@@ -215,3 +215,14 @@ def test_ssh(project, repo, scratch, servers):
     project.fails("PRIMUSBUILD_SSH_KEY")
     project.env["PRIMUSBUILD_SSH_KEY"] = str(scratch / "deploy")
     assert content(project, url) == "first"
+
+
+def test_a_branch_may_become_a_folder_of_branches(project, git):
+    repository = git.create()
+    repository.commit({"word": "old"})
+    project.component(source={"git": repository.url, "ref": "main"}, run="cp word /word")
+    project.verb("fetch")
+    repository.git("branch", "-M", "main/2")
+    repository.commit({"word": "new"})
+    project.edit('"main"', '"main/2"')
+    assert project.build().read("/word") == "new"

@@ -51,6 +51,8 @@ def test_a_layer_may_lack_its_last_padding(project, scratch):
     cut = tar_of({"last": "whole"})[: 512 + len("whole")]
     project.recipe(base=f"oci:{write_layout(scratch / 'cut', [busybox_tar(), cut])}")
     assert project.run("cat /last") == "whole"
+    project.recipe(base=f"oci:{write_layout(scratch / 'short', [busybox_tar(), cut[:-1]])}")
+    project.fails("last: Truncated", "--", "true", verb="run")
 
 
 def test_links_pipes_modes_and_odd_names_survive(project):

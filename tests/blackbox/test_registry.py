@@ -185,7 +185,9 @@ def test_a_layer_is_pushed_while_later_steps_run(project, front, registry, new_s
 
 
 @pytest.mark.parametrize("takes_streams", [True, False])
-def test_a_large_layer_is_pushed_while_it_is_packed(project, front, registry, takes_streams):
+def test_a_large_layer_is_pushed_while_it_is_packed(
+    project, front, registry, scratch, takes_streams
+):
     front.fault = lambda request: (
         request.headers["Transfer-Encoding"] and not takes_streams and not request.reply(411)
     )
@@ -196,6 +198,9 @@ def test_a_large_layer_is_pushed_while_it_is_packed(project, front, registry, ta
     patches = front.requests("PATCH")
     assert sum("Transfer-Encoding" in one for one in patches) == 1
     assert any(int(one.get("Content-Length", 0)) > 1e8 for one in patches) != takes_streams
+    project.empty_cache()
+    assert project.digest("--output", f"docker://{front.host}/app:v2") == digest
+    assert front.requests("DELETE") and not list(scratch.glob("registry/**/_uploads/*/data"))
 
 
 def test_a_pull_that_starts_over_with_other_bytes_unpacks_the_right_ones(

@@ -23,7 +23,7 @@ class Request(http.server.BaseHTTPRequestHandler):
         self.body = self.read_body()
         self.server.answer(self)
 
-    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_CONNECT = serve
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = serve
 
     def snapshot(self):
         return {"method": self.command, "path": self.path, **dict(self.headers)}
