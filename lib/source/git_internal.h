@@ -4,6 +4,9 @@
 
 #include <git2.h>
 #include <git2/sys/transport.h>
+#if LIBGIT2_VER_MAJOR > 1 || LIBGIT2_VER_MINOR >= 8
+#include <git2/sys/errors.h>
+#endif
 
 PB_DEFINE_CLEANUP(git_repository, git_repository_free)
 PB_DEFINE_CLEANUP(git_remote, git_remote_free)
