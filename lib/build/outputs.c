@@ -123,7 +123,7 @@ void pb_outputs_send_ahead(pb_step *step)
             .base = &build->origin, &build->store, build->options->skip_tls_check};
         if (output->kind == PB_AT_REGISTRY && pb_step_layers(step, &part.layers) == 0 &&
             part.layers.count)
-            pb_output_write(output, &part);
+            pb_output_send_layers(output, &part);
         free(part.layers.items);
     }
     pb_error_clear();

@@ -66,8 +66,7 @@ int pb_output_check(const pb_location *output)
 int pb_output_write(const pb_location *output, const pb_finished_image *image)
 {
     PB_AUTO(pb_output_job) self = {image, output->tag ?: "latest"};
-    if (image->manifest)
-        add_blob(&self, &image->config);
+    add_blob(&self, &image->config);
     PB_EACH (layer, image->layers)
         add_blob(&self, layer);
     if (output->kind == PB_AT_REGISTRY)
@@ -76,4 +75,12 @@ int pb_output_write(const pb_location *output, const pb_finished_image *image)
     PB_TRY(pb_make_parent(output->path));
     return output->kind == PB_AT_LAYOUT ? pb_output_to_layout(&self, output->path)
                                         : pb_output_to_archive(&self, output);
+}
+
+int pb_output_send_layers(const pb_location *registry, const pb_finished_image *image)
+{
+    PB_AUTO(pb_output_job) self = {image};
+    PB_EACH (layer, image->layers)
+        add_blob(&self, layer);
+    return pb_output_to_registry(&self, registry);
 }

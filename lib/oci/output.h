@@ -26,5 +26,6 @@ typedef struct {
 int pb_finished_image_seal(pb_finished_image *image, const json_t *config, pb_pool *pool);
 /* Finds what can be known to fail before a long build. */
 int pb_output_check(const pb_location *output);
-/* A registry takes an image that is not sealed too, and gets only its layers. */
 int pb_output_write(const pb_location *output, const pb_finished_image *image);
+/* For an image that is not sealed yet. */
+int pb_output_send_layers(const pb_location *registry, const pb_finished_image *image);
