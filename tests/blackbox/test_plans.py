@@ -156,6 +156,11 @@ def test_a_name_may_be_written_with_escapes(project):
     assert "é ✅ 🔧 ?" in (project.dir / "plan.svg").read_text()
 
 
+def test_a_broken_escape_does_not_swallow_the_next(project):
+    project.write("plan.json", r'{"\u123\\"')
+    assert "malformed" in verify(project, code=1)
+
+
 def test_the_drawing_is_svg_and_keeps_a_name_as_text(project):
     save(project, SEND, ADD).write_text(
         (project.dir / "plan.json").read_text().replace("by hand", "<script>&")

@@ -34,7 +34,8 @@ static long escape_at(const char *at, const char *end)
 {
     if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
         return -1;
-    return (long)(strtoul((char[]){at[2], at[3], at[4], at[5], 0}, NULL, 16) & 0xffff);
+    const char digits[] = {at[2], at[3], at[4], at[5], '\0'};
+    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
 }
 
 /* The library cannot count on a locale that has UTF-8. */
