@@ -55,13 +55,14 @@ static place *next_ready(const schedule *self)
     return NULL;
 }
 
+/* The output comes first, so that a cache in its registry can mount the layer from there. */
 static void deliver(pb_step *step)
 {
-    if (!pb_build_is_on_slurm(step->build))
-        pb_shared_cache_publish(step);
     pb_step_end_upload(step);
     if (step->status == PB_BUILT && !step->source)
         pb_outputs_send_ahead(step);
+    if (!pb_build_is_on_slurm(step->build))
+        pb_shared_cache_publish(step);
 }
 
 static int work(size_t worker, void *context)

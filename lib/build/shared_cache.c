@@ -158,6 +158,12 @@ static int write_entry(const pb_step *step, const pb_location *location, const p
     json_object_set_new(
         config, ENTRY_KEY,
         json_pack("{s:i, s:s, s:O}", "cache", ENTRY_FORMAT, "key", key->text, "record", record));
+    pb_origin beside = {.store = &build->store, .step = step->name};
+    PB_EACH (output, build->outputs)
+        if (!source && pb_equal(output->host, location->host)) {
+            beside.location = *output;
+            source = &beside;
+        }
     pb_finished_image image = {
         .layers = {&layer, layers},
         .elsewhere = {&(pb_remote_blob){layer.digest, source}, source && layers},

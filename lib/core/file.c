@@ -153,7 +153,13 @@ int pb_staged_file_open(pb_staged_file *file, const char *path)
 
 int pb_staged_file_commit(pb_staged_file *file)
 {
-    if (fsync(file->fd) < 0 || rename(file->partial, file->path) < 0)
+    return fsync(file->fd) < 0 ? pb_fail_errno("cannot write %s", file->path)
+                               : pb_staged_file_commit_unsynced(file);
+}
+
+int pb_staged_file_commit_unsynced(pb_staged_file *file)
+{
+    if (rename(file->partial, file->path) < 0)
         return pb_fail_errno("cannot write %s", file->path);
     free(PB_STEAL(file->partial));
     return 0;

@@ -42,6 +42,8 @@ typedef struct {
 
 int pb_staged_file_open(pb_staged_file *file, const char *path);
 int pb_staged_file_commit(pb_staged_file *file);
+/* For a file whose reader notices that a crash of the host has cut it short. */
+int pb_staged_file_commit_unsynced(pb_staged_file *file);
 void pb_staged_file_release(pb_staged_file *file);
 int pb_file_replace(const char *path, const void *data, size_t size);
 

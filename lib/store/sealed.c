@@ -51,7 +51,7 @@ int pb_store_put_record(const pb_store *store, const pb_digest *key, const json_
     PB_TRY(pb_staged_file_open(&file, path));
     PB_TRY(pb_write_all(file.fd, text, strlen(text), path));
     PB_TRY(put_seal(file.partial, &seal));
-    return pb_staged_file_commit(&file);
+    return pb_staged_file_commit_unsynced(&file); /* the seal shows what a crash has lost */
 }
 
 char *pb_store_tree_path(const pb_store *store, const pb_digest *id)

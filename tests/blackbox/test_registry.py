@@ -218,3 +218,14 @@ def test_a_pull_that_starts_over_with_other_bytes_unpacks_the_right_ones(
     front.fault = mislead
     project.component(run="cp /opt/old/a /seen; test ! -e /noise")
     assert project.build().read("/seen") == "a"
+
+
+def test_a_cache_mounts_what_the_output_has_got(project, front):
+    project.write("data", random.Random(1).randbytes(3_000_000))
+    project.recipe("files: [{from: data, to: /data.bin}]")
+    places = [f"--output=docker://{front.host}/app", f"--cache-to=docker://{front.host}/cache"]
+    digest = project.digest(*places)
+    assert sum(int(one["Content-Length"]) > 1e6 for one in front.requests("PATCH")) == 1
+    project.empty_cache()
+    assert project.digest(f"--cache-from=docker://{front.host}/cache") == digest
+    assert project.statuses["files"] == "cached"
