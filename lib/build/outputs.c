@@ -118,11 +118,14 @@ int pb_outputs_write(pb_build *build, pb_digest *digest)
 void pb_outputs_send_ahead(pb_step *step)
 {
     pb_build *build = step->build;
+    pb_layer layer;
+    /* A small one costs only its round trips, which it can share with the config's. */
+    if (!pb_layer_parse(json_object_get(step->record, "layer"), &layer) || layer.size < 1 << 20)
+        return;
     PB_EACH (output, build->outputs) {
         pb_finished_image part = {
             .base = &build->origin, &build->store, build->options->skip_tls_check};
-        if (output->kind == PB_AT_REGISTRY && pb_step_layers(step, &part.layers) == 0 &&
-            part.layers.count)
+        if (output->kind == PB_AT_REGISTRY && pb_step_layers(step, &part.layers) == 0)
             pb_output_send_layers(output, &part);
         free(part.layers.items);
     }

@@ -178,7 +178,7 @@ def test_a_layer_is_pushed_while_later_steps_run(project, front, registry, new_s
     gate.answer = open_once_pushed
     project.recipe(f"""
         components:
-          one: {{run: touch /one}}
+          one: {{run: head -c 2000000 /dev/urandom >/one}}
           two: {{needs: [one], network: true, run: "wget -O /two {gate.url}"}}
     """)
     assert (push(project, front, registry).root / "two").exists()
