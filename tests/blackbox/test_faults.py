@@ -217,6 +217,14 @@ def test_a_wrong_size_in_a_manifest_is_an_error(project, scratch):
     project.fails("manifest has a wrong size")
 
 
+def test_a_cache_without_marks_serves_whole(ordeal):
+    project = ordeal.project
+    project.cache.rename(project.top / "marked")
+    sh("cp", "--recursive", project.top / "marked", project.cache)
+    assert project.digest("--offline") == ordeal.clean
+    assert not project.built and "damaged" not in project.stderr
+
+
 def test_eight_builds_and_a_gc_share_a_cache(ordeal, stride, tally):
     rounds, collections = max(20 // stride, 2), random.Random(1)
     for _ in range(rounds):
