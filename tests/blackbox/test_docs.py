@@ -108,8 +108,9 @@ def test_every_verb_and_flag_that_is_named_exists(project):
     ours, verbs = verbs, [*verbs, "comm check", "comm bench", "comm plan verify", "comm plan run"]
     flags = {verb: re.findall(r"--[\w-]+", project.call(*verb.split(), "--help")) for verb in verbs}
     manual = "".join(page.read_text() for page in PAGES).replace("\\\n", "")
-    calls = re.findall(r"(?m)(?:`|^|/|srun .*|run: |- )primusbuild ([a-z][^`\n]*)", manual)
-    calls = [call.split(" -- ")[0] for call in calls if not re.match("turns|timeout", call)]
+    code = "\n".join(map("".join, re.findall(r"(?s)```(.*?)```|`([^`]*)`", manual)))
+    calls = re.findall(r"primusbuild (?!timeout:)([a-z].*)", code)
+    calls = [call.split(" -- ")[0] for call in calls]
     assert len(calls) > 20
     for call in calls:
         verb = max((one for one in verbs if call.startswith(one)), key=len, default=None)

@@ -150,10 +150,9 @@ def test_a_plan_saved_on_windows_is_the_same_plan(project):
 
 
 def test_a_name_may_be_written_with_escapes(project):
-    plan = allreduce(lambda _: [[SEND, ADD]]) | {"name": "é ✅ 🔧 \ud800"}
+    plan = allreduce(lambda _: [[*MEET, READ_AND_ADD, *MEET]]) | {"name": "é ✅ 🔧 \ud800"}
     project.write("plan.json", json.dumps(plan))
-    verify(project, "plan.json", "--svg", "plan.svg", code=1)
-    assert "é ✅ 🔧 ?" in (project.dir / "plan.svg").read_text()
+    assert "é ✅ 🔧 ?" in verify(project)
 
 
 def test_a_broken_escape_does_not_swallow_the_next(project):
