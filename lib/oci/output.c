@@ -82,5 +82,5 @@ int pb_output_send_layers(const pb_location *registry, const pb_finished_image *
     PB_AUTO(pb_output_job) self = {image};
     PB_EACH (layer, image->layers)
         add_blob(&self, layer);
-    return pb_output_to_registry(&self, registry);
+    return pb_output_blobs_to_registry(&self, registry);
 }

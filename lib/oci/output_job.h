@@ -22,6 +22,7 @@ int pb_output_fetch_blob(size_t index, void *job);
 json_t *pb_output_index(const pb_output_job *job, const json_t *old);
 bool pb_is_layout(const char *dir);
 
+int pb_output_blobs_to_registry(pb_output_job *job, const pb_location *output);
 int pb_output_to_registry(pb_output_job *job, const pb_location *output);
 int pb_output_to_layout(pb_output_job *job, const char *dir);
 int pb_output_to_archive(pb_output_job *job, const pb_location *output);

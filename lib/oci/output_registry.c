@@ -41,16 +41,24 @@ static int push_blob(size_t index, void *context)
     return -1;
 }
 
-int pb_output_to_registry(pb_output_job *self, const pb_location *output)
+static int connect_to(pb_output_job *self, const pb_location *output)
 {
     self->output = output;
     self->mount_from = repository_to_mount(&self->image->base->location, output);
     self->registry = pb_registry_new(
         output, (pb_registry_access){true, self->mount_from, self->image->skip_tls_check});
     PB_AUTO_FREE char *reachable = NULL;
-    PB_TRY(pb_registry_url(self->registry, &reachable, "%s", ""));
-    if (!self->image->manifest)
-        return pb_output_for_each_blob(self, push_blob);
+    return pb_registry_url(self->registry, &reachable, "%s", "");
+}
+
+int pb_output_blobs_to_registry(pb_output_job *self, const pb_location *output)
+{
+    return connect_to(self, output) ?: pb_output_for_each_blob(self, push_blob);
+}
+
+int pb_output_to_registry(pb_output_job *self, const pb_location *output)
+{
+    PB_TRY(connect_to(self, output));
     if (!self->image->repairs &&
         pb_registry_has_manifest(self->registry, self->tag, &self->image->digest))
         return 0;

@@ -35,15 +35,11 @@ void pb_tar_stream_release(pb_tar_stream *stream)
     pb_hasher_release(&stream->hasher);
 }
 
-static ssize_t read_blob(pb_tar_stream *stream, void *data, size_t room)
-{
-    return pb_read_growing(stream->fd, data, room, stream->growing);
-}
-
 static la_ssize_t read_for_libarchive(pb_archive *unused, void *context, const void **data)
 {
     pb_tar_stream *stream = context;
-    return read_blob(stream, (void *)(*data = stream->input.src), BLOCK_SIZE);
+    return pb_read_growing(stream->fd, (void *)(*data = stream->input.src), BLOCK_SIZE,
+                           stream->growing);
 }
 
 int pb_tar_stream_start(pb_tar_stream *stream)
@@ -52,7 +48,8 @@ int pb_tar_stream_start(pb_tar_stream *stream)
     stream->output = pb_resize(NULL, BLOCK_SIZE);
     stream->earlier_output = pb_resize(NULL, BLOCK_SIZE);
     char magic[MAGIC_SIZE + 1] = "";
-    if (read_blob(stream, magic, MAGIC_SIZE) < 0 || lseek(stream->fd, 0, SEEK_SET) < 0)
+    if (pb_read_growing(stream->fd, magic, MAGIC_SIZE, stream->growing) < 0 ||
+        lseek(stream->fd, 0, SEEK_SET) < 0)
         return pb_fail_errno("cannot read the layer");
     if (pb_after(magic, "\x1f\x8b")) {
         stream->compression = PB_GZIP;
@@ -103,7 +100,8 @@ static ssize_t decompress_some(pb_tar_stream *stream)
 {
     for (;;) {
         if (stream->input.pos == stream->input.size) {
-            ssize_t size = read_blob(stream, (void *)stream->input.src, BLOCK_SIZE);
+            ssize_t size =
+                pb_read_growing(stream->fd, (void *)stream->input.src, BLOCK_SIZE, stream->growing);
             if (size < 0 || (!size && stream->between_frames))
                 return size;
             stream->input = (ZSTD_inBuffer){stream->input.src, size};
