@@ -140,4 +140,9 @@ def podman_run(folder, source, *command, flags=()):
         podman.append("none")
         limits = ["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
         run = ["run", "--rm", "--quiet", "--network", "host", *limits, *flags]
-        return sh("podman", *podman, *run, source, *command, cwd=folder)
+        try:
+            return sh("podman", *podman, *run, source, *command, cwd=folder)
+        finally:
+            # conmon starts a `podman container cleanup`, which outlives the run and writes there.
+            while subprocess.run(["pidwait", "--full", state], timeout=60).returncode == 0:
+                pass
