@@ -25,6 +25,14 @@ static int fetch(pb_step *step)
     return 0;
 }
 
+bool pb_base_is_unpacked(const pb_build *build)
+{
+    PB_EACH (layer, build->base_image.layers)
+        if (!pb_store_has_tree(&build->store, &layer->diff_id))
+            return false;
+    return true;
+}
+
 static int unpack_layer(size_t index, void *context)
 {
     pb_step *step = context;

@@ -97,11 +97,11 @@ static int ask(pb_job *job, const char *const *argv, pb_buffer *output)
     return ftruncate(job->log, logged) < 0 ? -1 : status;
 }
 
-static int probe(pb_job *job, const char *compiler, const pb_arch *arch)
+static int probe(pb_job *job, const char *compiler, const pb_arch *arch, bool *answered)
 {
     PB_AUTO(pb_strings) argv = probe_command(compiler, arch);
     PB_AUTO(pb_buffer) output = {0};
-    ask(job, (const char *const *)argv.items, &output);
+    *answered &= ask(job, (const char *const *)argv.items, &output) == 0;
     PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
     PB_EACH (line, lines)
         if (refuses_the_arch(*line))
@@ -153,7 +153,7 @@ static int probe_archs(const pb_step *step, pb_job *job, const char *compiler, p
         return 0;
     PB_EACH (arch, ((const pb_component_step *)step->detail)->arch)
         if (arch->vendor == vendor)
-            PB_TRY(probe(job, compiler, arch));
+            PB_TRY(probe(job, compiler, arch, &lasts));
     passed = json_object();
     return lasts ? pb_store_put_record(store, &key, passed) : 0;
 }

@@ -5,11 +5,6 @@
 #include "source/download.h"
 #include "source/url.h"
 
-int pb_build_jobs(const pb_build *build)
-{
-    return build->options->jobs ?: pb_core_count();
-}
-
 int pb_build_require_sandbox(const pb_build *build)
 {
     return pb_build_is_on_host(build) ? 0 : pb_sandbox_require(build->store.work.path);

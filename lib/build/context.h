@@ -58,7 +58,6 @@ static inline bool pb_build_is_on_slurm(const pb_build *build)
     return build->options->on_slurm || build->options->only_step;
 }
 
-int pb_build_jobs(const pb_build *build);
 /* To be called before the downloads of a step that runs commands. */
 int pb_build_require_sandbox(const pb_build *build);
 /* For an input that needs the network to be pinned. */

@@ -6,6 +6,13 @@
 #define GPU_JOB_BYTES (2ULL << 30)
 #define HOST_JOB_BYTES (512ULL << 20)
 
+/* One step more than cores keeps them busy while a step waits, and evens out the last round. */
+int pb_parallel_steps(const pb_build *build)
+{
+    int cores = pb_core_count();
+    return build->options->jobs ?: cores + (pb_memory_limit() / GPU_JOB_BYTES > (uint64_t)cores);
+}
+
 /* Components that may build at the same time as this one share the machine with it. */
 static int count_sharers(const pb_step *step)
 {
@@ -16,7 +23,7 @@ static int count_sharers(const pb_step *step)
             waits |= *lower == step;
         count += *other != step && !(*other)->settled && !waits;
     }
-    return PB_MIN(count, pb_build_jobs(step->build));
+    return PB_MIN(count, pb_parallel_steps(step->build));
 }
 
 uint64_t pb_memory_per_job(const pb_step *step)

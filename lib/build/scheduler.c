@@ -1,8 +1,8 @@
 /* Hands each shipped step, check and test to a thread once the shipped steps below it are done. The
  * thread then uploads the result, while others go on building. */
 #include "build/outputs.h"
+#include "build/parallelism.h"
 #include "build/shared_cache.h"
-#include "core/process.h"
 #include "core/threads.h"
 
 enum { JOBS_ON_SLURM = 32, SPARE_THREADS = 4 };
@@ -101,7 +101,8 @@ int pb_build_schedule(pb_build *build)
 {
     size_t count = build->scheduled.count;
     PB_AUTO_FREE place *places = pb_alloc(count * sizeof *places);
-    int jobs = build->options->jobs ?: build->options->on_slurm ? JOBS_ON_SLURM : pb_core_count();
+    int jobs =
+        build->options->on_slurm ? build->options->jobs ?: JOBS_ON_SLURM : pb_parallel_steps(build);
     schedule self = {build, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, places, count,
                      jobs};
     link_places(&self);

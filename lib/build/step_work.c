@@ -98,7 +98,8 @@ static int make(pb_step *step)
         PB_TRY(pb_build_require_sandbox(step->build));
     if (step->kind->fetch)
         PB_TRY(step->kind->fetch(step));
-    PB_TRY(pb_steps_unpack(&step->below, &stack));
+    if (!step->kind->unpacks_below)
+        PB_TRY(pb_steps_unpack(&step->below, &stack));
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, step->name, "waiting for another build");
     PB_AUTO_CLOSE int claim = pb_store_claim(store, &step->key);

@@ -203,6 +203,27 @@ def test_a_large_layer_is_pushed_while_it_is_packed(
     assert front.requests("DELETE") and not list(scratch.glob("registry/**/_uploads/*/data"))
 
 
+@pytest.mark.parametrize("to", ["/srv/new/data", "/bin/data", "/tmp/data"])
+def test_files_are_packed_while_their_base_is_pulled(project, front, registry, base_layer, to):
+    """The base has a symlink on the second way, and a special folder on the third."""
+
+    def hold_the_base(request):
+        if request.command == "GET" and base_layer in request.path:
+            wait_until(lambda: front.requests("POST", "/app/"), "the files are on their way")
+
+    front.fault = hold_the_base
+    project.write("data", random.Random(1).randbytes(1 << 20) * 40)
+    project.recipe(f"files: [{{from: data, to: {to}, look: true}}]")
+    guessed = project.digest("--output", f"docker://{front.host}/app:v1")
+    front.fault = lambda request: False
+    project.empty_cache()
+    project.edit("files:", "#files:")
+    project.run("true")
+    project.edit("#files:", "files:")
+    assert project.digest("--output", f"docker://{registry}/app:v2") == guessed
+    assert project.built == {"files"}
+
+
 def test_a_pull_that_starts_over_with_other_bytes_unpacks_the_right_ones(
     project, front, registry, base_layer
 ):
