@@ -8,7 +8,7 @@
     for (const pb_flag *(flag) = pb_flags; (flag)->name; (flag)++)                                 \
         if ((flag)->verbs & (verb)->id)
 
-/* `comm` has a program, and flags, of its own. */
+/* `comm` has a program of its own, which the shell asks for its flags. */
 #define COMM_VERBS "check bench plan"
 
 static const pb_verb *after(const pb_verb *verb)
@@ -60,7 +60,7 @@ static pb_strings words_after(const char *group)
 }
 
 /* The arms of a shell's `case` on the words before the one that is being typed. */
-static void write_verb_arms(pb_buffer *out, const char *action)
+static void write_verb_arms(pb_buffer *out, const char *action, const char *otherwise)
 {
     for (const char *const *group = PB_ARGV("", "cache ", "hook "); *group; group++) {
         PB_AUTO(pb_strings) words = words_after(*group);
@@ -69,15 +69,22 @@ static void write_verb_arms(pb_buffer *out, const char *action)
     }
     pb_buffer_printf(out, "    'comm ') %s " COMM_VERBS " ;;\n", action);
     pb_buffer_printf(out, "    'comm plan ') %s verify run ;;\n", action);
+    for (const char *const *verb = PB_ARGV("check", "bench", "plan verify", "plan run"); *verb;
+         verb++)
+        pb_buffer_printf(out,
+                         "    'comm %s '*) if [[ $typed == -* ]]; then %s --help $(\"$program\" "
+                         "comm %s --help | grep -o -e '--[a-z-]*'); else %s; fi ;;\n",
+                         *verb, action, *verb, otherwise);
 }
 
 static void write_bash(pb_buffer *out)
 {
     pb_buffer_printf(
-        out, "_primusbuild() {\n    local typed=${COMP_WORDS[COMP_CWORD]} before= word\n"
+        out, "_primusbuild() {\n    local program=${COMP_WORDS[0]} typed=${COMP_WORDS[COMP_CWORD]} "
+             "before= word\n"
              "    for word in \"${COMP_WORDS[@]:1:COMP_CWORD-1}\"; do before+=\"$word \"; done\n"
              "    set --\n    case $before in\n");
-    write_verb_arms(out, "set --");
+    write_verb_arms(out, "set --", ":");
     pb_buffer_printf(out, "    *' -- '*) ;;\n");
     EACH_VERB (verb) {
         pb_buffer_printf(out, "    '%s '*) [[ $typed == -* ]] && set -- --help", verb->name);
@@ -92,10 +99,9 @@ static void write_bash(pb_buffer *out)
 
 static void write_zsh(pb_buffer *out)
 {
-    pb_buffer_printf(
-        out,
-        "#compdef primusbuild\nlocal before=${(j::)words[2,CURRENT-1]/%%/ }\ncase $before in\n");
-    write_verb_arms(out, "compadd");
+    pb_buffer_printf(out, "#compdef primusbuild\nlocal program=$words[1] typed=$words[CURRENT] "
+                          "before=${(j::)words[2,CURRENT-1]/%%/ }\ncase $before in\n");
+    write_verb_arms(out, "compadd --", "_files");
     EACH_VERB (verb) {
         pb_buffer_printf(out, "    '%s '*) _arguments -S '*:file:_files'", verb->name);
         EACH_FLAG (flag, verb) {

@@ -38,12 +38,18 @@ def test_the_man_pages_render_and_name_every_flag(prefix, project):
     assert "plan verify FILE" in render("primuscomm")
 
 
-COMPLETIONS = [("im", "image import"), ("cache ", "du gc"), ("hook run --dr", "--dry-run")]
+COMPLETIONS = [
+    ("im", "image import"),
+    ("cache ", "du gc"),
+    ("hook run --dr", "--dry-run"),
+    ("comm check --sl", "--slow-below"),
+]
 
 
 @pytest.mark.parametrize(("typed", "offered"), [*COMPLETIONS, ("run -- ls --re", "")])
 def test_bash_completes(prefix, typed, offered):
     script = f"""
+        PATH={prefix}/bin:$PATH
         . {prefix}/share/bash-completion/completions/primusbuild
         COMP_WORDS=(primusbuild "$@") COMP_CWORD=$#; _primusbuild; echo "${{COMPREPLY[*]}}"
     """
@@ -56,7 +62,7 @@ def test_zsh_completes(prefix, scratch, typed, offered):
     (scratch / ".zshrc").write_text(f"{setup}; unsetopt list_ambiguous; PS1=ready")
     screen, terminal = pty.openpty()
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)
-    env = {"HOME": str(scratch), "TERM": "vt100", "PATH": SYSTEM_PATH}
+    env = {"HOME": str(scratch), "TERM": "vt100", "PATH": f"{prefix}/bin:{SYSTEM_PATH}"}
     shell = subprocess.Popen(
         [program("setsid"), "--ctty", program("zsh"), "-d"], env=env, **streams
     )

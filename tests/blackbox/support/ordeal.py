@@ -109,10 +109,8 @@ class Ordeal:
         except urllib.error.HTTPError:
             return None
 
-    def assert_nothing_is_half_done(self):
+    def assert_outputs_are_whole(self):
         top, cache = self.project.dir, self.project.cache
-        wait_until(lambda: not processes_naming(f"{cache}\0"), "no process is left")
-        assert f"{cache}/" not in Path("/proc/self/mountinfo").read_text()
         for name, content in self.files.items():
             assert not (top / name).exists() or (top / name).read_bytes() == content, name
         if (top / "app.oci").exists():
@@ -120,7 +118,15 @@ class Ordeal:
         assert self.pushed() in (None, self.clean)
         for blob in [*cache.glob("v1/blobs/[!.]*"), *top.glob("[!.]*/blobs/sha256/[!.]*")]:
             assert digest_of(blob.read_bytes()) == f"sha256:{blob.name}"
-        for record in [*cache.glob("v1/records/[!.]*"), *top.glob("shared/index.json")]:
+        for index in top.glob("shared/index.json"):
+            json.loads(index.read_text())
+
+    def assert_nothing_is_half_done(self):
+        cache = self.project.cache
+        wait_until(lambda: not processes_naming(f"{cache}\0"), "no process is left")
+        assert f"{cache}/" not in Path("/proc/self/mountinfo").read_text()
+        self.assert_outputs_are_whole()
+        for record in cache.glob("v1/records/[!.]*"):
             json.loads(record.read_text())
 
     def assert_recovery(self):

@@ -1,0 +1,79 @@
+"""The host loses power during a build: its disk stops, and what was not synced is gone."""
+
+import fcntl
+import os
+import random
+import struct
+import subprocess
+import time
+
+import pytest
+from support.ordeal import Ordeal, processes_naming
+from support.project import Project
+from support.shell import need_root, sh, wait_until
+
+FS_IOC_SHUTDOWN = 0x8004587D
+KEEP_THE_JOURNAL, KEEP_NOTHING = 1, 2
+
+
+class Disk:
+    def __init__(self, folder, kind):
+        self.image, self.top = folder / "disk.img", folder / "disk"
+        self.top.mkdir()
+        sh("truncate", "--size=400M", self.image)
+        sh(f"mkfs.{kind}", "-q", self.image)
+
+    def mount(self):
+        words = ["mount", "-o", "loop", self.image, self.top]
+        return subprocess.run(words, capture_output=True, text=True, check=False).stderr
+
+    def unmount(self):
+        sh("umount", self.top)
+
+    def stop(self, how):
+        assert self.top.is_mount()
+        fd = os.open(self.top, os.O_RDONLY)
+        fcntl.ioctl(fd, FS_IOC_SHUTDOWN, struct.pack("I", how))
+        os.close(fd)
+
+
+@pytest.fixture(params=["ext4", "xfs"])
+def disk(request, scratch):
+    need_root("mount a disk")
+    disk = Disk(scratch, request.param)
+    if complaint := disk.mount():
+        pytest.skip(f"this host mounts no {request.param} from a file: {complaint}")
+    yield disk
+    disk.unmount()
+
+
+@pytest.fixture
+def ordeal(disk, project, new_registry, busybox, git, new_server):
+    on_disk = Project(disk.top / "work", project.tool, project.base)
+    return Ordeal(on_disk, new_registry("registry"), busybox, git, new_server(), new_server())
+
+
+@pytest.mark.parametrize("crashes", [3, pytest.param(100, marks=pytest.mark.extended)])
+def test_the_host_crashes(ordeal, disk, crashes):
+    project, moments = ordeal.project, random.Random(1)
+    other = project.digest("--set", "WORD=two", "--output", "oci:other")
+    ordeal.reset()
+    began = time.monotonic()
+    ordeal.judge(ordeal.start())
+    duration = time.monotonic() - began
+    for crash in range(crashes):
+        ordeal.reset()
+        sh("sync", "--file-system", disk.top)
+        process = ordeal.start()
+        time.sleep(moments.uniform(0, 1.2 * duration))
+        disk.stop(KEEP_NOTHING if crash % 3 == 2 else KEEP_THE_JOURNAL)
+        process.kill()
+        process.communicate()
+        wait_until(lambda: not processes_naming(f"{project.cache}\0"), "no process is left")
+        disk.unmount()
+        assert not disk.mount()
+        ordeal.assert_outputs_are_whole()
+        # This build runs a step on the trees and sources that the crash has left.
+        assert project.digest("--set", "WORD=two", "--output", "oci:other") == other
+        assert project.digest(*ordeal.flags) == ordeal.clean == ordeal.pushed()
+        ordeal.assert_outputs_are_whole()
