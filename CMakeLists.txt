@@ -34,7 +34,7 @@ option(PRIMUSBUILD_TESTS "Build the tests (needs cmocka)" ${CMOCKA_FOUND})
 set(folders core recipe source gpu store oci sandbox build report install init dockerfile
   doctor hook)
 list(TRANSFORM folders REPLACE ".+" "lib/\\0/*.c")
-file(GLOB library_sources CONFIGURE_DEPENDS ${folders})
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${folders})
 add_library(primusbuild-library STATIC ${library_sources})
 target_include_directories(primusbuild-library PUBLIC lib)
 target_compile_definitions(primusbuild-library PUBLIC ${definitions})

@@ -1,6 +1,6 @@
 #include "verbs.h"
 
-#include "build/worker.h"
+#include "build/remote/worker.h"
 #include "core/progress.h"
 
 int pb_verb_worker(pb_arguments *arguments)

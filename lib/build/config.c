@@ -1,8 +1,8 @@
 #include "build/config.h"
 
-#include "build/component.h"
+#include "build/component/component.h"
 #include "build/environment.h"
-#include "build/node_layers.h"
+#include "build/node/node_layers.h"
 
 #include <time.h>
 

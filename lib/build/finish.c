@@ -1,11 +1,11 @@
 #include "build/finish.h"
 
-#include "build/dpkg_status.h"
-#include "build/file_places.h"
+#include "build/files/file_places.h"
 #include "build/job.h"
 #include "build/merge.h"
-#include "build/packages.h"
-#include "build/python_check.h"
+#include "build/packages/dpkg_status.h"
+#include "build/packages/packages.h"
+#include "build/packages/python_check.h"
 #include "build/shared_libraries.h"
 
 static int make(pb_step *step)

@@ -1,9 +1,9 @@
 #include "build/job.h"
 
-#include "build/apt.h"
-#include "build/dpkg_status.h"
+#include "build/component/proof.h"
 #include "build/environment.h"
-#include "build/proof.h"
+#include "build/packages/apt.h"
+#include "build/packages/dpkg_status.h"
 #include "core/progress.h"
 #include "oci/layer_writer.h"
 #include "sandbox/stack.h"

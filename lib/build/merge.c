@@ -1,6 +1,6 @@
 #include "build/merge.h"
 
-#include "build/packages.h"
+#include "build/packages/packages.h"
 #include "recipe/order.h"
 #include "sandbox/stack.h"
 

@@ -2,7 +2,7 @@
 
 #include "build/base.h"
 #include "build/config.h"
-#include "build/slurm.h"
+#include "build/remote/slurm.h"
 #include "build/squashfs.h"
 #include "core/progress.h"
 #include "oci/output.h"

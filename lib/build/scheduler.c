@@ -1,8 +1,8 @@
 /* Hands each shipped step, check and test to a thread once the shipped steps below it are done. The
  * thread then uploads the result, while others go on building. */
+#include "build/component/parallelism.h"
 #include "build/outputs.h"
-#include "build/parallelism.h"
-#include "build/shared_cache.h"
+#include "build/remote/shared_cache.h"
 #include "core/threads.h"
 
 enum { JOBS_ON_SLURM = 32, SPARE_THREADS = 4 };

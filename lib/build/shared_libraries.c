@@ -1,6 +1,6 @@
 #include "build/shared_libraries.h"
 
-#include "build/component.h"
+#include "build/component/component.h"
 #include "core/progress.h"
 #include "gpu/host.h"
 #include "sandbox/stack.h"

@@ -2,9 +2,9 @@
 #include "build/step.h"
 
 #include "build/context.h"
-#include "build/shared_cache.h"
+#include "build/remote/shared_cache.h"
+#include "build/remote/slurm.h"
 #include "build/shared_libraries.h"
-#include "build/slurm.h"
 #include "core/process.h"
 #include "core/progress.h"
 #include "oci/layer_reader.h"

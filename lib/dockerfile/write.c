@@ -2,7 +2,7 @@
 #include "dockerfile/dockerfile.h"
 
 #include "build/config.h"
-#include "build/node_layers.h"
+#include "build/node/node_layers.h"
 #include "dockerfile/writing.h"
 
 static int write_base(const pb_writing *self)

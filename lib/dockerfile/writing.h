@@ -1,7 +1,7 @@
 /* What the files that write a Dockerfile share. */
 #pragma once
 
-#include "build/component.h"
+#include "build/component/component.h"
 
 typedef struct {
     pb_build *build;

@@ -1,6 +1,6 @@
 #include "install/install.h"
 
-#include "build/host.h"
+#include "build/component/host.h"
 #include "core/progress.h"
 #include "install/modulefile.h"
 

@@ -1,6 +1,6 @@
 #include "install/modulefile.h"
 
-#include "build/component.h"
+#include "build/component/component.h"
 #include "build/environment.h"
 #include "core/progress.h"
 #include "core/search_paths.h"

@@ -1,9 +1,9 @@
 #include "report/parts.h"
 
-#include "build/checks.h"
-#include "build/component.h"
+#include "build/checks/checks.h"
+#include "build/component/component.h"
+#include "build/component/proof.h"
 #include "build/config.h"
-#include "build/proof.h"
 #include "core/process.h"
 #include "gpu/host.h"
 

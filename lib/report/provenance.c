@@ -1,6 +1,6 @@
 #include "report/attestations.h"
 
-#include "build/component.h"
+#include "build/component/component.h"
 #include "build/config.h"
 #include "source/url.h"
 

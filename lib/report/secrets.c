@@ -1,7 +1,7 @@
 #include "report/parts.h"
 
-#include "build/checks.h"
-#include "build/component.h"
+#include "build/checks/checks.h"
+#include "build/component/component.h"
 #include "source/secrets.h"
 
 static void learn_settings(pb_masker *self, const pb_settings *settings)

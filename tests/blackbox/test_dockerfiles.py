@@ -225,17 +225,31 @@ def test_buildah_builds_a_written_dockerfile_to_the_same_files(project, web, scr
     assert (ours.env, ours.settings["Entrypoint"]) == (theirs.env, theirs.settings["Entrypoint"])
 
 
+BUILD_FILES = {
+    "cmake": {"CMakeLists.txt": "project(a C)\nadd_library(a SHARED a.c)\ninstall(TARGETS a)\n"},
+    "make": {"Makefile": "a:\ninstall:\n\tinstall a $(PREFIX)/bin\n"},
+    "autotools": {
+        "configure.ac": "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\n: ${CFLAGS=-O2}\n"
+        "AC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
+        "Makefile.am": "bin_PROGRAMS = a\n",
+    },
+    "python": {"setup.py": "import setuptools\nsetuptools.setup(name='a', scripts=['a.c'])\n"},
+}
+
+
 @pytest.mark.extended
-def test_buildah_builds_a_git_source_with_cmake_to_the_same_files(builder, git, move_base):
+@pytest.mark.parametrize("system", BUILD_FILES)
+def test_buildah_builds_a_git_source_to_the_same_files(builder, git, move_base, system):
+    """A Dockerfile spells each build system's commands again, as shell."""
     move_base(builder)
     repository = git.create()
-    cmake = "project(a C)\nadd_library(a SHARED a.c)\ninstall(TARGETS a)\n"
-    repository.commit({"CMakeLists.txt": cmake, "a.c": "int a = 1;"})
-    builder.component(source={"git": repository.url}, build="cmake")
-    ours = builder.run("sha256sum /usr/local/lib/liba.so")
-    repository.commit({"a.c": "int a = 2;"})
+    repository.commit({**BUILD_FILES[system], "a.c": "int main() { return 1; }"})
+    builder.component(source={"git": repository.url}, build=system)
+    ours = builder.run("find /usr/local/bin /usr/local/lib/liba.so -type f | xargs sha256sum")
+    repository.commit({"a.c": "int main() { return 2; }"})
     builder.write("Dockerfile", builder.verb("dockerfile"))
-    assert ours.split()[0] in sh("sha256sum", buildah(builder).root / "usr/local/lib/liba.so")
+    digest, path = ours.split()
+    assert digest in sh("sha256sum", f"{buildah(builder).root}{path}")
 
 
 @pytest.mark.parametrize("name", [path.stem for path in sorted(TOP.glob("recipes/*.yaml"))])

@@ -1,7 +1,7 @@
 #include "fuzzing.h"
 
-#include "build/junit.h"
-#include "build/test_budget.h"
+#include "build/checks/junit.h"
+#include "build/checks/test_budget.h"
 
 FUZZ(data, size)
 {

@@ -1,0 +1,184 @@
+#include "build/checks/test_commands.h"
+
+#include "build/checks/junit.h"
+
+#include <fnmatch.h>
+
+/* From here on, an exit status is that of timeout, of a missing program or of a signal. */
+enum { FIRST_CRASH_STATUS = 124 };
+
+typedef struct {
+    pb_junit results;
+    json_t *seen; /* path -> its change time, so that only new files are read */
+    bool read;    /* false while the files that were there before are noted */
+    const char *top, *pattern, *variant;
+    size_t matched;
+} collector;
+
+static void collector_release(collector *self)
+{
+    json_decref(self->seen);
+}
+
+static int collect_file(collector *self, const char *path, const char *relative,
+                        const struct stat *status)
+{
+    PB_AUTO_FREE char *stamp = pb_format("%jd.%ld %jd", (intmax_t)status->st_ctim.tv_sec,
+                                         status->st_ctim.tv_nsec, (intmax_t)status->st_size);
+    if (!S_ISREG(status->st_mode) || pb_equal(pb_json_text(self->seen, path), stamp))
+        return 0;
+    json_object_set_new_nocheck(self->seen, path, json_string(stamp));
+    if (!self->read)
+        return 0;
+    self->matched++;
+    PB_AUTO_FREE char *named = pb_path_join(self->variant, relative);
+    PB_AUTO_FREE char *folder = pb_path_parent(named);
+    if (pb_junit_read(&self->results, path, pb_equal(folder, ".") ? "" : folder) < 0)
+        return pb_context("the tests left %s damaged, which no budget covers", relative);
+    return 0;
+}
+
+static int collect_entry(const pb_entry *entry, void *context)
+{
+    collector *self = context;
+    PB_AUTO_FREE char *path = pb_path_join(self->top, entry->path);
+    const char *pattern = pb_after(self->pattern, "**/");
+    /* A star reaches through folders; a leading pair of stars may also stand for none. */
+    if (fnmatch(pattern ?: self->pattern, entry->path, 0) != 0 &&
+        fnmatch(self->pattern, entry->path, 0) != 0)
+        return 0;
+    return collect_file(self, path, entry->path, &entry->status);
+}
+
+/* The length of the folders that come before any pattern. */
+static size_t fixed_length(const char *given)
+{
+    size_t fixed = strcspn(given, "*?[");
+    while (given[fixed] && fixed && given[fixed - 1] != '/')
+        fixed--;
+    return fixed;
+}
+
+static char *folder_of(const char *given)
+{
+    PB_AUTO_FREE char *fixed = pb_copy_n(given, fixed_length(given));
+    return pb_ends_with(fixed, ".xml") ? pb_path_parent(fixed) : pb_path_inside(fixed) ?: pb_copy(fixed);
+}
+
+/* Entries in different folders, such as gloo/r.xml and nccl/r.xml, are variants and not reruns. */
+static char *variant_of(const pb_texts *junit, const char *given)
+{
+    PB_AUTO_FREE char *own = folder_of(given);
+    PB_EACH (other, *junit) {
+        PB_AUTO_FREE char *folder = folder_of(other->text);
+        if (!pb_equal(*folder ? folder : ".", *own ? own : "."))
+            return PB_STEAL(own);
+    }
+    return pb_copy("");
+}
+
+/* `given` is a file, a folder of them, or a pattern. */
+static int collect(collector *self, const pb_job *job, const pb_texts *junit, const char *given)
+{
+    size_t fixed = fixed_length(given);
+    PB_AUTO_FREE char *variant = variant_of(junit, given);
+    self->variant = variant;
+    PB_AUTO_FREE char *start = pb_copy_n(given, fixed);
+    PB_AUTO_FREE char *inside = pb_path_join(job->dir, start);
+    PB_AUTO_FREE char *top = pb_sandbox_written(&job->sandbox, inside);
+    struct stat status;
+    if (stat(top, &status) < 0)
+        return 0;
+    if (!S_ISDIR(status.st_mode))
+        return collect_file(self, top, pb_path_name(given), &status);
+    self->top = top;
+    self->pattern = given[fixed] ? given + fixed : "*.xml";
+    return pb_tree_walk(top, collect_entry, NULL, self);
+}
+
+/* Under bash every line runs, and each that fails leaves its status. */
+static int run_to_the_end(pb_job *job, const pb_script *script, const char *command,
+                          pb_strings *statuses)
+{
+    PB_AUTO_FREE char *path = pb_path_join(job->sandbox.own, "statuses");
+    PB_TRY(pb_file_write(path, "", 0));
+    pb_env_set(&job->env, "PRIMUSBUILD_STATUSES", pb_job_inside(job, "statuses"));
+    bool bash = !script->shell.count && pb_job_has_program(job, "bash");
+    PB_AUTO_FREE char *text = pb_format(
+        "%s%s", bash ? "set +e; trap 'echo $? >>\"$PRIMUSBUILD_STATUSES\"' ERR; " : "", command);
+    int status = pb_script_try(script, job, text);
+    PB_TRY(status);
+    PB_AUTO(pb_buffer) noted = {0};
+    PB_TRY(pb_file_read(path, 16 << 20, &noted));
+    *statuses = pb_split(noted.data, "\n");
+    if (status &&
+        (!statuses->count || strtol(statuses->items[statuses->count - 1], NULL, 10) != status))
+        pb_strings_addf(statuses, "%d", status);
+    return 0;
+}
+
+/* pytest writes whole XML after pytest.exit or --maxfail, and only its banner tells. */
+static void note_early_end(const char *line, void *context)
+{
+    const char *reason = pb_after(line, "!") ? line + strspn(line, "! ") : "";
+    *(bool *)context |=
+        pb_ends_with(line, "!") &&
+        (pb_after(reason, "_pytest.outcomes.Exit") || pb_after(reason, "Interrupted:") ||
+         pb_after(reason, "KeyboardInterrupt") || pb_after(reason, "stopping after"));
+}
+
+static int run_command(pb_job *job, const pb_component_step *built, const char *command,
+                       collector *self, size_t *matched)
+{
+    const pb_texts *junit = &built->component->test.junit;
+    size_t explained = self->results.files_with_failures;
+    off_t logged = lseek(job->log, 0, SEEK_END);
+    PB_AUTO(pb_strings) statuses = {0};
+    PB_TRY(run_to_the_end(job, &built->script, command, &statuses));
+    PB_EACH (pattern, *junit) {
+        self->matched = 0;
+        PB_TRY(collect(self, job, junit, pattern->text));
+        matched[pattern - junit->items] += self->matched;
+    }
+    PB_EACH (status, statuses) {
+        bool crashed = strtol(*status, NULL, 10) >= FIRST_CRASH_STATUS;
+        if (crashed || ++explained > self->results.files_with_failures)
+            return pb_fail(
+                "the tests crashed, which no budget covers: a command ended with status %s%s",
+                *status, crashed ? "" : ", and wrote no JUnit XML with a failure");
+    }
+    bool ended_early = false;
+    pb_file_each_line(job->log, &logged, note_early_end, &ended_early);
+    return ended_early ? pb_fail("pytest stopped before its last test, which no budget covers") : 0;
+}
+
+static int run_and_collect(pb_job *job, const pb_component_step *built, const pb_strings *commands)
+{
+    const pb_texts *junit = &built->component->test.junit;
+    PB_AUTO(collector)
+    found = {{pb_json_member(job->step->record, "suites", json_object())}, json_object()};
+    PB_EACH (pattern, *junit)
+        PB_TRY(collect(&found, job, junit, pattern->text));
+    found.read = true;
+    PB_AUTO_FREE size_t *matched = pb_alloc(junit->count * sizeof *matched);
+    PB_EACH (command, *commands)
+        PB_TRY(run_command(job, built, *command, &found, matched));
+    PB_EACH (pattern, *junit)
+        if (!matched[pattern - junit->items] || !found.results.cases)
+            return pb_fail("the tests wrote no %s %s, which no budget covers",
+                           matched[pattern - junit->items] ? "test case into" : "JUnit XML at",
+                           pattern->text);
+    return 0;
+}
+
+int pb_test_run_commands(pb_job *job, const pb_component_step *built, const pb_strings *commands)
+{
+    if (built->component->test.junit.count)
+        return run_and_collect(job, built, commands) < 0 ? pb_job_hint_log(job) : 0;
+    PB_EACH (command, *commands) {
+        int status = pb_script_try(&built->script, job, *command);
+        if (status)
+            return status < 0 ? -1 : pb_job_failure(job, "the test", status);
+    }
+    return 0;
+}

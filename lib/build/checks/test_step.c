@@ -1,0 +1,109 @@
+/* Runs a component's tests over its layer, and judges their results. */
+#include "build/checks/checks.h"
+
+#include "build/checks/test_budget.h"
+#include "build/checks/test_commands.h"
+#include "build/component/construction.h"
+#include "build/component/workspace.h"
+#include "build/gpu_access.h"
+#include "core/progress.h"
+
+static const pb_component_step *built_of(const pb_step *step)
+{
+    return ((const pb_check_step *)step->detail)->component->detail;
+}
+
+static int find_or_rebuild_tree(pb_step *step, pb_build_tree *tree)
+{
+    const pb_step *component = ((const pb_check_step *)step->detail)->component;
+    PB_TRY(pb_build_tree_open(tree, component));
+    if (!pb_build_tree_is_complete(tree)) {
+        pb_note("the build tree is gone, so it is built again");
+        PB_AUTO(pb_job) job = {0};
+        PB_TRY(pb_job_open(&job, step, &component->below));
+        PB_TRY(pb_construct(component, &job, tree, false));
+    }
+    tree->keep = true;
+    return 0;
+}
+
+static int run_tests(pb_step *step)
+{
+    const pb_check_step *self = step->detail;
+    const pb_component *component = built_of(step)->component;
+    bool in_tree = component->test.build_tree;
+    PB_AUTO(pb_build_tree) tree = {0};
+    if (in_tree && (!component->keep_at.text || component->system == PB_CMAKE))
+        PB_TRY(find_or_rebuild_tree(step, &tree));
+    PB_AUTO(pb_job) job = {0};
+    PB_TRY(pb_job_open(&job, step, &step->below));
+    if (tree.dir)
+        PB_TRY(pb_build_tree_share(&tree, &job, PB_SHARE_UNDER_OVERLAY));
+    if (!in_tree)
+        PB_TRY(pb_workspace_write(self->component, &job, false, false));
+    PB_TRY(pb_workspace_set_environment(self->component, &job, &self->env));
+    job.dir = pb_workspace_source(self->component, &job, in_tree);
+    pb_job_default(&job, "SOURCE_DIR", "%s", job.dir);
+    if (in_tree && component->system == PB_CMAKE)
+        job.dir = pb_workspace_objects(self->component, &job);
+    PB_TRY(pb_gpus_hand_over(&job));
+    return pb_test_run_commands(&job, built_of(step), &self->commands);
+}
+
+static int make(pb_step *step)
+{
+    return pb_gpus_take_turn(step, run_tests);
+}
+
+/* The tests are in the source, which may change while the layer stays. */
+static int describe(pb_step *step)
+{
+    pb_step_input(step, "the component's build", "%s",
+                  ((const pb_check_step *)step->detail)->component->key.text);
+    return 0;
+}
+
+static int fetch(pb_step *step)
+{
+    return pb_component_fetch(((const pb_check_step *)step->detail)->component);
+}
+
+json_t *pb_test_step_summary(const pb_step *step, const json_t *record)
+{
+    return pb_test_summary(&built_of(step)->component->test, json_object_get(record, "suites"),
+                           step->build->gpus);
+}
+
+/* Failed tests run again if the command is repeated as it was, and not for a changed rule. */
+static bool outdated(const pb_step *step, const json_t *record)
+{
+    PB_AUTO_JSON json_t *summary = pb_test_step_summary(step, record);
+    return pb_equal(pb_json_text(record, "failed_as"), pb_json_digest(summary).text);
+}
+
+static int accept_results(pb_step *step)
+{
+    PB_AUTO_JSON json_t *summary = pb_test_step_summary(step, step->record);
+    if (pb_test_judge(summary) < 0) {
+        pb_error *error = pb_error_take();
+        pb_json_set_text(step->record, "failed_as", pb_json_digest(summary).text);
+        pb_store_put_record(&step->build->store, &step->key, step->record);
+        pb_error_raise(error);
+        return step->log_path ? pb_hint("the whole log: %s", step->log_path) : -1;
+    }
+    int passed, failed, skipped, excluded, budget;
+    json_unpack(summary, "{s:i, s:i, s:i, s:i, s:i}", "passed", &passed, "failed", &failed,
+                "skipped", &skipped, "excluded", &excluded, "budget", &budget);
+    if (built_of(step)->component->test.junit.count && (failed || step->status == PB_BUILT))
+        pb_say("%s: %d passed, %d failed of a budget of %d, %d skipped, %d excluded", step->name,
+               passed, failed, budget, skipped, excluded);
+    return 0;
+}
+
+const pb_step_kind pb_test_kind = {describe,
+                                   make,
+                                   .fetch = fetch,
+                                   .accept = accept_results,
+                                   .outdated = outdated,
+                                   .release = pb_check_step_release,
+                                   .judges = true};

@@ -1,0 +1,100 @@
+#include "build/component/ccache.h"
+
+#include "build/component/component.h"
+
+static int masquerade(pb_job *job, const char *ccache, const char *compilers)
+{
+    PB_AUTO(pb_strings) names = pb_split(compilers, " ");
+    PB_EACH (name, names) {
+        PB_AUTO_FREE char *link = pb_format("%s/compilers/%s", job->sandbox.own, *name);
+        PB_TRY(pb_make_parent(link));
+        if (pb_job_has_program(job, *name) && symlink(ccache, link) < 0)
+            return pb_fail_errno("cannot make %s", link);
+    }
+    return 0;
+}
+
+/* Builds look for the toolkit above the compiler, and must not find our folder there. */
+static void name_toolkit(pb_job *job, const char *variable, const char *compiler)
+{
+    PB_AUTO_FREE char *path = pb_job_find_program(job, compiler);
+    PB_AUTO_FREE char *bin = pb_path_parent(path ?: "");
+    PB_AUTO_FREE char *home = pb_path_parent(bin);
+    if (path)
+        pb_job_default(job, variable, "%s", home);
+}
+
+/* ccache knows neither the variables from which nvcc and hipcc take flags, nor that every compiler
+ * in an image has the same time. So a script tells it who the compiler is. */
+static int identify_compilers(const pb_step *step, pb_job *job)
+{
+    PB_AUTO(pb_buffer) script = {0};
+    PB_EACH (lower, step->below)
+        if (!job->sandbox.on_host && (lower == step->below.items || pb_package_step_of(*lower)))
+            pb_buffer_printf(&script, "echo %s\n", (*lower)->id.text);
+    pb_buffer_printf(&script,
+                     "case ${1##*/} in *nvcc* | *hipcc* | *clang*)\n"
+                     "env | grep -E '^(NVCC_|HIPCC_|HIP_(CLANG|PATH|PLATFORM)|HCC_|CCC_)' | sort\n"
+                     "esac\ncksum <\"$1\"\n");
+    pb_job_default(job, "CCACHE_COMPILERCHECK", "/bin/sh %s %%compiler%%",
+                   pb_job_inside(job, "identify-compiler"));
+    return pb_file_put(job->sandbox.own, "identify-compiler", script.data);
+}
+
+static int route_compilers(pb_build_system system, pb_job *job, const char *ccache)
+{
+    for (const char *const *language = PB_ARGV("C", "CXX", "CUDA", "HIP"); *language; language++) {
+        PB_AUTO_FREE char *name = pb_format("CMAKE_%s_COMPILER_LAUNCHER", *language);
+        pb_job_default(job, name, "%s", ccache);
+    }
+    if (system == PB_CMAKE)
+        return 0;
+    PB_AUTO_FREE char *nvcc =
+        pb_format("%s/bin/nvcc", pb_env_get(&job->env, "CUDA_HOME") ?: "/usr/local/cuda");
+    PB_AUTO_FREE char *for_torch =
+        pb_env_get(&job->env, "CUDAARCHS")
+            ? pb_job_find_program(job, nvcc) ?: pb_job_find_program(job, "nvcc")
+            : pb_job_find_program(job, "hipcc") ?: pb_job_find_program(job, "/opt/rocm/bin/hipcc");
+    if (for_torch) {
+        pb_job_default(job, "PYTORCH_NVCC", "%s %s", ccache, for_torch);
+        pb_job_default(job, "TORCH_EXTENSION_SKIP_NVCC_GEN_DEPENDENCIES", "1");
+    }
+    name_toolkit(job, "CUDA_HOME", "nvcc");
+    name_toolkit(job, "ROCM_HOME", "hipcc");
+    PB_TRY(masquerade(
+        job, ccache,
+        "cc c++ gcc g++ clang clang++ nvcc hipcc amdclang++ "
+        "x86_64-linux-gnu-gcc x86_64-linux-gnu-g++ aarch64-linux-gnu-gcc aarch64-linux-gnu-g++"));
+    pb_job_prepend(job, "PATH", pb_job_inside(job, "compilers"));
+    return 0;
+}
+
+static const pb_component *component_of(const pb_step *step)
+{
+    return ((const pb_component_step *)step->detail)->component;
+}
+
+int pb_ccache_share(const pb_step *step, pb_job *job)
+{
+    if (!component_of(step)->ccache || !pb_job_has_program(job, "ccache"))
+        return 0;
+    PB_AUTO_FREE char *dir = pb_store_ccache_path(&step->build->store, step->name);
+    PB_TRY(pb_make_directories(dir));
+    PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){"ccache", dir}));
+    pb_job_default(job, "CCACHE_DIR", "%s", pb_job_inside(job, "ccache"));
+    if (job->sandbox.on_host)
+        pb_job_default(job, "CCACHE_BASEDIR", "%s", pb_job_inside(job, "build"));
+    return identify_compilers(step, job);
+}
+
+int pb_ccache_route(const pb_step *step, pb_job *job)
+{
+    const pb_component *component = component_of(step);
+    PB_AUTO_FREE char *ccache = component->ccache ? pb_job_find_program(job, "ccache") : NULL;
+    if (!ccache)
+        return component->ccache > 0
+                   ? pb_fail("`ccache: true` needs ccache; add it under build_packages")
+                   : 0;
+    PB_TRY(pb_ccache_share(step, job));
+    return route_compilers(component->system, job, ccache);
+}

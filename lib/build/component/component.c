@@ -1,0 +1,188 @@
+#include "build/component/component.h"
+
+#include "build/checks/checks.h"
+#include "build/component/build_system.h"
+#include "build/component/construction.h"
+#include "build/component/proof.h"
+#include "build/environment.h"
+#include "build/remote/shared_cache.h"
+#include "build/secrets.h"
+#include "core/progress.h"
+#include "source/url.h"
+
+static void pb_component_step_release(pb_component_step *self)
+{
+    pb_arch_list_release(&self->arch);
+    pb_strings_release(&self->env);
+    pb_script_release(&self->script);
+    pb_strings_release(&self->options);
+}
+
+void pb_component_release(void *detail)
+{
+    pb_component_step_release(detail);
+}
+
+int pb_component_describe(pb_step *step)
+{
+    return pb_sources_describe(&((pb_component_step *)step->detail)->sources, step);
+}
+
+int pb_component_fetch(pb_step *step)
+{
+    return pb_sources_fetch(&((pb_component_step *)step->detail)->sources, step->build);
+}
+
+int pb_component_hint_how_to_enter(const pb_step *step)
+{
+    if (pb_build_is_on_host(step->build))
+        return -1;
+    const pb_build_options *options = step->build->options;
+    PB_AUTO(pb_strings) words = {0};
+    pb_strings_extend(&words, PB_ARGV("primusbuild", "run", "--recipe", options->recipe));
+    PB_EACH (set, options->sets)
+        pb_strings_extend(&words, PB_ARGV("--set", *set));
+    if (options->arch)
+        pb_strings_extend(&words, PB_ARGV("--arch", options->arch));
+    if (options->cache_dir)
+        pb_strings_extend(&words, PB_ARGV("--cache-dir", options->cache_dir));
+    pb_strings_extend(&words, PB_ARGV("--step", step->name, "--", "sh"));
+    PB_EACH (word, words) {
+        PB_AUTO_FREE char *plain = *word;
+        size_t name = strcspn(plain, "=") + (strchr(plain, '=') != NULL);
+        PB_AUTO_FREE char *value = pb_url_redact(plain + name);
+        PB_AUTO_FREE char *shown = pb_format("%.*s%s", (int)name, plain, value);
+        *word = pb_shell_quote(shown);
+    }
+    PB_AUTO_FREE char *command = pb_strings_join(&words, " ");
+    return pb_hint("to open its environment: %s", command);
+}
+
+static int build_layer(pb_step *step)
+{
+    const pb_component *component = ((pb_component_step *)step->detail)->component;
+    PB_AUTO(pb_build_tree) tree = {0};
+    PB_AUTO(pb_job) job = {0};
+    PB_TRY(pb_job_open(&job, step, &step->below));
+    pb_shared_cache_fetch_compilers(step);
+    int result = pb_construct(step, &job, &tree, true);
+    /* What a failed build has compiled is worth as much. */
+    pb_error *error = pb_error_take();
+    pb_shared_cache_publish_compilers(step);
+    pb_error_raise(error);
+    PB_TRY(result ?: pb_secrets_check_layer(&job));
+    PB_TRY(pb_job_commit(&job, &(pb_layer_rules){.component = true, .owner = component->owner}));
+    tree.keep = component->test.build_tree;
+    return 0;
+}
+
+static int make(pb_step *step)
+{
+    const pb_component *component = ((pb_component_step *)step->detail)->component;
+    if (!component->sources.count && !component->pre.count && !component->run.count &&
+        !component->post.count && !component->keep_at.text && !component->remove.apt.count &&
+        !component->remove.pip.count)
+        return 0;
+    PB_TRY(build_layer(step));
+    if (json_object_get(step->record, "layer"))
+        return 0;
+    if (component->system)
+        pb_warn("it installed nothing; a build that installs while it compiles goes under run");
+    else if (component->run.count)
+        pb_warn("it changed nothing in the image; install under $PREFIX, or set keep_at");
+    return 0;
+}
+
+static int expand(pb_component_step *self, pb_step *step)
+{
+    const pb_build *build = step->build;
+    const pb_component *component = self->component;
+    PB_TRY(pb_component_arch(build, component, &self->arch));
+    self->env = pb_environment_for_steps(build);
+    pb_arch_list_export(&self->arch, &self->env);
+    PB_TRY(pb_environment_apply(build, &self->arch, &build->recipe->build_env, &self->env));
+    PB_TRY(pb_environment_apply_exports(build, &component->needs, &self->env));
+    PB_TRY(pb_environment_apply(build, &self->arch, &component->env, &self->env));
+    pb_step_input_env(step, &self->env);
+    PB_TRY(pb_build_system_describe(self, step));
+    return pb_script_describe(&self->script, component, &self->arch, step);
+}
+
+int pb_component_check(pb_build *build, const pb_component *component)
+{
+    PB_AUTO_FREE char *kept = pb_path_inside(component->keep_at.text ?: "/opt");
+    PB_AUTO(pb_strings) mounted = pb_split("tmp proc sys dev" PB_INSIDE, " /");
+    kept[strcspn(kept, "/")] = '\0';
+    if (!*kept || pb_strings_has(&mounted, kept))
+        return pb_fail_at(component->keep_at.at,
+                          "/%s cannot keep a source; choose a folder such as /opt/%s", kept,
+                          component->name.text);
+    PB_AUTO_JSON json_t *unused = json_object();
+    PB_AUTO(pb_component_step) trial = {component};
+    pb_step step = {build, .detail = &trial, .inputs = unused};
+    PB_TRY(expand(&trial, &step));
+    return pb_checks_validate(&step);
+}
+
+static int add_packages(pb_build *build, const pb_component *component, pb_package_chain *chain)
+{
+    const char *name = component->name.text;
+    for (size_t i = 0; i <= component->needs.count; i++) {
+        const pb_component *other =
+            i < component->needs.count ? component->needs.items[i] : component;
+        const char *label = pb_build_text(build, "%s:packages-of-%s", name, other->name.text);
+        PB_TRY(pb_packages_add(build, chain,
+                               &(pb_package_order){&other->packages, other->name.text, label}));
+    }
+    const char *label = pb_build_text(build, "%s:build_packages", name);
+    return pb_packages_add(build, chain,
+                           &(pb_package_order){&component->build_packages, name, label});
+}
+
+static void describe_settings(const pb_component *component, pb_step *step)
+{
+    pb_step_input(step, "its name", "%s", step->name);
+    pb_step_input(step, "the owner", "%u:%u", component->owner.uid, component->owner.gid);
+    pb_step_input(step, "subdir", "%s", component->subdir.text ?: "");
+    pb_step_input(step, "keep_at", "%s", component->keep_at.text ?: "");
+    if (!component->ccache)
+        pb_step_input(step, "ccache", "false");
+    if (component->resume)
+        pb_step_input(step, "resume", "true");
+    PB_EACH (id, component->secrets)
+        pb_step_input(step, pb_build_text(step->build, "the secret %s", id->text), "true");
+    pb_step_input(step, "network", "%s", component->network ? "true" : "false");
+    PB_AUTO(pb_buffer) removed = {0};
+    PB_EACH (name, component->remove.apt)
+        pb_buffer_printf(&removed, "apt:%s ", name->text);
+    PB_EACH (name, component->remove.pip)
+        pb_buffer_printf(&removed, "pip:%s ", name->text);
+    pb_step_input(step, "remove", "%s", pb_buffer_text(&removed));
+}
+
+int pb_component_add_as(pb_build *build, const pb_source_set *sources, const pb_step_kind *kind,
+                        const pb_steps *below)
+{
+    const pb_component *component = sources->component;
+    pb_step *step = pb_step_new(build, component->name.text, kind, below, true);
+    pb_component_step *self = step->detail = PB_POOL_NEW(build->pool, pb_component_step);
+    *self = (pb_component_step){component, *sources};
+    PB_PUSH(build->components, step);
+    describe_settings(component, step);
+    return expand(self, step);
+}
+
+int pb_component_add(pb_build *build, const pb_source_set *sources, const pb_package_chain *tools)
+{
+    static const pb_step_kind kind = {pb_component_describe,       make,
+                                      .fetch = pb_component_fetch, .enter = pb_construction_enter,
+                                      .accept = pb_proof_accept,   .release = pb_component_release};
+    const pb_component *component = sources->component;
+    PB_AUTO(pb_package_chain) chain = pb_package_chain_copy(tools);
+    PB_TRY(add_packages(build, component, &chain));
+    if (pb_packages_check_versions(build, &chain) < 0)
+        return pb_error_attribute(component->name.text);
+    PB_EACH (need, component->needs)
+        PB_PUSH(chain.steps, build->components.items[(*need)->index]);
+    return pb_component_add_as(build, sources, &kind, &chain.steps);
+}

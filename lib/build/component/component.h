@@ -1,0 +1,30 @@
+/* The step that builds one component into one layer. */
+#pragma once
+
+#include "build/component/script.h"
+#include "build/component/sources.h"
+#include "build/packages/packages.h"
+
+typedef struct {
+    const pb_component *component;
+    pb_source_set sources;
+    pb_arch_list arch;
+    pb_strings env;
+    pb_script script;
+    pb_strings options; /* of its build system, as arguments */
+} pb_component_step;
+
+/* `tools` is the chain that every component builds on. Those that it needs must be added first. */
+int pb_component_add(pb_build *build, const pb_source_set *sources, const pb_package_chain *tools);
+/* Finds the faults in a component's templates and arch list, which must not wait for packages. */
+int pb_component_check(pb_build *build, const pb_component *component);
+
+/* For a step of another `kind` that builds a component. It takes these three as its own. */
+int pb_component_add_as(pb_build *build, const pb_source_set *sources, const pb_step_kind *kind,
+                        const pb_steps *below);
+int pb_component_describe(pb_step *step);
+int pb_component_fetch(pb_step *step);
+void pb_component_release(void *detail);
+
+/* Adds to the pending error the command that opens the component's environment. */
+int pb_component_hint_how_to_enter(const pb_step *step);

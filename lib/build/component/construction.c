@@ -1,0 +1,119 @@
+#include "build/component/construction.h"
+
+#include "build/component/build_system.h"
+#include "build/component/ccache.h"
+#include "build/component/compiler_probe.h"
+#include "build/component/workspace.h"
+#include "build/secrets.h"
+#include "core/progress.h"
+
+static int remove_packages(pb_job *job, const char *command, const pb_texts *names)
+{
+    PB_AUTO(pb_strings) argv = pb_split(command, " ");
+    PB_EACH (name, *names)
+        pb_strings_add(&argv, name->text);
+    PB_AUTO(pb_buffer) output = {0};
+    job->capture = &output;
+    int result = names->count ? pb_job_run(job, "remove", (const char *const *)argv.items) : 0;
+    job->capture = NULL;
+    PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
+    PB_EACH (line, lines)
+        if (strstr(*line, "is not installed") || strstr(*line, "isn't installed"))
+            pb_note("remove: %s", *line);
+    return result;
+}
+
+static int apply_removals(const pb_component *component, pb_job *job)
+{
+    if (job->sandbox.on_host)
+        return 0;
+    PB_TRY(remove_packages(job, "python3 -m pip uninstall --yes --", &component->remove.pip));
+    return remove_packages(job, "dpkg --purge --force-depends --", &component->remove.apt);
+}
+
+static int prepare(const pb_step *step, pb_job *job, bool for_a_person)
+{
+    const pb_component_step *self = step->detail;
+    if (!for_a_person || step->build->options->secrets.count)
+        PB_TRY(pb_secrets_hand_over(job, self->component));
+    PB_TRY(pb_workspace_write(step, job, true, for_a_person));
+    PB_TRY(pb_workspace_set_environment(step, job, &self->env));
+    PB_TRY(apply_removals(self->component, job));
+    return pb_ccache_share(step, job);
+}
+
+int pb_construction_enter(pb_step *step, pb_job *job)
+{
+    return prepare(step, job, true);
+}
+
+/* A build system's writes outside its tree are discarded, since a resumed build would lack them. */
+static int compile(const pb_step *step, pb_job *job, pb_build_tree *tree)
+{
+    const pb_component_step *self = step->detail;
+    bool known = self->component->system;
+    job->discard_changes = known && tree->resumable;
+    PB_TRY(pb_build_tree_resume(tree));
+    if (known && tree->resumed && pb_build_tree_is_complete(tree))
+        return 0;
+    if (known && (!tree->resumed || tree->checkpoint.lost_configuration))
+        PB_TRY(pb_build_system_configure(step, job));
+    PB_TRY(pb_build_tree_watch(tree, job));
+    int result = known ? pb_build_system_compile(step, job)
+                       : pb_script_run(&self->script, job, PB_RUN, PB_RUN);
+    pb_build_tree_stop_watching(tree, job);
+    return result;
+}
+
+static int run_phases(const pb_step *step, pb_job *job, pb_build_tree *tree, bool install)
+{
+    const pb_component_step *self = step->detail;
+    const pb_component *component = self->component;
+    if (!component->system && !component->resume) {
+        PB_TRY(pb_compiler_probe(step, job));
+        PB_TRY(pb_ccache_route(step, job));
+        PB_TRY(pb_script_run(&self->script, job, PB_PRE, PB_POST));
+        return pb_build_tree_mark_complete(tree);
+    }
+    /* pre always runs on fresh source, for its variables and for what it does to the image. */
+    PB_TRY(pb_script_run(&self->script, job, PB_PRE, PB_PRE));
+    PB_TRY(pb_compiler_probe(step, job));
+    PB_TRY(pb_ccache_route(step, job));
+    PB_TRY(compile(step, job, tree));
+    job->discard_changes = false;
+    PB_TRY(pb_build_tree_mark_complete(tree));
+    if (!install)
+        return 0;
+    PB_TRY(pb_build_tree_share(tree, job, PB_SHARE_UNDER_OVERLAY));
+    if (component->system)
+        PB_TRY(pb_build_system_install(step, job));
+    return pb_script_run(&self->script, job, PB_POST, PB_POST);
+}
+
+static bool wanted_the_network(const char *log)
+{
+    return strcasestr(log, "name resolution") || strcasestr(log, "resolve host") ||
+           strcasestr(log, "failure resolving") || strcasestr(log, "Network is unreachable");
+}
+
+static int explain_failure(const pb_step *step, const pb_job *job, const pb_build_tree *tree)
+{
+    if (!job->network && !job->sandbox.on_host && wanted_the_network(pb_error_message()))
+        (void)pb_hint("a step has no network: add what it downloads as a source or a package, "
+                      "or set `network: true`");
+    if (strstr(pb_error_message(), "Killed signal") || strstr(pb_error_message(), "Error 137"))
+        (void)pb_hint("memory may have run out; a higher memory_per_job runs fewer jobs");
+    if (tree->keep)
+        (void)pb_hint("the same command goes on in this build tree; --no-resume starts clean");
+    return pb_component_hint_how_to_enter(step);
+}
+
+int pb_construct(const pb_step *step, pb_job *job, pb_build_tree *tree, bool install)
+{
+    if (!tree->dir)
+        PB_TRY(pb_build_tree_open(tree, step));
+    PB_TRY(pb_build_tree_start_afresh(tree));
+    PB_TRY(pb_build_tree_share(tree, job, PB_SHARE_WRITABLE));
+    PB_TRY(prepare(step, job, false));
+    return run_phases(step, job, tree, install) < 0 ? explain_failure(step, job, tree) : 0;
+}

@@ -1,0 +1,10 @@
+/* The order of a component's commands. */
+#pragma once
+
+#include "build/resume/build_tree.h"
+
+/* Runs them in an open job, and opens `tree` if it is not. Without `install`, a build that has a
+ * compile phase ends after it. */
+int pb_construct(const pb_step *component, pb_job *job, pb_build_tree *tree, bool install);
+/* Readies the job, on fresh source, for a person to run them. */
+int pb_construction_enter(pb_step *component, pb_job *job);

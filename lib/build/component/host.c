@@ -1,0 +1,157 @@
+#include "build/component/host.h"
+
+#include "build/component/component.h"
+#include "build/component/construction.h"
+#include "build/component/proof.h"
+#include "core/progress.h"
+#include "core/search_paths.h"
+#include "gpu/device_code.h"
+
+/* The user's variables that decide a build, and so enter its key. */
+static const char keyed_variables[] =
+    "PATH LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH PYTHONPATH CC CXX "
+    "FC "
+    "CPPFLAGS CFLAGS CXXFLAGS LDFLAGS CUDA_HOME CUDA_PATH CUDACXX ROCM_PATH HIPCXX";
+
+void pb_host_complete_environment(pb_job *job)
+{
+    PB_AUTO(pb_strings) keyed = pb_split(keyed_variables, " ");
+    for (char **entry = environ; *entry; entry++) {
+        PB_AUTO_FREE char *name = pb_copy_n(*entry, strcspn(*entry, "="));
+        if (!pb_strings_has(&keyed, name) && !pb_equal(name, "PWD") && getenv(name))
+            pb_job_default(job, name, "%s", getenv(name));
+    }
+    const char *prefix = job->step->build->recipe->prefix;
+    PB_AUTO(pb_strings) paths = pb_prefix_search_paths(prefix);
+    PB_EACH (entry, paths) {
+        char *relative = *entry, *name = strsep(&relative, "=");
+        PB_AUTO_FREE char *path = pb_path_join(prefix, relative);
+        pb_job_prepend(job, name, path);
+    }
+}
+
+static char *fingerprint(const struct stat *status)
+{
+    return S_ISDIR(status->st_mode)
+               ? pb_copy("folder")
+               : pb_format("%ju %jd %jd.%ld", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
+                           (intmax_t)status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
+}
+
+static bool outdated(const pb_step *step, const json_t *record)
+{
+    const char *relative;
+    json_t *stored;
+    json_object_foreach (json_object_get(json_object_get(record, "installed"), "files"), relative,
+                         stored) {
+        PB_AUTO_FREE char *path = pb_path_join(step->build->recipe->prefix, relative);
+        struct stat status;
+        PB_AUTO_FREE char *now = lstat(path, &status) == 0 ? fingerprint(&status) : NULL;
+        if (!pb_equal(now, json_string_value(stored)))
+            return true;
+    }
+    return step->build->options->no_resume;
+}
+
+static json_t *files_of(const pb_steps *steps)
+{
+    json_t *all = json_object();
+    PB_EACH (step, *steps)
+        json_object_update(all,
+                           json_object_get(json_object_get((*step)->record, "installed"), "files"));
+    return all;
+}
+
+static int remove_unless_listed(const pb_entry *entry, void *files)
+{
+    if (json_object_get(files, entry->path))
+        return 0;
+    return pb_tree_remove_at(entry->parent, entry->name) < 0 ? -1 : PB_WALK_SKIP;
+}
+
+int pb_host_prune(const pb_build *build, const pb_steps *steps)
+{
+    PB_AUTO_JSON json_t *files = files_of(steps);
+    PB_TRY(pb_make_directories(build->recipe->prefix));
+    return pb_tree_walk(build->recipe->prefix, remove_unless_listed, NULL, files);
+}
+
+typedef struct {
+    const json_t *before;
+    json_t *added;
+    pb_scan scan;
+} inventory;
+
+static int add_if_new(const pb_entry *entry, void *context)
+{
+    const inventory *self = context;
+    PB_AUTO_FREE char *now = fingerprint(&entry->status);
+    if (pb_equal(now, pb_json_text(self->before, entry->path)))
+        return 0;
+    if (json_object_set_new(self->added, entry->path, json_string(now)) < 0)
+        return pb_fail("the name of %s is not UTF-8; rename it under post", entry->path);
+    if (!S_ISREG(entry->status.st_mode))
+        return 0;
+    PB_AUTO_CLOSE int fd = pb_entry_open(entry);
+    PB_TRY(fd);
+    return pb_scan_file(&self->scan, fd, entry->path);
+}
+
+static int make(pb_step *step)
+{
+    const pb_component *component = ((const pb_component_step *)step->detail)->component;
+    PB_TRY(pb_host_prune(step->build, &step->below));
+    PB_AUTO(pb_build_tree) tree = {0};
+    PB_AUTO(pb_job) job = {0};
+    PB_TRY(pb_job_open(&job, step, &step->below));
+    PB_TRY(pb_construct(step, &job, &tree, true));
+    tree.keep = component->test.build_tree;
+    PB_AUTO_JSON json_t *before = files_of(&step->below);
+    json_t *installed = pb_json_member(step->record, "installed", json_object());
+    pb_json_set_text(installed, "key", step->key.text);
+    inventory self = {before,
+                      pb_json_member(installed, "files", json_object()),
+                      {pb_json_member(step->record, "device_code", json_array())}};
+    return pb_tree_walk(step->build->recipe->prefix, add_if_new, NULL, &self);
+}
+
+int pb_host_is_current(pb_build *build, bool *current)
+{
+    *current = true;
+    for (size_t i = 0; *current && i < build->components.count; i++) {
+        PB_TRY(pb_step_look_up(build->components.items[i]));
+        *current = build->components.items[i]->status == PB_CACHED;
+    }
+    return 0;
+}
+
+/* A module of an earlier install may be loaded, and the build must not see that. */
+static char *without_own_paths(const char *value, const char *installed)
+{
+    PB_AUTO(pb_strings) parts = pb_split(value, ":");
+    PB_AUTO(pb_strings) kept = {0};
+    PB_EACH (part, parts)
+        if (!pb_path_within(*part, installed))
+            pb_strings_add(&kept, *part);
+    return kept.count == parts.count ? pb_copy(value) : pb_strings_join(&kept, ":");
+}
+
+int pb_host_add_steps(pb_build *build, const pb_source_sets *sources)
+{
+    static const pb_step_kind kind = {pb_component_describe,       make,
+                                      .fetch = pb_component_fetch, .accept = pb_proof_accept,
+                                      .outdated = outdated,        .release = pb_component_release};
+    PB_AUTO(pb_strings) names = pb_split(keyed_variables, " ");
+    PB_EACH (name, names) {
+        PB_AUTO_FREE char *value =
+            without_own_paths(getenv(*name) ?: "", build->options->installed_at);
+        if (*value)
+            pb_env_set(&build->base_env, *name, value);
+    }
+    pb_strings_add(&build->own_files, build->options->installed_at);
+    PB_EACH (set, *sources) {
+        PB_TRY(pb_component_check(build, set->component));
+        PB_TRY(pb_component_add_as(build, set, &kind, &build->components));
+    }
+    return 0;
+}

@@ -1,0 +1,47 @@
+#include "build/component/parallelism.h"
+
+#include "build/component/component.h"
+#include "core/process.h"
+
+#define GPU_JOB_BYTES (2ULL << 30)
+#define HOST_JOB_BYTES (512ULL << 20)
+
+/* One step more than cores keeps them busy while a step waits, and evens out the last round. */
+int pb_parallel_steps(const pb_build *build)
+{
+    int cores = pb_core_count();
+    return build->options->jobs ?: cores + (pb_memory_limit() / GPU_JOB_BYTES > (uint64_t)cores);
+}
+
+/* Components that may build at the same time as this one share the machine with it. */
+static int count_sharers(const pb_step *step)
+{
+    int count = 1;
+    PB_EACH (other, step->build->components) {
+        bool waits = false;
+        PB_EACH (lower, (*other)->below)
+            waits |= *lower == step;
+        count += *other != step && !(*other)->settled && !waits;
+    }
+    return PB_MIN(count, pb_parallel_steps(step->build));
+}
+
+uint64_t pb_memory_per_job(const pb_step *step)
+{
+    const pb_component_step *self = step->detail;
+    return self->component->memory_per_job ?: self->arch.count ? GPU_JOB_BYTES : HOST_JOB_BYTES;
+}
+
+void pb_parallelism_set(const pb_step *step, pb_job *job)
+{
+    int sharers = count_sharers(step);
+    uint64_t by_cores = (pb_core_count() + sharers - 1) / sharers;
+    /* Not every cluster confines a job to its cores. */
+    const char *granted = pb_getenv("SLURM_CPUS_ON_NODE");
+    if (step->build->options->only_step && granted)
+        by_cores = PB_MIN(by_cores, strtoull(granted, NULL, 10));
+    uint64_t by_memory = pb_memory_limit() / sharers / pb_memory_per_job(step);
+    pb_job_default(job, "JOBS", "%ju", (uintmax_t)PB_MAX(PB_MIN(by_cores, by_memory), 1));
+    pb_job_default(job, "MAX_JOBS", "%s", pb_env_get(&job->env, "JOBS"));
+    pb_job_default(job, "CMAKE_BUILD_PARALLEL_LEVEL", "%s", pb_env_get(&job->env, "JOBS"));
+}

@@ -1,0 +1,77 @@
+#include "build/component/proof.h"
+
+#include "build/component/component.h"
+#include "core/progress.h"
+#include "gpu/device_code.h"
+#include "gpu/verdict.h"
+
+enum { FAULTS_SHOWN = 10 };
+
+int pb_proof_gather(pb_step *step, const char *root)
+{
+    pb_scan scan = {pb_json_member(step->record, "device_code", json_array()),
+                    pb_json_member(step->record, "libraries", json_object())};
+    return pb_scan_tree(&scan, root, "/");
+}
+
+static json_t *judge(const pb_step *step, const pb_arch_list *arch, bool allow_ptx)
+{
+    const pb_device_code_rules *given =
+        &((pb_component_step *)step->detail)->component->device_code;
+    PB_AUTO(pb_verdict_rules) rules = {arch, .allow_ptx = allow_ptx, given->required};
+    PB_EACH (pattern, given->ignore)
+        pb_strings_add(&rules.ignore, pattern->text);
+    return pb_verdict_new(json_object_get(step->record, "device_code"), &rules);
+}
+
+json_t *pb_proof_verdict(const pb_step *step)
+{
+    const pb_component_step *self = step->detail;
+    return judge(step, &self->arch, self->component->device_code.allow_ptx);
+}
+
+bool pb_proof_serves(const pb_step *step, pb_arch arch, bool allow_ptx)
+{
+    PB_AUTO_JSON json_t *verdict = judge(step, &(pb_arch_list){&arch, 1}, allow_ptx);
+    return json_is_true(json_object_get(verdict, "ok"));
+}
+
+static int hint_cure(const pb_component_step *self)
+{
+    PB_AUTO(pb_strings) given = {0};
+    for (const char *const *name = PB_ARGV("PYTORCH_ROCM_ARCH", "TORCH_CUDA_ARCH_LIST"); *name;
+         name++)
+        if (pb_env_get(&self->env, *name))
+            pb_strings_addf(&given, "%s=%s", *name, pb_env_get(&self->env, *name));
+    PB_AUTO_FREE char *variables = pb_strings_join(&given, " and ");
+    if (!given.count)
+        return pb_hint("the build was given no arch; set gpu.arch");
+    return pb_hint("the build was given %s; if it reads another variable, set that under `env`\n"
+                   "if it is meant to be partial, narrow its `arch`, or list the file under "
+                   "`device_code: {ignore: [...]}`",
+                   variables);
+}
+
+int pb_proof_accept(pb_step *step)
+{
+    PB_AUTO_JSON json_t *verdict = pb_proof_verdict(step);
+    PB_AUTO(pb_strings) faults = {0};
+    pb_verdict_faults(verdict, &faults);
+    size_t files = json_array_size(json_object_get(verdict, "files"));
+    PB_JSON_EACH (name, json_object_get(verdict, "unchecked"))
+        if (step->status == PB_BUILT)
+            pb_say("%s: warning: Intel code is not read, so %s is not checked", step->name,
+                   json_string_value(name));
+    if (!faults.count) {
+        if (files && step->status == PB_BUILT && json_array_size(json_object_get(verdict, "arch")))
+            pb_say("%s: verified the device code of %zu file%s", step->name, files,
+                   files > 1 ? "s" : "");
+        return 0;
+    }
+    (void)pb_fail("%s", faults.items[0]);
+    for (size_t i = 1; i < PB_MIN(faults.count, FAULTS_SHOWN); i++)
+        (void)pb_hint("%s", faults.items[i]);
+    if (faults.count > FAULTS_SHOWN)
+        (void)pb_hint("and %zu more, which --report lists", faults.count - FAULTS_SHOWN);
+    return hint_cure(step->detail);
+}

@@ -1,0 +1,113 @@
+#include "build/component/script.h"
+
+#include "build/environment.h"
+
+int pb_commands_describe(const pb_texts *texts, const pb_arch_list *arch, pb_step *step,
+                         const char *name, pb_strings *commands)
+{
+    PB_EACH (text, *texts) {
+        char *command;
+        PB_TRY(pb_environment_expand(step->build, arch, *text, &command));
+        pb_strings_take(commands, command);
+    }
+    PB_AUTO_JSON json_t *all = pb_json_from_strings(commands);
+    if (commands->count)
+        pb_step_input(step, name, "%s", pb_json_digest(all).text);
+    return 0;
+}
+
+int pb_script_describe(pb_script *script, const pb_component *component, const pb_arch_list *arch,
+                       pb_step *step)
+{
+    static const char *const names[] = {"the pre script", "the run script", PB_POST_INPUT};
+    const pb_texts *phases[] = {&component->pre, &component->run, &component->post};
+    for (size_t i = 0; i < PB_COUNT(phases); i++)
+        PB_TRY(pb_commands_describe(phases[i], arch, step, names[i], &script->phases[i]));
+    const pb_texts *shell =
+        component->shell.count ? &component->shell : &step->build->recipe->shell;
+    PB_EACH (word, *shell)
+        pb_strings_add(&script->shell, word->text);
+    return pb_commands_describe(&(pb_texts){0}, arch, step, "the shell", &script->shell);
+}
+
+void pb_script_release(pb_script *script)
+{
+    for (size_t i = 0; i < PB_COUNT(script->phases); i++)
+        pb_strings_release(&script->phases[i]);
+    pb_strings_release(&script->shell);
+}
+
+void pb_shell_await_command(pb_strings *shell)
+{
+    const char *last = shell->items[shell->count - 1];
+    if (*last != '-' || last[1] == '-' || !pb_ends_with(last, "c"))
+        pb_strings_add(shell, "-c");
+}
+
+int pb_script_try(const pb_script *script, pb_job *job, const char *command)
+{
+    PB_AUTO(pb_strings) argv = {0};
+    if (script->shell.count)
+        pb_strings_extend(&argv, (const char *const *)script->shell.items);
+    else if (pb_job_has_program(job, "bash"))
+        pb_strings_extend(&argv, PB_ARGV("bash", "-eo", "pipefail"));
+    else
+        pb_strings_extend(&argv, PB_ARGV(pb_job_has_program(job, "sh") ? "sh" : "/bin/sh", "-e"));
+    pb_shell_await_command(&argv);
+    pb_strings_add(&argv, command);
+    return pb_job_try(job, (const char *const *)argv.items);
+}
+
+static int run_text(const pb_script *script, pb_job *job, const char *text)
+{
+    int status = pb_script_try(script, job, text);
+    return status > 0 ? pb_job_failure(job, "the build", status) : status;
+}
+
+bool pb_is_posix_shell(const pb_strings *shell)
+{
+    PB_AUTO(pb_strings) shells = pb_split("sh bash dash ash ksh zsh", " ");
+    bool found = !shell->count;
+    PB_EACH (word, *shell)
+        found |= pb_strings_has(&shells, pb_path_name(*word));
+    return found;
+}
+
+static int adopt_environment(pb_job *job)
+{
+    PB_AUTO_FREE char *path = pb_path_join(job->sandbox.own, "environment");
+    PB_AUTO(pb_buffer) text = {0};
+    if (!pb_file_exists(path)) /* the script has left by `exit 0` */
+        return 0;
+    PB_TRY(pb_file_read(path, 16 << 20, &text));
+    pb_strings_release(&job->env);
+    for (const char *at = text.data; at < text.data + text.size; at += strlen(at) + 1)
+        if (!pb_after(at, "PWD=") && !pb_after(at, "_="))
+            pb_strings_add(&job->env, at);
+    return pb_tree_remove(path);
+}
+
+int pb_script_run(const pb_script *script, pb_job *job, pb_phase first, pb_phase last)
+{
+    PB_AUTO_FREE char *dir = pb_shell_quote(job->dir);
+    PB_AUTO(pb_buffer) text = {0};
+    bool posix = pb_is_posix_shell(&script->shell);
+    for (pb_phase phase = first; phase <= last; phase++)
+        PB_EACH (command, script->phases[phase]) {
+            if (!posix) {
+                PB_TRY(run_text(script, job, *command));
+                continue;
+            }
+            pb_buffer_printf(&text, "%s", text.size ? PB_STATUS_GUARD : "");
+            if (text.size && command == script->phases[phase].items)
+                pb_buffer_printf(&text, "cd %s\n", dir);
+            pb_buffer_printf(&text, "%s\n", *command);
+        }
+    if (!text.size)
+        return 0;
+    PB_AUTO_FREE char *environment = pb_shell_quote(pb_job_inside(job, "environment"));
+    if (last != PB_POST)
+        pb_buffer_printf(&text, "%scat /proc/self/environ >%s\n", PB_STATUS_GUARD, environment);
+    PB_TRY(run_text(script, job, text.data));
+    return adopt_environment(job);
+}

@@ -1,0 +1,86 @@
+#include "build/node/node_layers.h"
+
+#include "build/files/files.h"
+#include "build/node/node_record.h"
+#include "build/node/rebuild_kit.h"
+#include "core/process.h"
+#include "core/progress.h"
+
+static const char *own_file(const pb_build *build, const char *name)
+{
+    return pb_build_text(build, "%s/%s", build->options->data_dir, name);
+}
+
+/* The node's own program is the judge. */
+static int check_folder(const pb_build *build, pb_text place)
+{
+    if (!pb_file_exists(place.text))
+        return pb_fail_at(place.at, "there is no %s; a path is relative to the recipe%s",
+                          place.text,
+                          strncasecmp(pb_path_name(place.text), "default", strlen("default")) == 0
+                              ? "; did you mean default?"
+                              : "");
+    if (!pb_is_directory(place.text))
+        return pb_fail_at(place.at, "%s is a file; name the folder that holds the hooks",
+                          place.text);
+    PB_AUTO(pb_buffer) listing = {0};
+    PB_AUTO(pb_buffer) errors = {0};
+    int status = pb_process_run(
+        &(pb_command){PB_ARGV(own_file(build, "primusbuild-node"), "hook", "list",
+                              "--no-default-hooks", "--dir", place.text),
+                      PB_ARGV("PRIMUSBUILD_HOOK_FLAGS="), .output = &listing, .errors = &errors});
+    PB_TRY(status);
+    if (status)
+        return pb_fail_at(place.at, "a hook in %s would stop every job", place.text),
+               pb_hint("%s", pb_buffer_text(&errors));
+    if (errors.size)
+        pb_say("%s", pb_trim(errors.data));
+    return 0;
+}
+
+int pb_node_layers_check(const pb_build *build)
+{
+    PB_EACH (place, build->recipe->hooks)
+        if (place->text)
+            PB_TRY(check_folder(build, *place));
+    return 0;
+}
+
+static pb_file_entry entry_for(const char *from, const char *to, pb_position at)
+{
+    static pb_text compiled = {"__pycache__"};
+    return (pb_file_entry){{from, at}, {to, at}, {&compiled, 1}, .mode = -1};
+}
+
+/* The shipped hooks come first, so that a site's file of the same name replaces one. */
+static const pb_file_entries *list_files(const pb_build *build)
+{
+    const pb_texts *places = &build->recipe->hooks;
+    pb_position at = places->items[0].at;
+    pb_file_entries *files = PB_POOL_NEW(build->pool, pb_file_entries);
+    pb_pool_own_field(build->pool, &files->items);
+    PB_PUSH(*files, entry_for(own_file(build, "primusbuild-node"), PB_NODE_PROGRAM, at));
+    PB_PUSH(*files, entry_for(own_file(build, "NOTICE"), PB_NODE_DATA "/NOTICE", at));
+    PB_PUSH(*files, entry_for(own_file(build, "support"), PB_NODE_DATA "/support", at));
+    PB_EACH (place, *places)
+        if (!place->text)
+            PB_PUSH(*files, entry_for(own_file(build, "hooks"), PB_NODE_DATA "/hooks", place->at));
+    PB_EACH (place, *places)
+        if (place->text)
+            PB_PUSH(*files, entry_for(place->text, PB_NODE_DATA "/hooks", place->at));
+    return files;
+}
+
+int pb_node_layers_add(pb_build *build, const pb_steps *packages)
+{
+    if (!build->recipe->hooks.count)
+        return 0;
+    PB_EACH (component, build->components)
+        PB_TRY(pb_rebuild_kit_add(*component, packages));
+    PB_AUTO(pb_steps) below = {0};
+    pb_steps_extend(&below, packages);
+    pb_steps_extend(&below, &build->components);
+    pb_files *files;
+    PB_TRY(pb_files_add(build, "hooks:program", list_files(build), &below, &files));
+    return pb_node_record_add(build, &below);
+}

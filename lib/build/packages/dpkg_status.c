@@ -1,0 +1,79 @@
+#include "build/packages/dpkg_status.h"
+
+#include "sandbox/stack.h"
+
+#define STATUS_PATH "var/lib/dpkg/status"
+
+static char *field_of(const char *stanza, const char *name)
+{
+    PB_AUTO_FREE char *text = pb_format("\n%s", stanza);
+    PB_AUTO_FREE char *label = pb_format("\n%s: ", name);
+    const char *value = strstr(text, label);
+    value = value ? value + strlen(label) : "";
+    return pb_copy_n(value, strcspn(value, "\n"));
+}
+
+/* Adds each stanza under NAME:ARCHITECTURE. */
+static int read_stanzas(const pb_strings *stack, json_t *stanzas)
+{
+    PB_AUTO(pb_buffer) text = {0};
+    PB_TRY(pb_stack_read(stack, STATUS_PATH, &text));
+    for (const char *rest = pb_buffer_text(&text); *(rest += strspn(rest, "\n"));) {
+        const char *end = strstr(rest, "\n\n") ?: strchr(rest, '\0');
+        PB_AUTO_FREE char *stanza = pb_copy_n(rest, end - rest);
+        PB_AUTO_FREE char *name = field_of(stanza, "Package");
+        PB_AUTO_FREE char *architecture = field_of(stanza, "Architecture");
+        PB_AUTO_FREE char *key = pb_format("%s:%s", name, architecture);
+        if (json_object_set_new(stanzas, key, json_string(pb_trim(stanza))) < 0)
+            return pb_fail("/" STATUS_PATH ": the entry of %s is not UTF-8", name);
+        rest = end;
+    }
+    return 0;
+}
+
+int pb_dpkg_status_take_changes(const pb_sandbox *sandbox, json_t *record)
+{
+    PB_AUTO(pb_strings) stack = {0};
+    pb_strings_add(&stack, sandbox->upper);
+    PB_AUTO_FREE char *path = pb_stack_find(&stack, STATUS_PATH, NULL);
+    if (!path)
+        return 0;
+    PB_AUTO_JSON json_t *before = json_object();
+    PB_AUTO_JSON json_t *after = json_object();
+    PB_TRY(read_stanzas(&stack, after));
+    pb_strings_release(&stack);
+    pb_strings_extend(&stack, (const char *const *)sandbox->stack.items);
+    pb_strings_add(&stack, sandbox->injected);
+    PB_TRY(read_stanzas(&stack, before));
+    const char *key;
+    json_t *stanza;
+    json_object_foreach (before, key, stanza)
+        if (json_equal(stanza, json_object_get(after, key)))
+            json_object_del(after, key);
+        else if (!json_object_get(after, key))
+            json_object_set_new(after, key, json_null());
+    if (json_object_size(after))
+        json_object_set(record, "dpkg", after);
+    return pb_tree_remove(path);
+}
+
+int pb_dpkg_status_write(const pb_steps *steps, const pb_strings *stack, const char *root)
+{
+    PB_AUTO_JSON json_t *changes = json_object();
+    PB_EACH (step, *steps)
+        json_object_update(changes, json_object_get((*step)->record, "dpkg"));
+    if (!json_object_size(changes))
+        return 0;
+    PB_AUTO_JSON json_t *stanzas = json_object();
+    PB_TRY(read_stanzas(stack, stanzas));
+    json_object_update(stanzas, changes);
+    PB_AUTO(pb_strings) sorted = {0};
+    const char *key;
+    json_t *stanza;
+    json_object_foreach (stanzas, key, stanza)
+        if (json_is_string(stanza))
+            pb_strings_addf(&sorted, "%s\n\n", json_string_value(stanza));
+    pb_strings_sort(&sorted);
+    PB_AUTO_FREE char *text = pb_strings_join(&sorted, "");
+    return pb_file_put(root, STATUS_PATH, text);
+}

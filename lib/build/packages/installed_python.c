@@ -1,0 +1,64 @@
+#include "build/packages/installed_python.h"
+
+#include <ctype.h>
+
+/* A copy that an earlier folder shadows is left out. */
+static const char script[] =
+    "import glob, os, sys\n"
+    "first = {}\n"
+    "for folder in filter(None, sys.path):\n"
+    "    for path in sorted(glob.glob(glob.escape(folder) + '/*-*.dist-info')):\n"
+    "        first.setdefault(os.path.basename(path).split('-')[0].lower(), path)\n"
+    "for path in first.values():\n"
+    "    print('!', os.path.realpath(path))\n";
+
+int pb_installed_python_list(pb_step *step, const pb_strings *env, pb_strings *folders)
+{
+    bool any = false;
+    for (size_t i = 1; i < step->below.count; i++)
+        any |= json_is_true(json_object_get(step->below.items[i]->record, "python"));
+    if (!any)
+        return 0;
+    PB_AUTO(pb_job) job = {0};
+    PB_TRY(pb_job_open(&job, step, &step->below));
+    PB_EACH (variable, *env) {
+        PB_AUTO_FREE char *name = pb_copy_n(*variable, strcspn(*variable, "="));
+        pb_env_set(&job.env, name, *variable + strlen(name) + 1);
+    }
+    if (!pb_job_has_program(&job, "python3"))
+        return 0;
+    PB_AUTO(pb_buffer) output = {0};
+    job.capture = &output;
+    /* -s: a job's user is seldom root. */
+    PB_TRY(pb_job_run(&job, "the list of Python packages", PB_ARGV("python3", "-s", "-c", script)));
+    PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
+    PB_EACH (line, lines)
+        if (pb_after(*line, "! /"))
+            pb_strings_add(folders, *line + strlen("! /"));
+    return 0;
+}
+
+static bool has_written(const pb_step *owner, const char *folder)
+{
+    PB_EACH (tree, owner->trees) {
+        PB_AUTO_FREE char *path = pb_path_join(*tree, folder);
+        if (pb_is_directory(path))
+            return true;
+    }
+    return false;
+}
+
+void pb_installed_python_claim(const pb_step *owner, pb_strings *folders, json_t *entry)
+{
+    for (size_t i = folders->count; i--;) {
+        PB_AUTO_FREE char *folder = pb_copy(folders->items[i]);
+        if (!has_written(owner, folder))
+            continue;
+        pb_strings_remove(folders, folder);
+        *strrchr(folder, '.') = '\0';
+        char *version = (char *)pb_path_name(folder), *name = strsep(&version, "-");
+        for (char *c = name; *c; c++)
+            *c = isalnum((unsigned char)*c) ? (char)tolower(*c) : '_';
+        pb_json_set_text(pb_json_member(entry, "python", json_object()), name, version);
+    }
+}

@@ -1,0 +1,254 @@
+#include "build/packages/packages.h"
+
+#include "build/environment.h"
+#include "core/progress.h"
+#include "sandbox/ids.h"
+#include "sandbox/stack.h"
+
+pb_package_chain pb_package_chain_copy(const pb_package_chain *chain)
+{
+    pb_package_chain copy = {.pin_id = chain->pin_id};
+    pb_steps_extend(&copy.steps, &chain->steps);
+    return copy;
+}
+
+void pb_package_chain_release(pb_package_chain *chain)
+{
+    pb_steps_release(&chain->steps);
+}
+
+static void release(void *detail)
+{
+    pb_strings_release(&((pb_package_step *)detail)->files.logins);
+}
+
+static int fetch(pb_step *step)
+{
+    return pb_package_files_fetch(&pb_package_step_of(step)->files, step);
+}
+
+/* pip may compile, and apt never does. */
+static int apply_build_env(const pb_step *step, pb_strings *env)
+{
+    const pb_build *build = step->build;
+    if (((const pb_package_step *)step->detail)->manager != &pb_pip)
+        return 0;
+    return pb_environment_apply(build, &build->arch, &build->recipe->build_env, env);
+}
+
+static int open_job(pb_job *job, pb_step *step)
+{
+    PB_TRY(pb_job_open(job, step, &step->below));
+    return apply_build_env(step, &job->env);
+}
+
+static int make(pb_step *step)
+{
+    const pb_package_step *self = step->detail;
+    PB_AUTO(pb_job) job = {0};
+    PB_TRY(open_job(&job, step));
+    PB_AUTO(pb_strings) paths = {0};
+    PB_TRY(pb_package_files_place(&self->files, &job, &paths));
+    if (paths.count)
+        PB_TRY(self->manager->install(&job, &paths));
+    return pb_job_commit(&job, &(pb_layer_rules){0});
+}
+
+static const pb_step_kind kind = {.make = make, .fetch = fetch, .release = release};
+
+const pb_package_step *pb_package_step_of(const pb_step *step)
+{
+    return step->kind == &kind ? step->detail : NULL;
+}
+
+static char *request_line(const pb_package *package)
+{
+    const char *unless = package->unless.text;
+    return pb_format("%s%s%s", package->name.text, unless ? " unless " : "", unless ?: "");
+}
+
+/* Those of the outdated pin, except where the recipe now says something else; and under a build,
+ * those that ship. */
+static json_t *versions_to_keep(const pb_step *step)
+{
+    const pb_package_step *self = step->detail;
+    const json_t *previous = pb_lock_previous(step->build->lock, self->files.owner, step->name);
+    json_t *versions = json_object();
+    PB_JSON_EACH (package, json_object_get(previous, "packages"))
+        json_object_set(versions, pb_json_text(package, "name"),
+                        json_object_get(package, "version"));
+    PB_AUTO(pb_strings)
+    old_lines = pb_json_to_strings(json_object_get(json_object_get(previous, "for"), "packages"));
+    PB_EACH (package, *self->manager->packages(self->set)) {
+        PB_AUTO_FREE char *line = request_line(package);
+        PB_AUTO_FREE char *name = self->manager->package_name(package->name.text);
+        if (!pb_strings_has(&old_lines, line))
+            json_object_del(versions, name);
+    }
+    if (!step->ships)
+        json_object_update(versions,
+                           json_object_get(step->build->shipped_versions, self->manager->name));
+    return versions;
+}
+
+int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versions,
+                            int (*keep)(const pb_job *job, json_t *versions), pb_buffer *output)
+{
+    PB_TRY(keep(job, versions));
+    job->capture = output;
+    int status = pb_job_try(job, argv);
+    job->capture = NULL;
+    if (status <= 0 || !json_object_size(versions))
+        return status;
+    pb_buffer_release(output);
+    json_object_clear(versions);
+    status = pb_packages_try_keeping(job, argv, versions, keep, output);
+    if (status == 0)
+        pb_warn("the versions that were pinned before do not fit the new list, so all were chosen "
+                "afresh");
+    return status;
+}
+
+static int resolve(pb_step *step, json_t *list)
+{
+    const pb_package_step *self = step->detail;
+    PB_TRY(pb_build_require_online(step->build, step->name));
+    PB_AUTO(pb_job) job = {0};
+    PB_TRY(open_job(&job, step));
+    PB_AUTO(pb_strings) names = {0};
+    PB_EACH (package, *self->manager->packages(self->set))
+        if (!package->unless.text || !pb_stack_has(&job.sandbox.stack, package->unless.text))
+            pb_strings_add(&names, package->name.text);
+    if (!names.count)
+        return 0;
+    PB_AUTO(pb_task) task;
+    pb_task_begin(&task, step->name, "choosing versions");
+    pb_task_announce(&task);
+    PB_TRY(pb_job_connect(&job));
+    PB_AUTO_JSON json_t *versions = versions_to_keep(step);
+    if (self->manager->resolve(&job, &names, versions, list) < 0)
+        return pb_hint_place(self->manager->packages(self->set)->items[0].name.at);
+    return 0;
+}
+
+static int find_pin(pb_step *step, const pb_digest *over, const json_t **pin)
+{
+    const pb_package_step *self = step->detail;
+    pb_build *build = step->build;
+    PB_AUTO(pb_strings) lines = {0};
+    PB_EACH (package, *self->manager->packages(self->set))
+        pb_strings_take(&lines, request_line(package));
+    pb_strings_sort(&lines);
+    PB_AUTO_JSON json_t *request = json_pack("{s:s, s:s, s:o}", "kind", step->name, "over",
+                                             over->text, "packages", pb_json_from_strings(&lines));
+    PB_TRY(self->manager->describe(step, request));
+    PB_TRY(pb_lock_find(build->lock, self->files.owner, request, pin));
+    if (*pin || build->options->dry)
+        return 0;
+    PB_AUTO_JSON json_t *list = json_array();
+    PB_TRY(resolve(step, list));
+    *pin =
+        pb_lock_add(build->lock, self->files.owner, request, json_pack("{s:O}", "packages", list));
+    return 0;
+}
+
+static void add_those_with_a_version(const pb_package_step *self, json_t *names)
+{
+    PB_EACH (package, *self->manager->packages(self->set)) {
+        PB_AUTO_FREE char *name = self->manager->package_name(package->name.text);
+        if (strpbrk(package->name.text, "=<>"))
+            json_object_set_new(names, name, json_true());
+    }
+}
+
+static void note_shipped_versions(const pb_step *step)
+{
+    const pb_package_step *self = step->detail;
+    json_t *shipped =
+        pb_json_member(step->build->shipped_versions, self->manager->name, json_object());
+    PB_JSON_EACH (package, self->files.list)
+        pb_json_set_text(shipped, pb_json_text(package, "name"), pb_json_text(package, "version"));
+}
+
+int pb_packages_check_versions(const pb_build *build, const pb_package_chain *chain)
+{
+    PB_AUTO_JSON json_t *covered = json_object();
+    for (size_t i = chain->steps.count; *chain->pin_id.text && i--;) {
+        const pb_package_step *self = pb_package_step_of(chain->steps.items[i]);
+        if (!self)
+            continue;
+        const json_t *shipped = json_object_get(build->shipped_versions, self->manager->name);
+        json_t *above = pb_json_member(covered, self->manager->name, json_object());
+        if (strstr(chain->steps.items[i]->name, "build_packages:"))
+            add_those_with_a_version(self, above);
+        PB_JSON_EACH (package, self->files.list) {
+            const char *name = pb_json_text(package, "name"),
+                       *version = pb_json_text(package, "version");
+            const char *other = pb_json_text(shipped, name) ?: version;
+            if (!json_object_get(above, name) && !pb_equal(other, version))
+                return pb_fail("this would build with %s %s, and the image ships %s", name, version,
+                               other),
+                       pb_hint(
+                           "move all pins together with `primusbuild lock --update`, ask for one "
+                           "version in both places,\nor, if this is meant, name the version under "
+                           "build_packages");
+            json_object_set_new(above, name, json_true());
+        }
+    }
+    return 0;
+}
+
+static pb_step *find_twin(const pb_build *build, const pb_package_chain *chain,
+                          const pb_package_set *set, const pb_package_manager *manager)
+{
+    PB_EACH (step, build->steps) {
+        const pb_package_step *other = pb_package_step_of(*step);
+        const pb_steps *below = &(*step)->below;
+        if (other && other->set == set && other->manager == manager &&
+            below->count == chain->steps.count &&
+            below->items[below->count - 1] == chain->steps.items[below->count - 1])
+            return *step;
+    }
+    return NULL;
+}
+
+static int add_step(pb_build *build, pb_package_chain *chain, const pb_package_order *order,
+                    const pb_package_manager *manager, pb_step **result)
+{
+    const char *name = pb_build_text(build, "%s:%s", order->label, manager->name);
+    pb_step *step = *result = pb_step_new(build, name, &kind, &chain->steps, order->ships);
+    pb_package_step *self = step->detail = PB_POOL_NEW(build->pool, pb_package_step);
+    *self = (pb_package_step){manager, order->set, {order->owner}};
+    pb_step_input(step, "the id mode", "%s", pb_ids_mode());
+    pb_step_input(step, "its purpose", "%s", order->ships ? "shipping" : "building");
+    PB_AUTO(pb_strings) env = pb_environment_for_steps(build);
+    PB_TRY(apply_build_env(step, &env));
+    pb_step_input_env(step, &env);
+    const json_t *pin = NULL;
+    if (*chain->pin_id.text)
+        PB_TRY(find_pin(step, &chain->pin_id, &pin));
+    if ((step->unpinned = !pin))
+        return 0;
+    self->pin_id = chain->pin_id;
+    PB_TRY(pb_package_files_adopt(&self->files, pin, step, &self->pin_id));
+    if (step->ships)
+        note_shipped_versions(step);
+    return 0;
+}
+
+int pb_packages_add(pb_build *build, pb_package_chain *chain, const pb_package_order *order)
+{
+    static const pb_package_manager *const managers[] = {&pb_apt, &pb_pip};
+    for (size_t i = 0; i < PB_COUNT(managers); i++) {
+        if (!managers[i]->packages(order->set)->count)
+            continue;
+        pb_step *step = find_twin(build, chain, order->set, managers[i]);
+        if (!step && add_step(build, chain, order, managers[i], &step) < 0) {
+            step->status = *pb_error_message() ? PB_FAILED : PB_SKIPPED;
+            return pb_error_attribute(step->name);
+        }
+        PB_PUSH(chain->steps, step);
+        chain->pin_id = pb_package_step_of(step)->pin_id;
+    }
+    return 0;
+}

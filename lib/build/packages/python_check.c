@@ -1,0 +1,100 @@
+#include "build/packages/python_check.h"
+
+#include "build/packages/packages.h"
+#include "source/pypi.h"
+
+#define DOUBLED " is installed more than once"
+
+/* Prints one fault on each line, after "! ". An image without pip gets only the second half. */
+static const char script[] =
+    "import collections, importlib.metadata, re, subprocess, sys\n"
+    "check = subprocess.run([sys.executable, '-m', 'pip', 'check'], capture_output=True, "
+    "text=True)\n"
+    "for line in check.stdout.splitlines() if check.returncode else []:\n"
+    "    print('!', line)\n"
+    "copies = collections.defaultdict(set)\n"
+    "for one in importlib.metadata.distributions():\n"
+    "    name = re.sub(r'[-_.]+', '-', one.metadata.get('Name') or '').lower()\n"
+    "    if name:\n"
+    "        copies[name].add(f'{one.version} in {one.locate_file(\".\").resolve()}')\n"
+    "for name, places in sorted(copies.items()):\n"
+    "    if len(places) > 1:\n"
+    "        print('!', name + '" DOUBLED ":', ', '.join(sorted(places)))\n";
+
+/* Of the image that the first `count` steps below `finish` make. */
+static int list_faults(pb_step *finish, size_t count, pb_strings *faults)
+{
+    PB_AUTO(pb_job) job = {0};
+    PB_TRY(pb_job_open(&job, finish, &(pb_steps){finish->below.items, count}));
+    if (!pb_job_has_program(&job, "python3"))
+        return 0;
+    PB_AUTO(pb_buffer) output = {0};
+    job.capture = &output;
+    PB_TRY(pb_job_run(&job, "the check of Python packages", PB_ARGV("python3", "-c", script)));
+    PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
+    PB_EACH (line, lines)
+        if (pb_after(*line, "! "))
+            pb_strings_add(faults, *line + 2);
+    return 0;
+}
+
+static bool was_installed_without_deps(const pb_step *finish, const char *fault)
+{
+    PB_AUTO_FREE char *name = pb_pypi_normal_name(fault);
+    PB_EACH (step, finish->below) {
+        const pb_package_step *packages = pb_package_step_of(*step);
+        if (packages && packages->manager == &pb_pip && packages->set->pip_no_deps)
+            PB_JSON_EACH (package, packages->files.list)
+                if (pb_equal(pb_json_text(package, "name"), name))
+                    return true;
+    }
+    return false;
+}
+
+/* The part of a fault that stays when versions change. */
+static bool same_fault(const char *a, const char *b)
+{
+    const char *doubled = strstr(a, DOUBLED);
+    return doubled ? strncmp(a, b, doubled - a + strlen(DOUBLED)) == 0 : pb_equal(a, b);
+}
+
+static bool lists(const pb_strings *faults, const char *fault)
+{
+    PB_EACH (other, *faults)
+        if (same_fault(fault, *other))
+            return true;
+    return false;
+}
+
+int pb_python_check(pb_step *finish)
+{
+    size_t before_pip = 1, before_components = 1;
+    for (const pb_package_step *packages;
+         before_components < finish->below.count &&
+         (packages = pb_package_step_of(finish->below.items[before_components]));) {
+        before_pip += before_pip == before_components && packages->manager == &pb_apt;
+        before_components++;
+    }
+    PB_AUTO(pb_strings) faults = {0};
+    PB_TRY(list_faults(finish, finish->below.count, &faults));
+    if (!faults.count)
+        return 0;
+    /* pip shadows the system's copy of a package as a matter of course. */
+    PB_AUTO(pb_strings) old = {0};
+    PB_AUTO(pb_strings) shadowed = {0};
+    PB_TRY(list_faults(finish, before_pip, &old));
+    if (before_components > before_pip)
+        PB_TRY(list_faults(finish, before_components, &shadowed));
+    PB_AUTO(pb_buffer) fresh = {0};
+    PB_EACH (fault, faults) {
+        bool excused = strstr(*fault, DOUBLED) ? lists(&shadowed, *fault)
+                                               : was_installed_without_deps(finish, *fault);
+        if (!excused && !lists(&old, *fault))
+            pb_buffer_printf(&fresh, "%s\n", *fault);
+    }
+    if (!fresh.size)
+        return 0;
+    (void)pb_fail("the image's Python packages have faults that its base did not have:");
+    return pb_hint("%sadd what is missing under packages, and take out an old copy with `remove`",
+                   fresh.data);
+}

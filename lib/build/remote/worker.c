@@ -1,0 +1,92 @@
+#include "build/remote/worker.h"
+
+#include "sandbox/ids.h"
+
+#include <stddef.h>
+
+#define VARIABLE "PRIMUSBUILD_ORDER"
+#define FIELD(name)                                                                                \
+    {                                                                                              \
+#name, offsetof(pb_build_options, name)                                                    \
+    }
+#define AT(type, options, field) (*(type *)((char *)(options) + (field).offset))
+
+static const struct field {
+    const char *name;
+    size_t offset;
+} texts[] = {FIELD(recipe), FIELD(arch), FIELD(only_step), FIELD(only_key)},
+  lists[] = {FIELD(sets),    FIELD(cache_from), FIELD(cache_to),
+             FIELD(secrets), FIELD(hidden),     FIELD(distrusted)},
+  flags[] = {FIELD(offline), FIELD(skip_tls_check), FIELD(no_resume), FIELD(cache_compilers)};
+
+char *pb_worker_order(const pb_step *step)
+{
+    pb_build_options options = *step->build->options;
+    options.only_step = step->name;
+    options.only_key = step->key.text;
+    options.hidden = step->build->own_files;
+    PB_AUTO_JSON json_t *order = json_pack("{s:i}", "compression", options.compression);
+    for (size_t i = 0; i < PB_COUNT(texts); i++)
+        pb_json_set_text(order, texts[i].name, AT(const char *, &options, texts[i]));
+    for (size_t i = 0; i < PB_COUNT(lists); i++)
+        json_object_set_new(order, lists[i].name,
+                            pb_json_from_strings(&AT(pb_strings, &options, lists[i])));
+    for (size_t i = 0; i < PB_COUNT(flags); i++)
+        json_object_set_new(order, flags[i].name, json_boolean(AT(bool, &options, flags[i])));
+    PB_AUTO_FREE char *text = pb_json_compact(order);
+    return pb_format(VARIABLE "=%s", text);
+}
+
+/* The driver's cache may lie on shared storage, which cannot hold an overlay. */
+static int choose_cache(json_t *order)
+{
+    const char *top = pb_getenv("PRIMUSBUILD_NODE_DIR") ?: pb_getenv("SLURM_TMPDIR") ?: "/var/tmp";
+    PB_AUTO_FREE char *dir = pb_format("%s/primusbuild-%u-%s", top, pb_ids_outer_uid(),
+                                       pb_getenv("SLURMD_NODENAME") ?: "node");
+    struct stat status;
+    PB_TRY(pb_make_directories(top));
+    if ((mkdir(dir, 0700) < 0 && errno != EEXIST) || lstat(dir, &status) < 0)
+        return pb_fail_errno("cannot make %s", dir);
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        return pb_fail("%s is another user's; name a local folder in PRIMUSBUILD_NODE_DIR", dir);
+    pb_json_set_text(order, "cache_dir", dir);
+    return 0;
+}
+
+int pb_worker_read_order(pb_build_options *options, json_t **result)
+{
+    json_t *order = *result = json_loads(getenv(VARIABLE) ?: "", 0, NULL);
+    for (size_t i = 0; i < PB_COUNT(texts); i++)
+        AT(const char *, options, texts[i]) = pb_json_text(order, texts[i].name);
+    if (!options->recipe || !options->only_step)
+        return pb_fail_usage("a worker is started by `primusbuild image --executor slurm`");
+    for (size_t i = 0; i < PB_COUNT(lists); i++)
+        AT(pb_strings, options, lists[i]) =
+            pb_json_to_strings(json_object_get(order, lists[i].name));
+    for (size_t i = 0; i < PB_COUNT(flags); i++)
+        AT(bool, options, flags[i]) = json_is_true(json_object_get(order, flags[i].name));
+    options->compression = json_integer_value(json_object_get(order, "compression"));
+    options->lock.frozen = true;
+    options->jobs = 1;
+    PB_TRY(choose_cache(order));
+    options->cache_dir = pb_json_text(order, "cache_dir");
+    return 0;
+}
+
+int pb_worker_build(pb_build *build)
+{
+    pb_step *step = NULL;
+    PB_EACH (candidate, build->steps)
+        step = pb_equal((*candidate)->name, build->options->only_step) ? *candidate : step;
+    if (step) {
+        PB_EACH (lower, step->below)
+            PB_TRY(pb_step_identify(*lower));
+        PB_TRY(pb_step_look_up(step));
+    }
+    if (!step || !pb_equal(step->key.text, build->options->only_key))
+        return pb_fail("this node sees other inputs for %s than its driver did",
+                       build->options->only_step),
+               pb_hint("a file has changed since, or only one of the two has subordinate ids");
+    PB_TRY(pb_step_identify(step));
+    return step->is_published ? 0 : pb_fail("%s could not be published", step->name);
+}
