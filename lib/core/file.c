@@ -3,6 +3,8 @@
 #include <sys/file.h>
 #include <sys/sendfile.h>
 
+enum { STRETCH = 8 << 20 }; /* of a large file, for the kernel to handle at once */
+
 int pb_file_open(const char *path, int flags)
 {
     int fd = open(path, flags | O_CLOEXEC, 0666);
@@ -39,11 +41,21 @@ int pb_read_all(int fd, const char *path, size_t limit, pb_buffer *content)
     return size < 0 ? pb_fail_errno("cannot read %s", path) : 0;
 }
 
+/* Gigabytes that are read once would push the compilers out of memory, and each take a new page. */
+static void uncache_behind(int fd, ssize_t size)
+{
+    off_t end = lseek(fd, 0, SEEK_CUR);
+    if (size > 0 && end % STRETCH < size && end > STRETCH)
+        posix_fadvise(fd, 0, end - end % STRETCH, POSIX_FADV_DONTNEED);
+}
+
 ssize_t pb_read_growing(int fd, void *data, size_t room, const _Atomic bool *growing)
 {
     for (;; usleep(2000)) {
         bool may_grow = growing && *growing;
         ssize_t size = read(fd, data, room);
+        if (growing)
+            uncache_behind(fd, size);
         if (size || !may_grow)
             return size;
     }
@@ -79,8 +91,8 @@ int pb_write_all(int fd, const void *data, size_t size, const char *name)
 void pb_file_start_writeback(int fd, uint64_t offset, size_t size)
 {
     /* Whole stretches only: a page that is on its way out would hold up the next write. */
-    const uint64_t stretch = 8 << 20, start = offset - offset % stretch;
-    uint64_t length = (offset + size - start) / stretch * stretch;
+    uint64_t start = offset - offset % STRETCH,
+             length = (offset + size - start) / STRETCH * STRETCH;
     if (length)
         sync_file_range(fd, (off_t)start, (off_t)length, SYNC_FILE_RANGE_WRITE);
 }

@@ -13,7 +13,8 @@ bool pb_is_directory(const char *path);
 /* Refuses a file of more than `limit` bytes. */
 int pb_file_read(const char *path, size_t limit, pb_buffer *content);
 int pb_read_all(int fd, const char *path, size_t limit, pb_buffer *content);
-/* As read(), but it waits at the end of the file while `*growing`, which may be NULL. */
+/* As read(), but it waits at the end of the file while `*growing`, which may be NULL. If it is
+ * not, what has been read leaves the page cache. */
 ssize_t pb_read_growing(int fd, void *data, size_t room, const _Atomic bool *growing);
 /* Visits each whole line from `offset` on, and moves that past them. */
 void pb_file_each_line(int fd, off_t *offset, void (*visit)(const char *line, void *context),
