@@ -60,19 +60,26 @@ class Gated:
     def compiled(self):
         return [int(request["path"][1:]) for request in self.web.seen]
 
-    def kill_at_the_gate(self, before_the_kill=lambda: time.sleep(1)):
+    def kill_at_the_gate(self, before_the_kill=lambda: None, watched=True):
         """Every process dies at once, so that neither make nor the tool can clean up."""
         self.web.files[f"/{HELD}"] = b"wait"
         process = self.project.start("image", "--recipe", "app.yaml")
         wait_until(lambda: HELD in self.compiled or process.poll() is not None, "the gate")
-        before_the_kill()
         assert process.poll() is None, process.communicate()[1]
+        if watched:
+            self.wait_for_a_look()
+        before_the_kill()
         for child in sh("pgrep", "--parent", process.pid).split():
             os.kill(process.pid, signal.SIGSTOP)
             os.kill(int(child), signal.SIGKILL)
         process.kill()
         process.communicate()
         self.open()
+
+    def wait_for_a_look(self):
+        """The time of this file is that of the tool's last look at the build's processes."""
+        since, (tree,) = time.time() + 0.05, self.trees()
+        wait_until(lambda: (tree / "progress").stat().st_mtime > since, "a look at the build")
 
     def open(self):
         self.web.files[f"/{HELD}"] = b"go"
@@ -129,14 +136,14 @@ def test_no_resume_starts_clean(gated, builder):
 
 def test_run_starts_clean_unless_it_says_otherwise(gated, builder):
     gated.recipe("run", resume=False)
-    gated.kill_at_the_gate()
+    gated.kill_at_the_gate(watched=False)
     builder.digest()
     assert gated.compiled == list(range(COUNT))
 
 
 def test_a_make_that_cannot_be_watched_is_not_trusted(gated, builder):
     gated.recipe("run", run="env -u MAKEFLAGS make && make install")
-    gated.kill_at_the_gate()
+    gated.kill_at_the_gate(watched=False)
     builder.digest()
     assert HELD in gated.compiled
 

@@ -41,12 +41,19 @@ static bool is_on_disk(int fd)
     return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink;
 }
 
+/* A clone of the tool must not call dlsym, whose lock another thread may have held. */
 #define FAIL(type, name, parameters, arguments, condition)                                         \
+    static type(*real_##name) parameters;                                                          \
+    __attribute__((constructor)) static void find_##name(void)                                     \
+    {                                                                                              \
+        real_##name = dlsym(RTLD_NEXT, #name);                                                     \
+    }                                                                                              \
     type failing_##name parameters __asm__(#name);                                                 \
     type failing_##name parameters                                                                 \
     {                                                                                              \
-        __typeof__(failing_##name) *real = dlsym(RTLD_NEXT, #name);                                \
-        return (condition) ? -1 : real arguments;                                                  \
+        if (!real_##name)                                                                          \
+            find_##name();                                                                         \
+        return (condition) ? -1 : real_##name arguments;                                           \
     }
 
 /* clang-format off */
