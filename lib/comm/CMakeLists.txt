@@ -81,7 +81,7 @@ add_library(primuscomm-workload OBJECT selftest/workload.c)
 target_link_libraries(primuscomm-workload PUBLIC primuscomm m)
 
 # The build tree has the installed layout, so no build path is ever linked into the program.
-add_executable(primuscomm-selftest selftest/main.c selftest/bandwidth.c)
+add_executable(primuscomm-selftest selftest/main.c selftest/bandwidth.c selftest/cast.c)
 target_link_libraries(primuscomm-selftest PRIVATE primuscomm-workload)
 file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.c)
 add_executable(primuscomm-tool ${tool_sources} group/keyed_hash.c group/slurm.c)

@@ -24,7 +24,7 @@ typedef struct {
     int32_t blocks;
 } row_arguments;
 
-enum { FP8_GROUP = 128, FP8_GROUPS_PER_BLOCK = 16 };
+enum { FP8_GROUP = 128, FP8_GROUPS_PER_BLOCK = 64 };
 
 typedef struct {
     primuscomm_fp8_shape shape;

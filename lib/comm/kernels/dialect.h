@@ -49,6 +49,18 @@ DEVICE void block_barrier(void)
     __syncthreads();
 }
 
+#define LARGER_MAGNITUDE(so_far, value) fmaxf(so_far, fabsf(value))
+
+#if __CUDA_ARCH__ >= 890
+/* The bits of two fp8_from_float, in one instruction. */
+#define E4M3FN_PAIR(low, high)                                                                     \
+    ({                                                                                             \
+        uint16_t pair;                                                                             \
+        asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));         \
+        pair;                                                                                      \
+    })
+#endif
+
 #define SYSTEM_ACQUIRE() asm volatile("fence.acq_rel.sys;" ::: "memory")
 #define SYSTEM_RELEASE() asm volatile("fence.acq_rel.sys;" ::: "memory")
 #define PAUSE()
@@ -85,6 +97,12 @@ void block_barrier(void);
 #define SYSTEM_ADD_ONE(word) __atomic_fetch_add(word, 1, __ATOMIC_RELAXED)
 #define SYSTEM_SWAP_IF(word, old, value)                                                           \
     __atomic_compare_exchange_n(word, &(old), value, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)
+#endif
+
+/* A NaN is passed over. Unlike fmaxf on a CPU, this also holds for a signalling one. */
+#ifndef LARGER_MAGNITUDE
+#define LARGER_MAGNITUDE(so_far, value)                                                            \
+    (__builtin_fabsf(value) > (so_far) ? __builtin_fabsf(value) : (so_far))
 #endif
 
 #ifndef ROOMY_KERNEL

@@ -1,5 +1,6 @@
 /* primuscomm-selftest: does the installed library work on this machine? */
 #include "bandwidth.h"
+#include "cast.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -80,6 +81,10 @@ static bool check_gpu(primuscomm_device *cpu, bool required, bool quick)
     bool passed = true;
     for (int i = 0; i < EDGE_CASES && passed; i++)
         passed = check_shape(gpu, cpu, edge_cases[i], 0);
+    if (passed && !cast_matches(gpu, cpu)) {
+        puts("GPU: FAILED: the cast to FP8 differs from the reference");
+        passed = false;
+    }
     if (passed)
         passed = check_shape(gpu, cpu, quick ? quick_size : full_size, quick ? 1 : TIMED_REPEATS);
     if (passed)
