@@ -43,12 +43,12 @@ static bool is_on_disk(int fd)
 
 /* A clone of the tool must not call dlsym, whose lock another thread may have held. */
 #define FAIL(type, name, parameters, arguments, condition)                                         \
-    static type(*real_##name) parameters;                                                          \
+    type failing_##name parameters __asm__(#name);                                                 \
+    static __typeof__(failing_##name) *real_##name;                                                \
     __attribute__((constructor)) static void find_##name(void)                                     \
     {                                                                                              \
         real_##name = dlsym(RTLD_NEXT, #name);                                                     \
     }                                                                                              \
-    type failing_##name parameters __asm__(#name);                                                 \
     type failing_##name parameters                                                                 \
     {                                                                                              \
         if (!real_##name)                                                                          \
