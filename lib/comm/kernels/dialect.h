@@ -51,8 +51,8 @@ DEVICE void block_barrier(void)
 
 #define LARGER_MAGNITUDE(so_far, value) fmaxf(so_far, fabsf(value))
 
-#if __CUDA_ARCH__ >= 890
-/* The bits of two fp8_from_float, in one instruction. */
+/* The bits of two fp8_from_float, in one instruction. sm_89 has had it since CUDA 12.1. */
+#if __CUDA_ARCH__ >= (CUDART_VERSION >= 12010 ? 890 : 900)
 #define E4M3FN_PAIR(low, high)                                                                     \
     ({                                                                                             \
         uint16_t pair;                                                                             \
