@@ -5,6 +5,7 @@
 #include "build/files/file_places.h"
 #include "build/normal_form.h"
 #include "build/shared_libraries.h"
+#include "core/process.h"
 #include "core/threads.h"
 
 #include <fnmatch.h>
@@ -100,7 +101,9 @@ static int pack(packing *work, const pb_file_list *list)
         PB_TRY(pb_scratch_make(&work->tree, work->step->build->store.work.path)
                    ?: pb_layer_writer_unpack_too(writer, work->tree.path));
     PB_TRY(pb_file_list_write(list, writer, &work->guess_is_wrong));
+    double idle_since = pb_now();
     PB_TRY(pb_helper_join(&work->judge));
+    work->step->began += pb_now() - idle_since; /* that time is the base's */
     return work->guess_is_wrong ? -1 : pb_layer_writer_finish(writer, &work->layer);
 }
 
@@ -132,15 +135,21 @@ static int pack_beside_the_pull(packing *work)
     return pack(work, &work->list);
 }
 
+static int pack_after_the_pull(packing *work)
+{
+    PB_AUTO(pb_strings) stack = {0};
+    PB_TRY(pb_steps_unpack(&work->step->below, &stack));
+    work->step->began = pb_now();
+    return list_files(work) ?: pack(work, &work->list);
+}
+
 static int make(pb_step *step)
 {
     const files_step *self = step->detail;
     const pb_build *build = step->build;
     PB_AUTO(packing) work = {step};
-    if (self->looks_at_base && !pb_base_is_unpacked(build))
-        PB_TRY(pack_beside_the_pull(&work));
-    else
-        PB_TRY(list_files(&work) ?: pack(&work, &work.list));
+    bool guesses = self->looks_at_base && !pb_base_is_unpacked(build);
+    PB_TRY(guesses ? pack_beside_the_pull(&work) : pack_after_the_pull(&work));
     PB_EACH (file, *self->entries) {
         PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
         PB_TRY(pb_local_check(&local, build->store.memos,
