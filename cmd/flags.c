@@ -229,7 +229,7 @@ const pb_flag pb_flags[] = {
     {"no-tests", NULL, BUILDS | PB_PLAN, set_no_tests, "leave out the components' tests"},
     {"no-resume", NULL, BUILDS | PB_RUN, set_no_resume, "discard the build trees of earlier tries"},
     {"report", "FILE", BUILDS, add_report, "write a report as .md, .json or .html; repeatable"},
-    {"jobs", "N", RECIPES, set_jobs, "steps to build side by side (default: one for each core)"},
+    {"jobs", "N", RECIPES, set_jobs, "steps to build side by side (default: by cores and memory)"},
     {"cache-dir", "DIR", ALL | CACHES | PB_DOCTOR, set_cache_dir,
      "the cache (default: ~/.cache/primusbuild)"},
     {"compression", "KIND", IMAGES, set_compression, "gzip (the default) or zstd"},

@@ -25,7 +25,7 @@ typedef struct {
     bool on_slurm, cache_compilers, attests;
     pb_lock_policy lock;
     pb_compression compression;
-    int jobs; /* 0: one for each core */
+    int jobs; /* 0: by cores and memory */
     bool offline, skip_tls_check;
     bool gpus, no_resume, no_checks, no_tests;
     bool dry; /* pin nothing that needs a step to run, and leave the lock file alone */

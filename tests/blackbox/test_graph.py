@@ -89,6 +89,16 @@ def test_one_job_builds_one_at_a_time(project):
     assert project.stderr.index("a: built") < project.stderr.index("b: building")
 
 
+def test_no_more_steps_than_cores_run_when_memory_is_short(project):
+    cores = len(os.sched_getaffinity(0))
+    step = {"run": "sleep 1", "memory_per_job": "100000G"}
+    project.recipe("components: " + json.dumps({f"part{n}": step for n in range(cores + 1)}))
+    project.build()
+    events = [line for line in project.stderr.splitlines() if line.startswith("part")]
+    before_any_ends = "\n".join(events).partition(": built")[0]
+    assert 0 < before_any_ends.count(": building") <= cores
+
+
 def test_a_failure_skips_its_dependants_and_keeps_the_rest(project):
     project.recipe("""
         components:

@@ -9,8 +9,11 @@
 /* One step more than cores keeps them busy while a step waits, and evens out the last round. */
 int pb_parallel_steps(const pb_build *build)
 {
+    uint64_t largest = GPU_JOB_BYTES;
+    PB_EACH (component, build->components)
+        largest = PB_MAX(largest, pb_memory_per_job(*component));
     int cores = pb_core_count();
-    return build->options->jobs ?: cores + (pb_memory_limit() / GPU_JOB_BYTES > (uint64_t)cores);
+    return build->options->jobs ?: cores + (pb_memory_limit() / largest > (uint64_t)cores);
 }
 
 /* Components that may build at the same time as this one share the machine with it. */
