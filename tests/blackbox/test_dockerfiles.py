@@ -227,7 +227,7 @@ def test_buildah_builds_a_written_dockerfile_to_the_same_files(project, web, scr
 
 BUILD_FILES = {
     "cmake": {"CMakeLists.txt": "project(a C)\nadd_library(a SHARED a.c)\ninstall(TARGETS a)\n"},
-    "make": {"Makefile": "a:\ninstall:\n\tinstall a $(PREFIX)/bin\n"},
+    "make": {"Makefile": "a:\ninstall:\n\tinstall -D a $(PREFIX)/bin/a\n"},
     "autotools": {
         "configure.ac": "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\n: ${CFLAGS=-O2}\n"
         "AC_PROG_CC\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
