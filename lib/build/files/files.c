@@ -84,13 +84,11 @@ static void packing_release(packing *work)
     pb_scratch_release(&work->tree);
 }
 
-static int list_files(packing *work)
+static int list_files(packing *work, const pb_strings *stack)
 {
     const files_step *self = work->step->detail;
-    PB_AUTO(pb_strings) stack = {0};
-    PB_TRY(pb_steps_unpack(&work->step->below, &stack));
     return pb_file_list_make(&work->list, work->step->build, self->entries,
-                             self->looks_at_base ? &stack : NULL);
+                             self->looks_at_base ? stack : NULL);
 }
 
 static int pack(packing *work, const pb_file_list *list)
@@ -110,7 +108,9 @@ static int pack(packing *work, const pb_file_list *list)
 static int judge_guess(void *context)
 {
     packing *work = context;
-    work->is_listed = list_files(work) == 0;
+    PB_AUTO(pb_strings) stack = {0};
+    work->is_listed =
+        (pb_steps_unpack(&work->step->below, &stack) ?: list_files(work, &stack)) == 0;
     work->guess_is_wrong = !work->is_listed || !pb_file_lists_agree(&work->list, &work->guess);
     if (!work->guess_is_wrong)
         pb_file_list_release(&work->list);
@@ -140,7 +140,7 @@ static int pack_after_the_pull(packing *work)
     PB_AUTO(pb_strings) stack = {0};
     PB_TRY(pb_steps_unpack(&work->step->below, &stack));
     work->step->began = pb_now();
-    return list_files(work) ?: pack(work, &work->list);
+    return list_files(work, &stack) ?: pack(work, &work->list);
 }
 
 static int make(pb_step *step)
