@@ -216,8 +216,8 @@ const pb_flag pb_flags[] = {
      "(default: oci:NAME.oci:latest)"},
     {"step", "NAME", PB_RUN, set_step, "open this component's build environment, not the image"},
     {"update", "[NAME]", PB_LOCK, add_update,
-     "move the pins of NAME (a component, base, packages or\n"
-     "build_packages), or all pins; repeatable"},
+     "move the pin of NAME (a package, a component, base, packages\n"
+     "or build_packages), or all pins; repeatable"},
     {"set", "VAR=VALUE", RECIPES, add_variable, "override one of the recipe's vars; repeatable"},
     {"arch", "LIST", RECIPES, set_arch, "override gpu.arch, as in gfx942,gfx950"},
     {"arch", "LIST", PB_INIT, set_arch, "the archs to build for, as in gfx942,gfx950"},

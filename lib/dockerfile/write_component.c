@@ -3,8 +3,6 @@
 
 #include <ctype.h>
 
-#define WORD(text) pb_writing_word(self, text)
-
 #define LIST_FILES                                                                                 \
     "find / -xdev \\( -path /proc -o -path /sys -o -path /dev -o -path /run -o -path /tmp \\\n"    \
     "    -o -path /primusbuild -o -path /root/.cache -o -path /etc/hosts -o -path /etc/hostname "  \

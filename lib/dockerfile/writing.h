@@ -16,6 +16,7 @@ typedef struct {
 /* One word for a shell, in which only what the base sets is expanded. It lives as long as the
  * build. */
 const char *pb_writing_word(const pb_writing *self, const char *value);
+#define WORD(text) pb_writing_word(self, text)
 /* The same for ENV and LABEL; NULL, with the error set, for what they cannot hold. */
 const char *pb_writing_value(const pb_writing *self, const char *value);
 /* A JSON array of words. */

@@ -5,6 +5,8 @@ static int decode_patch(pb_recipe *recipe, const pb_yaml *node, pb_patch *patch)
 {
     static const pb_key keys[] = {
         {"file", pb_decode_host_path, offsetof(pb_patch, file)},
+        {"url", pb_decode_text, offsetof(pb_patch, url)},
+        {"subdir", pb_decode_inner_path, offsetof(pb_patch, subdir)},
         {"sha256", pb_decode_sha256, offsetof(pb_patch, sha256)},
         {"strip", pb_decode_count, offsetof(pb_patch, strip)},
         {0},
@@ -12,7 +14,9 @@ static int decode_patch(pb_recipe *recipe, const pb_yaml *node, pb_patch *patch)
     patch->strip = -1;
     PB_TRY(node->kind == PB_YAML_MAP ? pb_decode_map(recipe, node, keys, patch)
                                      : pb_decode_host_path(recipe, node, &patch->file));
-    return patch->file.text ? 0 : pb_fail_at(node->at, "a patch needs the key \"file\"");
+    if (!patch->file.text == !patch->url.text)
+        return pb_fail_at(node->at, "a patch needs the key \"file\" or \"url\", and not both");
+    return 0;
 }
 
 static int decode_patches(pb_recipe *recipe, const pb_yaml *node, void *field)
@@ -173,7 +177,8 @@ static int check_component(const pb_component *component)
                     component->remove.apt.count || component->remove.pip.count;
     bool only_declares = !component->sources.count &&
                          (component->packages.apt.count || component->packages.pip.count ||
-                          component->exports.count || component->check.count);
+                          component->packages.pip_requirements.count || component->exports.count ||
+                          component->check.count);
     if (!has_work && !only_declares)
         return pb_fail_at(name.at, "%s builds nothing; give it a build, or its commands under run",
                           name.text);

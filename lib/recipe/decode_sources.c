@@ -26,7 +26,8 @@ static int check_options(const pb_yaml *node, const char *kind)
     } options[] = {
         {"ref", "git"},           {"commit", "git"},         {"submodules", "git"},
         {"sparse", "git"},        {"sha256", "url or pypi"}, {"extract", "url or pypi"},
-        {"strip", "url or pypi"}, {"exclude", "path"},
+        {"strip", "url or pypi"}, {"exclude", "path"},       {"lfs", "git"},
+        {"keep_git", "git"},
     };
     for (size_t i = 0; i < PB_COUNT(options); i++) {
         const pb_yaml *value = pb_yaml_get(node, options[i].key);
@@ -53,6 +54,8 @@ static int decode_source(pb_recipe *recipe, const pb_yaml *node, pb_source *sour
         {"extract", pb_decode_choice, offsetof(pb_source, extract)},
         {"strip", pb_decode_count, offsetof(pb_source, strip)},
         {"submodules", pb_decode_choice, offsetof(pb_source, submodules)},
+        {"lfs", pb_decode_flag, offsetof(pb_source, lfs)},
+        {"keep_git", pb_decode_flag, offsetof(pb_source, keep_git)},
         {"sparse", decode_sparse, offsetof(pb_source, sparse)},
         {"exclude", pb_decode_texts, offsetof(pb_source, exclude)},
         {0},

@@ -87,6 +87,7 @@ static const pb_key recipe_keys[] = {
     {"gpu", decode_gpu},
     {"packages", pb_decode_package_set, offsetof(pb_recipe, packages)},
     {"build_packages", pb_decode_package_set, offsetof(pb_recipe, build_packages)},
+    {"pip_check", pb_decode_pip_check, offsetof(pb_recipe, pip_check)},
     {"components", pb_decode_components},
     {"files", decode_files},
     {"shell", pb_decode_shell, offsetof(pb_recipe, shell)},

@@ -27,17 +27,22 @@ typedef struct {
     uint32_t uid, gid;
 } pb_owner;
 
+#define PB_UNLESS_PYTHON "python:"
+
 typedef struct {
     pb_text name;
-    pb_text unless; /* a path; the package is left out where the image has it */
+    pb_text unless; /* a path, or python:MODULE; the package is left out where the image has it */
+    bool left_out;  /* by `when` */
 } pb_package;
 
 typedef PB_LIST(pb_package) pb_packages;
 
 typedef struct {
     pb_packages apt, pip;
-    pb_texts apt_sources, apt_keys;
+    pb_texts apt_sources, apt_keys, apt_suites;
+    pb_texts pip_requirements; /* host paths */
     pb_text pip_index;
+    pb_texts pip_extra_index; /* in order of trust */
     bool pip_no_deps;
 } pb_package_set;
 
@@ -50,11 +55,13 @@ typedef struct {
     int extract;      /* -1: if it is an archive */
     int strip;        /* -1: a lone top folder */
     int submodules;   /* -1: as 1 */
+    bool lfs, keep_git;
     pb_texts sparse, exclude;
 } pb_source;
 
+/* Exactly one of file and url is given. */
 typedef struct {
-    pb_text file;
+    pb_text file, url, subdir;
     pb_digest sha256;
     int strip; /* -1: find it */
 } pb_patch;
@@ -157,6 +164,10 @@ typedef struct {
     pb_settings vars;
     pb_texts arch;
     pb_package_set packages, build_packages;
+    struct pb_pip_check {
+        bool warns;
+        pb_texts excused;
+    } pip_check;
     pb_components components; /* in graph order */
     pb_file_entries files;
     pb_texts plans;                     /* host paths */

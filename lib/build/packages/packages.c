@@ -109,6 +109,18 @@ int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versio
     return status;
 }
 
+/* Returns 1 if the layers below have what an entry's `unless` names, else 0, or -1. */
+static int is_provided(pb_job *job, const char *unless)
+{
+    const char *module = pb_after(unless, PB_UNLESS_PYTHON);
+    if (!module)
+        return pb_stack_has(&job->sandbox.stack, unless);
+    if (!pb_job_has_program(job, "python3"))
+        return 0;
+    int status = pb_job_try(job, PB_ARGV("python3", "-c", PB_FIND_MODULE, module));
+    return status < 0 ? -1 : status == 0;
+}
+
 static int resolve(pb_step *step, json_t *list)
 {
     const pb_package_step *self = step->detail;
@@ -116,9 +128,12 @@ static int resolve(pb_step *step, json_t *list)
     PB_AUTO(pb_job) job = {0};
     PB_TRY(open_job(&job, step));
     PB_AUTO(pb_strings) names = {0};
-    PB_EACH (package, *self->manager->packages(self->set))
-        if (!package->unless.text || !pb_stack_has(&job.sandbox.stack, package->unless.text))
+    PB_EACH (package, *self->manager->packages(self->set)) {
+        int provided = package->unless.text ? is_provided(&job, package->unless.text) : 0;
+        PB_TRY(provided);
+        if (!provided)
             pb_strings_add(&names, package->name.text);
+    }
     if (!names.count)
         return 0;
     PB_AUTO(pb_task) task;

@@ -55,4 +55,8 @@ struct pb_package_manager {
 int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versions,
                             int (*keep)(const pb_job *job, json_t *versions), pb_buffer *output);
 
+/* For `python3 -c`: exits with 0 if the module that its argument names can be imported. */
+#define PB_FIND_MODULE                                                                             \
+    "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
+
 extern const pb_package_manager pb_apt, pb_pip;
