@@ -126,6 +126,7 @@ void pb_arguments_release(pb_arguments *arguments)
     pb_strings_release(&arguments->build.hidden);
     pb_strings_release(&arguments->build.variants);
     pb_strings_release(&arguments->ignore);
+    pb_volumes_release(&arguments->volumes);
     pb_strings_release(&arguments->operands);
     pb_strings_release(&arguments->inherited);
     pb_hook_options_release(&arguments->node);

@@ -151,6 +151,11 @@ SETTER(add_secret)
     return 0;
 }
 
+SETTER(add_volume)
+{
+    return pb_volumes_add(&arguments->volumes, value);
+}
+
 SETTER(set_max_layer_size)
 {
     PB_TRY(pb_parse_size(value, &arguments->build.max_layer_size));
@@ -214,7 +219,11 @@ const pb_flag pb_flags[] = {
      "oci:DIR[:TAG], oci-archive:FILE, docker-archive:FILE,\n"
      "squashfs:FILE or docker://REF; repeatable\n"
      "(default: oci:NAME.oci:latest)"},
-    {"step", "NAME", PB_RUN, set_step, "open this component's build environment, not the image"},
+    {"step", "NAME", PB_RUN, set_step,
+     "open this component's build environment, not the image;\n"
+     "after a failure, as its commands left it"},
+    {"volume", "HOST:INSIDE", PB_RUN, add_volume,
+     "mount a folder or file, read-only with :ro after it; repeatable"},
     {"update", "[NAME]", PB_LOCK, add_update,
      "move the pin of NAME (a package, a component, base, packages\n"
      "or build_packages), or all pins; repeatable"},
@@ -227,7 +236,8 @@ const pb_flag pb_flags[] = {
     {"gpus", "[all]", BUILDS | PB_PLAN | PB_RUN, set_gpus,
      "give checks, tests and `run` the host's GPUs"},
     {"no-tests", NULL, BUILDS | PB_PLAN, set_no_tests, "leave out the components' tests"},
-    {"no-resume", NULL, BUILDS | PB_RUN, set_no_resume, "discard the build trees of earlier tries"},
+    {"no-resume", NULL, BUILDS, set_no_resume, "discard the build trees of earlier tries"},
+    {"no-resume", NULL, PB_RUN, set_no_resume, "use no tree of an earlier try, but fresh source"},
     {"report", "FILE", BUILDS, add_report, "write a report as .md, .json or .html; repeatable"},
     {"jobs", "N", RECIPES, set_jobs, "steps to build side by side (default: by cores and memory)"},
     {"cache-dir", "DIR", ALL | CACHES | PB_DOCTOR, set_cache_dir,

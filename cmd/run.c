@@ -8,6 +8,6 @@ int pb_verb_run(pb_arguments *arguments)
     PB_OWNED(pb_build) *build = NULL;
     int status = pb_build_open(&arguments->build, &build) < 0
                      ? -1
-                     : pb_build_run(build, arguments->step, command);
+                     : pb_build_run(build, arguments->step, &arguments->volumes, command);
     return status < 0 ? pb_build_failure(build) : status;
 }

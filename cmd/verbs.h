@@ -13,6 +13,7 @@ typedef struct {
     int64_t max_size, max_age; /* -1 unless given */
     json_t *results;           /* of the variants so far */
     pb_strings ignore;
+    pb_volumes volumes;
     pb_strings operands;
     pb_strings inherited; /* the words of PRIMUSBUILD_HOOK_FLAGS */
 } pb_arguments;

@@ -3,6 +3,7 @@
 
 #include "oci/layer.h"
 #include "recipe/lock.h"
+#include "sandbox/volume.h"
 
 typedef struct {
     const char *recipe, *cache_dir;
@@ -51,7 +52,8 @@ json_t *pb_build_report(const pb_build *build);
 int pb_build_plan(pb_build *build, json_t **steps);
 /* Runs `argv`, or a shell if that is empty, in the image or in the named step's environment.
  * Returns its exit status, or -1. */
-int pb_build_run(pb_build *build, const char *step, const char *const *argv);
+int pb_build_run(pb_build *build, const char *step, const pb_volumes *volumes,
+                 const char *const *argv);
 /* Whether the build has failed for a damaged blob, which is now removed, or only for layers that a
  * shared cache has lost. It adds their steps to `distrusted`, with which another try builds them.
  */

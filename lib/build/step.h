@@ -85,6 +85,8 @@ void pb_steps_release(pb_steps *steps);
 
 /* Completes the inputs, except for those ids. */
 int pb_step_describe(pb_step *step);
+/* Adds those ids. Every step below must have its own. */
+void pb_step_input_layers(pb_step *step);
 /* Finds the key, and the id too if that takes no work. Every step below must have its id. */
 int pb_step_look_up(pb_step *step);
 /* Finds the id, which for a shipped step may mean making it. */

@@ -47,15 +47,20 @@ static bool recall_shared(pb_step *step)
     return true;
 }
 
+void pb_step_input_layers(pb_step *step)
+{
+    PB_EACH (lower, step->below) {
+        PB_AUTO_FREE char *name = pb_format(PB_LAYER_INPUT "%s", (*lower)->name);
+        pb_step_input(step, name, "%s", (*lower)->id.text);
+    }
+}
+
 int pb_step_look_up(pb_step *step)
 {
     if (*step->id.text)
         return 0;
     PB_TRY(pb_step_describe(step));
-    PB_EACH (lower, step->below) {
-        PB_AUTO_FREE char *name = pb_format(PB_LAYER_INPUT "%s", (*lower)->name);
-        pb_step_input(step, name, "%s", (*lower)->id.text);
-    }
+    pb_step_input_layers(step);
     step->key = pb_json_digest(step->inputs);
     if (pb_step_has_record(step)) {
         (void)(recall(step) || recall_shared(step));

@@ -1,6 +1,7 @@
 /* `run`: a person's command in the image or in a step's environment. Its changes are discarded. */
 #include "build/config.h"
 #include "build/gpu_access.h"
+#include "build/resume/failed_tree.h"
 #include "core/progress.h"
 #include "sandbox/stack.h"
 
@@ -74,6 +75,7 @@ static int open_step(pb_build *build, const char *name, pb_job *job)
         pb_suggestion_offer(&suggestion, step->name);
         if (!pb_equal(step->name, name))
             continue;
+        pb_failed_tree_hide_outputs(step);
         PB_TRY(pb_step_describe(step));
         PB_TRY(step->kind->fetch(step));
         PB_TRY(pb_job_open(job, step, &step->below));
@@ -83,11 +85,25 @@ static int open_step(pb_build *build, const char *name, pb_job *job)
     return suggestion.best ? pb_hint("did you mean %s?", suggestion.best) : -1;
 }
 
-int pb_build_run(pb_build *build, const char *step, const char *const *argv)
+/* Root inside is the user outside. Any other id would leave files that the user cannot remove. */
+static void own_writes(pb_sandbox_command *command)
+{
+    PB_EACH (volume, command->volumes)
+        if (!volume->is_read_only && (command->uid || command->gid)) {
+            pb_say("run: running as root and not as the image's user, so that the files written "
+                   "to %s are yours",
+                   volume->inside);
+            command->uid = command->gid = 0;
+        }
+}
+
+int pb_build_run(pb_build *build, const char *step, const pb_volumes *volumes,
+                 const char *const *argv)
 {
     PB_AUTO(pb_job) job = {0};
-    pb_sandbox_command command = {argv, &job.env};
+    pb_sandbox_command command = {argv, &job.env, .volumes = *volumes};
     PB_TRY(step ? open_step(build, step, &job) : open_image(build, &job, &command));
+    own_writes(&command);
     PB_TRY(pb_gpus_hand_over(&job));
     const char *shell[] = {pb_job_has_program(&job, "bash") ? "bash" : "/bin/sh", NULL};
     command.argv = *argv ? argv : shell;

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { REPORT_FD = 3 };
+enum { REPORT_FD = 3, FIRST_SLOT_FD };
 
 static _Noreturn void give_up(int operation)
 {
@@ -37,6 +37,25 @@ static int bind_read_only(const pb_operation *operation)
     return 0;
 }
 
+/* The slots are filled in their order, while no other descriptor is open. */
+static int clone_mount(const pb_operation *operation)
+{
+    struct mount_attr attributes = {.attr_set = operation->flags};
+    int fd = open_tree(AT_FDCWD, operation->path, OPEN_TREE_CLONE | AT_RECURSIVE);
+    if (fd < 0 || dup2(fd, FIRST_SLOT_FD + operation->slot) < 0)
+        return -1;
+    return operation->flags
+               ? mount_setattr(fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof attributes)
+               : 0;
+}
+
+static int attach_mount(const pb_operation *operation)
+{
+    PB_AUTO_CLOSE int fd = FIRST_SLOT_FD + operation->slot;
+    return move_mount(fd, "", AT_FDCWD, operation->path,
+                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS);
+}
+
 static int carry_out(const pb_operation *operation)
 {
     const char *path = operation->path;
@@ -49,11 +68,15 @@ static int carry_out(const pb_operation *operation)
     case PB_OP_BIND_READ_ONLY:
         return bind_read_only(operation);
     case PB_OP_MKDIR:
-        return mkdir(path, 0755);
+        return mkdir(path, 0755) < 0 && errno != EEXIST ? -1 : 0;
     case PB_OP_CREATE:
-        return mknod(path, S_IFREG | 0644, 0);
+        return mknod(path, S_IFREG | 0644, 0) < 0 && errno != EEXIST ? -1 : 0;
     case PB_OP_SYMLINK:
         return symlink(operation->source, path);
+    case PB_OP_CLONE_MOUNT:
+        return clone_mount(operation);
+    case PB_OP_ATTACH_MOUNT:
+        return attach_mount(operation);
     case PB_OP_PIVOT:
         return syscall(SYS_pivot_root, ".", ".") < 0 ? -1 : umount2(".", MNT_DETACH);
     case PB_OP_HOSTNAME:

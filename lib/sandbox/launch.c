@@ -39,6 +39,11 @@ static int explain(const pb_launch *launch, pb_setup_failure failure)
     const pb_operation *operation = &launch->operations.items[failure.operation];
     if (operation->kind == PB_OP_CHDIR)
         return pb_fail_errno("cannot enter the folder %s", operation->path);
+    if (operation->kind == PB_OP_CLONE_MOUNT)
+        return pb_fail_errno("cannot mount the volume %s", operation->path);
+    if (operation->kind == PB_OP_ATTACH_MOUNT)
+        return pb_fail_errno("cannot mount a volume at %s", operation->path),
+               pb_hint("a folder can only cover a folder, and a file only a file");
     if (pb_equal(operation->type, "overlay"))
         return pb_fail_errno("cannot mount the overlay"),
                pb_hint("it needs Linux 5.11, and a cache on a file system with user attributes");
@@ -88,7 +93,7 @@ int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
               -1,
               -1,
               self->on_host,
-              .keep_groups = self->devices.count};
+              .keep_groups = self->devices.count || command->volumes.count};
     PB_TRY(pb_launch_plan(&launch, self));
     list_programs(&launch);
     PB_AUTO_CLOSE int report = -1;

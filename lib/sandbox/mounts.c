@@ -72,11 +72,42 @@ static int plan_share(pb_launch *launch, const pb_sandbox *self, const pb_share 
         return 0;
     PB_AUTO_FREE char *upper = pb_format("%s/over/%s", self->scratch.path, share->name);
     PB_AUTO_FREE char *work = pb_format("over-work/%s", share->name);
+    PB_AUTO_FREE char *start = pb_format("%s/start/over/%s", self->scratch.path, share->name);
+    PB_AUTO_FREE char *lower =
+        pb_is_directory(start) ? pb_format("start/over/%s:%s", share->name, point) : pb_copy(point);
     ADD(PB_OP_MOUNT, point, "overlay", "overlay", 0,
         kept(launch, pb_format(OVERLAY_OPTIONS ",upperdir=over/%s,workdir=%s,lowerdir=%s",
-                               share->name, work, point)));
+                               share->name, work, lower)));
     PB_TRY(pb_make_directories(upper));
     return empty_folder(self, work);
+}
+
+static int plan_tmp(pb_launch *launch, const pb_sandbox *self)
+{
+    if (!self->has_start) {
+        ADD(PB_OP_MOUNT, "root/tmp", "tmp", .flags = MS_BIND);
+        return 0;
+    }
+    ADD(PB_OP_MOUNT, "root/tmp", "overlay", "overlay", 0,
+        OVERLAY_OPTIONS ",upperdir=tmp,workdir=tmp-work,lowerdir=start/tmp");
+    return empty_folder(self, "tmp-work");
+}
+
+/* Volumes are attached after the pivot, so that the image's symlinks lead nowhere on the host. */
+static void plan_pivot(pb_launch *launch)
+{
+    const pb_volumes *volumes = &launch->command->volumes;
+    PB_EACH (volume, *volumes)
+        ADD(PB_OP_CLONE_MOUNT, volume->host, .flags = volume->is_read_only ? MOUNT_ATTR_RDONLY : 0,
+            .slot = (int)(volume - volumes->items));
+    ADD(PB_OP_PIVOT, "/");
+    PB_EACH (volume, *volumes) {
+        const char *inside = volume->inside;
+        for (const char *slash = inside; (slash = strchr(slash + 1, '/'));)
+            ADD(PB_OP_MKDIR, kept(launch, pb_copy_n(inside, slash - inside)));
+        ADD(pb_is_directory(volume->host) ? PB_OP_MKDIR : PB_OP_CREATE, inside);
+        ADD(PB_OP_ATTACH_MOUNT, inside, .slot = (int)(volume - volumes->items));
+    }
 }
 
 static void plan_bottom(pb_launch *launch, size_t layers)
@@ -118,7 +149,7 @@ int pb_launch_plan(pb_launch *launch, const pb_sandbox *self)
     ADD(PB_OP_MOUNT, "/", .flags = MS_REC | MS_PRIVATE);
     ADD(PB_OP_CHDIR, self->scratch.path);
     PB_TRY(plan_root(launch, self));
-    ADD(PB_OP_MOUNT, "root/tmp", "tmp", .flags = MS_BIND);
+    PB_TRY(plan_tmp(launch, self));
     ADD(PB_OP_MOUNT, "root" PB_INSIDE, "own", .flags = MS_BIND);
     PB_EACH (share, self->shares)
         PB_TRY(plan_share(launch, self, share));
@@ -128,7 +159,7 @@ int pb_launch_plan(pb_launch *launch, const pb_sandbox *self)
     ADD(PB_OP_BIND_READ_ONLY, "proc/sysrq-trigger", "proc/sysrq-trigger");
     ADD(PB_OP_BIND_READ_ONLY, "sys", "/sys");
     plan_devices(launch, &self->devices);
-    ADD(PB_OP_PIVOT, "/");
+    plan_pivot(launch);
     ADD(PB_OP_HOSTNAME, HOSTNAME);
     if (!launch->command->network)
         ADD(PB_OP_LOOPBACK, "lo");

@@ -10,9 +10,11 @@ typedef enum {
     PB_OP_CHDIR,
     PB_OP_MOUNT,          /* source, path, type, flags, options */
     PB_OP_BIND_READ_ONLY, /* left out where the kernel cannot make it read-only */
-    PB_OP_MKDIR,
+    PB_OP_MKDIR,          /* this and the next leave alone what is there */
     PB_OP_CREATE,
     PB_OP_SYMLINK,
+    PB_OP_CLONE_MOUNT,  /* holds a copy of `path`, with the attributes `flags`, in `slot` */
+    PB_OP_ATTACH_MOUNT, /* mounts the one in `slot` at `path` */
     PB_OP_PIVOT,
     PB_OP_HOSTNAME,
     PB_OP_LOOPBACK,
@@ -23,6 +25,7 @@ typedef struct {
     const char *path, *source, *type;
     unsigned long flags;
     const char *options;
+    int slot;
 } pb_operation;
 
 typedef struct {
@@ -33,7 +36,7 @@ typedef struct {
     int output; /* -1 to keep the tool's streams */
     int report; /* a pipe for one pb_setup_failure */
     bool on_host;
-    bool keep_groups; /* a GPU's device belongs to a group */
+    bool keep_groups; /* a GPU's device, or a volume, may belong to a group */
     pb_strings texts; /* that the operations point to */
 } pb_launch;
 

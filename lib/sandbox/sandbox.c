@@ -13,6 +13,20 @@ static int make_folders(const char *dir, const char *names)
     return 0;
 }
 
+static int add_link(const pb_sandbox *self, const char *name, const char *target)
+{
+    PB_AUTO_FREE char *link = pb_path_join(self->scratch.path, name);
+    return symlink(target, link) < 0 ? pb_fail_errno("cannot make %s", link) : 0;
+}
+
+/* Mount options must fit one page, so each layer gets a name of up to three digits. */
+static int add_layer(pb_sandbox *self, const char *layer)
+{
+    PB_AUTO_FREE char *name = pb_format("%zu", self->stack.count);
+    pb_strings_add(&self->stack, layer);
+    return add_link(self, name, layer);
+}
+
 int pb_sandbox_open(pb_sandbox *self, const char *work_dir, const pb_strings *stack)
 {
     PB_TRY(pb_sandbox_require(work_dir));
@@ -21,7 +35,6 @@ int pb_sandbox_open(pb_sandbox *self, const char *work_dir, const pb_strings *st
                        PB_LAYER_LIMIT);
     PB_TRY(pb_scratch_make(&self->scratch, work_dir));
     const char *dir = self->scratch.path;
-    pb_strings_extend(&self->stack, (const char *const *)stack->items);
     self->upper = pb_path_join(dir, "upper");
     self->injected = pb_path_join(dir, "injected");
     self->own = pb_path_join(dir, "own");
@@ -30,12 +43,8 @@ int pb_sandbox_open(pb_sandbox *self, const char *work_dir, const pb_strings *st
                         "injected/tmp injected" PB_INSIDE));
     PB_AUTO_FREE char *tmp = pb_path_join(dir, "tmp");
     chmod(tmp, 01777);
-    /* Mount options must fit one page, so each layer gets a name of up to three digits. */
-    for (size_t i = 0; i < stack->count; i++) {
-        PB_AUTO_FREE char *link = pb_format("%s/%zu", dir, i);
-        if (symlink(stack->items[i], link) < 0)
-            return pb_fail_errno("cannot make %s", link);
-    }
+    PB_EACH (layer, *stack)
+        PB_TRY(add_layer(self, *layer));
     return 0;
 }
 
@@ -57,11 +66,35 @@ void pb_sandbox_release(pb_sandbox *self)
     free(self->shares.items);
     pb_strings_release(&self->devices);
     pb_scratch_release(&self->scratch);
+    if (self->start_lock > 0)
+        close(self->start_lock);
     pb_strings_release(&self->stack);
     free(self->upper);
     free(self->injected);
     free(self->own);
     *self = (pb_sandbox){0};
+}
+
+int pb_sandbox_move_changes(pb_sandbox *self, const char *dir)
+{
+    PB_TRY(pb_make_directories(dir));
+    for (const char *const *name = PB_ARGV("upper", "tmp", "over"); *name; name++) {
+        PB_AUTO_FREE char *from = pb_path_join(self->scratch.path, *name);
+        PB_AUTO_FREE char *to = pb_path_join(dir, *name);
+        if (rename(from, to) < 0 && errno != ENOENT)
+            return pb_fail_errno("cannot move %s", from);
+    }
+    return 0;
+}
+
+int pb_sandbox_start_from(pb_sandbox *self, const char *dir)
+{
+    PB_AUTO_FREE char *upper = pb_path_join(dir, "upper");
+    self->has_start = true;
+    PB_TRY(pb_tree_remove(self->upper));
+    PB_TRY(pb_make_directories(self->upper));
+    PB_TRY(add_layer(self, upper));
+    return add_link(self, "start", dir);
 }
 
 static pb_share *find_share(const pb_sandbox *self, const char *path)

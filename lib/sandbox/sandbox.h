@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/tree.h"
+#include "sandbox/volume.h"
 
 /* Where the sandbox's own folder appears inside. Nothing below it reaches a layer. */
 #define PB_INSIDE "/primusbuild"
@@ -25,12 +26,21 @@ typedef struct {
     PB_LIST(pb_share) shares;
     pb_strings devices; /* the host's, beyond the usual ones */
     bool on_host;
+    bool has_start; /* see pb_sandbox_start_from */
+    int start_lock; /* if positive, it guards that start, and is closed on release */
 } pb_sandbox;
 
 int pb_sandbox_open(pb_sandbox *sandbox, const char *work_dir, const pb_strings *stack);
 /* For `install`: commands run on the host itself, and only their processes are kept in check. */
 int pb_sandbox_open_host(pb_sandbox *sandbox, const char *work_dir);
 void pb_sandbox_release(pb_sandbox *sandbox);
+
+/* Moves all that its commands have written, except to writable shares, into the new folder `dir`.
+ * No command may follow. */
+int pb_sandbox_move_changes(pb_sandbox *sandbox, const char *dir);
+/* Makes commands see the changes in such a folder, in place of those made so far. It is only read.
+ */
+int pb_sandbox_start_from(pb_sandbox *sandbox, const char *dir);
 
 /* Adds a share, or changes the mode of the one that has its name. The strings are copied. */
 int pb_sandbox_share(pb_sandbox *sandbox, const pb_share *share);
@@ -54,6 +64,7 @@ typedef struct {
     double (*watch)(void *context, pid_t first_process);
     void *watch_context;
     bool discard_changes; /* to the root; those to /tmp and the shares stay */
+    pb_volumes volumes;   /* borrowed */
 } pb_sandbox_command;
 
 /* Returns the exit status, or -1. Every process that the command started is gone by then, and

@@ -1,5 +1,7 @@
 #include "store/store.h"
 
+#include "core/progress.h"
+
 #include <sys/file.h>
 #include <sys/xattr.h>
 #include <time.h>
@@ -106,12 +108,17 @@ int pb_store_claim(const pb_store *store, const pb_digest *key)
     return pb_file_lock(path);
 }
 
+char *pb_store_build_path(const pb_store *store, const char *name)
+{
+    return pb_format("%s/" LAYOUT "/builds/%s", store->root, name);
+}
+
 int pb_store_claim_build(const pb_store *store, const pb_digest *family, const pb_digest *key,
                          char **dir)
 {
     PB_AUTO_FREE char *prefix = pb_format("%.16s-", pb_digest_hex(family));
     PB_AUTO_FREE char *name = pb_format("%s%.32s", prefix, pb_digest_hex(key));
-    *dir = pb_format("%s/" LAYOUT "/builds/%s", store->root, name);
+    *dir = pb_store_build_path(store, name);
     PB_AUTO_FREE char *builds = pb_path_parent(*dir);
     PB_AUTO_FREE char *owner = pb_path_join(*dir, "owner");
     PB_AUTO_CLOSE int guard = pb_store_claim(store, family);
@@ -126,6 +133,7 @@ int pb_store_claim_build(const pb_store *store, const pb_digest *family, const p
         return pb_steal_descriptor(&fd);
     /* Its owner may remove the folder, so we wait and then start over. */
     pb_close_descriptor(&guard);
+    pb_note("waiting for another build, or a `run --step`, to leave its build tree");
     if (flock(fd, LOCK_EX) < 0)
         return pb_fail_errno("cannot lock %s", owner);
     pb_close_descriptor(&fd);

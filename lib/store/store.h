@@ -66,4 +66,6 @@ int pb_store_claim(const pb_store *store, const pb_digest *key);
  * another key are removed, so that a component leaves at most one behind. */
 int pb_store_claim_build(const pb_store *store, const pb_digest *family, const pb_digest *key,
                          char **dir);
+/* The folder of a build, by the last part of its path. */
+char *pb_store_build_path(const pb_store *store, const char *name);
 char *pb_store_ccache_path(const pb_store *store, const char *component);

@@ -8,7 +8,6 @@
 #include "build/remote/shared_cache.h"
 #include "build/secrets.h"
 #include "core/progress.h"
-#include "source/url.h"
 
 static void pb_component_step_release(pb_component_step *self)
 {
@@ -31,31 +30,6 @@ int pb_component_describe(pb_step *step)
 int pb_component_fetch(pb_step *step)
 {
     return pb_sources_fetch(&((pb_component_step *)step->detail)->sources, step->build);
-}
-
-int pb_component_hint_how_to_enter(const pb_step *step)
-{
-    if (pb_build_is_on_host(step->build))
-        return -1;
-    const pb_build_options *options = step->build->options;
-    PB_AUTO(pb_strings) words = {0};
-    pb_strings_extend(&words, PB_ARGV("primusbuild", "run", "--recipe", options->recipe));
-    PB_EACH (set, options->sets)
-        pb_strings_extend(&words, PB_ARGV("--set", *set));
-    if (options->arch)
-        pb_strings_extend(&words, PB_ARGV("--arch", options->arch));
-    if (options->cache_dir)
-        pb_strings_extend(&words, PB_ARGV("--cache-dir", options->cache_dir));
-    pb_strings_extend(&words, PB_ARGV("--step", step->name, "--", "sh"));
-    PB_EACH (word, words) {
-        PB_AUTO_FREE char *plain = *word;
-        size_t name = strcspn(plain, "=") + (strchr(plain, '=') != NULL);
-        PB_AUTO_FREE char *value = pb_url_redact(plain + name);
-        PB_AUTO_FREE char *shown = pb_format("%.*s%s", (int)name, plain, value);
-        *word = pb_shell_quote(shown);
-    }
-    PB_AUTO_FREE char *command = pb_strings_join(&words, " ");
-    return pb_hint("to open its environment: %s", command);
 }
 
 static int build_layer(pb_step *step)

@@ -25,6 +25,3 @@ int pb_component_add_as(pb_build *build, const pb_source_set *sources, const pb_
 int pb_component_describe(pb_step *step);
 int pb_component_fetch(pb_step *step);
 void pb_component_release(void *detail);
-
-/* Adds to the pending error the command that opens the component's environment. */
-int pb_component_hint_how_to_enter(const pb_step *step);

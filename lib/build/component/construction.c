@@ -3,7 +3,9 @@
 #include "build/component/build_system.h"
 #include "build/component/ccache.h"
 #include "build/component/compiler_probe.h"
+#include "build/component/failure.h"
 #include "build/component/workspace.h"
+#include "build/resume/failed_tree.h"
 #include "build/secrets.h"
 #include "core/progress.h"
 
@@ -44,7 +46,25 @@ static int prepare(const pb_step *step, pb_job *job, bool for_a_person)
 
 int pb_construction_enter(pb_step *step, pb_job *job)
 {
-    return prepare(step, job, true);
+    const pb_component_step *self = step->detail;
+    PB_AUTO(pb_strings) exported = {0};
+    int has_failed = pb_failed_tree_enter(step, job, &exported);
+    if (has_failed <= 0)
+        return has_failed ?: prepare(step, job, true);
+    job->dir = pb_workspace_source(step, job, true);
+    PB_TRY(pb_workspace_set_environment(step, job, &self->env));
+    /* Makefiles name the compilers by the links that this makes. */
+    if (pb_ccache_route(step, job) < 0)
+        pb_error_clear();
+    PB_EACH (variable, exported) {
+        char *value = *variable, *name = strsep(&value, "=");
+        pb_env_set(&job->env, name, value ?: "");
+    }
+    bool is_apart = self->component->system == PB_CMAKE;
+    pb_say("%s: this is the tree that failed%s%s; --no-resume opens fresh source", step->name,
+           is_apart ? ", with its objects in " : "",
+           is_apart ? pb_workspace_objects(step, job) : "");
+    return 0;
 }
 
 /* A build system's writes outside its tree are discarded, since a resumed build would lack them. */
@@ -90,24 +110,6 @@ static int run_phases(const pb_step *step, pb_job *job, pb_build_tree *tree, boo
     return pb_script_run(&self->script, job, PB_POST, PB_POST);
 }
 
-static bool wanted_the_network(const char *log)
-{
-    return strcasestr(log, "name resolution") || strcasestr(log, "resolve host") ||
-           strcasestr(log, "failure resolving") || strcasestr(log, "Network is unreachable");
-}
-
-static int explain_failure(const pb_step *step, const pb_job *job, const pb_build_tree *tree)
-{
-    if (!job->network && !job->sandbox.on_host && wanted_the_network(pb_error_message()))
-        (void)pb_hint("a step has no network: add what it downloads as a source or a package, "
-                      "or set `network: true`");
-    if (strstr(pb_error_message(), "Killed signal") || strstr(pb_error_message(), "Error 137"))
-        (void)pb_hint("memory may have run out; a higher memory_per_job runs fewer jobs");
-    if (tree->keep)
-        (void)pb_hint("the same command goes on in this build tree; --no-resume starts clean");
-    return pb_component_hint_how_to_enter(step);
-}
-
 int pb_construct(const pb_step *step, pb_job *job, pb_build_tree *tree, bool install)
 {
     if (!tree->dir)
@@ -115,5 +117,10 @@ int pb_construct(const pb_step *step, pb_job *job, pb_build_tree *tree, bool ins
     PB_TRY(pb_build_tree_start_afresh(tree));
     PB_TRY(pb_build_tree_share(tree, job, PB_SHARE_WRITABLE));
     PB_TRY(prepare(step, job, false));
-    return run_phases(step, job, tree, install) < 0 ? explain_failure(step, job, tree) : 0;
+    PB_AUTO(pb_strings) prepared = {0};
+    pb_strings_extend(&prepared, (const char *const *)job->env.items);
+    if (run_phases(step, job, tree, install) == 0)
+        return 0;
+    bool goes_on = tree->resumable && tree->keep && !job->secrets.count;
+    return pb_explain_failure(step, job, goes_on, pb_failed_tree_keep(tree, job, &prepared));
 }

@@ -77,9 +77,12 @@ static int adopt_environment(pb_job *job)
 {
     PB_AUTO_FREE char *path = pb_path_join(job->sandbox.own, "environment");
     PB_AUTO(pb_buffer) text = {0};
-    if (!pb_file_exists(path)) /* the script has left by `exit 0` */
+    struct stat status;
+    if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode)) /* the script has left by `exit` */
         return 0;
     PB_TRY(pb_file_read(path, 16 << 20, &text));
+    if (!text.size) /* the image has no cat */
+        return 0;
     pb_strings_release(&job->env);
     for (const char *at = text.data; at < text.data + text.size; at += strlen(at) + 1)
         if (!pb_after(at, "PWD=") && !pb_after(at, "_="))
@@ -90,6 +93,7 @@ static int adopt_environment(pb_job *job)
 int pb_script_run(const pb_script *script, pb_job *job, pb_phase first, pb_phase last)
 {
     PB_AUTO_FREE char *dir = pb_shell_quote(job->dir);
+    PB_AUTO_FREE char *environment = pb_shell_quote(pb_job_inside(job, "environment"));
     PB_AUTO(pb_buffer) text = {0};
     bool posix = pb_is_posix_shell(&script->shell);
     for (pb_phase phase = first; phase <= last; phase++)
@@ -99,15 +103,16 @@ int pb_script_run(const pb_script *script, pb_job *job, pb_phase first, pb_phase
                 continue;
             }
             pb_buffer_printf(&text, "%s", text.size ? PB_STATUS_GUARD : "");
+            /* The variables so far are noted for `run --step`, in case what follows fails. */
             if (text.size && command == script->phases[phase].items)
-                pb_buffer_printf(&text, "cd %s\n", dir);
+                pb_buffer_printf(&text, "cd %s; cat /proc/self/environ >%s 2>&- || :\n", dir,
+                                 environment);
             pb_buffer_printf(&text, "%s\n", *command);
         }
     if (!text.size)
         return 0;
-    PB_AUTO_FREE char *environment = pb_shell_quote(pb_job_inside(job, "environment"));
     if (last != PB_POST)
         pb_buffer_printf(&text, "%scat /proc/self/environ >%s\n", PB_STATUS_GUARD, environment);
-    PB_TRY(run_text(script, job, text.data));
-    return adopt_environment(job);
+    int result = run_text(script, job, text.data);
+    return adopt_environment(job) < 0 ? -1 : result;
 }

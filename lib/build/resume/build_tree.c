@@ -4,10 +4,17 @@
 #include "core/progress.h"
 #include "sandbox/ids.h"
 
-#define TREE "tree"
 #define SAVED "saved"
 
-int pb_build_tree_open(pb_build_tree *tree, const pb_step *step)
+/* A matrix goes on after a failure, and the next variant must not sweep that tree away. */
+pb_digest pb_build_tree_family(const pb_step *step)
+{
+    const char *variant = step->build->options->variant;
+    PB_AUTO_FREE char *text = pb_format("%s %s", pb_step_family(step).text, variant ?: "");
+    return variant ? pb_digest_of_text(text) : pb_step_family(step);
+}
+
+pb_digest pb_build_tree_key(const pb_step *step)
 {
     const pb_component *component = ((const pb_component_step *)step->detail)->component;
     /* A mended post script goes on with the same objects. */
@@ -15,10 +22,17 @@ int pb_build_tree_open(pb_build_tree *tree, const pb_step *step)
     if (component->system || component->resume)
         json_object_del(inputs, PB_POST_INPUT);
     pb_json_set_text(inputs, "the id mode", pb_ids_mode());
-    pb_digest family = pb_step_family(step), key = pb_json_digest(inputs);
+    return pb_json_digest(inputs);
+}
+
+int pb_build_tree_open(pb_build_tree *tree, const pb_step *step)
+{
+    const pb_component *component = ((const pb_component_step *)step->detail)->component;
+    pb_digest family = pb_build_tree_family(step), key = pb_build_tree_key(step);
+    tree->component = step;
     PB_TRY(tree->lock = pb_store_claim_build(&step->build->store, &family, &key, &tree->dir));
     tree->resumable = (component->system || component->resume) && !component->keep_at.text;
-    PB_TRY(pb_checkpoint_open(&tree->checkpoint, tree->dir, TREE));
+    PB_TRY(pb_checkpoint_open(&tree->checkpoint, tree->dir, PB_TREE_FOLDER));
     if (step->build->options->no_resume)
         PB_TRY(pb_checkpoint_forget(&tree->checkpoint));
     tree->keep = pb_checkpoint_exists(&tree->checkpoint);
@@ -52,6 +66,8 @@ int pb_build_tree_start_afresh(pb_build_tree *tree)
 {
     const char *current = tree->checkpoint.tree;
     PB_AUTO_FREE char *saved = pb_path_join(tree->dir, SAVED);
+    PB_AUTO_FREE char *failure = pb_path_join(tree->dir, PB_FAILURE_FOLDER);
+    PB_TRY(pb_tree_remove(failure));
     bool usable = tree->resumable && pb_checkpoint_exists(&tree->checkpoint);
     /* If one is set aside already, the last try ended before it could put that back. */
     if (usable && !pb_file_exists(saved))

@@ -4,14 +4,23 @@
 #include "build/job.h"
 #include "build/resume/checkpoint.h"
 
+/* In its folder: the tree itself, and the rest of what a failure left. */
+#define PB_TREE_FOLDER "tree"
+#define PB_FAILURE_FOLDER "failure"
+
 /* Starts zeroed. */
 typedef struct {
+    const pb_step *component;
     char *dir;
     int lock;
     bool resumable, resumed;
     bool keep; /* on release */
     pb_checkpoint checkpoint;
 } pb_build_tree;
+
+/* A family has one tree at most, which serves the builds that have its key. */
+pb_digest pb_build_tree_family(const pb_step *component);
+pb_digest pb_build_tree_key(const pb_step *component);
 
 int pb_build_tree_open(pb_build_tree *tree, const pb_step *component);
 void pb_build_tree_release(pb_build_tree *tree);

@@ -1,0 +1,66 @@
+#include "build/component/failure.h"
+
+#include "source/url.h"
+
+static bool wanted_the_network(const char *log)
+{
+    return strcasestr(log, "name resolution") || strcasestr(log, "resolve host") ||
+           strcasestr(log, "failure resolving") || strcasestr(log, "Network is unreachable");
+}
+
+/* Those of the failed command that decide what `run` finds, or may do. */
+static void add_flags(pb_strings *words, const pb_build_options *options)
+{
+    pb_strings_extend(words, PB_ARGV("--recipe", options->recipe));
+    PB_EACH (set, options->sets)
+        pb_strings_extend(words, PB_ARGV("--set", *set));
+    if (options->arch)
+        pb_strings_extend(words, PB_ARGV("--arch", options->arch));
+    if (options->cache_dir)
+        pb_strings_extend(words, PB_ARGV("--cache-dir", options->cache_dir));
+    PB_EACH (secret, options->secrets) {
+        int length = (int)strcspn(*secret, "=");
+        pb_strings_add(words, "--secret");
+        pb_strings_addf(words, "id=%.*s,src=%s", length, *secret, *secret + length + 1);
+    }
+    if (options->lock.frozen)
+        pb_strings_add(words, "--locked");
+    if (options->offline)
+        pb_strings_add(words, "--offline");
+    if (options->skip_tls_check)
+        pb_strings_add(words, "--tls-verify=false");
+    if (options->gpus)
+        pb_strings_add(words, "--gpus");
+}
+
+static char *command_to_open(const pb_step *step)
+{
+    PB_AUTO(pb_strings) words = pb_split("primusbuild run", " ");
+    add_flags(&words, step->build->options);
+    pb_strings_extend(&words, PB_ARGV("--step", step->name, "--", "sh"));
+    PB_EACH (word, words) {
+        PB_AUTO_FREE char *plain = *word;
+        size_t name = strcspn(plain, "=") + (strchr(plain, '=') != NULL);
+        PB_AUTO_FREE char *value = pb_url_redact(plain + name);
+        PB_AUTO_FREE char *shown = pb_format("%.*s%s", (int)name, plain, value);
+        *word = pb_shell_quote(shown);
+    }
+    return pb_strings_join(&words, " ");
+}
+
+int pb_explain_failure(const pb_step *step, const pb_job *job, bool goes_on, bool is_kept)
+{
+    if (!job->network && !job->sandbox.on_host && wanted_the_network(pb_error_message()))
+        (void)pb_hint("a step has no network: add what it downloads as a source or a package, "
+                      "or set `network: true`");
+    if (strstr(pb_error_message(), "Killed signal") || strstr(pb_error_message(), "Error 137"))
+        (void)pb_hint("memory may have run out; a higher memory_per_job runs fewer jobs");
+    if (goes_on)
+        (void)pb_hint("the same command goes on in this build tree; --no-resume starts clean");
+    if (job->sandbox.on_host)
+        return -1;
+    if (job->secrets.count)
+        (void)pb_hint("its build tree has seen secrets, so it is not kept");
+    PB_AUTO_FREE char *command = command_to_open(step);
+    return pb_hint("to open %s: %s", is_kept ? "the failed tree" : "its environment", command);
+}
