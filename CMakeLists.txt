@@ -55,6 +55,7 @@ foreach(folder recipes patches hooks support)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${data}/${folder} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lib/init/python_needs.py ${data}/python_needs.py SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lib/build/packages/python ${data}/python SYMBOLIC)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/primusbuild-node ${data}/primusbuild-node SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lib/comm ${data}/bundled/comm SYMBOLIC)
 

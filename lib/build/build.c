@@ -13,7 +13,6 @@
 #include "build/remote/slurm.h"
 #include "core/process.h"
 #include "core/progress.h"
-#include "recipe/order.h"
 #include "sandbox/ids.h"
 
 enum { DEFAULT_EPOCH = 315532800 }; /* 1980-01-01, the first time that a wheel can hold */
@@ -38,16 +37,6 @@ static int read_arch(pb_build *build)
         return 0;
     pb_arch_list_release(&build->arch);
     return pb_arch_list_parse_flag(&build->arch, build->options->arch);
-}
-
-static int check_updates(const pb_build *build)
-{
-    PB_AUTO(pb_strings) shared = pb_split("base packages build_packages", " ");
-    pb_component *unused;
-    PB_EACH (name, build->options->lock.update)
-        if (!pb_strings_has(&shared, *name) && pb_component_find(build->recipe, *name, &unused) < 0)
-            return pb_hint("--update takes a component, base, packages or build_packages");
-    return 0;
 }
 
 static int add_shipped_packages(pb_build *build, pb_package_chain *chain)
@@ -143,11 +132,11 @@ int pb_build_open(const pb_build_options *options, pb_build **result)
 {
     PB_TRY(pb_build_read(options, result));
     pb_build *build = *result;
-    PB_TRY(check_updates(build));
     PB_TRY(pb_store_open(&build->store, options->cache_dir, pb_ids_mode()));
     PB_TRY(pb_outputs_read(build));
     PB_TRY(pb_shared_caches_open(build));
     PB_TRY(pb_lock_open(build->recipe, &options->lock, &build->lock));
+    PB_TRY(pb_lock_check_updates(build->lock));
     PB_TRY(add_steps(build));
     PB_EACH (component, build->recipe->components)
         if ((*component)->network && !pb_build_is_on_host(build))

@@ -29,7 +29,7 @@ static int make(pb_step *step)
 
 void pb_finish_add(pb_build *build, const pb_files *files)
 {
-    static const pb_step_kind kind = {.make = make};
+    static const pb_step_kind kind = {.make = make, .accept = pb_python_check_accept};
     pb_steps below = build->shipped;
     below.count -= files->step && !files->has_libraries && !files->has_python_metadata;
     if (below.count == 1)

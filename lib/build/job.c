@@ -4,6 +4,7 @@
 #include "build/environment.h"
 #include "build/packages/apt.h"
 #include "build/packages/dpkg_status.h"
+#include "build/packages/editable.h"
 #include "core/progress.h"
 #include "oci/layer_writer.h"
 #include "sandbox/stack.h"
@@ -102,6 +103,14 @@ bool pb_job_has_program(const pb_job *job, const char *name)
     return path != NULL;
 }
 
+int pb_job_has_module(pb_job *job, const char *module)
+{
+    if (!pb_job_has_program(job, "python3"))
+        return 0;
+    int status = pb_job_try(job, PB_ARGV("python3", "-c", PB_FIND_MODULE, module));
+    return status < 0 ? -1 : status == 0;
+}
+
 void pb_job_default(pb_job *job, const char *name, const char *format, ...)
 {
     PB_FORMAT_ARGUMENTS(value, format);
@@ -143,7 +152,8 @@ int pb_job_commit(pb_job *job, const pb_layer_rules *rules)
 {
     pb_step *step = job->step;
     if (rules->component)
-        PB_TRY(pb_dpkg_status_take_changes(&job->sandbox, step->record));
+        PB_TRY(pb_editable_check(job->sandbox.upper)
+                   ?: pb_dpkg_status_take_changes(&job->sandbox, step->record));
     PB_AUTO(pb_normal_form) form = {rules, step->build->epoch};
     PB_TRY(pb_normal_form_apply(&form, job->sandbox.upper, &job->sandbox.stack));
     if (!step->ships)

@@ -43,6 +43,11 @@ int pb_job_log(pb_job *job, const char *text);
 /* The path by which commands know a program on the job's PATH, or NULL. */
 char *pb_job_find_program(const pb_job *job, const char *name);
 bool pb_job_has_program(const pb_job *job, const char *name);
+/* Returns 1 if the job's python3 can import the module, else 0, or -1. */
+int pb_job_has_module(pb_job *job, const char *module);
+/* For `python3 -c`: exits with 0 if the module that its argument names can be imported. */
+#define PB_FIND_MODULE                                                                             \
+    "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
 /* Sets a variable unless the recipe has. */
 void pb_job_default(pb_job *job, const char *name, const char *format, ...) PB_PRINTF(3);
 void pb_job_prepend(pb_job *job, const char *name, const char *path);

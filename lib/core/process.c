@@ -67,6 +67,18 @@ int pb_process_run(const pb_command *command)
     return status;
 }
 
+char *pb_find_program(const char *name, const char *usual_folder)
+{
+    PB_AUTO_FREE char *places = pb_format("%s:%s", getenv("PATH") ?: "", usual_folder);
+    PB_AUTO(pb_strings) folders = pb_split(places, ":");
+    PB_EACH (folder, folders) {
+        PB_AUTO_FREE char *path = pb_path_join(*folder, name);
+        if (access(path, X_OK) == 0 && !pb_is_directory(path))
+            return PB_STEAL(path);
+    }
+    return NULL;
+}
+
 int pb_core_count(void)
 {
     cpu_set_t allowed;

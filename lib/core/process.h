@@ -17,6 +17,9 @@ typedef struct {
 int pb_process_run(const pb_command *command);
 int pb_process_wait(pid_t pid);
 
+/* The path of a program on the PATH or else in `usual_folder`, which may be empty; or NULL. */
+char *pb_find_program(const char *name, const char *usual_folder);
+
 /* The cores that this process may use. */
 int pb_core_count(void);
 /* The bytes of memory that it may use: the machine's, or its control group's. */

@@ -76,6 +76,8 @@ static const struct {
 } programs[] = {
     {"patch", "", "patches", "install patch"},
     {"mmdebstrap", "", "debian: bases", "install mmdebstrap and debian-archive-keyring"},
+    {"uv", "", "new pins of Python packages", "run scripts/install-packages build, or install uv"},
+    {"python3", "", "pip_requirements and `init`", "install python3"},
     {"git", "", "git's credential helpers", "install git"},
     {"mksquashfs", "", "squashfs: outputs", "install squashfs-tools"},
     {"sbatch", "", "--executor slurm", "build from a login node of the cluster"},
@@ -90,15 +92,7 @@ static const struct {
 static void examine_programs(json_t *checks)
 {
     for (size_t i = 0; i < PB_COUNT(programs); i++) {
-        PB_AUTO_FREE char *places =
-            pb_format("%s:%s", getenv("PATH") ?: "", programs[i].usual_folder);
-        PB_AUTO(pb_strings) folders = pb_split(places, ":");
-        PB_AUTO_FREE char *found = NULL;
-        PB_EACH (folder, folders) {
-            PB_AUTO_FREE char *path = pb_path_join(*folder, programs[i].name);
-            if (!found && access(path, X_OK) == 0)
-                found = PB_STEAL(path);
-        }
+        PB_AUTO_FREE char *found = pb_find_program(programs[i].name, programs[i].usual_folder);
         PB_AUTO_FREE char *detail =
             pb_format("%s%s for %s", found ?: "needed only", found ? "," : "", programs[i].purpose);
         add(checks, programs[i].name, found ? "ok" : "absent", detail,

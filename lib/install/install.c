@@ -18,6 +18,8 @@ static void add_names(const pb_package_set *set, pb_strings *names)
         pb_strings_add(names, package->name.text);
     PB_EACH (package, set->pip)
         pb_strings_add(names, package->name.text);
+    PB_EACH (file, set->pip_requirements)
+        pb_strings_add(names, file->text);
 }
 
 static void warn_of_what_only_images_get(const pb_recipe *recipe)

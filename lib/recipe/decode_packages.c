@@ -62,9 +62,11 @@ static int decode_pip(pb_recipe *recipe, const pb_yaml *node, void *field)
                               "\"%s\" names no package; inside [ ], a "
                               "requirement with a comma needs quotes",
                               name);
-        if (strstr(name, "git+") || strchr("./", *name))
+        if (strchr("./", *name))
             return pb_fail_at(package->name.at,
-                              "pip cannot pin \"%s\"; make it a component with a source", name);
+                              "pip cannot pin \"%s\"; make a folder a component, and list a wheel "
+                              "under pip_requirements",
+                              name);
     }
     return 0;
 }

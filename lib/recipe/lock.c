@@ -2,6 +2,7 @@
 
 #include "core/file.h"
 #include "core/progress.h"
+#include "recipe/pins.h"
 
 enum { LOCK_FORMAT = 1 };
 
@@ -70,6 +71,66 @@ static bool updating(const pb_lock *lock, const char *owner)
     return lock->policy->update_all || pb_strings_has(&lock->policy->update, owner);
 }
 
+static bool is_owner(const pb_recipe *recipe, const char *name)
+{
+    PB_EACH (component, recipe->components)
+        if (pb_equal((*component)->name.text, name))
+            return true;
+    return pb_equal(name, "base") || pb_equal(name, "packages") || pb_equal(name, "build_packages");
+}
+
+json_t *pb_lock_packages_to_move(const pb_lock *lock, const json_t *pin)
+{
+    json_t *packages = json_array();
+    PB_EACH (name, lock->policy->update)
+        if (!is_owner(lock->recipe, *name))
+            json_array_append(packages, pb_pin_find_package(pin, *name));
+    return packages;
+}
+
+/* A Debian base moves only as a whole. */
+static bool is_moving(const pb_lock *lock, const char *owner, const json_t *pin)
+{
+    PB_AUTO_JSON json_t *packages = pb_lock_packages_to_move(lock, pin);
+    return json_array_size(packages) && !pb_equal(owner, "base");
+}
+
+static int check_update(const pb_lock *lock, const char *name)
+{
+    PB_AUTO_JSON json_t *files = json_copy(lock->parents);
+    json_array_append(files, lock->stored);
+    pb_suggestion suggestion = {.word = name};
+    PB_EACH (component, lock->recipe->components)
+        pb_suggestion_offer(&suggestion, (*component)->name.text);
+    bool in_base = false;
+    const char *owner;
+    json_t *pins;
+    PB_JSON_EACH (file, files)
+        json_object_foreach (file, owner, pins)
+            PB_JSON_EACH (pin, pins) {
+                if (pb_pin_find_package(pin, name) && !pb_equal(owner, "base"))
+                    return 0;
+                in_base |= pb_pin_find_package(pin, name) != NULL;
+                PB_JSON_EACH (package, json_object_get(pin, "packages"))
+                    pb_suggestion_offer(&suggestion, pb_json_text(package, "name") ?: "");
+            }
+    if (in_base)
+        return pb_fail_usage("%s comes with the base, whose packages move together", name),
+               pb_lock_hint_update(lock, "base");
+    (void)pb_fail_usage("there is no component or pinned package \"%s\"%s%s%s", name,
+                        suggestion.best ? "; did you mean " : "", suggestion.best ?: "",
+                        suggestion.best ? "?" : "");
+    return pb_hint("--update takes a package, a component, base, packages or build_packages");
+}
+
+int pb_lock_check_updates(const pb_lock *lock)
+{
+    PB_EACH (name, lock->policy->update)
+        if (!is_owner(lock->recipe, *name))
+            PB_TRY(check_update(lock, *name));
+    return 0;
+}
+
 static const json_t *keep(pb_lock *lock, const char *owner, json_t *pin)
 {
     json_array_append_new(pb_json_member(lock->current, owner, json_array()), pin);
@@ -103,6 +164,8 @@ int pb_lock_find(pb_lock *lock, const char *owner, const json_t *request, const 
     if (!own || (json_object_get(own, "inherited") && !lock->policy->frozen))
         pin = inherit(lock, owner, request);
     pin = pin ?: json_incref(own);
+    if (is_moving(lock, owner, pin))
+        json_decref(PB_STEAL(pin));
     if (pin)
         *result = keep(lock, owner, pin);
     if (pin || !lock->policy->frozen)
@@ -122,17 +185,14 @@ const json_t *pb_lock_add(pb_lock *lock, const char *owner, json_t *request, jso
     return keep(lock, owner, pin);
 }
 
-const json_t *pb_lock_previous(const pb_lock *lock, const char *owner, const char *kind)
+const json_t *pb_lock_previous(const pb_lock *lock, const char *owner, const json_t *request)
 {
     if (updating(lock, owner))
         return NULL;
-    for (size_t i = 0; i <= json_array_size(lock->parents); i++) {
-        const json_t *pins = i ? json_array_get(lock->parents, i - 1) : lock->stored;
-        PB_JSON_EACH (pin, json_object_get(pins, owner))
-            if (pb_equal(pb_json_text(json_object_get(pin, "for"), "kind"), kind))
-                return pin;
-    }
-    return NULL;
+    const json_t *pin = pb_pins_closest(json_object_get(lock->stored, owner), request);
+    PB_JSON_EACH (parent, lock->parents)
+        pin = pin ?: pb_pins_closest(json_object_get(parent, owner), request);
+    return pin;
 }
 
 int pb_lock_hint_update(const pb_lock *lock, const char *owner)
@@ -205,6 +265,7 @@ int pb_lock_save(pb_lock *lock)
         return 0;
     PB_AUTO_JSON json_t *file = json_pack("{s:i, s:O}", "lock", LOCK_FORMAT, "pins", pins);
     PB_TRY(pb_json_write(path, file));
+    pb_pins_say_moves(lock->stored, pins);
     pb_say("lock: wrote %s", path);
     return 0;
 }

@@ -12,7 +12,7 @@ typedef struct {
     bool frozen; /* --locked */
     bool update_all;
     bool only_sources; /* the pins of the base and packages are not asked for, and stay */
-    pb_strings update; /* owners */
+    pb_strings update; /* owners, and else packages */
     json_t *carried;   /* in a matrix: it gathers the pins of the variants so far */
     bool keeps_others; /* the file's other pins are those of other variants */
 } pb_lock_policy;
@@ -27,9 +27,13 @@ PB_DEFINE_CLEANUP(pb_lock, pb_lock_free)
 int pb_lock_find(pb_lock *lock, const char *owner, const json_t *request, const json_t **pin);
 /* Takes `pin`, and returns it. */
 const json_t *pb_lock_add(pb_lock *lock, const char *owner, json_t *request, json_t *pin);
-/* The owner's outdated pin whose request has `kind` as its member "kind", unless it is to be
- * updated: a changed list of packages keeps the versions of those that stay. */
-const json_t *pb_lock_previous(const pb_lock *lock, const char *owner, const char *kind);
+/* The owner's outdated pin that is closest to `request`, unless the owner is to be updated: a
+ * changed list of packages keeps the versions of those that stay. */
+const json_t *pb_lock_previous(const pb_lock *lock, const char *owner, const json_t *request);
+/* Returns a new array of the pin's packages that --update names. */
+json_t *pb_lock_packages_to_move(const pb_lock *lock, const json_t *pin);
+/* Fails if --update names neither an owner nor a pinned package. */
+int pb_lock_check_updates(const pb_lock *lock);
 /* For a pin that does not hold what it should. */
 int pb_lock_damaged(const pb_lock *lock, const char *owner);
 /* Adds to the pending error how to move the owner's pins. */

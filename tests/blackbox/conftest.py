@@ -11,6 +11,7 @@ from support.device_code import DeviceCode
 from support.git import GitServer
 from support.hooks import Hooks
 from support.image import write_layout
+from support.packages import PythonIndex, wheel
 from support.project import Project
 from support.registry import run_registry
 from support.shell import SYSTEM_PATH, program, sh
@@ -79,8 +80,8 @@ def toolchain(common, tool):
 @pytest.fixture
 def builder(project, toolchain, common):
     """A project on a base with compilers. Tests share a cache, so that it is unpacked once."""
-    project.base, project.cache = toolchain, common / "shared-cache"
-    project.env["PRIMUSBUILD_CACHE_DIR"] = str(project.cache)
+    project.base = toolchain
+    project.use_cache(common / "shared-cache")
     return project
 
 
@@ -144,6 +145,19 @@ def new_server(servers):
 @pytest.fixture
 def web(new_server):
     return new_server()
+
+
+@pytest.fixture
+def index(project, debian, web, common):
+    """The host's Python index, for a project on a base with pip."""
+    program("uv")
+    index = PythonIndex(web)
+    index.add(*wheel("gear", "1.0"))
+    index.add(*wheel("widget", "1.0", ["gear"]))
+    project.base = debian
+    project.use_cache(common / "shared-cache")
+    project.env["PIP_INDEX_URL"] = index.url
+    return index
 
 
 @pytest.fixture

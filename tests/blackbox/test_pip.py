@@ -1,19 +1,6 @@
 import pytest
-from support.packages import PythonIndex, sdist, wheel
-
-
-@pytest.fixture
-def index(project, debian, web):
-    index = PythonIndex(web)
-    index.add(*wheel("gear", "1.0"))
-    index.add(*wheel("widget", "1.0", ["gear"]))
-    project.base = debian
-    project.env["PIP_INDEX_URL"] = index.url
-    return index
-
-
-def version(project, name):
-    return project.run(f"python3 -c 'import {name}; print({name}.version)'")
+from support.packages import PythonIndex, pinned, sdist, setup_py, version, wheel
+from support.shell import SYSTEM_PATH
 
 
 def test_wheels_are_pinned_by_hash_and_give_the_same_bytes_offline(project, index, web):
@@ -23,7 +10,7 @@ def test_wheels_are_pinned_by_hash_and_give_the_same_bytes_offline(project, inde
     (bytecode,) = image.root.rglob("gear.*.pyc")
     assert bytecode.read_bytes()[4] & 1, "not hash-based"
     index.add(*wheel("gear", "2.0"))
-    project.empty_cache()
+    project.use_cache(project.top / "fresh")
     project.verb("fetch")
     web.seen.clear()
     assert project.digest("--offline") == image.digest
@@ -47,6 +34,15 @@ def test_a_new_pip_check_error_fails_the_build(project, index):
     name = project.write(*wheel("needy", "1.0", ["gear"])).name
     project.component(source={"path": name}, run="python3 -m pip install --no-deps *.whl")
     project.fails("needy 1.0 requires gear, which is not installed")
+    project.edit("components:", "pip_check: [widget]\ncomponents:")
+    project.fails("needy 1.0 requires gear.*pip_check")
+    project.edit("[widget]", "[Needy]")
+    project.digest()
+    assert "requires gear" not in project.stderr
+    project.edit("[Needy]", "warn")
+    project.digest()
+    assert "warning: needy 1.0 requires gear" in project.stderr and not project.built
+    project.edit("warn", "fail")
     project.edit('"run"', '"packages": {"pip": ["gear"]}, "run"')
     assert version(project, "needy") == "1.0"
 
@@ -93,3 +89,143 @@ def test_a_component_may_not_delete_packages_that_it_does_not_see(project, index
           b: {needs: a, packages: {pip: [gear==2.0]}}
     """)
     project.fails("a deletes /usr.*, which comes with the packages of b")
+
+
+def hide_uv(project):
+    project.env["PATH"] = ":".join(one for one in SYSTEM_PATH.split(":") if "local" not in one)
+
+
+@pytest.mark.parametrize("has_uv", [True, False])
+def test_one_pin_moves_and_lock_says_which(project, index, has_uv):
+    if not has_uv:
+        hide_uv(project)
+    project.recipe("packages: {pip: [widget]}")
+    project.verb("lock")
+    index.add(*wheel("gear", "2.0"))
+    index.add(*wheel("widget", "2.0", ["gear"]))
+    project.verb("lock", "--update", "Gear")
+    assert pinned(project) == {"gear": "2.0", "widget": "1.0"}
+    assert "packages:pip: gear 1.0 -> 2.0" in project.stderr and "widget" not in project.stderr
+    project.fails("did you mean widget", "--update", "widgit", verb="lock", code=2)
+
+
+def test_pins_install_without_uv_and_what_needs_it_says_so(project, index):
+    project.recipe(f"packages: {{pip: [widget], pip_extra_index: '{index.url}'}}")
+    path = project.env["PATH"]
+    hide_uv(project)
+    project.fails("order of trust.*install uv", verb="lock")
+    project.env["PATH"] = path
+    project.verb("lock")
+    hide_uv(project)
+    assert version(project, "gear") == "1.0"
+
+
+def test_a_package_comes_from_the_first_index_that_has_it(project, index, new_server):
+    first, second = PythonIndex(new_server()), PythonIndex(new_server())
+    url = first.add(*wheel("gear", "0.5+rocm6.4"))
+    second.add(*wheel("gear", "9.0"))
+    second.add(*wheel("bolt", "1.0"))
+    first.server.login = ("ann", "pip-s3cret")
+    indexes = [first.url.replace("//", "//ann:pip-s3cret@"), "", second.url]
+    project.recipe(f"packages: {{pip: [widget, bolt], pip_extra_index: {indexes}}}")
+    assert version(project, "gear") == "0.5+rocm6.4"
+    (pin,) = project.pins["packages"]
+    assert pin["for"]["extra_index"] == [first.url, second.url]
+    assert url.replace("+", "%2B") in [one["url"].replace("+", "%2B") for one in pin["packages"]]
+    project.assert_nowhere("pip-s3cret")
+    project.edit("widget,", "gear>=1,")
+    project.fails("from the first index that has it", verb="lock")
+
+
+def test_a_local_version_in_the_name_of_the_file_alone(project, index):
+    url = index.add("fast-2.8+cu12cxx11abiTRUE-py3-none-any.whl", wheel("fast", "2.8", ["gear"])[1])
+    project.recipe(f"packages: {{pip: ['fast @ {url}']}}")
+    assert project.run("python3 -m pip freeze --local | grep -e fast -e gear").split() == [
+        "fast==2.8",
+        "gear==1.0",
+    ]
+
+
+def test_a_package_of_the_system_serves_until_a_newer_one_is_asked_for(project, index):
+    index.add(*wheel("wheel", "99.0"))
+    index.add(*wheel("rim", "1.0", ["wheel"]))
+    project.recipe("packages: {pip: [rim]}")
+    project.verb("lock")
+    assert pinned(project) == {"rim": "1.0"}
+    project.edit("[rim]", "[rim, wheel>=99]")
+    assert version(project, "wheel") == "99.0"
+    project.run("test -f /usr/lib/python3/dist-packages/wheel/__init__.py")
+
+
+@pytest.mark.parametrize("has_uv", [True, False])
+def test_a_vendor_build_stays_unless_the_recipe_names_it(project, index, has_uv):
+    if not has_uv:
+        hide_uv(project)
+    project.write(*wheel("torch", "2.8.0+rocm6.4", ["gear>=7"] * has_uv))
+    project.recipe(
+        "packages: {pip_requirements: torch-2.8.0+rocm6.4-py3-none-any.whl, pip_no_deps: true}"
+    )
+    project.verb("image", "--output", "oci:vendor.oci")
+    index.add(*wheel("torch", "2.9.0"))
+    index.add(*wheel("addon", "1.0", ["torch>=2.8"]))
+    index.add(*wheel("addon", "2.0", ["torch>=2.9"]))
+    project.recipe("packages: {pip: [addon]}", base="oci:vendor.oci")
+    project.verb("lock")
+    assert pinned(project) == {"addon": "1.0"}
+    project.edit("[addon]", "[addon>=2]")
+    project.fails(r"vendor build torch 2.8.0\+rocm6.4 is never replaced")
+    project.edit("[addon>=2]", "[addon>=2, torch>=2.9]")
+    assert version(project, "torch") == "2.9.0"
+    assert "torch 2.9.0 replaces the vendor build 2.8.0+rocm6.4" in project.stderr
+
+
+def test_a_source_distribution_is_built_after_what_its_setup_imports(project, index):
+    index.add(*wheel("bolt", "1.0"))
+    index.add(*sdist("alpha", "1.0", "import widget, omega", requires=["bolt"]))
+    index.add(*sdist("omega", "1.0", "import gear"))
+    project.recipe("packages: {pip: [alpha, omega, widget]}")
+    project.run("python3 -c 'import alpha, omega, bolt'")
+    project.edit("omega, ", "")
+    project.fails("alpha 1.0 has no wheel.*it imports omega without asking for it", verb="lock")
+
+
+def test_the_tools_of_a_source_distribution_are_pinned_and_do_not_ship(project, index, web):
+    index.add(*wheel("lathe", "1.0", ["gear"]))
+    settings = {"pyproject.toml": "[build-system]\nrequires = ['setuptools', 'lathe']\n"}
+    first = "import lathe; open('part.py', 'w').write(f'version = {lathe.version!r}')"
+    index.add(*sdist("part", "3.0", first, files=settings))
+    project.recipe("packages: {pip: [part]}")
+    project.verb("lock")
+    index.add(*wheel("lathe", "2.0"))
+    project.use_cache(project.top / "fresh")
+    project.verb("fetch")
+    web.seen.clear()
+    assert version(project, "part") == "1.0" and not web.seen
+    assert project.run("find /usr -name 'lathe*' -o -name 'gear*'") == ""
+
+
+@pytest.mark.parametrize(
+    "command", ["python3 -m pip install --no-build-isolation -e .", "python3 setup.py develop"]
+)
+def test_an_editable_install_must_keep_its_source(project, index, command):
+    source = project.source({"setup.py": setup_py("demo", "1"), "demo.py": "version = 'kept'"})
+    project.component(source=source, run=command)
+    project.fails("an editable install points to /primusbuild/build/one.*keep_at")
+    project.component(source=source, run=command, keep_at="/opt/demo")
+    assert version(project, "demo") == "kept"
+
+
+def test_an_entry_is_left_out_by_a_module_or_a_variable(project, index):
+    index.add(*wheel("bolt", "1.0"))
+    project.recipe("""
+        vars: {KIND: plain}
+        packages:
+          pip:
+            - {name: widget, unless: "python:pip"}
+            - {name: gear, unless: "python:gear"}
+            - {name: bolt, when: {KIND: strong}}
+    """)
+    project.verb("lock")
+    assert pinned(project) == {"gear": "1.0"}
+    project.verb("lock", "--set", "KIND=strong")
+    assert pinned(project) == {"gear": "1.0", "bolt": "1.0"}

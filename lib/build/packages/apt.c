@@ -195,7 +195,7 @@ static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_
     return result;
 }
 
-static int install(pb_job *job, const pb_strings *files)
+static int install(pb_job *job)
 {
     PB_AUTO(pb_strings)
     argv = pb_split("apt-get " STATE_OPTIONS
@@ -203,7 +203,7 @@ static int install(pb_job *job, const pb_strings *files)
                     "-o Dpkg::Options::=--force-confold --yes --no-install-recommends "
                     "--allow-downgrades install",
                     " ");
-    pb_strings_extend(&argv, (const char *const *)files->items);
+    PB_TRY(pb_package_files_place(&pb_package_step_of(job->step)->files, job, &argv));
     PB_TRY(pb_file_put(job->sandbox.own, "apt/archives/partial/.keep", ""));
     PB_TRY(pb_file_put(job->sandbox.own, "apt/lists/partial/.keep", ""));
     return pb_job_run(job, "apt-get", (const char *const *)argv.items);

@@ -2,9 +2,16 @@
 
 #include "core/progress.h"
 #include "core/threads.h"
+#include "source/git.h"
 #include "source/url.h"
 
 enum { PARALLEL_DOWNLOADS = 8 };
+
+void pb_package_files_release(pb_package_files *files)
+{
+    pb_strings_release(&files->logins);
+    json_decref(files->local);
+}
 
 void pb_package_files_add(json_t *list, const char *name, const char *version, const char *url,
                           const pb_digest *digest)
@@ -14,11 +21,71 @@ void pb_package_files_add(json_t *list, const char *name, const char *version, c
                                           "url", public_url, "sha256", pb_digest_hex(digest)));
 }
 
+/* A wheel may have gigabytes, so its checksum is kept under the digest that the store remembers. */
+int pb_package_files_add_local(pb_package_files *files, const pb_build *build, const char *name,
+                               const char *path, pb_digest *digest)
+{
+    files->local = files->local ?: json_object();
+    pb_json_set_text(files->local, name, path);
+    pb_digest key;
+    PB_TRY(
+        pb_local_digest(&(pb_local){path, .hidden = &(pb_strings){0}}, build->store.memos, &key));
+    PB_AUTO_JSON json_t *known = pb_store_get_record(&build->store, &key);
+    if (known)
+        return pb_digest_parse(pb_json_text(known, "sha256"), digest);
+    PB_TRY(pb_digest_of_file(path, digest));
+    known = json_pack("{s:s}", "sha256", pb_digest_hex(digest));
+    return pb_store_put_record(&build->store, &key, known);
+}
+
+const char *pb_package_files_local(const pb_package_files *files, const char *url)
+{
+    PB_AUTO_FREE char *name = pb_url_file_name(url);
+    return pb_after(url, "file:./") ? pb_json_text(files->local, name) : NULL;
+}
+
 static pb_digest digest_of(const json_t *package)
 {
     pb_digest digest = {""};
-    pb_digest_parse(pb_json_text(package, "sha256"), &digest);
+    if (pb_json_text(package, "sha256"))
+        pb_digest_parse(pb_json_text(package, "sha256"), &digest);
     return digest;
+}
+
+static const char *repository_of(const json_t *package)
+{
+    return pb_after(pb_json_text(package, "url") ?: "", "git+");
+}
+
+static bool read_commit(const json_t *package, pb_commit *commit)
+{
+    const char *hex = pb_json_text(package, "commit") ?: "";
+    snprintf(commit->hex, sizeof commit->hex, "%s", hex);
+    return pb_only(hex, PB_HEX) && strlen(hex) + 1 == sizeof commit->hex;
+}
+
+/* What fixes a package's files, or NULL if its entry is damaged. */
+static char *content_of(const json_t *package)
+{
+    pb_digest digest = digest_of(package);
+    pb_commit commit;
+    if (!pb_json_text(package, "name") || !pb_json_text(package, "version") ||
+        !pb_json_text(package, "url") ||
+        !(repository_of(package) ? read_commit(package, &commit) : *digest.text))
+        return NULL;
+    PB_AUTO(pb_buffer) text = {0};
+    pb_buffer_printf(&text, "%s", repository_of(package) ? commit.hex : digest.text);
+    if (pb_json_text(package, "subdirectory"))
+        pb_buffer_printf(&text, " in %s", pb_json_text(package, "subdirectory"));
+    if (json_object_get(package, "build"))
+        pb_buffer_printf(&text, " built with");
+    PB_JSON_EACH (tool, json_object_get(package, "build")) {
+        PB_AUTO_FREE char *content = content_of(tool);
+        if (!content)
+            return NULL;
+        pb_buffer_printf(&text, " %s", content);
+    }
+    return pb_buffer_take(&text);
 }
 
 int pb_package_files_adopt(pb_package_files *files, const json_t *pin, pb_step *step,
@@ -30,71 +97,122 @@ int pb_package_files_adopt(pb_package_files *files, const json_t *pin, pb_step *
     PB_AUTO(pb_hasher) hasher = {0};
     pb_hasher_printf(&hasher, "%s", pin_id->text);
     PB_JSON_EACH (package, files->list) {
-        pb_digest digest = digest_of(package);
-        const char *name = pb_json_text(package, "name"),
-                   *version = pb_json_text(package, "version");
-        if (!name || !version || !pb_json_text(package, "url") || !*digest.text)
+        PB_AUTO_FREE char *content = content_of(package);
+        if (!content)
             return pb_lock_damaged(step->build->lock, files->owner);
-        PB_AUTO_FREE char *input = pb_format("the package %s", name);
+        PB_AUTO_FREE char *input = pb_format("the package %s", pb_json_text(package, "name"));
         const char *other = pb_json_text(step->inputs, input); /* for another architecture */
-        pb_step_input(step, input, "%s%s%s %s", other ?: "", other ? " " : "", version,
-                      digest.text);
-        pb_hasher_printf(&hasher, "%s", digest.text);
+        pb_step_input(step, input, "%s%s%s %s", other ?: "", other ? " " : "",
+                      pb_json_text(package, "version"), content);
+        pb_hasher_printf(&hasher, "%s", content);
     }
     if (json_array_size(files->list))
         *pin_id = pb_hasher_finish(&hasher);
     return 0;
 }
 
-char *pb_package_files_url(const pb_package_files *files, const char *url)
+/* With the login that belongs to its host. */
+static char *url_of(const pb_package_files *files, const json_t *package)
 {
+    const char *url = repository_of(package) ?: pb_json_text(package, "url");
+    const char *local = pb_package_files_local(files, url);
+    if (local) {
+        PB_AUTO_FREE char *escaped = pb_url_escape(local + 1);
+        return pb_format("file:///%s", escaped);
+    }
     char *with_login = NULL;
     PB_EACH (login, files->logins)
         with_login = with_login ?: pb_url_with_login(url, *login);
     return with_login ?: pb_copy(url);
 }
 
+/* Resolves the entry's "ref" if it has no commit yet. `dir` may be NULL. */
+static int check_out(const pb_package_files *files, const pb_build *build, const json_t *package,
+                     const char *dir, pb_commit *commit)
+{
+    PB_AUTO_FREE char *url = url_of(files, package);
+    const char *ref = pb_json_text(package, "ref") ?: "";
+    pb_git_source git = {build->store.git, url, *ref ? ref : NULL, .submodules = true,
+                         .offline = build->options->offline && !pb_after(url, "file:")};
+    if (!read_commit(package, commit))
+        PB_TRY(pb_git_resolve(&git, commit));
+    if (pb_git_checkout(&git, commit, dir, NULL) == 0)
+        return 0;
+    return git.gone ? pb_lock_hint_update(build->lock, files->owner) : -1;
+}
+
 typedef struct {
     const pb_package_files *files;
     const pb_build *build;
+    const json_t *entries;
+    bool is_pinned;
 } download_job;
 
 static int download(size_t index, void *context)
 {
     const download_job *job = context;
-    const json_t *package = json_array_get(job->files->list, index);
-    PB_AUTO_FREE char *url = pb_package_files_url(job->files, pb_json_text(package, "url"));
+    json_t *package = json_array_get(job->entries, index);
+    if (repository_of(package)) {
+        pb_commit commit;
+        PB_TRY(check_out(job->files, job->build, package, NULL, &commit));
+        if (!job->is_pinned)
+            pb_json_set_text(package, "commit", commit.hex);
+        return 0;
+    }
+    PB_AUTO_FREE char *url = url_of(job->files, package);
     pb_digest digest = digest_of(package);
-    return pb_build_download(job->build, job->files->owner, url, &digest);
+    PB_TRY(pb_build_download(job->build, job->is_pinned ? job->files->owner : NULL, url, &digest));
+    if (!job->is_pinned)
+        pb_json_set_text(package, "sha256", pb_digest_hex(&digest));
+    return 0;
+}
+
+int pb_package_files_complete(const pb_package_files *files, const pb_build *build, json_t *entries)
+{
+    return pb_parallel_for(json_array_size(entries), PARALLEL_DOWNLOADS, download,
+                           &(download_job){files, build, entries});
 }
 
 int pb_package_files_fetch(const pb_package_files *files, const pb_step *step)
 {
+    PB_AUTO_JSON json_t *all = json_copy((json_t *)files->list);
+    PB_JSON_EACH (package, files->list)
+        json_array_extend(all, json_object_get(package, "build"));
     size_t missing = 0;
-    PB_JSON_EACH (package, files->list) {
+    PB_JSON_EACH (package, all) {
         pb_digest digest = digest_of(package);
-        missing += !pb_store_has_blob(&step->build->store, &digest, -1);
+        missing += repository_of(package) || !pb_store_has_blob(&step->build->store, &digest, -1);
     }
     if (!missing)
         return 0;
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, step->name, "downloading %zu package%s", missing, missing > 1 ? "s" : "");
     pb_task_announce(&task);
-    return pb_parallel_for(json_array_size(files->list), PARALLEL_DOWNLOADS, download,
-                           &(download_job){files, step->build});
+    return pb_parallel_for(json_array_size(all), PARALLEL_DOWNLOADS, download,
+                           &(download_job){files, step->build, all, true});
+}
+
+int pb_package_place(const pb_package_files *files, const pb_build *build, const json_t *entry,
+                     const char *dir, char **name)
+{
+    *name =
+        repository_of(entry) ? pb_copy("checkout") : pb_url_file_name(pb_json_text(entry, "url"));
+    PB_AUTO_FREE char *path = pb_path_join(dir, *name);
+    PB_TRY(pb_make_directories(repository_of(entry) ? path : dir));
+    if (repository_of(entry))
+        return check_out(files, build, entry, path, &(pb_commit){0});
+    pb_digest digest = digest_of(entry);
+    PB_AUTO_FREE char *blob = pb_store_blob_path(&build->store, &digest);
+    PB_TRY(pb_store_check_old_blob(&build->store, &digest));
+    return pb_file_link_or_copy(blob, path);
 }
 
 int pb_package_files_place(const pb_package_files *files, const pb_job *job, pb_strings *paths)
 {
     PB_AUTO_FREE char *dir = pb_path_join(job->sandbox.own, pb_path_name(PB_PACKAGE_FOLDER));
-    PB_TRY(pb_make_directories(dir));
     PB_JSON_EACH (package, files->list) {
-        pb_digest digest = digest_of(package);
-        PB_AUTO_FREE char *blob = pb_store_blob_path(&job->step->build->store, &digest);
-        PB_AUTO_FREE char *name = pb_url_file_name(pb_json_text(package, "url"));
-        PB_AUTO_FREE char *path = pb_path_join(dir, name);
-        PB_TRY(pb_store_check_old_blob(&job->step->build->store, &digest));
-        PB_TRY(pb_file_link_or_copy(blob, path));
+        PB_AUTO_FREE char *name = NULL;
+        PB_TRY(pb_package_place(files, job->step->build, package, dir, &name));
         pb_strings_addf(paths, PB_PACKAGE_FOLDER "/%s", name);
     }
     return 0;

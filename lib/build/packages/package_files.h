@@ -1,4 +1,8 @@
-/* The pin of a set of packages: {"packages": [{"name", "version", "url", "sha256"}]}. */
+/* The pin of a set of packages: {"packages": [{"name", "version", "url", "sha256"}]}.
+ *
+ * A Python package may differ. One of the host has the URL file:./NAME. One from a repository has
+ * a URL that starts with git+, and a "commit" in place of "sha256". One without a wheel lists its
+ * build tools, in the same form, under "build". */
 #pragma once
 
 #include "build/job.h"
@@ -7,18 +11,29 @@ typedef struct {
     const char *owner;
     const json_t *list;
     pb_strings logins; /* configured URLs, whose passwords the pin leaves out */
+    json_t *local;     /* the paths of the host's files, by name */
 } pb_package_files;
 
+void pb_package_files_release(pb_package_files *files);
 void pb_package_files_add(json_t *list, const char *name, const char *version, const char *url,
                           const pb_digest *digest);
+/* Lets pins name the host's file at `path`, and gives its digest. */
+int pb_package_files_add_local(pb_package_files *files, const pb_build *build, const char *name,
+                               const char *path, pb_digest *digest);
+/* The path of such a file, or NULL if `url` names none. */
+const char *pb_package_files_local(const pb_package_files *files, const char *url);
 /* Takes the list from `pin`, and makes each package an input of `step`. `pin_id`, which names what
  * lies below, becomes the name of that with these packages on it. */
 int pb_package_files_adopt(pb_package_files *files, const json_t *pin, pb_step *step,
                            pb_digest *pin_id);
 int pb_package_files_fetch(const pb_package_files *files, const pb_step *step);
-/* The URL of a package, with the login that belongs to its host. */
-char *pb_package_files_url(const pb_package_files *files, const char *url);
-/* Puts the files into the job's own folder, and adds their paths inside it to `paths`. */
+/* Fetches entries that are not pinned yet, and fills in their checksums and commits. */
+int pb_package_files_complete(const pb_package_files *files, const pb_build *build,
+                              json_t *entries);
+/* Puts a fetched entry into `dir`, as the file or folder `name`. */
+int pb_package_place(const pb_package_files *files, const pb_build *build, const json_t *entry,
+                     const char *dir, char **name);
+/* Puts all files into the job's own folder, and adds their paths inside it to `paths`. */
 int pb_package_files_place(const pb_package_files *files, const pb_job *job, pb_strings *paths);
 
 #define PB_PACKAGE_FOLDER PB_INSIDE "/packages"

@@ -19,7 +19,9 @@ void pb_package_chain_release(pb_package_chain *chain)
 
 static void release(void *detail)
 {
-    pb_strings_release(&((pb_package_step *)detail)->files.logins);
+    pb_package_step *self = detail;
+    pb_package_files_release(&self->files);
+    json_decref(self->wants);
 }
 
 static int fetch(pb_step *step)
@@ -47,10 +49,8 @@ static int make(pb_step *step)
     const pb_package_step *self = step->detail;
     PB_AUTO(pb_job) job = {0};
     PB_TRY(open_job(&job, step));
-    PB_AUTO(pb_strings) paths = {0};
-    PB_TRY(pb_package_files_place(&self->files, &job, &paths));
-    if (paths.count)
-        PB_TRY(self->manager->install(&job, &paths));
+    if (json_array_size(self->files.list))
+        PB_TRY(self->manager->install(&job));
     return pb_job_commit(&job, &(pb_layer_rules){0});
 }
 
@@ -72,7 +72,7 @@ static char *request_line(const pb_package *package)
 static json_t *versions_to_keep(const pb_step *step)
 {
     const pb_package_step *self = step->detail;
-    const json_t *previous = pb_lock_previous(step->build->lock, self->files.owner, step->name);
+    const json_t *previous = self->previous;
     json_t *versions = json_object();
     PB_JSON_EACH (package, json_object_get(previous, "packages"))
         json_object_set(versions, pb_json_text(package, "name"),
@@ -85,6 +85,14 @@ static json_t *versions_to_keep(const pb_step *step)
         if (!pb_strings_has(&old_lines, line))
             json_object_del(versions, name);
     }
+    /* Debian's packages of one source have one version, and depend on each other's. */
+    PB_AUTO_JSON json_t *moving = pb_lock_packages_to_move(step->build->lock, previous);
+    PB_JSON_EACH (moved, moving)
+        PB_JSON_EACH (package, json_object_get(previous, "packages"))
+            if (package == moved ||
+                (self->manager == &pb_apt && json_equal(json_object_get(package, "version"),
+                                                        json_object_get(moved, "version"))))
+                json_object_del(versions, pb_json_text(package, "name"));
     if (!step->ships)
         json_object_update(versions,
                            json_object_get(step->build->shipped_versions, self->manager->name));
@@ -113,12 +121,15 @@ int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versio
 static int is_provided(pb_job *job, const char *unless)
 {
     const char *module = pb_after(unless, PB_UNLESS_PYTHON);
-    if (!module)
-        return pb_stack_has(&job->sandbox.stack, unless);
-    if (!pb_job_has_program(job, "python3"))
-        return 0;
-    int status = pb_job_try(job, PB_ARGV("python3", "-c", PB_FIND_MODULE, module));
-    return status < 0 ? -1 : status == 0;
+    return module ? pb_job_has_module(job, module) : pb_stack_has(&job->sandbox.stack, unless);
+}
+
+/* The first thing that the set asks of the manager, or NULL. */
+static const pb_text *first_entry(const pb_package_manager *manager, const pb_package_set *set)
+{
+    if (manager->packages(set)->count)
+        return &manager->packages(set)->items[0].name;
+    return manager == &pb_pip && set->pip_requirements.count ? set->pip_requirements.items : NULL;
 }
 
 static int resolve(pb_step *step, json_t *list)
@@ -134,7 +145,7 @@ static int resolve(pb_step *step, json_t *list)
         if (!provided)
             pb_strings_add(&names, package->name.text);
     }
-    if (!names.count)
+    if (!names.count && !self->wants)
         return 0;
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, step->name, "choosing versions");
@@ -142,13 +153,13 @@ static int resolve(pb_step *step, json_t *list)
     PB_TRY(pb_job_connect(&job));
     PB_AUTO_JSON json_t *versions = versions_to_keep(step);
     if (self->manager->resolve(&job, &names, versions, list) < 0)
-        return pb_hint_place(self->manager->packages(self->set)->items[0].name.at);
+        return pb_hint_place(first_entry(self->manager, self->set)->at);
     return 0;
 }
 
 static int find_pin(pb_step *step, const pb_digest *over, const json_t **pin)
 {
-    const pb_package_step *self = step->detail;
+    pb_package_step *self = step->detail;
     pb_build *build = step->build;
     PB_AUTO(pb_strings) lines = {0};
     PB_EACH (package, *self->manager->packages(self->set))
@@ -161,6 +172,7 @@ static int find_pin(pb_step *step, const pb_digest *over, const json_t **pin)
     if (*pin || build->options->dry)
         return 0;
     PB_AUTO_JSON json_t *list = json_array();
+    self->previous = pb_lock_previous(build->lock, self->files.owner, request);
     PB_TRY(resolve(step, list));
     *pin =
         pb_lock_add(build->lock, self->files.owner, request, json_pack("{s:O}", "packages", list));
@@ -169,6 +181,11 @@ static int find_pin(pb_step *step, const pb_digest *over, const json_t **pin)
 
 static void add_those_with_a_version(const pb_package_step *self, json_t *names)
 {
+    PB_JSON_EACH (want, json_object_get(self->wants, "requirements")) {
+        PB_AUTO_FREE char *name = self->manager->package_name(pb_json_text(want, "text"));
+        if (strpbrk(pb_json_text(want, "text"), "=<>"))
+            json_object_set_new(names, name, json_true());
+    }
     PB_EACH (package, *self->manager->packages(self->set)) {
         PB_AUTO_FREE char *name = self->manager->package_name(package->name.text);
         if (strpbrk(package->name.text, "=<>"))
@@ -255,7 +272,7 @@ int pb_packages_add(pb_build *build, pb_package_chain *chain, const pb_package_o
 {
     static const pb_package_manager *const managers[] = {&pb_apt, &pb_pip};
     for (size_t i = 0; i < PB_COUNT(managers); i++) {
-        if (!managers[i]->packages(order->set)->count)
+        if (!first_entry(managers[i], order->set))
             continue;
         pb_step *step = find_twin(build, chain, order->set, managers[i]);
         if (!step && add_step(build, chain, order, managers[i], &step) < 0) {

@@ -33,6 +33,8 @@ typedef struct {
     const pb_package_set *set;
     pb_package_files files;
     pb_digest pin_id;
+    json_t *wants;          /* what the files of pip_requirements ask for */
+    const json_t *previous; /* the outdated pin, while a new one is made */
 } pb_package_step;
 
 /* NULL for a step of another kind. */
@@ -47,16 +49,12 @@ struct pb_package_manager {
     int (*describe)(pb_step *step, json_t *request);
     /* Adds the files that `names` take to `list`, keeping to `versions` where it can. */
     int (*resolve)(pb_job *job, const pb_strings *names, json_t *versions, json_t *list);
-    int (*install)(pb_job *job, const pb_strings *files);
+    int (*install)(pb_job *job);
 };
 
 /* Runs a resolver after `keep` has told it of `versions`, and again with none if it fails. Returns
  * its exit status, or -1. */
 int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versions,
                             int (*keep)(const pb_job *job, json_t *versions), pb_buffer *output);
-
-/* For `python3 -c`: exits with 0 if the module that its argument names can be imported. */
-#define PB_FIND_MODULE                                                                             \
-    "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
 
 extern const pb_package_manager pb_apt, pb_pip;

@@ -1,128 +1,225 @@
+/* Python packages. The programs of python/ choose and install them inside the image, and the host
+ * does all the fetching for them. */
 #include "build/packages/packages.h"
+#include "build/packages/python_programs.h"
+#include "core/progress.h"
 #include "source/pypi.h"
 #include "source/url.h"
+
+/* Each source distribution takes a few. */
+enum { MOST_ROUNDS = 1000 };
 
 static const pb_packages *packages(const pb_package_set *set)
 {
     return &set->pip;
 }
 
+static int read_files(pb_step *step, json_t *request)
+{
+    pb_package_step *self = step->detail;
+    const pb_texts *files = &self->set->pip_requirements;
+    PB_AUTO(pb_strings) words = {0};
+    pb_strings_take(&words, pb_path_parent(files->items[0].at.file));
+    PB_EACH (file, *files)
+        pb_strings_add(&words, file->text);
+    PB_AUTO_JSON json_t *read = pb_python_program_on_host(step->build, "pb_read_files.py", &words);
+    if (!read)
+        return pb_hint_place(files->items[0].at);
+    self->wants = json_incref(json_object_get(read, "wants"));
+    PB_JSON_EACH (login, json_object_get(read, "logins"))
+        pb_strings_add(&self->files.logins, json_string_value(login));
+    json_t *summary = json_object_get(read, "request");
+    json_object_set(request, "files", summary);
+    const char *name;
+    json_t *path;
+    json_object_foreach (json_object_get(read, "local"), name, path) {
+        pb_digest digest;
+        PB_TRY(pb_package_files_add_local(&self->files, step->build, name, json_string_value(path),
+                                          &digest));
+        pb_json_set_text(pb_json_member(summary, "local", json_object()), name,
+                         pb_digest_hex(&digest));
+    }
+    return 0;
+}
+
+static json_t *describe_index(pb_package_step *self, const char *index)
+{
+    PB_AUTO_FREE char *public_index = pb_url_redact(index);
+    pb_strings_add(&self->files.logins, index);
+    return json_string(public_index);
+}
+
 static int describe(pb_step *step, json_t *request)
 {
     pb_package_step *self = step->detail;
-    const char *index = self->set->pip_index.text;
-    if (index) {
-        PB_AUTO_FREE char *public_index = pb_url_redact(index);
-        pb_json_set_text(request, "index", public_index);
-        pb_strings_add(&self->files.logins, index);
+    const pb_package_set *set = self->set;
+    if (set->pip_index.text)
+        json_object_set_new(request, "index", describe_index(self, set->pip_index.text));
+    PB_EACH (index, set->pip_extra_index)
+        json_array_append_new(pb_json_member(request, "extra_index", json_array()),
+                              describe_index(self, index->text));
+    PB_EACH (package, set->pip) {
+        PB_AUTO(pb_strings) words = pb_split(strstr(package->name.text, "http") ?: "", " ");
+        pb_strings_extend(&self->files.logins, (const char *const *)words.items);
     }
     if (pb_getenv("PIP_INDEX_URL"))
         pb_strings_add(&self->files.logins, getenv("PIP_INDEX_URL"));
-    if (self->set->pip_no_deps)
+    if (set->pip_no_deps)
         json_object_set_new(request, "no_deps", json_true());
-    return 0;
+    return set->pip_requirements.count ? read_files(step, request) : 0;
 }
 
-static int write_constraints(const pb_job *job, json_t *versions)
+/* The commits that repositories keep, and the versions that build tools keep. */
+static void recall(const json_t *list, const json_t *versions, json_t *task)
 {
-    PB_AUTO(pb_buffer) text = {0};
+    PB_JSON_EACH (package, list) {
+        if (!json_object_get(versions, pb_json_text(package, "name") ?: ""))
+            continue;
+        PB_AUTO_FREE char *key = pb_format("%s %s", pb_json_text(package, "url") ?: "",
+                                           pb_json_text(package, "ref") ?: "");
+        pb_json_set_text(json_object_get(task, "commits"), pb_trim(key),
+                         pb_json_text(package, "commit"));
+        PB_JSON_EACH (tool, json_object_get(package, "build"))
+            pb_json_set_text(json_object_get(task, "tool_versions"),
+                             pb_json_text(tool, "name") ?: "", pb_json_text(tool, "version"));
+    }
+}
+
+static json_t *task_of(const pb_step *step, const pb_strings *names, json_t *versions)
+{
+    const pb_package_step *self = step->detail;
+    const pb_package_set *set = self->set;
+    json_t *task = json_pack("{s:O, s:b, s:o, s:[], s:[], s:[], s:[], s:{}, s:{}, s:{}}",
+                             "versions", versions, "no_deps", set->pip_no_deps, "files",
+                             json_incref(self->wants) ?: json_object(), "listed", "index",
+                             "host_index", "extra_index", "fetched", "commits", "tool_versions");
+    PB_EACH (package, set->pip)
+        if (pb_strings_has(names, package->name.text))
+            json_array_append_new(json_object_get(task, "listed"),
+                                  json_pack("{s:s, s:[s, i]}", "text", package->name.text, "at",
+                                            package->name.at.file, package->name.at.line));
+    /* A host without pip leaves the choice of index to the image. */
+    PB_AUTO_FREE char *host_index = NULL;
+    if (set->pip_index.text)
+        json_array_append_new(json_object_get(task, "index"), json_string(set->pip_index.text));
+    else if (pb_pypi_find_index(&host_index) == 0)
+        json_array_append_new(json_object_get(task, "host_index"), json_string(host_index));
+    pb_error_clear();
+    PB_EACH (index, set->pip_extra_index)
+        json_array_append_new(json_object_get(task, "extra_index"), json_string(index->text));
+    recall(json_object_get(self->previous, "packages"), versions, task);
+    PB_EACH (other, step->build->steps)
+        if (!step->ships && (*other)->ships && pb_package_step_of(*other))
+            recall(pb_package_step_of(*other)->files.list, versions, task);
+    return task;
+}
+
+static int lend_local_files(const pb_package_step *self, const char *inputs)
+{
     const char *name;
-    json_t *version;
-    json_object_foreach (versions, name, version)
-        pb_buffer_printf(&text, "%s==%s\n", name, json_string_value(version) ?: "");
-    return pb_file_put(job->sandbox.own, "constraints", pb_buffer_text(&text));
-}
-
-static int read_report(const pb_job *job, json_t *list)
-{
-    const pb_package_step *self = job->step->detail;
-    PB_AUTO_FREE char *path = pb_path_join(job->sandbox.own, "report");
-    PB_AUTO_JSON json_t *report = pb_json_read(path);
-    if (!report)
-        return -1;
-    PB_JSON_EACH (item, json_object_get(report, "install")) {
-        const json_t *metadata = json_object_get(item, "metadata");
-        const json_t *download = json_object_get(item, "download_info");
-        const json_t *archive = json_object_get(download, "archive_info");
-        const char *url = pb_json_text(download, "url") ?: "",
-                   *version = pb_json_text(metadata, "version");
-        PB_AUTO_FREE char *name = pb_pypi_normal_name(pb_json_text(metadata, "name") ?: "");
-        if (!archive || !version || !pb_after(url, "http"))
-            return pb_fail(
-                "pip would take %s from a place that cannot be pinned; make it a component", name);
-        const char *hash = pb_json_text(json_object_get(archive, "hashes"), "sha256")
-                               ?: pb_after(pb_json_text(archive, "hash") ?: "", "sha256=");
-        pb_digest digest = {""};
-        PB_AUTO_FREE char *with_login = pb_package_files_url(&self->files, url);
-        PB_TRY(hash ? pb_digest_parse(hash, &digest)
-                    : pb_build_download(job->step->build, NULL, with_login, &digest));
-        pb_package_files_add(list, name, version, url, &digest);
+    json_t *path;
+    json_object_foreach (self->files.local, name, path) {
+        PB_AUTO_FREE char *copy = pb_format("%s/local/%s", inputs, name);
+        PB_TRY(pb_make_parent(copy));
+        PB_TRY(pb_file_link_or_copy(json_string_value(path), copy));
     }
     return 0;
 }
 
-static int require_pip(pb_job *job)
+/* The answer comes from a job that has run other people's code. It may name what is on the
+ * network, but on this host only what the recipe has named. */
+static int check_origins(const pb_step *step, const json_t *task, const json_t *entries)
 {
-    PB_AUTO(pb_buffer) help = {0};
-    job->capture = &help;
-    int status = pb_job_has_program(job, "python3")
-                     ? pb_job_try(job, PB_ARGV("python3", "-m", "pip", "install", "--help"))
-                     : 1;
-    job->capture = NULL;
-    if (status > 0)
-        return pb_fail("there is no python3 with pip below this step; add python3-pip under apt");
-    if (status == 0 && !strstr(pb_buffer_text(&help), "--report"))
-        return pb_fail("the image's pip is older than 22.2, and cannot say what it would install; "
-                       "use a base with a newer one");
-    return status < 0 || ftruncate(job->log, 0) < 0 ? -1 : 0;
+    PB_AUTO_JSON json_t *asked =
+        json_pack("[O, O]", json_object_get(task, "listed"), json_object_get(task, "files"));
+    PB_AUTO_FREE char *named = pb_json_compact(asked);
+    PB_JSON_EACH (entry, entries) {
+        const char *url = pb_json_text(entry, "url") ?: "", *git = pb_after(url, "git+");
+        const char *place = git ?: url;
+        bool allowed =
+            pb_after(place, "http://") || pb_after(place, "https://") ||
+            (git ? pb_after(git, "ssh://") || pb_after(git, "git://") ||
+                       (pb_after(git, "file:///") && strstr(named, git))
+                 : pb_package_files_local(&pb_package_step_of(step)->files, url) != NULL);
+        if (!allowed)
+            return pb_fail("a package would come from %s, which cannot be pinned; make it a "
+                           "component",
+                           url);
+        PB_TRY(check_origins(step, task, json_object_get(entry, "build")));
+    }
+    return 0;
+}
+
+/* Gives each entry, and each of its build tools, the `path` at which the job finds it. */
+static int place(const pb_job *job, const char *inputs, const char *folder, json_t *entries)
+{
+    const pb_package_step *self = job->step->detail;
+    PB_JSON_EACH (entry, entries) {
+        PB_AUTO_FREE char *own = pb_format("%s/%zu", folder, entry_index);
+        PB_AUTO_FREE char *dir = pb_path_join(inputs, own);
+        PB_AUTO_FREE char *name = NULL;
+        PB_TRY(pb_package_place(&self->files, job->step->build, entry, dir, &name));
+        json_object_set_new(entry, "path",
+                            json_sprintf(PB_INSIDE "/" PB_PYTHON_INPUTS "/%s/%s", own, name));
+        PB_AUTO_FREE char *tools = pb_path_join(own, ".build");
+        PB_TRY(place(job, inputs, tools, json_object_get(entry, "build")));
+    }
+    return 0;
+}
+
+static int fetch_for_resolver(const pb_job *job, const char *inputs, int round, json_t *entries,
+                              json_t *fetched)
+{
+    const pb_package_step *self = job->step->detail;
+    PB_AUTO_FREE char *folder = pb_format("round-%d", round);
+    PB_TRY(pb_package_files_complete(&self->files, job->step->build, entries));
+    PB_TRY(place(job, inputs, folder, entries));
+    PB_JSON_EACH (entry, entries)
+        json_object_set_new(fetched, pb_json_text(entry, "key") ?: "",
+                            json_pack("{s:s, s:s*, s:s*}", "path", pb_json_text(entry, "path"),
+                                      "sha256", pb_json_text(entry, "sha256"), "commit",
+                                      pb_json_text(entry, "commit")));
+    return 0;
 }
 
 static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_t *list)
 {
-    const pb_package_step *self = job->step->detail;
-    PB_TRY(require_pip(job));
-    /* A host without pip leaves the choice of index to the image. */
-    PB_AUTO_FREE char *host_index = NULL;
-    if (self->set->pip_index.text || pb_pypi_find_index(&host_index) == 0)
-        pb_env_set(&job->env, "PIP_INDEX_URL", self->set->pip_index.text ?: host_index);
-    PB_AUTO(pb_strings)
-    argv = pb_split(
-        "python3 -m pip install --dry-run --no-cache-dir --progress-bar off --report " PB_INSIDE
-        "/report --constraint " PB_INSIDE "/constraints",
-        " ");
-    if (self->set->pip_no_deps)
-        pb_strings_add(&argv, "--no-deps");
-    pb_strings_extend(&argv, (const char *const *)names->items);
-    PB_AUTO(pb_buffer) output = {0};
-    int status = pb_packages_try_keeping(job, (const char *const *)argv.items, versions,
-                                         write_constraints, &output);
-    return status > 0   ? pb_job_failure(job, "pip", status)
-           : status < 0 ? -1
-                        : read_report(job, list);
+    PB_AUTO_FREE char *inputs = NULL;
+    PB_AUTO(pb_strings) uv = {0};
+    PB_TRY(pb_python_programs_lend(job, &inputs));
+    PB_TRY(pb_python_lend_uv(job, &uv));
+    PB_TRY(lend_local_files(job->step->detail, inputs));
+    /* This root is thrown away, and pip starts slowly in an image without bytecode. */
+    pb_env_set(&job->env, "PYTHONDONTWRITEBYTECODE", "");
+    PB_AUTO_JSON json_t *task = task_of(job->step, names, versions);
+    json_object_set_new(task, "uv", pb_json_from_strings(&uv));
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        PB_AUTO_JSON json_t *answer = pb_python_program_in_job(job, inputs, "pb_resolve.py", task);
+        if (!answer)
+            return -1;
+        json_t *wanted = json_object_get(answer, "fetch");
+        PB_TRY(check_origins(job->step, task, wanted ?: json_object_get(answer, "packages")));
+        if (!wanted) {
+            PB_JSON_EACH (warning, json_object_get(answer, "warnings"))
+                pb_warn("%s", json_string_value(warning) ?: "");
+            return json_array_extend(list, json_object_get(answer, "packages")) < 0
+                       ? pb_fail("the resolver gave no list of packages")
+                       : 0;
+        }
+        PB_TRY(fetch_for_resolver(job, inputs, round, wanted, json_object_get(task, "fetched")));
+    }
+    return pb_fail("the packages have not settled after %d rounds of downloads", MOST_ROUNDS);
 }
 
-/* Wheels go first, since a source distribution may need them to build. Packages are asked for by
- * name, or pip would record our folder as their origin. */
-static int install(pb_job *job, const pb_strings *files)
+static int install(pb_job *job)
 {
     const pb_package_step *self = job->step->detail;
-    for (int wheels = 1; wheels >= 0; wheels--) {
-        PB_AUTO(pb_strings)
-        argv = pb_split("python3 -m pip install --no-index --no-deps --no-build-isolation "
-                        "--no-cache-dir --find-links " PB_PACKAGE_FOLDER,
-                        " ");
-        size_t options = argv.count;
-        PB_JSON_EACH (package, self->files.list)
-            if (pb_ends_with(files->items[package_index], ".whl") == wheels)
-                pb_strings_addf(&argv, "%s===%s", pb_json_text(package, "name"),
-                                pb_json_text(package, "version"));
-        if (argv.count > options && pb_job_run(job, "pip", (const char *const *)argv.items) < 0)
-            return wheels
-                       ? -1
-                       : pb_hint("a package without a wheel is built here with no network, "
-                                 "so its build tools must be listed too; or make it a component");
-    }
-    return 0;
+    PB_AUTO_FREE char *inputs = NULL;
+    PB_TRY(pb_python_programs_lend(job, &inputs));
+    PB_AUTO_JSON json_t *entries = json_deep_copy(self->files.list);
+    PB_TRY(place(job, inputs, "packages", entries));
+    PB_AUTO_JSON json_t *answer = pb_python_program_in_job(job, inputs, "pb_install.py", entries);
+    return answer ? 0 : -1;
 }
 
 const pb_package_manager pb_pip = {"pip",    packages, pb_pypi_normal_name,

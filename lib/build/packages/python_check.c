@@ -1,6 +1,7 @@
 #include "build/packages/python_check.h"
 
 #include "build/packages/packages.h"
+#include "core/progress.h"
 #include "source/pypi.h"
 
 #define DOUBLED " is installed more than once"
@@ -85,16 +86,46 @@ int pb_python_check(pb_step *finish)
     PB_TRY(list_faults(finish, before_pip, &old));
     if (before_components > before_pip)
         PB_TRY(list_faults(finish, before_components, &shadowed));
-    PB_AUTO(pb_buffer) fresh = {0};
     PB_EACH (fault, faults) {
         bool excused = strstr(*fault, DOUBLED) ? lists(&shadowed, *fault)
                                                : was_installed_without_deps(finish, *fault);
         if (!excused && !lists(&old, *fault))
+            json_array_append_new(pb_json_member(finish->record, "python_faults", json_array()),
+                                  json_string(*fault));
+    }
+    return 0;
+}
+
+/* A fault starts with its package, and "X requires Y" or "X has requirement Y" names a second. */
+static bool is_excused(const struct pb_pip_check *check, const char *fault)
+{
+    const char *need = strstr(fault, " requires ") ?: strstr(fault, " requirement ");
+    PB_AUTO_FREE char *first = pb_pypi_normal_name(fault);
+    PB_AUTO_FREE char *second = pb_pypi_normal_name(need ? strchr(need + 1, ' ') + 1 : "");
+    PB_EACH (package, check->excused) {
+        PB_AUTO_FREE char *name = pb_pypi_normal_name(package->text);
+        if (pb_equal(name, first) || pb_equal(name, second))
+            return true;
+    }
+    return false;
+}
+
+int pb_python_check_accept(pb_step *finish)
+{
+    const struct pb_pip_check *check = &finish->build->recipe->pip_check;
+    PB_AUTO(pb_strings)
+    faults = pb_json_to_strings(json_object_get(finish->record, "python_faults"));
+    PB_AUTO(pb_buffer) fresh = {0};
+    PB_EACH (fault, faults) {
+        if (check->warns)
+            pb_say("%s: warning: %s", finish->name, *fault);
+        else if (!is_excused(check, *fault))
             pb_buffer_printf(&fresh, "%s\n", *fault);
     }
     if (!fresh.size)
         return 0;
     (void)pb_fail("the image's Python packages have faults that its base did not have:");
-    return pb_hint("%sadd what is missing under packages, and take out an old copy with `remove`",
+    return pb_hint("%sadd what is missing under packages, and take out an old copy with `remove`;\n"
+                   "if this is meant, excuse the package with `pip_check: [NAME]`",
                    fresh.data);
 }

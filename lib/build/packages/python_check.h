@@ -3,5 +3,7 @@
 
 #include "build/step.h"
 
-/* Fails on a `pip check` error, or a doubled distribution, that was not there below them. */
+/* Records each `pip check` error and doubled distribution that was not there below them. */
 int pb_python_check(pb_step *finish);
+/* Holds the faults on record against the recipe's pip_check, which is in no key. */
+int pb_python_check_accept(pb_step *finish);

@@ -1,5 +1,6 @@
 """Base images made from this host's own programs, so that no test needs a network."""
 
+import importlib.util
 import os
 import re
 import subprocess
@@ -59,6 +60,8 @@ def write_debian_tar(path, scratch, wanted):
     unwanted = re.compile(r"/usr/share/(doc|man|locale|info|zoneinfo)/|/etc/apt/sources|.*/gconv/")
     listed = sh("dpkg-query", "--listfiles", *packages).splitlines()
     listed = [name for name in listed if name.startswith("/") and not unwanted.match(name)]
+    # Without its bytecode, pip takes seconds to start.
+    listed += [importlib.util.cache_from_source(name) for name in listed if name.endswith(".py")]
     for package in packages:
         listed += map(str, Path("/var/lib/dpkg/info").glob(f"{package}.*"))
     listed += ["/var/lib/dpkg/info/format", "/etc/passwd", "/etc/group", "/etc/ld.so.cache"]

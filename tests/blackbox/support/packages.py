@@ -37,25 +37,33 @@ class AptRepository:
         self.server.files["/apt/Release"] = release.encode()
 
 
-def wheel(name, version, requires=()):
+def wheel(name, version, requires=(), tag="py3-none-any", files=None):
     info = f"{name}-{version}.dist-info"
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
     files = {
         f"{name}.py": f"version = '{version}'\n",
         f"{info}/METADATA": metadata + "".join(f"Requires-Dist: {one}\n" for one in requires),
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
+        **(files or {}),
     }
     files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
     output = io.BytesIO()
     with zipfile.ZipFile(output, "w") as archive:
         for path, text in files.items():
             archive.writestr(zipfile.ZipInfo(path), text)
-    return f"{name}-{version}-py3-none-any.whl", output.getvalue()
+    return f"{name}-{version}-{tag}.whl", output.getvalue()
 
 
-def sdist(name, version):
-    setup = f"import setuptools\nsetuptools.setup(name='{name}', version='{version}')\n"
-    files = {f"{name}-{version}/setup.py": setup, f"{name}-{version}/{name}.py": "built = True\n"}
+def setup_py(name, version, first="", requires=()):
+    arguments = f"name='{name}', version='{version}', install_requires={list(requires)}"
+    return f"{first}\nimport setuptools\nsetuptools.setup({arguments}, py_modules=['{name}'])\n"
+
+
+def sdist(name, version, first="", requires=(), files=None):
+    """Its setup.py starts with `first`."""
+    setup = setup_py(name, version, first, requires)
+    files = {"setup.py": setup, f"{name}.py": "built = True\n", **(files or {})}
+    files = {f"{name}-{version}/{path}": text for path, text in files.items()}
     return f"{name}-{version}.tar.gz", tar_of(files, "w:gz")
 
 
@@ -78,3 +86,13 @@ class PythonIndex:
         link = f'<a href="../../files/{file}#sha256={hashlib.sha256(data).hexdigest()}">{file}</a>'
         page = f"/simple/{file.split('-')[0]}/"
         self.server.files[page] = self.server.files.get(page, b"") + link.encode()
+        return f"{self.server.url}/files/{file}"
+
+
+def version(project, name):
+    return project.run(f"python3 -c 'import {name}; print({name}.version)'")
+
+
+def pinned(project, owner="packages"):
+    """The versions of the owner's last pin, by name."""
+    return {one["name"]: one["version"] for one in project.pins[owner][-1]["packages"]}

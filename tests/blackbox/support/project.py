@@ -30,6 +30,10 @@ class Project:
         self.stdout = self.stderr = ""
         self.statuses = {}
 
+    def use_cache(self, folder):
+        self.cache = folder
+        self.env["PRIMUSBUILD_CACHE_DIR"] = str(folder)
+
     def write(self, name, content, mode=0o644):
         path = self.dir / name
         path.parent.mkdir(parents=True, exist_ok=True)

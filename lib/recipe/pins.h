@@ -1,0 +1,13 @@
+/* Compares pins, which lock.h describes. */
+#pragma once
+
+#include "core/json.h"
+
+/* The pin of `pins`, a list, that answers the same kind of request as `request` and agrees with it
+ * in the most members; or NULL. */
+json_t *pb_pins_closest(const json_t *pins, const json_t *request);
+/* The pin's package of that name, in any spelling that pip takes for it; or NULL. */
+json_t *pb_pin_find_package(const json_t *pin, const char *name);
+/* Prints a line for each commit, digest and package of `now` that was another in `before`. Both
+ * hold lists by owner. */
+void pb_pins_say_moves(const json_t *before, json_t *now);

@@ -1,0 +1,185 @@
+"""pip_requirements: the files that projects already keep. uv writes the lock files."""
+
+import hashlib
+
+import pytest
+from support.packages import PythonIndex, pinned, sdist, setup_py, version, wheel
+from support.shell import program, sh
+
+PROJECT = """
+[project]
+name = "trainer"
+version = "1"
+requires-python = ">=3.9"
+dependencies = ["widget", "absent; sys_platform == 'win32'"]
+[project.optional-dependencies]
+strong = ["bolt"]
+all = ["trainer[strong]"]
+[dependency-groups]
+dev = ["lathe"]
+"""
+
+
+def lock(project, files):
+    project.recipe(f"packages: {{pip_requirements: {files}}}")
+    project.verb("lock")
+    return pinned(project)
+
+
+def uv(project, index, *words):
+    env = {**project.env, "UV_DEFAULT_INDEX": index.url, "UV_PYTHON": "/usr/bin/python3"}
+    sh(program("uv"), *words, cwd=project.dir, env=env)
+
+
+def test_a_requirements_file_with_all_that_pip_takes(project, index, new_server):
+    vendor = PythonIndex(new_server())
+    vendor.server.login = ("ann", "pip-s3cret")
+    vendor.add(*wheel("bolt", "1.0+cu128"))
+    index.add(*wheel("gear", "2.0"))
+    name, data = wheel("own", "1.0", ["widget"])
+    project.write(f"my wheels/{name}", data)
+    name, data = wheel("linked", "1.0")
+    project.write(f"deps/links/{name}", data)
+    project.write("deps/limits.txt", "gear<2\nunused==1\n")
+    project.write("deps/base.txt", "-c limits.txt\n--find-links links\nlinked\n")
+    project.write(
+        "requirements.txt",
+        f"""# The cluster's packages.
+        --extra-index-url {vendor.url.replace("//", "//ann:${TOKEN}@")}
+        -r deps/base.txt
+
+        Bolt \\
+            >=1  # from the vendor
+        absent; python_version < "3"
+        ./my wheels/own-1.0-py3-none-any.whl
+        """,
+    )
+    project.env["TOKEN"] = "pip-s3cret"
+    others = dict.fromkeys(["own", "linked", "widget", "gear"], "1.0")
+    assert lock(project, "requirements.txt") == {"bolt": "1.0+cu128", **others}
+    assert str(project.top) not in (project.dir / "app.lock").read_text()
+    project.use_cache(project.top / "fresh")
+    project.run("python3 -c 'import own, linked, bolt'", "--locked")
+    project.assert_nowhere("pip-s3cret")
+    project.write("my wheels/own-1.0-py3-none-any.whl", wheel("own", "1.0")[1])
+    project.fails("has no pin for packages", "--locked")
+
+
+def test_only_what_a_file_means_moves_its_pin(project, index):
+    project.write("requirements.txt", "widget\ngear>=1\n")
+    lock(project, "requirements.txt")
+    text = "# Reordered.\r\n\r\ngear>=1  \r\nwidget"
+    for encoding in ["utf-8", "utf-8-sig", "utf-16"]:
+        project.write("requirements.txt", text.encode(encoding))
+        project.verb("lock", "--locked")
+    index.add(*wheel("gear", "2.0"))
+    index.add(*wheel("bolt", "1.0"))
+    project.write("requirements.txt", "widget\ngear>=1\nbolt\n")
+    project.fails("has no pin for packages", "--locked")
+    assert lock(project, "requirements.txt") == {"widget": "1.0", "gear": "1.0", "bolt": "1.0"}
+    assert "bolt 1.0 is new" in project.stderr
+
+
+def test_hashes_choose_the_file_and_refuse_another(project, index):
+    _, plain = wheel("gear", "1.0")
+    index.add(*wheel("gear", "1.0", tag="py311.py312.py313-none-any"))
+    project.write("r.txt", f"gear==1.0 \\\n  --hash=sha256:{hashlib.sha256(plain).hexdigest()}\n")
+    lock(project, "r.txt")
+    assert project.pins["packages"][0]["packages"][0]["url"].endswith("py3-none-any.whl")
+    project.write("r.txt", f"gear==1.0 --hash=sha256:{'0' * 64}\n")
+    project.fails("none of those that are asked for", verb="lock")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("-e .", "is a folder.*keep_at"),
+        ("-r r.txt", "includes itself"),
+        ("-r gone.txt", "cannot read .*gone.txt"),
+        ("./gone-1-py3-none-any.whl", "there is no ./gone"),
+        ("gear --config-settings a=b", "unrecognized arguments: --config-settings"),
+        ("gear=1.0", '"gear=1.0" is no requirement'),
+        ("hg+https://hg.example/x", "only git repositories and HTTP"),
+    ],
+)
+def test_a_bad_line_is_named(project, index, line, message):
+    project.write("r.txt", f"widget\n\n{line}\n")
+    project.recipe("packages: {pip_requirements: r.txt}")
+    project.fails(f"r.txt:3:1: error: .*{message}", verb="lock", code=2)
+
+
+def test_a_repository_is_pinned_by_its_commit_and_needs_no_git_in_the_image(project, index, git):
+    inner, outer = git.create("inner"), git.create("outer")
+    inner.commit({"setup.py": setup_py("inner", "1.0", requires=["gear"]), "inner.py": ""})
+    setup = setup_py("outer", "1.0", "import widget", [f"inner @ git+{inner.url}"])
+    first = outer.commit({"py/setup.py": setup, "py/outer.py": "version = 'first'"})
+    project.write("r.txt", f"widget\n-e git+{outer.url}@main#egg=outer&subdirectory=py\n")
+    assert lock(project, "r.txt") == dict.fromkeys(["outer", "inner", "widget", "gear"], "1.0")
+    second = outer.commit({"py/outer.py": "version = 'second'"})
+    project.write("r.txt", (project.dir / "r.txt").read_text() + "gear\n")
+    project.verb("lock")
+    assert (
+        project.run("python3 -c 'import outer, inner; print(outer.version)'", "--offline")
+        == "first"
+    )
+    project.verb("lock", "--update", "outer")
+    assert f"outer 1.0: {first[:12]} -> {second[:12]}" in project.stderr
+
+
+def test_pyproject_with_its_extras_and_its_sources(project, index, new_server):
+    vendor = PythonIndex(new_server())
+    vendor.add(*wheel("bolt", "1.0+rocm"))
+    vendor.add(*wheel("gear", "5.0"))
+    index.add(*wheel("bolt", "2.0"))
+    sources = f"""
+        [tool.uv.sources]
+        bolt = {{index = "vendor"}}
+        [[tool.uv.index]]
+        name = "vendor"
+        url = "{vendor.url}"
+        explicit = true
+    """
+    project.write("pyproject.toml", PROJECT + sources)
+    found = lock(project, "'pyproject.toml[all]'")
+    assert found == {"widget": "1.0", "gear": "1.0", "bolt": "1.0+rocm"}
+    project.write("pyproject.toml", PROJECT + sources + "[tool.ruff]\nline-length = 80\n")
+    project.verb("lock", "--locked")
+    project.edit("[all]", "[most]")
+    project.refuses('no extra or dependency group "most"; it has: all, dev, strong')
+
+
+@pytest.mark.parametrize("name", ["uv.lock", "pylock.toml"])
+def test_a_lock_file_gives_its_own_files(project, index, name):
+    for other in ["absent", "lathe"]:
+        index.add(*wheel(other, "1.0"))
+    index.add(
+        *sdist(
+            "bolt", "1.0", files={"PKG-INFO": "Metadata-Version: 2.2\nName: bolt\nVersion: 1.0\n"}
+        )
+    )
+    index.add(*wheel("gear", "1.0", tag="cp311-cp311-win_amd64"))
+    project.write("pyproject.toml", PROJECT)
+    uv(project, index, "export", "--no-dev", "--extra", "strong", "--output-file", "pylock.toml")
+    index.add(*wheel("gear", "2.0"))
+    index.add(*wheel("rim", "1.0", ["gear"]))
+    files = "'uv.lock[strong]'" if name == "uv.lock" else name
+    project.recipe(f"packages: {{pip_requirements: {files}, pip: [rim]}}")
+    assert version(project, "gear") == "1.0"
+    assert pinned(project) == dict.fromkeys(["widget", "gear", "bolt", "rim"], "1.0")
+    project.edit("[rim]", "[gear>=2]")
+    project.fails("cannot resolve", verb="lock")
+
+
+def test_a_lock_file_leaves_a_vendor_build_and_what_only_it_needs(project, index):
+    project.write(*wheel("widget", "1.0+rocm6.4"))
+    project.recipe("packages: {pip_requirements: widget-1.0+rocm6.4-py3-none-any.whl}")
+    project.verb("image", "--output", "oci:vendor.oci")
+    project.base = "oci:vendor.oci"
+    for other in ["absent", "lathe", "bolt"]:
+        index.add(*wheel(other, "1.0"))
+    project.write("pyproject.toml", PROJECT)
+    uv(project, index, "lock")
+    assert lock(project, "'uv.lock[dev]'") == {"lathe": "1.0"}
+    index.add(*wheel("widget", "2.0"))
+    uv(project, index, "lock", "--upgrade")
+    project.refuses(r"uv.lock:1:1: .*widget 2.0.*vendor build widget 1.0\+rocm6.4")
