@@ -113,8 +113,11 @@ def test_a_repository_is_pinned_by_its_commit_and_needs_no_git_in_the_image(proj
     inner.commit({"setup.py": setup_py("inner", "1.0", requires=["gear"]), "inner.py": ""})
     setup = setup_py("outer", "1.0", "import widget", [f"inner @ git+{inner.url}"])
     first = outer.commit({"py/setup.py": setup, "py/outer.py": "version = 'first'"})
-    project.write("r.txt", f"widget\n-e git+{outer.url}@main#egg=outer&subdirectory=py\n")
-    assert lock(project, "r.txt") == dict.fromkeys(["outer", "inner", "widget", "gear"], "1.0")
+    index.add(*wheel("plugin", "1.0", ["outer", "widget"]))
+    project.write("r.txt", f"plugin\n-e git+{outer.url}@main#egg=outer&subdirectory=py\n")
+    assert lock(project, "r.txt") == dict.fromkeys(
+        ["plugin", "outer", "inner", "widget", "gear"], "1.0"
+    )
     second = outer.commit({"py/outer.py": "version = 'second'"})
     project.write("r.txt", (project.dir / "r.txt").read_text() + "gear\n")
     project.verb("lock")

@@ -63,6 +63,8 @@ class Resolution(Task):
 
     def install_more(self) -> bool:
         """For a setup.py that imports other packages: the wheels first, and if need be the rest."""
+        if not self.task["uv"]:
+            return False  # pip would take them for the image's own, and leave them out of the pin.
         wheels = list(filter(is_wheel, self.chosen))
         built = [{**one, **(self.findings(one) or {})} for one in self.chosen if self.findings(one)]
         for entries in wheels, built:
@@ -77,12 +79,10 @@ class Resolution(Task):
 
     def choose(self) -> list[Json]:
         """One round, with what is known of the projects so far."""
-        lines, projects, fixed = [], [], {**self.vendors}
-        wants = list(self.wants)
-        wants += [
-            Want(name, name, project=one)
-            for name, one in self.locked.items()
-            if "version" not in one
+        lines, projects, later, fixed = [], [], [], {**self.vendors}
+        locked = [self.pinnable(one) for one in self.locked.values()]
+        wants = self.wants + [
+            Want(one["name"], "", project=one) for one in locked if "version" not in one
         ]
         for want in wants:
             entry = want.project and self.pinnable(want.project)
@@ -91,48 +91,38 @@ class Resolution(Task):
                 lines.append(want.line)
             elif not found:
                 projects.append(entry)
+                later += [want.name] if want.name else []
             elif found["name"] in self.vendors:
                 raise Refusal(self.vendor_cure(found["name"]))
             elif want.name not in (None, found["name"]):
-                raise Refusal(
-                    f"{entry['url']} is asked for as {want.name}, and holds {found['name']}"
-                )
-            elif found["name"] not in fixed:
-                # The resolver would need git for a repository that a project depends on.
-                inner = [parse({"text": text}) for text in found["requires"]]
-                wants += [
-                    one for one in inner if one.project and one.applies and not self.task["no_deps"]
-                ]
-                requires = [
-                    one.name if one.project and one.applies else text
-                    for one, text in zip(inner, found["requires"])
-                ]
-                pending = [
-                    one.name for one in inner if one.project and not self.findings(one.project)
-                ]
-                fixed[found["name"]] = {
-                    **found,
-                    "requires": [one for one in requires if one not in pending],
-                }
+                raise Refusal(f"{entry['url']} holds {found['name']}, and not {want.name}")
+            else:
                 lines.append(found["name"] + want.extras)
-                projects.append({**entry, "name": found["name"], "version": found["version"]})
-        locked = [self.pinnable(one) for one in self.locked.values() if "version" in one]
+                if found["name"] not in fixed:
+                    projects.append({**entry, "name": found["name"], "version": found["version"]})
+                    fixed[found["name"]] = {**found, "requires": self.needs_of(found, wants)}
+        locked = [one for one in locked if "version" in one]
         fixed.update({one["name"]: one for one in locked})
-        locked = [
+        lacking = [
             one for one in locked if "ref" in one or not is_same(one, self.image.get(one["name"]))
         ]
-        return (
-            projects
-            + locked
-            + self.solve(
-                lines,
-                constraints=[want.line for want in self.constraints],
-                fixed=list(fixed.values()),
-                versions=self.task["versions"],
-                sources=self.sources,
-                no_deps=self.task["no_deps"],
-            )
+        others = self.solve(
+            lines,
+            constraints=[want.line for want in self.constraints],
+            fixed=list(fixed.values()),
+            versions=self.task["versions"],
+            sources=self.sources,
+            no_deps=self.task["no_deps"],
+            later=later,
         )
+        return projects + lacking + others
+
+    def needs_of(self, found: Json, wants: list[Want]) -> list[str]:
+        """Moves the projects that one depends on to `wants`, since a resolver would need git."""
+        needs = {text: parse({"text": text}) for text in found["requires"]}
+        inner = [text for text in needs if needs[text].project and needs[text].applies]
+        wants += [] if self.task["no_deps"] else [needs[text] for text in inner]
+        return [text for text in needs if text not in inner]
 
     def try_to_choose(self) -> bool:
         try:
@@ -150,7 +140,7 @@ class Resolution(Task):
             cures = [
                 self.vendor_cure(name)
                 for name in self.vendors
-                if re.search(rf"(?<![\w-]){re.escape(name)}[=<> ]", failure.output)
+                if re.search(rf"(?<![\w-]){re.escape(name)}[=<> `]", failure.output)
             ]
             if self.task["extra_index"] and "first index" in " ".join(failure.output.split()):
                 cures.append(

@@ -3,6 +3,7 @@
 A problem has `requirements` and `constraints` as lines, pip's `options`, `sources` (an index by
 package), and `no_deps`. Its `image` holds the installed distributions, which serve where they can.
 `fixed` ones always serve, `described` ones have the given metadata, and `versions` are preferred.
+Those named in `later` are left out for now.
 The answer is a list of packages in the form of pb_lock_formats.
 """
 
@@ -69,7 +70,8 @@ def with_uv(problem: Json, uv: list[str]) -> list[Json]:
             {"name": one["name"], "version": one["version"], "requires-dist": one["requires"]}
             for one in [*problem["image"], *problem["described"]]
         ],
-        "override-dependencies": options.get("overrides", []),
+        "override-dependencies": options.get("overrides", [])
+        + [f"{name}; sys_platform == 'none'" for name in problem["later"]],
     }
     sources = problem["sources"]
     project = {"name": "primusbuild-image", "version": "0", "dependencies": [*sources]}
@@ -77,6 +79,7 @@ def with_uv(problem: Json, uv: list[str]) -> list[Json]:
         "sources": {name: {"index": name} for name in sources},
         "index": [{"name": name, "url": sources[name], "explicit": True} for name in sources],
     }
+    tied = write("pyproject.toml", [f"project = {toml(project)}", f"tool.uv = {toml(tool)}"])
     # uv prefers the versions in its earlier output.
     versions = {**{one["name"]: one["version"] for one in problem["image"]}, **problem["versions"]}
     earlier = [{"name": name, "version": version} for name, version in versions.items()]
@@ -99,7 +102,7 @@ def with_uv(problem: Json, uv: list[str]) -> list[Json]:
         *flags(options, "--allow-insecure-host"),
         *["--no-deps"] * problem["no_deps"],
         FOLDER / "requirements.in",
-        write("pyproject.toml", [f"project = {toml(project)}", f"tool.uv = {toml(tool)}"]),
+        *[tied] * bool(sources),
         env=env,
         cwd=FOLDER,
     )

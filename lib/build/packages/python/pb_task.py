@@ -65,6 +65,7 @@ class Task:
             for name, one in self.image.items()
             if one["vendor"] and name not in self.named
         }
+        self.image.update(self.vendors)
         self.locked: dict[str, Json] = {}
         for lock in files.get("locks", []):
             self.take_lock(lock)
@@ -150,6 +151,7 @@ class Task:
             "versions": {},
             "options": self.options,
             "sources": {},
+            "later": [],
             "no_deps": False,
             "trusts_in_order": bool(self.task["extra_index"]),
             **changes,
