@@ -89,7 +89,7 @@ json_t *pb_component_record(const pb_step *step)
     PB_EACH (patch, self->component->patches) {
         json_t *entry = json_object();
         pb_digest digest = self->sources.patches.items[patch - self->component->patches.items];
-        pb_json_set_text(entry, "file", pb_path_name(patch->file.text));
+        pb_json_set_text(entry, "file", pb_patch_file_name(step->build, patch));
         pb_json_set_text(entry, "sha256", *digest.text ? pb_digest_hex(&digest) : NULL);
         json_array_append_new(pb_json_member(record, "patches", json_array()), entry);
     }

@@ -1,5 +1,5 @@
 /* A stage for each component. It packs what it has changed, which later stages unpack. */
-#include "dockerfile/writing.h"
+#include "dockerfile/write_sources.h"
 
 #include <ctype.h>
 
@@ -106,6 +106,7 @@ static void write_commands(const pb_writing *self, const pb_component_step *step
         pb_buffer_printf(&script, "%s", use_cuda_wheels);
     add_removal(self, &script, "python3 -m pip uninstall --yes", &component->remove.pip);
     add_removal(self, &script, "dpkg --purge --force-depends", &component->remove.apt);
+    pb_writing_versions(self, component, root, &script);
     pb_buffer_printf(&script, "mkdir -p %s\n", dir);
     for (pb_phase phase = PB_PRE; phase <= PB_POST; phase++) {
         if (step->script.phases[phase].count || (phase == PB_RUN && component->system))

@@ -1,40 +1,14 @@
-/* Sources and patches as instructions. */
-#include "dockerfile/writing.h"
+/* Sources as instructions. */
+#include "dockerfile/write_sources.h"
 
 #include "source/url.h"
 
-static void require_tool(pb_buffer *script, const char *program, const char *package)
+void pb_writing_require_tool(pb_buffer *script, const char *program)
 {
     pb_buffer_printf(script,
                      "command -v %s >/dev/null || { apt-get update && apt-get install --yes "
                      "--no-install-recommends ca-certificates %s; }\n",
-                     program, package);
-}
-
-static void fetch_git(const pb_writing *self, const char *owner, const pb_source *source,
-                      pb_buffer *script)
-{
-    PB_AUTO_FREE char *url = pb_url_redact(source->git.text);
-    const json_t *pin = pb_writing_pin(self, owner,
-                                       json_pack("{s:s, s:s?, s:s?}", "git", url, "ref",
-                                                 source->ref.text, "commit", source->commit.text));
-    const char *commit = pb_json_text(pin, "commit") ?: source->commit.text;
-    require_tool(script, "git", "git");
-    pb_buffer_printf(script, "git clone --no-checkout -- %s /fetched\ncd /fetched\n", WORD(url));
-    if (!commit)
-        pb_buffer_printf(script, "git fetch origin -- %s\n", WORD(source->ref.text ?: "HEAD"));
-    else
-        pb_buffer_printf(script, "git cat-file -e %s || git fetch origin -- %s\n", WORD(commit),
-                         WORD(commit));
-    if (source->sparse.count)
-        pb_buffer_printf(script, "git sparse-checkout set --no-cone --");
-    PB_EACH (path, source->sparse)
-        pb_buffer_printf(script, " /%s%s", WORD(path->text),
-                         path + 1 == source->sparse.items + source->sparse.count ? "\n" : "");
-    pb_buffer_printf(script,
-                     "git checkout --detach %s\n%sfind . -name .git -prune -exec rm -rf {} +\n",
-                     commit ? WORD(commit) : "FETCH_HEAD",
-                     source->submodules ? "git submodule update --init --recursive\n" : "");
+                     program, program);
 }
 
 static void unpack(const pb_source *source, const char *name, pb_buffer *script)
@@ -105,7 +79,7 @@ static int write_source(const pb_writing *self, const char *owner, const pb_sour
                              strchr(pattern->text, '/') ? "-path ./" : "-name ",
                              WORD(pattern->text));
     } else if (source->git.text) {
-        fetch_git(self, owner, source, &script);
+        PB_TRY(pb_writing_git(self, owner, source, &script));
     } else {
         PB_TRY(fetch_download(self, owner, source, &script));
     }
@@ -120,17 +94,7 @@ int pb_writing_sources(const pb_writing *self, const pb_component *component, co
     pb_write(self, "\nFROM build-packages AS %s-source\n", stage);
     PB_EACH (source, component->sources)
         PB_TRY(write_source(self, component->name.text, source));
-    PB_EACH (patch, component->patches) {
-        PB_TRY(pb_writing_copy(self, "", patch->file, "/patch"));
-        PB_AUTO(pb_buffer) script = {0};
-        require_tool(&script, "patch", "patch");
-        pb_buffer_printf(&script,
-                         "cd /source\nfor level in %s; do\n"
-                         "    if patch --dry-run -N -f -p$level -i /patch; then break; fi\n"
-                         "done\npatch -N -f -p$level -i /patch\n",
-                         patch->strip < 0 ? "1 0 2 3 4"
-                                          : pb_build_text(self->build, "%d", patch->strip));
-        pb_writing_run(self, script.data, NULL);
-    }
+    PB_EACH (patch, component->patches)
+        PB_TRY(pb_writing_patch(self, component->name.text, patch));
     return 0;
 }

@@ -11,15 +11,22 @@ static const char amd_processors[] =
     "gfx12-generic amdgcnspirv";
 static const char nvidia_processors[] = "sm_90 sm_80 sm_100 sm_86 sm_89 sm_120 sm_50 sm_52 sm_53 "
                                         "sm_60 sm_61 sm_62 sm_70 sm_72 sm_75 sm_87 sm_88 sm_101 "
-                                        "sm_103 sm_110 sm_121";
+                                        "sm_103 sm_107 sm_110 sm_121 sm_35 sm_37";
 static const char intel_processors[] = "pvc bmg dg2 ats-m150 ats-m75 acm-g10 acm-g11 acm-g12 "
                                        "bmg-g21 bmg-g31 mtl mtl-h arl-h lnl-m ptl ptl-h ptl-u";
 
+/* The names that TORCH_CUDA_ARCH_LIST takes in PyTorch 2.16. */
 static const struct {
     const char *name, *archs;
 } nvidia_families[] = {
-    {"volta", "7.0+PTX"}, {"turing", "7.5+PTX"}, {"ampere", "8.0 8.6+PTX"},
-    {"ada", "8.9+PTX"},   {"hopper", "9.0+PTX"},
+    {"kepler+tesla", "3.7"},     {"kepler", "3.5+PTX"},
+    {"maxwell+tegra", "5.3"},    {"maxwell", "5.0 5.2+PTX"},
+    {"pascal", "6.0 6.1+PTX"},   {"volta+tegra", "7.2"},
+    {"volta", "7.0+PTX"},        {"turing", "7.5+PTX"},
+    {"ampere+tegra", "8.7"},     {"ampere", "8.0 8.6+PTX"},
+    {"ada", "8.9+PTX"},          {"hopper", "9.0+PTX"},
+    {"blackwell+tegra", "11.0"}, {"blackwell", "10.0 10.3 12.0 12.1+PTX"},
+    {"rubin", "10.7+PTX"},
 };
 
 static bool listed(const char *names, const char *name)
@@ -36,6 +43,8 @@ static int unknown(const char *as_written, const char *processor)
     pb_suggestion suggestion = {.word = processor};
     PB_EACH (name, known)
         pb_suggestion_offer(&suggestion, *name);
+    for (size_t i = 0; i < PB_COUNT(nvidia_families); i++)
+        pb_suggestion_offer(&suggestion, nvidia_families[i].name);
     if (suggestion.best)
         return pb_fail("unknown GPU arch \"%s\"; did you mean %s?", as_written, suggestion.best);
     return pb_fail("unknown GPU arch \"%s\"; names look like gfx942, sm_90, 9.0+PTX or pvc",

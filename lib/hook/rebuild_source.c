@@ -2,6 +2,8 @@
 
 #include "core/file.h"
 #include "hook/job.h"
+#include "source/git_script.h"
+#include "source/patch.h"
 
 #include <ctype.h>
 
@@ -12,8 +14,9 @@ static int git(pb_rebuild *self, const char *dir, const char *const *arguments)
     if (!pb_node_find_program(self->node, "git"))
         return pb_fail("another ref of %s comes through git, which the image lacks", self->name),
                pb_hint("add git to the recipe's packages");
-    PB_AUTO(pb_strings) argv = pb_split("git -c advice.detachedHead=false", " ");
-    PB_AUTO(pb_strings) env = pb_split("GIT_TERMINAL_PROMPT=0", " ");
+    PB_AUTO(pb_strings)
+    argv = pb_split("git -c advice.detachedHead=false -c core.autocrlf=false", " ");
+    PB_AUTO(pb_strings) env = pb_split("GIT_TERMINAL_PROMPT=0 GIT_LFS_SKIP_SMUDGE=1", " ");
     pb_strings_extend(&argv, arguments);
     return pb_rebuild_run(self, pb_node_text(self->node, "git %s", *arguments), dir, &env,
                           (const char *const *)argv.items);
@@ -71,21 +74,45 @@ int pb_rebuild_choose_commit(pb_rebuild *self)
 
 static int apply_patch(pb_rebuild *self, const char *dir, const json_t *patch)
 {
-    pb_node *node = self->node;
-    const char *name = pb_json_text(patch, "file");
-    const char *path = pb_node_text(node, "%s/patches/%s", self->kit, name);
-    /* Without a repository, git apply takes paths from the folder that it runs in. */
-    PB_AUTO(pb_strings) env = pb_split("GIT_DIR=/dev/null", " ");
-    PB_AUTO(pb_strings) strips = pb_split(pb_json_text(patch, "strip") ?: "1 0 2 3", " ");
-    PB_EACH (strip, strips) {
-        const char *flag = pb_node_text(node, "-p%s", *strip);
-        int status = pb_rebuild_try(self, dir, &env,
-                                    PB_ARGV("git", "apply", "--ignore-whitespace", flag, path));
-        if (status <= 0)
-            return status;
-    }
-    return pb_fail("the patch %s does not apply to commit %.12s", path, self->commit),
-           pb_hint("choose a ref that it fits, or build the image with a patch for this one");
+    const char *name = pb_json_text(patch, "file") ?: "", *strip = pb_json_text(patch, "strip");
+    PB_AUTO(pb_buffer) text = {0};
+    PB_AUTO(pb_buffer) log = {0};
+    PB_TRY(pb_patch_read(pb_node_text(self->node, "%s/patches/%s", self->kit, name), &text));
+    pb_patch_job job = {name, &text, strip ? (int)strtol(strip, NULL, 10) : -1,
+                        pb_json_text(patch, "subdir")};
+    int result = pb_patch_apply(&job, dir, pb_node_text(self->node, "%s/work", self->dir), &log);
+    fputs(pb_buffer_text(&log), self->log);
+    if (result == 0)
+        return 0;
+    return pb_hint("choose another ref than commit %.12s, or build the image with a patch for it",
+                   self->commit);
+}
+
+static int check_out(pb_rebuild *self, const char *clone)
+{
+    const char *history = pb_json_text(self->plan, "history");
+    PB_TRY(git(self, clone, PB_ARGV("init", "--quiet")));
+    PB_TRY(git(self, clone,
+               PB_ARGV("remote", "add", "--", "origin", pb_json_text(self->plan, "git"))));
+    PB_TRY(
+        git(self, clone,
+            PB_ARGV("fetch", "--quiet", history ? "--tags" : "--depth=1", "origin", self->commit)));
+    PB_TRY(git(self, clone, PB_ARGV("checkout", "--quiet", self->commit)));
+    bool has_submodules = json_is_true(json_object_get(self->plan, "submodules")) &&
+                          pb_file_exists(pb_node_text(self->node, "%s/.gitmodules", clone));
+    if (has_submodules)
+        PB_TRY(git(self, clone, PB_ARGV("submodule", "update", "--init", "--recursive")));
+    bool wants_lfs = json_is_true(json_object_get(self->plan, "lfs"));
+    if (wants_lfs && !pb_node_find_program(self->node, "git-lfs"))
+        return pb_fail("another ref of %s comes through git-lfs, which the image lacks",
+                       self->name),
+               pb_hint("add git-lfs to the recipe's packages");
+    PB_AUTO_FREE char *script =
+        pb_git_finishing_script(wants_lfs, pb_equal(history, "for the version"));
+    return *script ? pb_rebuild_run(self, "git", clone,
+                                    &(pb_strings){(char *[]){"GIT_TERMINAL_PROMPT=0", NULL}, 1},
+                                    PB_ARGV("/bin/sh", "-ec", script))
+                   : 0;
 }
 
 int pb_rebuild_write_source(pb_rebuild *self, const char *dir)
@@ -97,14 +124,7 @@ int pb_rebuild_write_source(pb_rebuild *self, const char *dir)
             PB_ARGV("cp", "-PRp", pb_node_text(node, "%s/source", self->kit), dir));
     const char *clone = pb_node_text(node, "%s/%s", dir, pb_json_text(self->plan, "to") ?: "");
     PB_TRY(pb_make_directories(clone));
-    PB_TRY(git(self, clone, PB_ARGV("init", "--quiet")));
-    PB_TRY(git(self, clone,
-               PB_ARGV("remote", "add", "--", "origin", pb_json_text(self->plan, "git"))));
-    PB_TRY(git(self, clone, PB_ARGV("fetch", "--quiet", "--depth=1", "origin", self->commit)));
-    PB_TRY(git(self, clone, PB_ARGV("checkout", "--quiet", self->commit)));
-    if (json_is_true(json_object_get(self->plan, "submodules")) &&
-        pb_file_exists(pb_node_text(node, "%s/.gitmodules", clone)))
-        PB_TRY(git(self, clone, PB_ARGV("submodule", "update", "--init", "--recursive")));
+    PB_TRY(check_out(self, clone));
     PB_JSON_EACH (patch, json_object_get(self->plan, "patches"))
         PB_TRY(apply_patch(self, dir, patch));
     return 0;

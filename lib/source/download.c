@@ -72,6 +72,17 @@ static int transfer(pb_download *download, partial_file *file)
     }
 }
 
+static int keep(const pb_download *download, const partial_file *file, const pb_digest *digest)
+{
+    PB_AUTO_FREE char *path = pb_path_join(download->dir, pb_digest_hex(digest));
+    pb_file_mark_checked(file->path);
+    if (fsync(file->fd) == 0 && rename(file->path, path) == 0)
+        return 0;
+    (void)pb_fail_errno("cannot write %s", path);
+    unlink(file->path); /* after a failed sync, what is read back may not be on the disk */
+    return -1;
+}
+
 static int transfer_and_check(pb_download *download, partial_file *file, pb_digest *digest)
 {
     pb_digest so_far = pb_hasher_peek(&file->hasher);
@@ -83,11 +94,13 @@ static int transfer_and_check(pb_download *download, partial_file *file, pb_dige
         *digest = actual;
         return 0;
     }
-    PB_TRY(start_over(file));
     if (file->is_spliced && !file->is_last_try) {
         file->is_last_try = true;
-        return transfer_and_check(download, file, digest);
+        return start_over(file) ?: transfer_and_check(download, file, digest);
     }
+    if (download->keeps_other)
+        download->other = actual;
+    PB_TRY(download->keeps_other ? keep(download, file, &actual) : start_over(file));
     download->gone = true;
     PB_AUTO_FREE char *url = pb_url_redact(download->url);
     return pb_fail("%s has the wrong checksum\n  expected %s\n  received %s", url, digest->text,
@@ -125,11 +138,5 @@ int pb_download_run(pb_download *download, pb_digest *digest)
             unlink(partial);
         return -1;
     }
-    PB_AUTO_FREE char *path = pb_path_join(download->dir, pb_digest_hex(digest));
-    pb_file_mark_checked(partial);
-    if (fsync(file.fd) == 0 && rename(partial, path) == 0)
-        return 0;
-    (void)pb_fail_errno("cannot write %s", path);
-    unlink(partial); /* after a failed sync, what is read back may not be on the disk */
-    return -1;
+    return keep(download, &file, digest);
 }

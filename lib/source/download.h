@@ -11,6 +11,10 @@ typedef struct {
     int (*send)(void *context, pb_http_request *request, pb_http_response *response);
     void *context;
     bool gone; /* set on failure when the server lacks the file, or has other bytes */
+    /* Other bytes than those expected are kept, and `other` is set to their digest. It fails still.
+     */
+    bool keeps_other;
+    pb_digest other;
 } pb_download;
 
 /* `digest` is what to expect, or empty to learn it. Returns at once if the folder has the file. */

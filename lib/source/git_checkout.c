@@ -1,5 +1,5 @@
 /* Writes trees from their blobs, so that no user's autocrlf or filter settings reach a build. */
-#include "source/git_internal.h"
+#include "source/git_lfs.h"
 
 #include "core/progress.h"
 #include "core/tree.h"
@@ -7,26 +7,16 @@
 
 enum { SUBMODULE_DEPTH_LIMIT = 16 };
 
-PB_DEFINE_CLEANUP(git_config_iterator, git_config_iterator_free)
-
 typedef struct {
     const char *dir; /* NULL to fetch only */
     json_t *submodules;
-    size_t lfs_pointers;
+    pb_lfs_objects *lfs; /* of the module that is being written */
+    size_t lfs_pointers; /* that stay */
     char *first_lfs_pointer;
     bool may_retry, is_retry;
 } checkout;
 
-typedef struct {
-    pb_git_source *source;
-    git_repository *repository;
-    const pb_commit *commit;
-    const git_object *root;
-    const char *prefix; /* where it lies in the checkout */
-    int depth;
-} module;
-
-static int write_module(checkout *state, module *self, const pb_commit *commit);
+static int write_module(checkout *state, pb_git_module *self, const pb_commit *commit);
 
 static bool wanted(const pb_git_source *source, const char *path)
 {
@@ -38,98 +28,76 @@ static bool wanted(const pb_git_source *source, const char *path)
     return false;
 }
 
-/* As git does it: each ../ takes one part off the superproject's URL. */
-static char *submodule_url(const char *parent, const char *url)
-{
-    if (!pb_after(url, "./") && !pb_after(url, "../"))
-        return pb_copy(url);
-    PB_AUTO_FREE char *base = pb_copy_n(parent, strlen(parent) - pb_ends_with(parent, "/"));
-    for (; pb_after(url, "./") || pb_after(url, "../"); url = strchr(url, '/') + 1) {
-        char *cut = strrchr(base, '/') ?: strrchr(base, ':');
-        if (url[1] == '.' && cut)
-            cut[*cut == ':'] = '\0';
-    }
-    return pb_format("%s%s%s", base, pb_ends_with(base, ":") ? "" : "/", url);
-}
-
-/* Leaves `url` NULL if .gitmodules does not list the path. */
-static int find_submodule(const module *self, const char *path, char **url)
-{
-    PB_OWNED(git_object) *file = NULL;
-    if (git_object_lookup_bypath(&file, self->root, ".gitmodules", GIT_OBJECT_BLOB) < 0)
-        return 0;
-    /* libgit2 reads configuration only from files. */
-    PB_AUTO(pb_scratch) scratch = {0};
-    PB_TRY(pb_scratch_make(&scratch, self->source->mirrors_dir));
-    PB_AUTO_FREE char *copy = pb_path_join(scratch.path, "gitmodules");
-    const git_blob *blob = (git_blob *)file;
-    PB_TRY(pb_file_write(copy, git_blob_rawcontent(blob), git_blob_rawsize(blob)));
-    PB_OWNED(git_config) *config = NULL;
-    PB_OWNED(git_config_iterator) *paths = NULL;
-    if (git_config_open_ondisk(&config, copy) < 0 ||
-        git_config_iterator_glob_new(&paths, config, "^submodule\\..*\\.path$") < 0)
-        return pb_git_failure(".gitmodules");
-    for (git_config_entry *entry; !*url && git_config_next(&entry, paths) == 0;) {
-        PB_AUTO_FREE char *listed = pb_path_inside(entry->value ?: "");
-        PB_AUTO_FREE char *key =
-            pb_format("%.*surl", (int)(strlen(entry->name) - strlen("path")), entry->name);
-        git_buf value = {0};
-        if (pb_equal(listed, path) && git_config_get_string_buf(&value, config, key) == 0)
-            *url = submodule_url(self->source->url, value.ptr);
-        git_buf_dispose(&value);
-    }
-    return 0;
-}
-
-static bool is_local(const char *url)
-{
-    return pb_after(url, "file:") || url[strcspn(url, ":/")] != ':';
-}
-
-static int write_submodule(checkout *state, const module *parent, const char *path,
+static int write_submodule(checkout *state, const pb_git_module *parent, const char *path,
                            const git_oid *id)
 {
     PB_AUTO_FREE char *url = NULL;
-    PB_TRY(find_submodule(parent, path + strlen(parent->prefix) + !!*parent->prefix, &url));
+    pb_commit commit;
+    git_oid_tostr(commit.hex, sizeof commit.hex, id);
+    bool is_skipped = false;
+    PB_TRY(pb_git_module_find(parent, path + strlen(parent->prefix) + !!*parent->prefix, &commit,
+                              &url, &is_skipped));
+    if (is_skipped) {
+        if (state->dir)
+            pb_note("the submodule %s is marked `update = none`, and stays empty", path);
+        json_array_append_new(parent->source->skipped, json_string(path));
+        return 0;
+    }
     if (!url) {
         pb_warn("the submodule %s is not in .gitmodules, and stays empty", path);
         return 0;
     }
-    if (is_local(url) && !is_local(parent->source->url))
+    if (pb_git_is_local(url) && !pb_git_is_local(parent->source->url))
         return pb_fail("the submodule %s names the local folder %s, which a remote repository may "
                        "not do; set submodules: false",
                        path, url);
     if (parent->depth >= SUBMODULE_DEPTH_LIMIT)
         return pb_fail("submodules nest deeper than the limit of %d", SUBMODULE_DEPTH_LIMIT);
-    pb_commit commit;
-    git_oid_tostr(commit.hex, sizeof commit.hex, id);
     if (state->submodules)
         pb_json_set_text(state->submodules, path, commit.hex);
     pb_git_source source = *parent->source;
     source.url = url;
-    module child = {&source, .prefix = path, .depth = parent->depth + 1};
+    pb_git_module child = {&source, .prefix = path, .depth = parent->depth + 1};
     int result = write_module(state, &child, &commit);
     parent->source->gone = source.gone;
     return result < 0 ? pb_context("submodule %s", path) : 0;
 }
 
+static int note_pointer(checkout *state, const char *text, const char *path)
+{
+    pb_lfs_object object;
+    if (!state->lfs) {
+        if (!state->lfs_pointers++)
+            state->first_lfs_pointer = pb_copy(path);
+        return 0;
+    }
+    if (!pb_lfs_parse_pointer(text, &object))
+        return pb_fail("%s is a damaged LFS pointer, or one that takes an LFS extension", path);
+    object.path = pb_copy(path);
+    PB_PUSH(*state->lfs, object);
+    return 0;
+}
+
 static int write_blob(checkout *state, const git_blob *blob, git_filemode_t mode, const char *path)
 {
-    PB_AUTO_FREE char *file = pb_path_join(state->dir, path);
     const char *data = git_blob_rawcontent(blob);
     size_t size = git_blob_rawsize(blob);
     PB_AUTO_FREE char *start = pb_copy_n(data, PB_MIN(size, 4096));
+    if (mode != GIT_FILEMODE_LINK && size < PB_LFS_POINTER_LIMIT &&
+        pb_after(start, PB_LFS_POINTER_START))
+        PB_TRY(note_pointer(state, start, path));
+    if (!state->dir)
+        return 0;
+    PB_AUTO_FREE char *file = pb_path_join(state->dir, path);
     if (mode == GIT_FILEMODE_LINK)
         return symlink(start, file) < 0 ? pb_fail_errno("cannot make the symlink %s", path) : 0;
-    if (size < 1024 && pb_after(start, "version https://git-lfs.") && !state->lfs_pointers++)
-        state->first_lfs_pointer = pb_copy(path);
     PB_AUTO_CLOSE int fd = open(file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                 mode == GIT_FILEMODE_BLOB_EXECUTABLE ? 0755 : 0644);
     return fd < 0 ? pb_fail_errno("cannot create %s", path) : pb_write_all(fd, data, size, path);
 }
 
 /* The mirror has the commit, so it should have all below it. */
-static int fail_to_read(checkout *state, const module *self)
+static int fail_to_read(checkout *state, const pb_git_module *self)
 {
     pb_git_failure(self->source->url);
     state->may_retry = !self->source->offline && !state->is_retry &&
@@ -137,7 +105,8 @@ static int fail_to_read(checkout *state, const module *self)
     return -1;
 }
 
-static int write_tree(checkout *state, const module *self, const git_tree *tree, const char *dir)
+static int write_tree(checkout *state, const pb_git_module *self, const git_tree *tree,
+                      const char *dir)
 {
     for (size_t i = 0; i < git_tree_entrycount(tree); i++) {
         const git_tree_entry *entry = git_tree_entry_byindex(tree, i);
@@ -146,7 +115,7 @@ static int write_tree(checkout *state, const module *self, const git_tree *tree,
             return pb_fail("the commit holds an entry named \"%s\", which git forbids", name);
         PB_AUTO_FREE char *path = pb_path_join(dir, name);
         git_object_t type = git_tree_entry_type(entry);
-        if (!wanted(self->source, path) || (type == GIT_OBJECT_BLOB && !state->dir))
+        if (!wanted(self->source, path) || (type == GIT_OBJECT_BLOB && !state->dir && !state->lfs))
             continue;
         /* Every name is created anew, so none can be an earlier entry's symlink. */
         PB_AUTO_FREE char *folder = state->dir ? pb_path_join(state->dir, path) : NULL;
@@ -167,7 +136,22 @@ static int write_tree(checkout *state, const module *self, const git_tree *tree,
     return 0;
 }
 
-static int write_module(checkout *state, module *self, const pb_commit *commit)
+static int write_history(checkout *state, const pb_git_module *self)
+{
+    pb_git_source *source = self->source;
+    const char *key = *self->prefix ? self->prefix : PB_GIT_TOP;
+    if (source->pins_history)
+        return pb_git_history_pin(source, self->commit,
+                                  pb_json_member(source->history, key, json_object()));
+    const json_t *history = json_object_get(source->history, key);
+    PB_AUTO(pb_strings) commits = {0};
+    PB_TRY(
+        pb_git_history_fetch(source, self->commit, json_object_get(history, "shallow"), &commits));
+    PB_AUTO_FREE char *dir = state->dir ? pb_path_join(state->dir, self->prefix) : NULL;
+    return dir ? pb_git_directory_write(self, history, &commits, dir) : 0;
+}
+
+static int write_module(checkout *state, pb_git_module *self, const pb_commit *commit)
 {
     PB_OWNED(git_repository) *repository = NULL;
     PB_TRY(pb_git_mirror_with(self->source, commit, &repository));
@@ -178,7 +162,15 @@ static int write_module(checkout *state, module *self, const pb_commit *commit)
         return fail_to_read(state, self);
     self->repository = repository;
     self->root = root;
-    return write_tree(state, self, (git_tree *)root, self->prefix);
+    PB_AUTO(pb_lfs_objects) objects = {0};
+    pb_lfs_objects *outer = state->lfs;
+    state->lfs = self->source->lfs ? &objects : NULL;
+    int result = write_tree(state, self, (git_tree *)root, self->prefix);
+    state->lfs = outer;
+    PB_TRY(result ?: pb_lfs_fetch(self, &objects));
+    if (state->dir)
+        PB_TRY(pb_lfs_write(self->source, &objects, state->dir));
+    return self->source->history ? write_history(state, self) : 0;
 }
 
 static int check_sparse_paths(const pb_git_source *source, const char *dir)
@@ -199,17 +191,17 @@ int pb_git_checkout(pb_git_source *source, const pb_commit *commit, const char *
                     json_t *submodules)
 {
     checkout state = {dir, submodules};
-    int result = write_module(&state, &(module){source, .prefix = ""}, commit);
+    int result = write_module(&state, &(pb_git_module){source, .prefix = ""}, commit);
     if (state.may_retry) {
         free(state.first_lfs_pointer);
         state = (checkout){dir, submodules, .is_retry = true};
         result = dir ? pb_tree_remove(dir) ?: pb_make_directories(dir) : 0;
-        result = result ?: write_module(&state, &(module){source, .prefix = ""}, commit);
+        result = result ?: write_module(&state, &(pb_git_module){source, .prefix = ""}, commit);
     }
     PB_AUTO_FREE char *first = state.first_lfs_pointer;
     if (first)
         pb_warn("the checkout holds %zu Git LFS pointer%s in place of content, such as %s; if the "
-                "build needs one, add it as a url source",
+                "build needs one, give the source `lfs: true`",
                 state.lfs_pointers, state.lfs_pointers > 1 ? "s" : "", first);
     return result == 0 && dir ? check_sparse_paths(source, dir) : result;
 }

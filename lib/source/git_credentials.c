@@ -5,6 +5,8 @@
 #include "core/process.h"
 #include "source/url.h"
 
+#include <limits.h>
+
 /* PRIMUSBUILD_GIT_TOKENS holds HOST=TOKEN or HOST=USER:TOKEN, so no token goes to another host. */
 static void from_tokens(const char *url, pb_git_login *login)
 {
@@ -57,21 +59,37 @@ int pb_git_next_login(const char *url, pb_git_login *login)
                          shown);
 }
 
+pb_strings pb_git_ssh_keys(void)
+{
+    pb_strings keys = {0};
+    if (pb_file_exists(getenv("PRIMUSBUILD_SSH_KEY") ?: ""))
+        pb_strings_add(&keys, getenv("PRIMUSBUILD_SSH_KEY"));
+    for (const char *const *name = PB_ARGV("id_ed25519", "id_ecdsa", "id_rsa"); *name; name++) {
+        PB_AUTO_FREE char *key = pb_format("%s/.ssh/%s", getenv("HOME") ?: "", *name);
+        if (pb_file_exists(key))
+            pb_strings_add(&keys, key);
+    }
+    return keys;
+}
+
+/* The passwd entry would say root, which is who we are in the user namespace. */
+const char *pb_git_ssh_user(void)
+{
+    return pb_getenv("LOGNAME") ?: pb_getenv("USER") ?: "git";
+}
+
+/* The agent comes after a key that the user has named, and before the usual ones. */
 static int from_ssh(git_credential **credential, const char *user, int *next)
 {
-    static const char *const usual_keys[] = {"id_ed25519", "id_ecdsa", "id_rsa"};
-    for (int turn; (turn = (*next)++) < 2 + (int)PB_COUNT(usual_keys);) {
-        if (turn == 1) {
-            if (pb_getenv("SSH_AUTH_SOCK"))
-                return git_credential_ssh_key_from_agent(credential, user);
-            continue;
-        }
-        PB_AUTO_FREE char *key =
-            turn ? pb_format("%s/.ssh/%s", getenv("HOME") ?: "", usual_keys[turn - 2])
-                 : pb_copy(getenv("PRIMUSBUILD_SSH_KEY") ?: "");
-        if (pb_file_exists(key))
-            return git_credential_ssh_key_new(credential, user, NULL, key, NULL);
-    }
+    PB_AUTO(pb_strings) keys = pb_git_ssh_keys();
+    int turn = (*next)++;
+    int agents_turn =
+        pb_getenv("SSH_AUTH_SOCK") ? pb_file_exists(getenv("PRIMUSBUILD_SSH_KEY") ?: "") : INT_MAX;
+    if (turn == agents_turn)
+        return git_credential_ssh_key_from_agent(credential, user);
+    size_t index = turn - (turn > agents_turn);
+    if (index < keys.count)
+        return git_credential_ssh_key_new(credential, user, NULL, keys.items[index], NULL);
     git_error_set_str(GIT_ERROR_SSH, "the server took no ssh key; add yours to ssh-agent, or set "
                                      "PRIMUSBUILD_SSH_KEY to its file");
     return GIT_EAUTH;
@@ -81,8 +99,7 @@ int pb_git_offer_ssh_key(git_credential **credential, const char *url, const cha
                          unsigned int allowed, void *payload)
 {
     pb_git_session *session = payload;
-    /* The passwd entry would say root, which is who we are in the user namespace. */
-    const char *login = user ?: pb_getenv("LOGNAME") ?: pb_getenv("USER") ?: "git";
+    const char *login = user ?: pb_git_ssh_user();
     if (allowed & GIT_CREDENTIAL_USERNAME)
         return git_credential_username_new(credential, login);
     return from_ssh(credential, login, &session->next_key);

@@ -160,12 +160,7 @@ static int connection_new(git_smart_subtransport **transport, git_transport *own
 {
     connection *self = pb_alloc(sizeof *self);
     *self = (connection){{exchange_new, connection_close, connection_free}, session};
-    PB_OWNED(git_config) *config = NULL;
-    git_buf proxy = {0};
-    if (git_config_open_default(&config) == 0 &&
-        git_config_get_string_buf(&proxy, config, "http.proxy") == 0)
-        self->proxy = pb_copy(proxy.ptr);
-    git_buf_dispose(&proxy);
+    self->proxy = pb_git_user_setting("http.proxy");
     *transport = &self->base;
     return 0;
 }

@@ -9,13 +9,24 @@
 
 #define EARLIER "earlier-"
 
-PB_DEFINE_CLEANUP(git_odb, git_odb_free)
-
 static void start_library(void)
 {
     git_libgit2_init();
     /* Inside our user namespace, other people's repositories have no known owner. */
     git_libgit2_opts(GIT_OPT_SET_OWNER_VALIDATION, 0);
+    /* Sparse and partial clones have these, which do not change how their objects are read. */
+    git_libgit2_opts(GIT_OPT_SET_EXTENSIONS, PB_ARGV("worktreeconfig", "partialclone"), (size_t)2);
+}
+
+char *pb_git_user_setting(const char *name)
+{
+    PB_OWNED(git_config) *config = NULL;
+    git_buf value = {0};
+    bool is_set = git_config_open_default(&config) == 0 &&
+                  git_config_get_string_buf(&value, config, name) == 0;
+    char *text = is_set ? pb_copy(value.ptr) : NULL;
+    git_buf_dispose(&value);
+    return text;
 }
 
 static char *mirror_path(const pb_git_source *source)
@@ -85,5 +96,6 @@ void pb_mirror_release(pb_mirror *self)
 {
     git_remote_cleanup(&self->remote);
     git_repository_cleanup(&self->repository);
+    git_repository_cleanup(&self->local);
     pb_close_descriptor(&self->lock);
 }

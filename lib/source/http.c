@@ -191,6 +191,8 @@ int pb_http_send(const pb_http_request *request, pb_http_response *response)
     add_header(&headers, "Content-Type: ", request->content_type);
     add_header(&headers, "Content-Range: ", request->content_range);
     add_header(&headers, "Authorization: Bearer ", request->bearer);
+    for (size_t i = 0; request->headers && i < request->headers->count; i++)
+        add_header(&headers, "", request->headers->items[i]);
     /* Only a large body is worth a round trip to learn that the token has expired. */
     add_header(&headers, "Expect:", request->body_size < (1 << 20) && !request->source ? "" : NULL);
     PB_AUTO_FREE char *range = pb_format("%ju-", (uintmax_t)request->range_from);

@@ -16,6 +16,7 @@ typedef struct {
     const char *method; /* NULL for GET */
     const char *url;
     const char *accept, *content_type, *content_range;
+    const pb_strings *headers; /* more of them, as "Name: value"; may be NULL */
     /* These are dropped when a redirect leaves the host. */
     const char *bearer, *user, *password;
     /* The body is `body`, or else `body_size` bytes of `body_fd` from `body_offset`. */

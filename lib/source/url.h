@@ -15,5 +15,6 @@ char *pb_url_authority(const char *url);
 /* `reference` as seen from `base`; NULL if either is malformed. */
 char *pb_url_resolve(const char *base, const char *reference);
 char *pb_url_escape(const char *text);
+char *pb_url_unescape(const char *text);
 /* The last part of the path, decoded. */
 char *pb_url_file_name(const char *url);

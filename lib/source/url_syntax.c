@@ -29,10 +29,15 @@ char *pb_url_escape(const char *text)
     return take_curl_text(curl_easy_escape(NULL, text, 0));
 }
 
+char *pb_url_unescape(const char *text)
+{
+    return take_curl_text(curl_easy_unescape(NULL, text, 0, NULL));
+}
+
 char *pb_url_file_name(const char *url)
 {
     PB_AUTO_FREE char *path = pb_copy_n(url, strcspn(url, "?#"));
-    PB_AUTO_FREE char *decoded = take_curl_text(curl_easy_unescape(NULL, path, 0, NULL));
+    PB_AUTO_FREE char *decoded = pb_url_unescape(path);
     const char *name = pb_path_name(decoded);
     return pb_copy(*name && !pb_only(name, ".") ? name : "download");
 }

@@ -25,6 +25,15 @@ TEST(any_separator_and_case_gives_one_list)
     assert_made(spelled("Ampere", "all"), "sm_80 sm_86+PTX");
 }
 
+TEST(pytorchs_names_for_families_mean_what_they_mean_there)
+{
+    assert_made(spelled("Blackwell", "cuda"), "10.0 10.3 12.0 12.1+PTX");
+    assert_made(spelled("Blackwell+Tegra;Ampere+Tegra", "cuda"), "11.0 8.7");
+    assert_made(spelled("Rubin 10.7a", "cuda"), "10.7+PTX 10.7a");
+    assert_made(spelled("Pascal Kepler+Tesla", "cuda"), "6.0 6.1+PTX 3.7");
+    assert_fails(parse("Blackwel"), "did you mean blackwell?");
+}
+
 TEST(each_tool_gets_its_own_spelling)
 {
     const char *mixed = "gfx942 8.0 9.0a sm_100f 12.1+PTX pvc";
@@ -81,6 +90,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_separator_and_case_gives_one_list),
+        cmocka_unit_test(pytorchs_names_for_families_mean_what_they_mean_there),
         cmocka_unit_test(each_tool_gets_its_own_spelling),
         cmocka_unit_test(a_vendor_without_archs_gets_no_variable),
         cmocka_unit_test(what_a_compiler_would_refuse_is_refused),

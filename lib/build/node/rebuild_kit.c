@@ -4,7 +4,6 @@
 #include "build/node/node_layers.h"
 #include "build/node/rebuild_plan.h"
 #include "build/packages/cuda_wheels.h"
-#include "source/patch.h"
 
 typedef struct {
     pb_source_set sources;
@@ -47,7 +46,8 @@ static int write_patches(const pb_step *step, const char *dir)
         const char *path =
             pb_build_text(step->build, "%s/patches/%s", dir, pb_json_text(entry, "file"));
         PB_AUTO(pb_buffer) text = {0};
-        PB_TRY(pb_patch_read(self->sources.component->patches.items[entry_index].file.text, &text));
+        PB_TRY(pb_patches_read(&self->sources, step->build,
+                               &self->sources.component->patches.items[entry_index], &text));
         PB_TRY(pb_make_parent(path));
         PB_TRY(pb_file_write(path, text.data, text.size));
     }

@@ -148,7 +148,7 @@ static int add_settings(planner *self, const pb_settings *settings, json_t *list
     return 0;
 }
 
-static void write_sources(const pb_source_set *set, json_t *plan)
+static void write_sources(const pb_build *build, const pb_source_set *set, json_t *plan)
 {
     const pb_pinned_source *only = set->sources.count == 1 ? set->sources.items : NULL;
     if (only && only->source->git.text) {
@@ -157,15 +157,20 @@ static void write_sources(const pb_source_set *set, json_t *plan)
         pb_json_set_text(plan, "commit", only->commit.hex);
         pb_json_set_text(plan, "to", only->source->to.text);
         json_object_set_new(plan, "submodules", json_boolean(only->source->submodules));
+        if (only->source->lfs)
+            json_object_set_new(plan, "lfs", json_true());
+        if (json_object_get(only->pin, "history"))
+            pb_json_set_text(plan, "history", only->source->keep_git ? "kept" : "for the version");
     }
     pb_json_set_text(plan, "subdir", set->component->subdir.text);
     PB_EACH (patch, set->component->patches) {
         json_t *list = pb_json_member(plan, "patches", json_array());
         json_array_append_new(
-            list, json_pack("{s:o, s:o*}", "file",
+            list, json_pack("{s:o, s:s*, s:o*}", "file",
                             json_sprintf("%zu-%s", json_array_size(list) + 1,
-                                         pb_path_name(patch->file.text)),
-                            "strip", patch->strip < 0 ? NULL : json_sprintf("%d", patch->strip)));
+                                         pb_patch_file_name(build, patch)),
+                            "subdir", patch->subdir.text, "strip",
+                            patch->strip < 0 ? NULL : json_sprintf("%d", patch->strip)));
     }
 }
 
@@ -197,7 +202,7 @@ int pb_rebuild_plan_write(const pb_step *component, json_t *plan)
     PB_EACH (variable, recipe->vars)
         pb_masker_learn(&self.masker, variable->name, variable->value.text);
     json_object_set_new(plan, "rebuild", json_integer(PLAN_FORMAT));
-    write_sources(&built->sources, plan);
+    write_sources(component->build, &built->sources, plan);
     write_rules(component, plan);
     PB_TRY(write_script(&self, &built->script.shell, plan));
     PB_TRY(write_options(&self, plan));

@@ -68,3 +68,19 @@ class GitServer:
         head, _, body = done.stdout.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
         request.reply(int(headers.pop("Status", "200")[:3]), body, headers)
+
+
+def files_of(top):
+    """What git would record of each file, and None for each folder. It leaves out .git."""
+    found = {}
+    for path in top.rglob("*"):
+        name = path.relative_to(top)
+        if ".git" in name.parts:
+            continue
+        if path.is_symlink():
+            found[str(name)] = ("symlink", os.readlink(path))
+        elif path.is_file():
+            found[str(name)] = (path.stat().st_mode & 0o100, path.read_bytes())
+        else:
+            found[str(name)] = None
+    return found
