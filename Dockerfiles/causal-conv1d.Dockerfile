@@ -77,12 +77,44 @@ RUN script=$(printf '%s\n' \
     ) && sh -ec "$script"
 COPY --from=primusbuild ["/usr/local/share/primusbuild/recipes/../patches/causal-conv1d-arch-list.patch", "/patch"]
 RUN script=$(printf '%s\n' \
+    'cd /source/' \
+    'levels='\''1 0 2 3 4'\''' \
+    'unset POSIXLY_CORRECT PATCH_GET' \
+    'by_patch() {' \
+    '    for level in $levels; do' \
+    '        if patch --dry-run -N -f -p$level -i $1; then break; fi' \
+    '    done' \
+    '    patch -N -f --no-backup-if-mismatch -p$level -i $1' \
+    '}' \
+    'by_git() {' \
+    '    for level in $levels; do' \
+    '        if GIT_DIR=/dev/null git apply --whitespace=nowarn -p$level $1; then return; fi' \
+    '    done' \
+    '    return 1' \
+    '}' \
+    'if [ "$(head -c3 /patch)" = "$(printf '\''\357\273\277'\'')" ]; then' \
+    '    tail -c+4 /patch >/part' \
+    '    mv /part /patch' \
+    'fi' \
+    '[ -z "$(tail -c1 /patch)" ] || echo >>/patch' \
+    'if ! grep -q -e '\''^diff --git '\'' -e '\''^Content-Transfer-Encoding: '\'' /patch; then' \
     'command -v patch >/dev/null || { apt-get update && apt-get install --yes --no-install-recommends ca-certificates patch; }' \
-    'cd /source' \
-    'for level in 1 0 2 3 4; do' \
-    '    if patch --dry-run -N -f -p$level -i /patch; then break; fi' \
+    'by_patch /patch' \
+    'exit' \
+    'fi' \
+    'command -v git >/dev/null || { apt-get update && apt-get install --yes --no-install-recommends ca-certificates git; }' \
+    'rm -rf /mails' \
+    'mkdir /mails' \
+    'cr=--keep-cr' \
+    'if head -n1 /patch | grep -q "$(printf '\''\r'\'')"; then cr=; fi' \
+    'git mailsplit -b $cr -o/mails /patch' \
+    'for mail in /mails/*; do' \
+    'git mailinfo /message /part <$mail >/dev/null' \
+    'if [ ! -s /part ] || by_git /part; then continue; fi' \
+    'if grep -q '\''^Binary files '\'' /part; then exit 1; fi' \
+    'command -v patch >/dev/null || { apt-get update && apt-get install --yes --no-install-recommends ca-certificates patch; }' \
+    'by_patch /part' \
     'done' \
-    'patch -N -f -p$level -i /patch' \
     ) && sh -ec "$script"
 
 FROM build-packages AS c1-causal-conv1d

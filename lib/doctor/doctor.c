@@ -74,7 +74,7 @@ static void examine_sandbox(json_t *checks, const char *cache_dir, const char *d
 static const struct {
     const char *name, *usual_folder, *purpose, *cure;
 } programs[] = {
-    {"patch", "", "patches", "install patch"},
+    {"patch", "", "patches that are context diffs", "install patch"},
     {"mmdebstrap", "", "debian: bases", "install mmdebstrap and debian-archive-keyring"},
     {"uv", "", "new pins of Python packages", "run scripts/install-packages build, or install uv"},
     {"python3", "", "pip_requirements and `init`", "install python3"},

@@ -115,3 +115,24 @@ def test_a_pypi_source_comes_from_the_index_that_pip_uses(project, web):
     assert project.pins["one"][0]["url"] == web.url + "/files/widget-1.0.tar.gz"
     project.edit("==1.0", "==2")
     project.fails("no source distribution of widget 2")
+
+
+def test_a_repacked_archive_is_told_from_a_changed_one(project, web):
+    first = web.files["/a.tar"] = tar_of({"a/x": "1", "a/y": "2"}, "w:gz")
+    project.component(source={"url": web.url + "/a.tar"}, keep_at="/src")
+    digest = project.digest()
+    web.files["/a.tar"] = tar_of({"a/y": "2", "a/x": "1"}, "w:xz")
+    project.empty_cache()
+    project.verb("fetch", "--locked")
+    assert "holds the same files" in project.stderr
+    assert project.digest("--locked", "--offline") == digest
+    web.files["/a.tar"] = tar_of({"a/x": "1", "a/y": "3"})
+    project.empty_cache()
+    project.fails("wrong checksum.*the files in it have changed")
+    web.files["/a.tar"] = first
+    source = {"url": web.url + "/a.tar", "sha256": hashlib.sha256(first).hexdigest()}
+    project.component(source=source, keep_at="/src")
+    project.verb("lock")
+    web.files["/a.tar"] = tar_of({"a/x": "1", "a/y": "2"})
+    project.empty_cache()
+    project.fails("wrong checksum.*the same files")

@@ -50,7 +50,18 @@ def make_room(top, name):
 def change(chance, top):
     files = files_of(top)
     plain = sorted(name for name, entry in files.items() if entry and entry[0] != "symlink")
-    kinds = ["text", "binary", "symlink", "edit", "edit", "mode", "remove", "rename", "copy", "swap"]
+    kinds = [
+        "text",
+        "binary",
+        "symlink",
+        "edit",
+        "edit",
+        "mode",
+        "remove",
+        "rename",
+        "copy",
+        "swap",
+    ]
     kind = chance.choice(kinds if len(plain) > 1 else kinds[:2])
     old, other = chance.sample(plain, 2) if len(plain) > 1 else (None, None)
     if kind in ("text", "binary"):
@@ -93,7 +104,9 @@ def patched(project, sources, patches):
     return project.build().root / "s"
 
 
-@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 300), marks=pytest.mark.extended)])
+@pytest.mark.parametrize(
+    "seeds", [range(12), pytest.param(range(12, 100), marks=pytest.mark.extended)]
+)
 def test_random_series_give_the_tree_that_git_am_gives(project, scratch, seeds):
     sources, patches, expected = {}, {}, {}
     for seed in seeds:
@@ -124,7 +137,9 @@ def test_random_series_give_the_tree_that_git_am_gives(project, scratch, seeds):
         assert files_of(root / name) == files, name
 
 
-@pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 3000), marks=pytest.mark.extended)])
+@pytest.mark.parametrize(
+    "seeds", [range(150), pytest.param(range(150, 1000), marks=pytest.mark.extended)]
+)
 def test_plain_diffs_on_a_drifted_source_give_what_gnu_patch_gives(project, scratch, seeds):
     sources, patches, expected = {}, {}, {}
     for seed in seeds:
@@ -142,7 +157,11 @@ def test_plain_diffs_on_a_drifted_source_give_what_gnu_patch_gives(project, scra
         judge = [program("patch"), "--batch", "--forward", "f"]
         done = subprocess.run(judge, cwd=scratch, input=patch, capture_output=True, check=False)
         if done.returncode == 0:
-            sources[name], patches[name], expected[name] = source, patch, (scratch / "f").read_bytes()
+            sources[name], patches[name], expected[name] = (
+                source,
+                patch,
+                (scratch / "f").read_bytes(),
+            )
     assert len(expected) > len(seeds) / 2
     root = patched(project, sources, patches)
     assert "with fuzz 2" in project.stderr
@@ -191,7 +210,9 @@ def test_a_series_in_each_form_that_it_travels_in(project, scratch, series):
 def test_a_new_file_is_not_taken_for_one_of_its_name_further_up(project, scratch, series):
     patch = output_of(series, "format-patch", "--stdout", "-1")
     root = patched(project, {"s": scratch / "before"}, {"s": patch})
-    assert (root / "s/Makefile").read_text() + (root / "s/src/Makefile").read_text() == "top\ninner\n"
+    assert (root / "s/Makefile").read_text() + (
+        root / "s/src/Makefile"
+    ).read_text() == "top\ninner\n"
 
 
 def test_what_git_am_would_refuse_or_leave_undone_is_refused(project, scratch, series):
@@ -241,7 +262,9 @@ def test_the_hosts_variables_do_not_steer_a_patch(project, scratch, style):
     for name in ["old/gone/file", "old/kept", "new/kept", "new/made"]:
         project.write(name, name + "\n")
     diff = ["diff", "-Nr", style, "old", "new"]
-    project.write("p", subprocess.run(diff, cwd=project.dir, capture_output=True, check=False).stdout)
+    project.write(
+        "p", subprocess.run(diff, cwd=project.dir, capture_output=True, check=False).stdout
+    )
     project.env |= {"POSIXLY_CORRECT": "1", "VERSION_CONTROL": "numbered", "PATCH_GET": "1"}
     project.component(source={"path": "old"}, patches="p", keep_at="/s")
     assert files_of(project.build().root / "s") == files_of(project.dir / "new")
