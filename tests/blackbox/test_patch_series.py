@@ -230,7 +230,8 @@ def test_what_git_am_would_refuse_or_leave_undone_is_refused(project, scratch, s
 
 
 def test_a_symlink_that_a_series_makes_leads_no_file_out_of_the_tree(project, scratch):
-    link = f"new file mode 120000\n--- /dev/null\n+++ b/out\n@@ -0,0 +1 @@\n+{scratch}\n\\ No newline\n"
+    link = "new file mode 120000\n--- /dev/null\n+++ b/out\n"
+    link += f"@@ -0,0 +1 @@\n+{scratch}\n\\ No newline\n"
     file = "new file mode 100644\n--- /dev/null\n+++ b/out/x\n@@ -0,0 +1 @@\n+x\n"
     project.write("p", f"diff --git a/out b/out\n{link}diff --git a/out/x b/out/x\n{file}")
     project.component(source=project.source({"a": ""}), patches="p", run="true")
