@@ -109,6 +109,22 @@ char *pb_stack_find(const pb_strings *stack, const char *path, char **resolved)
     return host_path;
 }
 
+int pb_stack_list_at(const pb_strings *stack, const char *path, pb_strings *names)
+{
+    PB_AUTO_FREE char *resolved = NULL;
+    free(pb_stack_find(stack, path, &resolved));
+    PB_AUTO(pb_strings) parts = pb_split(resolved ?: "", "/");
+    PB_AUTO(pb_strings) folders = {0};
+    pb_strings_extend(&folders, (const char *const *)stack->items);
+    PB_EACH (part, parts) {
+        pb_strings merged = {0};
+        free(pb_stack_child(&folders, *part, &(struct stat){0}, &merged));
+        pb_strings_release(&folders);
+        folders = merged;
+    }
+    return pb_stack_list(&folders, names);
+}
+
 bool pb_stack_has(const pb_strings *stack, const char *path)
 {
     PB_AUTO_FREE char *host_path = pb_stack_find(stack, path, NULL);

@@ -1,5 +1,7 @@
 #include "build/packages/apt.h"
 
+#include "build/packages/apt_sources.h"
+#include "build/packages/apt_suites.h"
 #include "build/packages/packages.h"
 #include "core/process.h"
 #include "core/progress.h"
@@ -78,101 +80,78 @@ static char *package_name(const char *requirement)
     return pb_copy_n(requirement, strcspn(requirement, "=/:"));
 }
 
-typedef PB_LIST(const pb_package_set *) package_sets;
-
-/* Sources and keys serve their own set and every one above it. */
-static package_sets sets_up_to(const pb_step *step)
-{
-    package_sets sets = {0};
-    const pb_package_set *shared = &step->build->recipe->packages;
-    PB_PUSH(sets, shared);
-    for (size_t i = 0; i <= step->below.count; i++) {
-        const pb_package_step *other =
-            pb_package_step_of(i < step->below.count ? step->below.items[i] : step);
-        if (other && other->set != sets.items[sets.count - 1])
-            PB_PUSH(sets, other->set);
-    }
-    pb_pool_own(step->build->pool, sets.items);
-    return sets;
-}
-
-static int describe(pb_step *step, json_t *request)
-{
-    pb_package_step *self = step->detail;
-    package_sets sets = sets_up_to(step);
-    if (step->build->recipe->debian_mirror.text)
-        pb_strings_add(&self->files.logins, step->build->recipe->debian_mirror.text);
-    PB_EACH (set, sets)
-        PB_EACH (source, (*set)->apt_sources) {
-            PB_AUTO(pb_strings) words = pb_split(source->text, " \t");
-            if (!words.count || !pb_equal(words.items[0], "deb") || strchr(source->text, '\n'))
-                return pb_fail_at(source->at,
-                                  "an apt source is one line: deb [OPTIONS] URL SUITE COMPONENTS");
-            pb_strings_extend(&self->files.logins, (const char *const *)words.items);
-            PB_AUTO_FREE char *line = pb_url_redact_words(source->text);
-            json_array_append_new(pb_json_member(request, "sources", json_array()),
-                                  json_string(line));
-        }
-    return 0;
-}
-
-static int inject_sources(const pb_job *job)
-{
-    package_sets sets = sets_up_to(job->step);
-    PB_AUTO(pb_buffer) sources = {0};
-    PB_EACH (set, sets) {
-        PB_EACH (source, (*set)->apt_sources)
-            pb_buffer_printf(&sources, "%s\n", source->text);
-        PB_EACH (file, (*set)->apt_keys) {
-            PB_AUTO(pb_buffer) key = {0};
-            if (pb_file_read(file->text, 16 << 20, &key) < 0)
-                return pb_error_locate(file->at);
-            /* apt tells the two forms of a key by the name's ending. */
-            PB_AUTO_FREE char *path =
-                pb_format("%s/etc/apt/trusted.gpg.d/%.12s.%s", job->sandbox.injected,
-                          pb_digest_of(key.data, key.size).text + strlen("sha256:"),
-                          strstr(key.data, "-----BEGIN PGP") ? "asc" : "gpg");
-            PB_TRY(pb_make_parent(path));
-            PB_TRY(pb_file_write(path, key.data, key.size));
-        }
-    }
-    return pb_file_put(job->sandbox.injected, "etc/apt/sources.list.d/primusbuild.list",
-                       pb_buffer_text(&sources));
-}
-
-static int inject_preferences(const pb_job *job, json_t *versions)
+char *pb_apt_version_preferences(json_t *versions, int priority)
 {
     PB_AUTO(pb_buffer) text = {0};
     const char *name;
     json_t *version;
     json_object_foreach (versions, name, version)
-        pb_buffer_printf(&text, "Package: %s\nPin: version %s\nPin-Priority: 1001\n\n", name,
-                         json_string_value(version) ?: "");
-    return pb_file_put(job->sandbox.injected, "etc/apt/preferences.d/00primusbuild",
-                       pb_buffer_text(&text));
+        pb_buffer_printf(&text, "Package: %s\nPin: version %s\nPin-Priority: %d\n\n", name,
+                         json_string_value(version) ?: "", priority);
+    return pb_copy(pb_buffer_text(&text));
 }
 
-#define STATE_OPTIONS "-o Dir::State::Lists=" PB_INSIDE "/apt/lists -o Dir::Cache=" PB_INSIDE "/apt"
+int pb_apt_keep_versions(const pb_job *job, json_t *versions)
+{
+    PB_AUTO_FREE char *text = pb_apt_version_preferences(versions, 1001);
+    return pb_file_put(job->sandbox.injected, "etc/apt/preferences.d/00primusbuild", text);
+}
+
+pb_strings pb_apt_list_command(const pb_strings *names)
+{
+    pb_strings argv = pb_split("apt-get " PB_APT_STATE_OPTIONS " " PB_APT_LIST_OPTIONS
+                               " --no-install-recommends --allow-downgrades install",
+                               " ");
+    pb_strings_extend(&argv, (const char *const *)names->items);
+    return argv;
+}
+
+/* NAME/SUITE wins over a plain NAME, so that `unless` and `when` can choose between the two. */
+static pb_strings without_overruled(const pb_strings *names)
+{
+    pb_strings requests = {0};
+    pb_strings_extend(&requests, (const char *const *)names->items);
+    PB_EACH (name, *names) {
+        PB_AUTO_FREE char *plain = pb_copy_n(*name, strcspn(*name, "/"));
+        if (pb_apt_suite_of(*name))
+            pb_strings_remove(&requests, plain);
+    }
+    return requests;
+}
+
+static int hint_suites(const pb_strings *listed, const pb_strings *names)
+{
+    PB_EACH (name, *names)
+        if (pb_apt_suite_of(*name) && !pb_strings_has(listed, pb_apt_suite_of(*name)))
+            return pb_hint("%s asks for a suite; if the base's sources lack it, list it under "
+                           "apt_suites",
+                           *name);
+    return listed->count ? pb_hint("a package comes from one of apt_suites only if it is written "
+                                   "as NAME/SUITE, or if such a package needs it")
+                         : -1;
+}
 
 static int list_files(pb_job *job, const pb_strings *names, json_t *versions, json_t *list)
 {
+    PB_AUTO(pb_strings) listed = pb_apt_listed_suites(job->step);
+    PB_AUTO(pb_apt_suites) suites = {0};
+    PB_TRY(pb_apt_suites_add(&suites, job, &listed, names));
     PB_AUTO(pb_strings)
-    update = pb_split(
-        "apt-get " STATE_OPTIONS " -o APT::Update::Error-Mode=any --no-list-cleanup update", " ");
+    update = pb_split("apt-get " PB_APT_STATE_OPTIONS
+                      " -o APT::Update::Error-Mode=any --no-list-cleanup update",
+                      " ");
     PB_TRY(pb_job_run(job, "apt-get update", (const char *const *)update.items));
-    PB_AUTO(pb_strings)
-    install = pb_split("apt-get " STATE_OPTIONS " " PB_APT_LIST_OPTIONS
-                       " --no-install-recommends --allow-downgrades install",
-                       " ");
-    pb_strings_extend(&install, (const char *const *)names->items);
+    PB_AUTO(pb_strings) requests = without_overruled(names);
+    PB_TRY(pb_apt_suites_confine(&suites, job, versions, &requests));
+    PB_AUTO(pb_strings) install = pb_apt_list_command(&requests);
     PB_AUTO(pb_buffer) output = {0};
     int status = pb_packages_try_keeping(job, (const char *const *)install.items, versions,
-                                         inject_preferences, &output);
+                                         pb_apt_keep_versions, &output);
     if (status > 0) {
         /* Only when it is not quiet does apt say which dependency is at fault. */
         pb_strings_remove(&install, "-qq");
         pb_job_try(job, (const char *const *)install.items);
-        return pb_job_failure(job, "apt-get", status);
+        return pb_job_failure(job, "apt-get", status), hint_suites(&listed, names);
     }
     return status < 0 ? -1 : pb_apt_read_uris(pb_buffer_text(&output), list);
 }
@@ -181,7 +160,7 @@ static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_
 {
     if (!pb_job_has_program(job, "apt-get"))
         return pb_fail("the base has no apt-get; use a Debian or Ubuntu base, or a component");
-    PB_TRY(inject_sources(job));
+    PB_TRY(pb_apt_sources_inject(job));
     /* The indexes are lent to each step in turn, so that one build downloads them once. */
     PB_AUTO_FREE char *kept = pb_path_join(job->step->build->store.work.path, "apt-lists");
     PB_AUTO_FREE char *partial = pb_path_join(kept, "partial");
@@ -198,7 +177,7 @@ static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_
 static int install(pb_job *job)
 {
     PB_AUTO(pb_strings)
-    argv = pb_split("apt-get " STATE_OPTIONS
+    argv = pb_split("apt-get " PB_APT_STATE_OPTIONS
                     " -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts=/dev/null "
                     "-o Dpkg::Options::=--force-confold --yes --no-install-recommends "
                     "--allow-downgrades install",
@@ -209,4 +188,5 @@ static int install(pb_job *job)
     return pb_job_run(job, "apt-get", (const char *const *)argv.items);
 }
 
-const pb_package_manager pb_apt = {"apt", packages, package_name, describe, resolve, install};
+const pb_package_manager pb_apt = {"apt",   packages, package_name, pb_apt_sources_describe,
+                                   resolve, install};
