@@ -2,6 +2,7 @@
 
 #include "core/path.h"
 #include "gpu/fit.h"
+#include "gpu/stock.h"
 
 #include <fnmatch.h>
 
@@ -106,7 +107,11 @@ static bool serves(const json_t *file, const pb_arch *arch, bool allow_ptx, cons
     static const char *const served[] = {"", "ptx", "compatible", "yes"};
     if (pb_equal(pb_json_text(file, "external"), arch->vendor == PB_VENDOR_AMD ? "amd" : "nvidia"))
         return *cell = "external", true;
-    tally count = count_containers(file, arch, allow_ptx);
+    const char *path = pb_json_text(file, "path");
+    tally count = count_containers(file, arch, allow_ptx || pb_stock_library_relies_on_ptx(path));
+    /* Whoever asks for PTX asks it of their own build, and cannot add it to a vendor's. */
+    if (count.served && pb_is_stock_library(path))
+        return *cell = count.served < count.judged ? "stock" : served[count.worst], true;
     bool whole = count.judged && count.served == count.judged;
     *cell = !count.judged               ? NULL
             : whole && count.lacks_ptx  ? "no-ptx"

@@ -217,3 +217,19 @@ def test_damage_is_named_and_never_crashes(project, code, vendor):
             data[start + chance.randrange(4, 120)] = chance.choice([0, 1, 127, 255])
         project.write(f"many/{number}", bytes(data))
     assert verify(project, "many", "--arch", "gfx942,sm_90+PTX", code=1)["files"]
+
+
+def test_only_a_vendors_library_may_have_kernels_for_one_generation(project, code):
+    mixed = code.library(code.cuda("sm_80 sm_90"), code.cuda("sm_80")).read_bytes()
+    for name in ["libcublasLt.so.13", "libcudnn_engines_precompiled.so.9", "libnccl-1f2e.so.2.27"]:
+        project.write(name, mixed)
+        files = verify(project, name, "--arch", "8.0,8.6,9.0")["files"]
+        assert files[0]["arch"] == {"sm_80": "yes", "sm_86": "compatible", "sm_90": "stock"}
+        assert (cell(project, name, "7.5"), cell(project, name, "10.0")) == ("no", "no")
+    for name in ["nvidia/ext/_C.so", "libcublas_ext.so", "libcudnn_frontend.so", "libnccl-net.so"]:
+        project.write(name, mixed)
+        assert cell(project, name, "9.0") == "partial"
+    old = code.library(code.cuda("sm_80 compute_80")).read_bytes()
+    for name, expected in [("libcufile.so.0", "ptx"), ("libcublas.so.11", "ptx-only")]:
+        project.write(name, old)
+        assert cell(project, name, "9.0") == expected

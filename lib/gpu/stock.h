@@ -1,0 +1,10 @@
+/* The GPU vendors' own libraries. They choose among their kernels at run time, and many of those
+ * are written for one GPU generation, so not every container needs code for every GPU. */
+#pragma once
+
+#include <stdbool.h>
+
+/* By the file's name. */
+bool pb_is_stock_library(const char *path);
+/* Whether its maker ships it with only PTX for some GPUs that it supports. */
+bool pb_stock_library_relies_on_ptx(const char *path);
