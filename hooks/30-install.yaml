@@ -34,6 +34,15 @@ steps:
     fail: |
       this node has ${{ gpu.arch }}, and no code for that is in ${{ image.lacks_code }}
       add the arch to gpu.arch in the recipe and build the image again, or choose other nodes
+  - when: image.unserved and (job.is_torchrun or env.USING_UEP == 1)
+    fail: |
+      this node has ${{ gpu.arch }}, which the image's ${{ image.unserved }} cannot use
+      ${{ image.cure }}
+      to train on the CPU, hide the GPUs from the job; to start all the same, pass --skip install
+  - when: image.unserved
+    warn: >-
+      this node has ${{ gpu.arch }}, which the image's ${{ image.unserved }} cannot use;
+      ${{ image.cure }}
   - when: image.narrowed
     warn: this node has ${{ gpu.arch }}, which the recipe leaves out for ${{ image.narrowed }}
   - when: image.only_ptx
@@ -54,6 +63,8 @@ steps:
       /dev/shm has ${{ host.shm_mib }} MiB free, and ranks and data loaders die of SIGBUS when it
       is full; give the container --shm-size=16g or --ipc=host
 
+  - when: rdma.count and image.no_rdma
+    warn: this node has RDMA ports, and ${{ image.no_rdma }}
   - when: rdma.count and host.memlock_mib < 1024 and launch.several_nodes
     fail: |
       the locked-memory limit is ${{ host.memlock_mib }} MiB, too little for RDMA's buffers

@@ -1,5 +1,7 @@
 hook: 1
 about: USING_UEP=1 sends expert-parallel traffic through deep_ep, over UCCL or primus_comm
+# The import of PyTorch can take minutes on a shared file system.
+timeout: 10m
 steps:
   - why: UCCL reads an empty value as 0, and with an in-flight limit of 0 it sends nothing
     drop_empty: [UCCL_*]
@@ -20,6 +22,11 @@ steps:
     else: |
       USING_UEP=1, but ${{ job.python }} has deep_ep with neither uccl nor primus_comm below it
       install one of the two for that interpreter, or unset USING_UEP
+  - when: env.USING_UEP == 1
+    require: deep_ep.fault == ''
+    else: |
+      USING_UEP=1, but ${{ job.python }} cannot import deep_ep.Buffer: ${{ deep_ep.fault }}
+      Buffer needs PyTorch, and the library of uccl or primus_comm; mend that for this interpreter, or unset USING_UEP
     why: USING_UEP=1
     force:
       PRIMUS_TURBO_MOE_DISPATCH_COMBINE_BACKEND: DEEP_EP

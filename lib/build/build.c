@@ -11,6 +11,7 @@
 #include "build/outputs.h"
 #include "build/remote/shared_cache.h"
 #include "build/remote/slurm.h"
+#include "build/stack/stack_proof.h"
 #include "core/process.h"
 #include "core/progress.h"
 #include "sandbox/ids.h"
@@ -90,7 +91,11 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
         PB_TRY(pb_component_add(build, set, &tools));
     pb_files *files;
     PB_TRY(pb_files_add(build, "files", &recipe->files, &shipped.steps, &files));
+    size_t before = build->steps.count;
     pb_finish_add(build, files);
+    /* With hooks, the proof is made where the build record is. */
+    if (build->steps.count > before && !recipe->hooks.count)
+        PB_TRY(pb_stack_proof_attach(build->steps.items[build->steps.count - 1]));
     PB_TRY(pb_plans_add(build, &shipped.steps));
     return pb_node_layers_add(build, &shipped.steps);
 }

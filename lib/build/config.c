@@ -3,6 +3,7 @@
 #include "build/component/component.h"
 #include "build/environment.h"
 #include "build/node/node_layers.h"
+#include "build/stack/stack_proof.h"
 
 #include <time.h>
 
@@ -142,6 +143,7 @@ int pb_config_assemble(pb_build *build, pb_image *image)
     PB_AUTO_JSON json_t *settings = NULL;
     PB_TRY(pb_config_settings(build, &settings));
     PB_AUTO_JSON json_t *record = pb_build_record(build);
+    pb_stack_proof_summarise(build, record);
     PB_AUTO_FREE char *label = pb_json_compact(record);
     pb_json_set_text(json_object_get(settings, "Labels"), PB_RECORD_LABEL, label);
     pb_time_text created = pb_utc_time(build->epoch);

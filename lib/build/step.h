@@ -46,6 +46,8 @@ struct pb_step {
     void *detail;
     pb_steps below; /* what it runs on, bottom first */
     bool ships;
+    /* If set, it also surveys the image's GPU stack, with these of the image's variables. */
+    const pb_strings *survey_env;
     bool unpinned;  /* in a dry build: its inputs are not known */
     json_t *inputs; /* name -> text */
 

@@ -5,6 +5,7 @@
 #include "build/remote/shared_cache.h"
 #include "build/remote/slurm.h"
 #include "build/shared_libraries.h"
+#include "build/stack/stack_proof.h"
 #include "core/process.h"
 #include "core/progress.h"
 #include "oci/layer_reader.h"
@@ -117,7 +118,7 @@ static int make(pb_step *step)
     pb_task_announce(&task);
     step->began = pb_now();
     step->record = json_object();
-    int result = step->kind->make(step);
+    int result = pb_stack_proof_gather(step) ?: step->kind->make(step);
     step->seconds = pb_now() - step->began;
     PB_TRY(result);
     if (pb_step_has_record(step)) {
@@ -145,6 +146,7 @@ static int identify(pb_step *step)
         PB_TRY(remember_inputs(step));
     if (pb_json_text(step->record, "driver"))
         pb_warn_of_driver(step->name, pb_json_text(step->record, "driver"));
+    pb_stack_proof_say(step);
     if (step->kind->accept)
         PB_TRY(step->kind->accept(step));
     /* Nodes take what is below their step from there. Otherwise the scheduler publishes. */

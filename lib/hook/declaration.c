@@ -92,7 +92,8 @@ static const char *take_inputs(pb_node *node)
 {
     PB_AUTO(pb_buffer) inputs = {0};
     PB_EACH (name, node->named_facts)
-        if (pb_after(*name, "env.") || pb_after(*name, "arg.") || pb_after(*name, "rebuild."))
+        if (pb_after(*name, "env.") || pb_after(*name, "arg.") || pb_after(*name, "rebuild.") ||
+            pb_equal(*name, "job.is_torchrun"))
             pb_buffer_printf(&inputs, "%s ", *name);
         else if (pb_after(*name, "net."))
             pb_buffer_printf(&inputs, "env.MASTER_ADDR ");

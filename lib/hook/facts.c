@@ -5,9 +5,10 @@
 
 #include <fnmatch.h>
 
-static const pb_probe *const probes[] = {
-    &pb_host_probe, &pb_launch_probe, &pb_job_probe,    &pb_arg_probe,   &pb_gpu_probe,
-    &pb_rdma_probe, &pb_net_probe,    &pb_python_probe, &pb_image_probe, &pb_rebuild_probe};
+static const pb_probe *const probes[] = {&pb_host_probe,  &pb_launch_probe, &pb_job_probe,
+                                         &pb_arg_probe,   &pb_gpu_probe,    &pb_rdma_probe,
+                                         &pb_net_probe,   &pb_python_probe, &pb_deep_ep_probe,
+                                         &pb_image_probe, &pb_rebuild_probe};
 
 static const pb_probe *probe_of(const char *name)
 {

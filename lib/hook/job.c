@@ -119,15 +119,41 @@ int pb_launch(pb_node *node)
     return exit_code;
 }
 
+/* As in: bash -c "cd /work && exec torchrun train.py". */
+static bool shell_starts_torchrun(const pb_node *node, size_t shell)
+{
+    char *const *words = node->job.items;
+    size_t at = shell + 1;
+    while (at < node->job.count && fnmatch("-*([a-z])c", words[at], FNM_EXTMATCH) != 0)
+        at++;
+    if (at + 1 >= node->job.count || !pb_ends_with(words[shell], "sh"))
+        return false;
+    PB_AUTO(pb_strings) commands = pb_split(words[at + 1], ";&|(\n");
+    PB_EACH (command, commands) {
+        PB_AUTO(pb_strings) parts = pb_split(*command, " \t");
+        size_t i = 0;
+        while (i < parts.count && fnmatch("@(exec|env|*=*)", parts.items[i], FNM_EXTMATCH) == 0)
+            i++;
+        if (i < parts.count &&
+            (pb_equal(pb_path_name(parts.items[i]), "torchrun") ||
+             (is_python(parts.items[i]) && pb_strings_has(&parts, "torch.distributed.run"))))
+            return true;
+    }
+    return false;
+}
+
 static int gather(pb_node *node, json_t *facts)
 {
     pb_launch_shape shape = pb_launch_inspect(node);
     if (shape.program < node->job.count)
         pb_fact_set(facts, "program", "%s", pb_path_name(node->job.items[shape.program]));
+    bool is_torchrun = shape.options || pb_getenv("TORCHELASTIC_RUN_ID") ||
+                       shell_starts_torchrun(node, shape.program);
+    pb_fact_set(facts, "is_torchrun", "%s", is_torchrun ? "true" : "false");
     pb_fact_set(facts, "is_python", "%s", shape.python ? "true" : "false");
     pb_fact_set(facts, "python", "%s", shape.python ?: pb_node_find_program(node, pb_getenv("PRIMUSBUILD_PYTHON") ?: "python3") ?: "");
     return 0;
 }
 
-const pb_probe pb_job_probe = {"job", "program is_python python", "@(PATH|PRIMUSBUILD_PYTHON)",
-                               gather};
+const pb_probe pb_job_probe = {"job", "program is_python is_torchrun python",
+                               "@(PATH|PRIMUSBUILD_PYTHON)", gather};

@@ -30,6 +30,44 @@ static void judge_code(pb_node *node, json_t *facts, const json_t *part, const c
                 joined(node, json_object_get(part, "arch")));
 }
 
+/* The record says nothing of a PyTorch that the job brings, nor of the libraries inside that. */
+static int job_has_other_torch(pb_node *node, const json_t *record, bool *other)
+{
+    const char *folder, *version;
+    PB_TRY(pb_fact(node, "python.has.torch", &folder));
+    PB_TRY(pb_fact(node, "python.version.torch", &version));
+    const json_t *own = json_object_get(record, "torch");
+    PB_AUTO_FREE char *real = realpath(folder, NULL);
+    const char *own_version = pb_json_text(own, "distribution");
+    *other = real && (!pb_equal(real, pb_json_text(own, "site")) ||
+                      (*version && own_version && !pb_equal(version, own_version)));
+    return 0;
+}
+
+static int judge_stack(pb_node *node, json_t *facts, const json_t *record, const char *vendor,
+                       const char *arch)
+{
+    PB_JSON_EACH (part, json_object_get(record, "stack")) {
+        const json_t *runs_on = json_object_get(part, "runs_on");
+        const char *name = pb_json_text(part, "name") ?: "";
+        if (!runs_on || lists(runs_on, arch) || !pb_equal(pb_json_text(part, "vendor"), vendor))
+            continue;
+        bool other;
+        PB_TRY(job_has_other_torch(node, record, &other));
+        if (other)
+            return 0;
+        if (lists(json_object_get(part, "ptx_on"), arch)) {
+            pb_fact_add(facts, "only_ptx", "%s", name);
+        } else if (!strstr(pb_json_text(facts, "unserved") ?: "", name)) {
+            pb_fact_add(facts, "unserved", "%s", name);
+            const char *cures = pb_json_text(facts, "cure");
+            pb_fact_set(facts, "cure", "%s%s%s", cures ?: "", cures ? "; " : "",
+                        pb_json_text(part, "cure") ?: "");
+        }
+    }
+    return 0;
+}
+
 static int judge_gpus(pb_node *node, json_t *facts, const json_t *record)
 {
     const char *visible, *vendor;
@@ -41,6 +79,7 @@ static int judge_gpus(pb_node *node, json_t *facts, const json_t *record)
     PB_AUTO(pb_strings) archs = pb_split(visible, ", ");
     PB_EACH (arch, archs) {
         judge_code(node, facts, record, "the image", *arch);
+        PB_TRY(judge_stack(node, facts, record, vendor, *arch));
         PB_JSON_EACH (component, json_object_get(record, "components")) {
             const char *name = pb_json_text(component, "name") ?: "";
             if (!pb_strings_has(&node->rebuilt, name))
@@ -88,6 +127,7 @@ static int gather(pb_node *node, json_t *facts)
     pb_fact_set(facts, "cuda", "%s", pb_json_text(record, "cuda") ?: "");
     pb_fact_set(facts, "cuda_compat", "%s",
                 pb_file_exists("/usr/local/cuda/compat") ? "true" : "false");
+    pb_fact_set(facts, "no_rdma", "%s", pb_json_text(record, "no_rdma") ?: "");
     PB_TRY(judge_gpus(node, facts, record));
     /* Any other job may yet choose its interpreter, as a script that activates a venv does. */
     PB_TRY(pb_fact(node, "job.is_python", &is_python));
@@ -104,5 +144,5 @@ static int gather(pb_node *node, json_t *facts)
 const pb_probe pb_image_probe = {
     "image",
     "name arch components cuda cuda_compat missing lacks_code narrowed "
-    "only_ptx python_missing python_changed",
-    "@(*PATH|*_VISIBLE_DEVICES|ZE_*)", gather};
+    "only_ptx unserved cure no_rdma python_missing python_changed",
+    "@(*PATH|*PYTHON*|*_VISIBLE_DEVICES|ZE_*)", gather};

@@ -1,4 +1,5 @@
-/* python.*: what the job's interpreter can import. It is asked only for its search path. */
+/* python.* and deep_ep.*: what the job's interpreter can import. For python.*, it is asked only for
+ * its search path. */
 #include "core/path.h"
 #include "core/sysroot.h"
 #include "hook/facts.h"
@@ -9,16 +10,18 @@
 #include <fnmatch.h>
 
 #define PATH_LINE "primusbuild path: "
+#define FAULT_LINE "primusbuild fault: "
 
 typedef struct {
     pb_strings folders;
-    char *last_line;
+    char *last_line, *fault;
 } answer;
 
 static void answer_release(answer *self)
 {
     pb_strings_release(&self->folders);
     free(self->last_line);
+    free(self->fault);
 }
 
 static int read_line(char *line, size_t size, void *context)
@@ -26,6 +29,8 @@ static int read_line(char *line, size_t size, void *context)
     answer *self = context;
     if (pb_after(line, PATH_LINE "/"))
         pb_strings_add(&self->folders, line + strlen(PATH_LINE));
+    if (pb_after(line, FAULT_LINE) && !self->fault)
+        self->fault = pb_copy(line + strlen(FAULT_LINE));
     free(self->last_line);
     self->last_line = pb_copy(line);
     return 0;
@@ -78,12 +83,10 @@ static const char *folder_of_script(pb_node *node, size_t at)
     return is_file ? pb_pool_own(node->pool, pb_path_parent(node->job.items[at])) : ".";
 }
 
-static int gather(pb_node *node, json_t *facts)
+/* Runs `code` as the job's interpreter would run its script, whose folder is the one argument.
+ * Returns the exit status, or -1. */
+static int ask(pb_node *node, const char *python, const char *code, answer *said)
 {
-    const char *python;
-    PB_TRY(pb_fact(node, "job.python", &python));
-    if (!*python)
-        return 0;
     pb_launch_shape job = pb_launch_inspect(node);
     PB_AUTO(pb_strings) env = {0};
     PB_AUTO(pb_strings) argv = {0};
@@ -97,20 +100,58 @@ static int gather(pb_node *node, json_t *facts)
          fnmatch("-+([IEsSuBO])", node->job.items[i], FNM_EXTMATCH) == 0;
          i++)
         pb_strings_add(&argv, node->job.items[i]);
-    pb_strings_extend(&argv,
-                      PB_ARGV("-c", "import sys\nfor p in sys.path: print('" PATH_LINE "' + p)"));
+    const char *folder =
+        job.python ? folder_of_script(node, job.script ?: job.program + argv.count) : NULL;
+    if (folder)
+        pb_strings_add(&said->folders, folder);
+    pb_strings_extend(&argv, PB_ARGV("-c", code, folder));
+    return pb_child_run(&(pb_child){(const char *const *)argv.items, &env, NULL, read_line, said});
+}
+
+static int gather(pb_node *node, json_t *facts)
+{
+    const char *python;
+    PB_TRY(pb_fact(node, "job.python", &python));
+    if (!*python)
+        return 0;
     PB_AUTO(answer) said = {0};
     int status =
-        pb_child_run(&(pb_child){(const char *const *)argv.items, &env, NULL, read_line, &said});
+        ask(node, python, "import sys\nfor p in sys.path: print('" PATH_LINE "' + p)", &said);
     PB_TRY(status);
     if (status)
         return pb_fail("the job's interpreter, %s, does not start: %s", python,
                        said.last_line ?: "it says nothing");
-    if (job.python)
-        add_folder(facts, folder_of_script(node, job.script ?: job.program + argv.count - 2));
     PB_EACH (folder, said.folders)
         add_folder(facts, *folder);
     return 0;
 }
 
 const pb_probe pb_python_probe = {"python", "has. version.", "@(PATH|*PYTHON*|HOME)", gather};
+
+/* Files cannot tell that PyTorch and the library below deep_ep load, so this one does import. */
+static int try_deep_ep(pb_node *node, json_t *facts)
+{
+    static const char code[] = "import sys\n"
+                               "sys.path[:] = sys.argv[1:] + [p for p in sys.path if p]\n"
+                               "try:\n"
+                               "    from deep_ep import Buffer\n"
+                               "except BaseException as error:\n"
+                               "    print('" FAULT_LINE "' + type(error).__name__ + ':',\n"
+                               "          *str(error).split(), flush=True)\n"
+                               "    sys.exit(1)\n";
+    const char *python, *folder;
+    PB_TRY(pb_fact(node, "job.python", &python));
+    PB_TRY(pb_fact(node, "python.has.deep_ep", &folder));
+    if (!*folder)
+        return pb_fact_set(facts, "fault", "deep_ep is not installed"), 0;
+    PB_AUTO(answer) said = {0};
+    int status = ask(node, python, code, &said);
+    PB_TRY(status);
+    if (status && said.fault)
+        pb_fact_set(facts, "fault", "%s", said.fault);
+    else if (status)
+        pb_fact_set(facts, "fault", "the import ends the interpreter with status %d", status);
+    return 0;
+}
+
+const pb_probe pb_deep_ep_probe = {"deep_ep", "fault", "@(*PATH|*PYTHON*|HOME)", try_deep_ep};

@@ -135,6 +135,19 @@ static void add_pins(json_t *blocks, const json_t *report)
     add_block(blocks, "table", packages, "Packages", "");
 }
 
+static void add_stack(json_t *blocks, const json_t *report)
+{
+    json_t *table = new_table(PB_ARGV("part", "from", "cannot use", "cure"));
+    PB_JSON_EACH (part, json_object_get(report, "stack")) {
+        PB_AUTO(pb_strings) archs = pb_json_to_strings(json_object_get(part, "missing"));
+        PB_AUTO_FREE char *missing = pb_strings_join(&archs, ", ");
+        ROW(table, text_of(part, "name"), text_of(part, "from"),
+            json_object_get(part, "missing") ? missing : "(not known)",
+            archs.count ? text_of(part, "cure") : "");
+    }
+    add_block(blocks, "table", table, "PyTorch and the GPU runtime", "");
+}
+
 static void add_text(json_t *blocks, const json_t *object, const char *key, const char *title,
                      const char *subject)
 {
@@ -156,6 +169,7 @@ json_t *pb_report_blocks(const json_t *report)
     PB_JSON_EACH (component, json_object_get(report, "components"))
         add_block(blocks, "table", pb_verdict_table(json_object_get(component, "device_code")),
                   "Device code", text_of(component, "name"));
+    add_stack(blocks, report);
     PB_JSON_EACH (step, steps)
         if (json_object_get(step, "tests"))
             add_tests(blocks, text_of(step, "name"), json_object_get(step, "tests"));

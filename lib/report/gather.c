@@ -4,6 +4,7 @@
 #include "build/component/component.h"
 #include "build/component/proof.h"
 #include "build/config.h"
+#include "build/stack/stack_proof.h"
 #include "core/process.h"
 #include "gpu/host.h"
 
@@ -118,6 +119,7 @@ json_t *pb_report_gather(const pb_build *build, int exit_code, const char *diges
     json_object_set_new(report, "host", gather_host());
     json_object_set_new(report, "steps", gather_steps(build));
     json_object_set_new(report, "components", gather_components(build));
+    pb_stack_proof_summarise(build, report);
     json_object_set_new(report, "pins",
                         build->lock ? json_deep_copy(pb_lock_pins(build->lock)) : json_object());
     pb_error_clear();

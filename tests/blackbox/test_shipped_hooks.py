@@ -159,7 +159,7 @@ def test_the_socket_interface_is_the_one_that_the_kernel_routes_by(hooks, env, n
 )
 def test_uep_follows_the_network(hooks, node, limit):
     hooks.on(node)
-    hooks.install_python("deep_ep-1.2.1", "uccl-0.1")
+    hooks.install_deep_ep()
     found = hooks.changes(USING_UEP="1", UCCL_IB_MAX_INFLIGHT_BYTES="", **TWO_NODES)
     assert found[BACKEND] == "DEEP_EP"
     assert found.get("UCCL_IB_MAX_INFLIGHT_BYTES") == limit
@@ -173,7 +173,7 @@ def test_uep_needs_its_packages_in_the_interpreter_of_the_job(hooks):
     hooks.fails("60-uep.yaml: error: .*cannot import deep_ep", USING_UEP="1")
     sh("/usr/bin/python3", "-m", "venv", "--without-pip", hooks.project.dir / "venv")
     (packages,) = hooks.project.dir.glob("venv/lib/*/site-packages")
-    (packages / "deep_ep.py").touch()
+    (packages / "deep_ep.py").write_text("class Buffer: pass")
     job = ["venv/bin/python", "-c", "print('started')"]
     hooks.fails("neither uccl nor primus_comm", *job, USING_UEP="1")
     (packages / "primus_comm.py").touch()
@@ -184,12 +184,34 @@ def test_uep_needs_its_packages_in_the_interpreter_of_the_job(hooks):
     hooks.run("--", "python3", packages / "deep_ep.py", USING_UEP="1")
 
 
+@pytest.mark.parametrize(
+    ("deep_ep", "cause"),
+    [
+        ("", "ImportError: cannot import name 'Buffer'"),
+        ("raise OSError('libuccl.so:\\n no such file')", "OSError: libuccl.so: no such file"),
+        ("import os; os.abort()", "the import ends the interpreter with status 134"),
+    ],
+)
+def test_uep_needs_a_buffer_that_imports(hooks, deep_ep, cause):
+    hooks.install_deep_ep()
+    hooks.project.write("packages/deep_ep/__init__.py", deep_ep)
+    hooks.fails(f"cannot import deep_ep.Buffer: {cause}", USING_UEP="1")
+    assert hooks.run("--", "echo", "started") == "started\n"
+
+
+def test_uep_refuses_our_own_deep_ep_without_pytorch(hooks, comm_python):
+    job = ["/usr/bin/python3", "-S", "-c", "import deep_ep; print('started')"]
+    assert hooks.run("--", *job, PYTHONPATH=str(comm_python)) == "started\n"
+    cause = "deep_ep.Buffer: ModuleNotFoundError: No module named 'torch'"
+    hooks.fails(cause, *job, USING_UEP="1", PYTHONPATH=str(comm_python))
+
+
 def test_the_turbo_backend_takes_at_most_32_cus(hooks):
     job = "true --use_turbo_deepep {} --expert-model-parallel-size={} --turbo_deepep_num_cu {}"
     hooks.fails("turbo_deepep_num_cu is 64.*at most 32", *job.format("true", 16, 64).split())
     for settings in [("true", 16, 32), ("true", 8, 64), ("False", 16, 64)]:
         hooks.run("--", *job.format(*settings).split())
-    hooks.install_python("deep_ep-1.2.1", "uccl-0.1")
+    hooks.install_deep_ep()
     hooks.run("--", *job.format("true", 16, 64).split(), USING_UEP="1")
 
 
@@ -255,7 +277,7 @@ def test_gpus_that_the_job_cannot_use_are_reported(hooks):
 
 def test_a_nested_call_sees_what_a_launch_script_has_changed(hooks):
     hooks.on(nodes.mi300x_broadcom)
-    hooks.install_python("deep_ep-1.2.1", "uccl-0.1")
+    hooks.install_deep_ep()
     again = [hooks.project.tool, *hooks.words("--", "printenv", BACKEND, "UCCL_SOCKET_IFNAME")]
     script = 'export USING_UEP=1 MASTER_ADDR=10.1.0.1; exec "$@"'
     assert hooks.run("--", "sh", "-c", script, "sh", *again).split() == ["DEEP_EP", "eno1"]

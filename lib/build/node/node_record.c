@@ -5,6 +5,8 @@
 #include "build/config.h"
 #include "build/node/node_layers.h"
 #include "build/packages/installed_python.h"
+#include "build/stack/stack_proof.h"
+#include "core/progress.h"
 #include "gpu/fit.h"
 #include "oci/layer_writer.h"
 #include "sandbox/stack.h"
@@ -182,26 +184,30 @@ static int make(pb_step *step)
             pb_installed_python_claim(*lower, &distributions, record);
     if (!any_code && build->arch.count)
         list_gpus(record, build, NULL);
+    pb_stack_proof_record(step, record);
     return pack(step, record);
 }
 
-static void release(void *search_paths)
+/* A lone base need not be pulled, and an image of it needs no host that can run steps. */
+static bool may_look_into_lone_base(const pb_build *build)
 {
-    pb_strings_release(search_paths);
+    if (!build->arch.count || build->origin.location.kind == PB_AT_SCRATCH)
+        return false;
+    const char *obstacle = build->origin.registry ? "this build does not pull the base"
+                           : pb_build_require_sandbox(build) < 0 ? "this host cannot run steps"
+                                                                 : NULL;
+    pb_error_clear();
+    if (obstacle)
+        pb_say("proof: the base's PyTorch and GPU runtime are not checked, since %s", obstacle);
+    return !obstacle;
 }
 
 int pb_node_record_add(pb_build *build, const pb_steps *below)
 {
-    static const pb_step_kind kind = {describe, make, .release = release, .runs_nothing = true};
-    /* A lone base need not be pulled. */
-    pb_step *step =
-        pb_step_new(build, "hooks:record", &kind, below->count > 1 ? below : NULL, true);
-    pb_strings *search_paths = step->detail = PB_POOL_NEW(build->pool, pb_strings);
-    PB_AUTO_JSON json_t *settings = NULL;
-    PB_TRY(pb_config_settings(build, &settings));
-    PB_JSON_EACH (variable, json_object_get(settings, "Env"))
-        if (fnmatch("@(PATH|PYTHONPATH|PYTHONHOME|LD_LIBRARY_PATH)=*", json_string_value(variable),
-                    FNM_EXTMATCH) == 0)
-            pb_strings_add(search_paths, json_string_value(variable));
-    return 0;
+    static const pb_step_kind kind = {describe, make, .runs_nothing = true};
+    bool looks = below->count > 1 || may_look_into_lone_base(build);
+    pb_step *step = pb_step_new(build, "hooks:record", &kind, looks ? below : NULL, true);
+    if (!(step->detail = pb_image_search_paths(build)))
+        return -1;
+    return looks ? pb_stack_proof_attach(step) : 0;
 }

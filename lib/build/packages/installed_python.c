@@ -1,6 +1,9 @@
 #include "build/packages/installed_python.h"
 
+#include "build/config.h"
+
 #include <ctype.h>
+#include <fnmatch.h>
 
 /* A copy that an earlier folder shadows is left out. */
 static const char script[] =
@@ -12,6 +15,30 @@ static const char script[] =
     "for path in first.values():\n"
     "    print('!', os.path.realpath(path))\n";
 
+pb_strings *pb_image_search_paths(const pb_build *build)
+{
+    PB_AUTO_JSON json_t *settings = NULL;
+    if (pb_config_settings(build, &settings) < 0)
+        return NULL;
+    pb_strings *env = PB_POOL_NEW(build->pool, pb_strings);
+    pb_pool_own_field(build->pool, &env->items);
+    PB_JSON_EACH (variable, json_object_get(settings, "Env"))
+        if (fnmatch("@(PATH|PYTHONPATH|PYTHONHOME|LD_LIBRARY_PATH|ROCM_PATH)=*",
+                    json_string_value(variable), FNM_EXTMATCH) == 0)
+            pb_strings_take(env, pb_pool_own(build->pool, pb_copy(json_string_value(variable))));
+    return env;
+}
+
+int pb_installed_python_open(pb_job *job, pb_step *step, const pb_strings *env)
+{
+    PB_TRY(pb_job_open(job, step, &step->below));
+    PB_EACH (variable, *env) {
+        PB_AUTO_FREE char *name = pb_copy_n(*variable, strcspn(*variable, "="));
+        pb_env_set(&job->env, name, *variable + strlen(name) + 1);
+    }
+    return 0;
+}
+
 int pb_installed_python_list(pb_step *step, const pb_strings *env, pb_strings *folders)
 {
     bool any = false;
@@ -20,11 +47,7 @@ int pb_installed_python_list(pb_step *step, const pb_strings *env, pb_strings *f
     if (!any)
         return 0;
     PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open(&job, step, &step->below));
-    PB_EACH (variable, *env) {
-        PB_AUTO_FREE char *name = pb_copy_n(*variable, strcspn(*variable, "="));
-        pb_env_set(&job.env, name, *variable + strlen(name) + 1);
-    }
+    PB_TRY(pb_installed_python_open(&job, step, env));
     if (!pb_job_has_program(&job, "python3"))
         return 0;
     PB_AUTO(pb_buffer) output = {0};

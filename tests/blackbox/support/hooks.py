@@ -32,6 +32,11 @@ class Hooks:
             self.project.write(f"packages/{one.split('-')[0]}/__init__.py", "raise SystemExit(9)")
         self.env["PYTHONPATH"] = str(self.project.dir / "packages")
 
+    def install_deep_ep(self):
+        """Its Buffer is the one thing that a hook does import."""
+        self.install_python("deep_ep-1.2.1", "uccl-0.1")
+        self.project.write("packages/deep_ep/__init__.py", "class Buffer: pass")
+
     @property
     def said(self):
         return self.project.stderr
