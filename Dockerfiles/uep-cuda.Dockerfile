@@ -7,10 +7,16 @@ FROM docker.io/library/debian:bookworm-slim AS packages
 RUN script=$(printf '%s\n' \
     'set --' \
     'set -- "$@" libucx0' \
+    'set -- "$@" ibverbs-providers' \
     'set -- "$@" python3' \
+    'python3 -c '\''import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))'\'' pip 2>/dev/null || set -- "$@" python3-pip' \
     'apt-get update' \
     'DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"' \
     'rm -rf /var/lib/apt/lists/*' \
+    'set --' \
+    'python3 -c '\''import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))'\'' torch 2>/dev/null || set -- "$@" torch' \
+    'python3 -c '\''import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))'\'' numpy 2>/dev/null || set -- "$@" numpy' \
+    '[ $# = 0 ] || PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir "$@"' \
     ) && sh -ec "$script"
 
 FROM packages AS build-packages
@@ -23,15 +29,13 @@ RUN script=$(printf '%s\n' \
     'set -- "$@" g++' \
     'set -- "$@" libc6-dev' \
     'set -- "$@" libucx-dev' \
-    'set -- "$@" python3-pip' \
     'apt-get update' \
     'DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"' \
     'rm -rf /var/lib/apt/lists/*' \
     'set --' \
-    'set -- "$@" nvidia-cuda-nvcc==13.0.88' \
-    'set -- "$@" nvidia-nvvm==13.0.88' \
-    'set -- "$@" nvidia-cuda-crt==13.0.88' \
-    'set -- "$@" nvidia-cuda-runtime==13.0.96' \
+    'python3 -c '\''import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))'\'' setuptools 2>/dev/null || set -- "$@" setuptools' \
+    'python3 -c '\''import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))'\'' wheel 2>/dev/null || set -- "$@" wheel' \
+    'set -- "$@" '\''cuda-toolkit[nvcc]>=13'\''' \
     '[ $# = 0 ] || PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir "$@"' \
     ) && sh -ec "$script"
 RUN script=$(printf '%s\n' \

@@ -1,5 +1,5 @@
-# The twin of uep.yaml for NVIDIA GPUs. The kernels need only the driver, which the container
-# runtime brings in, so the image ships no CUDA library.
+# The twin of uep.yaml for NVIDIA GPUs, with PyPI's PyTorch unless the base has its own. PyTorch
+# brings the CUDA libraries and NCCL, and the container runtime brings the driver.
 recipe: 1
 name: uep-cuda
 vars:
@@ -9,14 +9,17 @@ gpu:
   arch: [sm_80, sm_90, sm_100]
 
 packages:
-  apt: [libucx0, python3]
-build_packages:
-  apt: [cmake, make, gcc, g++, libc6-dev, libucx-dev, python3-pip]
+  apt: [libucx0, ibverbs-providers, python3, {name: python3-pip, unless: "python:pip"}]
   pip:
-    - nvidia-cuda-nvcc==13.0.88
-    - nvidia-nvvm==13.0.88
-    - nvidia-cuda-crt==13.0.88
-    - nvidia-cuda-runtime==13.0.96
+    - {name: torch, unless: "python:torch"}
+    - {name: numpy, unless: "python:numpy"}
+build_packages:
+  apt: [cmake, make, gcc, g++, libc6-dev, libucx-dev]
+  pip:
+    - {name: setuptools, unless: "python:setuptools"}
+    - {name: wheel, unless: "python:wheel"}
+    # This is the release that PyPI's PyTorch asks for, where that ships.
+    - cuda-toolkit[nvcc]>=13
 
 components:
   comm:
@@ -29,7 +32,8 @@ components:
     needs: [comm]
     build: python
     env: {PRIMUSCOMM_SYSTEM_LIBRARY: "1"}
-    check: python3 -c "import primus_comm, deep_ep"
+    # The example fails unless its loss falls.
+    check: torchrun --nproc-per-node 2 -m primus_comm.examples.moe
 
 hooks: [default]
 

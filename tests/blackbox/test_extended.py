@@ -8,7 +8,9 @@ import tarfile
 
 import pytest
 from support.image import Image, podman_run
+from support.packages import PythonIndex
 from support.shell import program, sh
+from support.vendor_torch import VENV, hip_runtime, torch_files, torch_wheel
 
 pytestmark = pytest.mark.extended
 
@@ -29,21 +31,52 @@ def amd_archs(image, scratch):
     return sorted(re.findall(r"amdhsa--(\S+)", listed))
 
 
-def test_uep_runs_and_holds_its_archs(project, new_project, scratch):
+def assert_trains(project, name, archs):
+    """Under podman, behind the hooks of the image's entrypoint."""
+    script = """
+        set -e
+        printenv MASTER_PORT PRIMUS_TURBO_MOE_DISPATCH_COMBINE_BACKEND
+        torchrun --nproc-per-node 2 -m primus_comm.examples.moe
+        torchrun --nproc-per-node 2 -m primus_comm.examples.moe --steps 2 2>&1 || echo "status $?"
+        primuscomm-selftest --quick
+        primusbuild comm check -n 3
+        ldd -r /usr/lib/*/ucx/libuct_ib.so.0
+        ls /usr/lib/*/libibverbs
+    """
+    flags = ["--env", "USING_UEP=1"]
+    said = podman_run(
+        project.dir, f"oci:{name}.oci", "sh", "-c", script, flags=flags, driver="overlay"
+    )
+    assert said.startswith("1234\nDEEP_EP\n")
+    first, last = re.search(r"the loss fell from (\S+) to (\S+) on 2 ranks \(cpu\)", said).groups()
+    assert float(last) < float(first) / 4
+    for part in [
+        archs,
+        "3 of 3 ranks",
+        "libibverbs.so.1 => /",
+        "libmlx5-rdmav",
+        "libbnxt_re-rdmav",
+    ]:
+        assert part in said
+    assert re.search("(?s)the loss did not fall to half.*status 1\n", said)
+    assert "undefined symbol" not in said
+
+
+def test_uep_trains_and_holds_its_archs(project, new_project, scratch):
     image = shipped(project, "uep")
+    assert re.search(
+        r"warning: PyTorch \S+ \(a CPU build\), from packages:apt, cannot use gfx942, gfx950\n"
+        ".*--set TORCH_INDEX=URL",
+        project.stderr,
+    )
+    assert re.search("HIP runtime 7.*, serves every AMD arch", project.stderr)
+    assert "RCCL, from packages:apt, serves every AMD arch" in project.stderr
+    assert project.stderr.count("proof: warning") == 1
     sh("skopeo", "copy", f"oci:{image.layout}", f"oci:{scratch}/copy:latest")
     assert amd_archs(Image(scratch / "copy"), scratch) == ["gfx942", "gfx950"]
-    said = podman_run(project.dir, "oci:uep.oci", "primuscomm-selftest", "--quick")
-    assert "HIP archs: gfx942 gfx950" in said
-    assert podman_run(project.dir, "oci:uep.oci", "printenv", "MASTER_PORT") == "1234"
-    job = [
-        "sh",
-        "-c",
-        "printenv PRIMUS_TURBO_MOE_DISPATCH_COMBINE_BACKEND; primusbuild comm check -n 3",
-    ]
-    said = podman_run(project.dir, "oci:uep.oci", *job, flags=["--env", "USING_UEP=1"])
-    assert said.startswith("DEEP_EP\n3 of 3 ranks")
-    assert list(image.root.glob("usr/lib/*/libamdhip64.so.*"))
+    assert_trains(project, "uep", "HIP archs: gfx942 gfx950")
+    (runtime,) = image.root.glob("usr/lib/*/libamdhip64.so.?")
+    assert b"gfx950" in runtime.read_bytes()
     assert not [*image.root.glob("usr/bin/hipcc"), *image.root.glob("usr/bin/gcc*")]
     assert "Package: hipcc" not in image.read("/var/lib/dpkg/status")
 
@@ -71,12 +104,62 @@ def test_uep_uses_the_rocm_of_its_base(project, scratch):
     image = shipped(project, "uep", "--set", "BASE=oci:app.oci")
     assert amd_archs(image, scratch) == ["gfx942", "gfx950"]
     assert '"name": "libamdhip64' not in (project.dir / "uep.lock").read_text()
+    assert re.search("HIP runtime .*, from the base, ", project.stderr)
 
 
-def test_the_cuda_twin_holds_its_archs(project):
+@pytest.mark.parametrize("source", ["the base", "packages:pip"])
+def test_uep_takes_a_rocm_pytorch_from_its_base_or_an_index(project, scratch, code, web, source):
+    """The base stands in for a vendor's on Ubuntu 22.04, with that release's pip and setuptools."""
+    project.use_host_network_settings()
+    files = torch_files("2.8.0+rocm7.2", code.library(code.hip("gfx942 gfx950")))
+    file, data = torch_wheel("2.8.0+rocm7.2", files)
+    project.write(f"src/{file}", data)
+    project.write("src/libamdhip64.so.7", hip_runtime("gfx942 gfx950"))
+    project.recipe(
+        f"""
+        env: {{PATH: "{VENV}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}}
+        packages: {{apt: [python3-venv, clang-22, lld-22, clang-tools-22]}}
+        components:
+          vendor:
+            source: {{path: src}}
+            network: true
+            optional_libraries: "*"
+            run: |
+              install -D libamdhip64.so.7 /opt/rocm/lib/libamdhip64.so.7
+              python3 -m venv {VENV}
+              {VENV}/bin/pip install pip==22.0.2 setuptools==59.6.0 {file * (source == "the base")}
+        """,
+        base="debian:bookworm",
+    )
+    project.digest()
+    # The index has a later build, which must not replace the base's.
+    index, later = PythonIndex(web), "2.9.0+rocm7.2"
+    index.add(*torch_wheel(later, torch_files(later, code.library(code.hip("gfx942 gfx950")))))
+    # The stand-in cannot train.
+    flags = ["--set", "BASE=oci:app.oci", "--set", f"TORCH_INDEX={index.url}", "--no-checks"]
+    image = shipped(project, "uep", *flags)
+    version = "2.8.0+rocm7.2" if source == "the base" else later
+    assert (
+        f"PyTorch {version} (a ROCm build), from {source}, serves every AMD arch" in project.stderr
+    )
+    assert "proof: warning" not in project.stderr
+    assert amd_archs(image, scratch) == ["gfx942", "gfx950"]
+    assert "Package: python3-torch" not in image.read("/var/lib/dpkg/status")
+    script = "import pip, primus_comm.examples, torch; print(pip.__version__, torch.__version__)"
+    said = podman_run(project.dir, "oci:uep.oci", "python3", "-c", script, driver="overlay")
+    assert said == f"22.0.2 {version}"
+    assert list(image.root.glob(f"{VENV[1:]}/lib/*/site-packages/primus_comm-1*.dist-info"))
+
+
+def test_the_cuda_twin_trains_and_holds_its_archs(project):
     image = shipped(project, "uep-cuda")
-    said = podman_run(project.dir, "oci:uep-cuda.oci", "primuscomm-selftest", "--quick")
-    assert "CUDA archs: sm_80 sm_90 sm_100" in said
+    assert "(a CUDA build), from packages:pip, serves every NVIDIA arch" in project.stderr
+    assert "warning" not in project.stderr
+    assert_trains(project, "uep-cuda", "CUDA archs: sm_80 sm_90 sm_100")
+    # NVIDIA's wheels pass for the GPUs that they support, and for no other.
+    (wheels,) = image.root.glob("usr/local/lib/*/dist-packages/nvidia")
+    assert " stock " in project.call("verify", wheels, "--arch", "8.0,8.6,9.0,10.0,12.0")
+    project.call("verify", wheels, "--arch", "6.0", code=1)
     library = (image.root / "usr/local/lib/libprimuscomm.so").read_bytes()
     found = set()
     for start in list(re.finditer(b"\x7fELF", library))[1:]:
@@ -97,8 +180,15 @@ def test_a_pytorch_extension_builds_and_imports(project):
 
 def test_a_compiler_that_is_too_old_is_refused_before_the_build(project):
     project.use_host_network_settings()
-    project.call("image", "--recipe", "uep.yaml", "--set", "BASE=debian:bookworm", code=1)
-    assert "/usr/bin/hipcc cannot build for gfx942" in project.stderr
+    project.recipe(
+        """
+        gpu: {arch: gfx942}
+        build_packages: {apt: [hipcc, cmake, make]}
+        components: {comm: {source: {bundled: comm}, build: cmake}}
+        """,
+        base="debian:bookworm",
+    )
+    project.fails("/usr/bin/hipcc cannot build for gfx942")
     assert not project.log("comm")
 
 

@@ -124,7 +124,8 @@ class Image:
         return (self.root / path.lstrip("/")).read_text()
 
 
-def podman_run(folder, source, *command, flags=()):
+def podman_run(folder, source, *command, flags=(), driver="vfs"):
+    """vfs works anywhere, but copies the whole root for each layer."""
     need_root("run podman without subordinate ids")
     # podman refuses a long path for its run-time state.
     with tempfile.TemporaryDirectory() as state:
@@ -134,7 +135,7 @@ def podman_run(folder, source, *command, flags=()):
             "--runroot",
             state,
             "--storage-driver",
-            "vfs",
+            driver,
         ]
         podman = [*store, "--runtime", "runc", "--cgroup-manager", "cgroupfs", "--events-backend"]
         podman.append("none")

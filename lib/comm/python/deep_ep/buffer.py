@@ -11,6 +11,9 @@ from torch import Tensor
 from .low_latency import LowLatency
 from .utils import Config, EventHandle, EventOverlap
 
+if not hasattr(torch, "float8_e4m3fn"):
+    raise ImportError(f"deep_ep.Buffer needs PyTorch 2.1 or later, and this is {torch.__version__}")
+
 topk_idx_t = torch.int64
 Rows: TypeAlias = Tensor | tuple[Tensor, Tensor]
 

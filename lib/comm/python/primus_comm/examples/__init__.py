@@ -1,0 +1,1 @@
+"""Small jobs to run with torchrun, and to copy from."""
