@@ -9,9 +9,10 @@ RUN scripts/install-packages build && \
 FROM docker.io/library/debian:bookworm-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends \
         libgit2-1.5 libcurl4 libyaml-0-2 libarchive13 libjansson4 libisal2 libelf1 libexpat1 \
-        ca-certificates patch mmdebstrap debian-archive-keyring uidmap squashfs-tools git && \
+        ca-certificates patch mmdebstrap debian-archive-keyring uidmap squashfs-tools git python3 && \
     rm -rf /var/lib/apt/lists/*
 COPY --from=build /installed /usr/local
+COPY --from=build /usr/local/bin/uv /usr/local/bin/
 # Steps need an overlay, which a container's own root cannot hold.
 VOLUME /cache
 ENV PRIMUSBUILD_CACHE_DIR=/cache

@@ -38,6 +38,6 @@ readies each node at launch, and holds the communication library libprimuscomm."
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, debian-archive-keyring, mmdebstrap, patch")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "uidmap, libucx0")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, python3, squashfs-tools")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "uidmap, libucx0, python3")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, squashfs-tools")
 include(CPack)

@@ -17,6 +17,16 @@ static void depend(json_t *list, const char *name, const char *uri, const char *
     json_array_append_new(list, entry);
 }
 
+static void add_packages(json_t *list, const json_t *packages)
+{
+    PB_JSON_EACH (package, packages) {
+        const char *commit = pb_json_text(package, "commit");
+        depend(list, pb_json_text(package, "name"), pb_json_text(package, "url"),
+               commit ? "gitCommit" : "sha256", commit ?: pb_json_text(package, "sha256"));
+        add_packages(list, json_object_get(package, "build"));
+    }
+}
+
 /* Those of the build packages too. */
 static void add_pins(json_t *list, const pb_build *build)
 {
@@ -26,9 +36,7 @@ static void add_pins(json_t *list, const pb_build *build)
         PB_JSON_EACH (pin, pins) {
             depend(list, owner, pb_json_text(json_object_get(pin, "for"), "base"), "sha256",
                    pb_json_text(pin, "digest"));
-            PB_JSON_EACH (package, json_object_get(pin, "packages"))
-                depend(list, pb_json_text(package, "name"), pb_json_text(package, "url"), "sha256",
-                       pb_json_text(package, "sha256"));
+            add_packages(list, json_object_get(pin, "packages"));
         }
 }
 

@@ -186,3 +186,32 @@ def test_a_lock_file_leaves_a_vendor_build_and_what_only_it_needs(project, index
     index.add(*wheel("widget", "2.0"))
     uv(project, index, "lock", "--upgrade")
     project.refuses(r"uv.lock:1:1: .*widget 2.0.*vendor build widget 1.0\+rocm6.4")
+
+
+@pytest.mark.extended
+def test_real_packages_over_the_pip_of_ubuntu_22_04(project, debian, git):
+    """Their build tools are newer than the image's, and the image has no git."""
+    project.use_host_network_settings()
+    project.recipe("packages: {pip: [pip==22.0.2, setuptools==59.6.0]}", base=debian)
+    project.verb("image", "--output", "oci:old.oci")
+    repository = git.create()
+    settings = """
+        [build-system]
+        requires = ["setuptools>=64", "setuptools-scm>=8"]
+        build-backend = "setuptools.build_meta"
+        [project]
+        name = "tagged"
+        dynamic = ["version"]
+        [tool.setuptools_scm]
+    """
+    repository.commit({"pyproject.toml": settings, "tagged.py": ""})
+    repository.git("tag", "--annotate", "--message", "release", "v1.2.3")
+    lines = ["--no-binary iniconfig,idna", "iniconfig", "docopt", "requests[socks]"]
+    project.write("r.txt", "\n".join([*lines, f"git+{repository.url}@v1.2.3"]))
+    project.base = "oci:old.oci"
+    assert lock(project, "r.txt")["tagged"] == "1.2.3"
+    listed = project.run(
+        "python3 -c 'import docopt, iniconfig, socks'; python3 -m pip freeze --all"
+    )
+    assert {"pip==22.0.2", "setuptools==59.6.0", "tagged==1.2.3"} <= set(listed.split())
+    assert "hatchling" not in listed

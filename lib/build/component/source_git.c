@@ -119,8 +119,8 @@ static void add_unless_empty(json_t *pin, const char *key, json_t *value)
         json_object_set(pin, key, value);
 }
 
-static int resolve(pb_build *build, const pb_component *component, pb_pinned_source *pinned,
-                   json_t *pin)
+int pb_source_resolve_git(const pb_build *build, const pb_component *component,
+                          pb_pinned_source *pinned, json_t *pin)
 {
     const pb_source *source = pinned->source;
     PB_AUTO(pb_strings) sparse = texts_of(&source->sparse);
@@ -174,7 +174,7 @@ int pb_source_pin_git(pb_build *build, const pb_component *component, pb_pinned_
     PB_TRY(pb_lock_find(build->lock, owner, request, &pinned->pin));
     if (!pinned->pin) {
         PB_AUTO_JSON json_t *made = json_object();
-        PB_TRY(resolve(build, component, pinned, made));
+        PB_TRY(pb_source_resolve_git(build, component, pinned, made));
         pinned->pin = pb_lock_add(build->lock, owner, request, PB_STEAL(made));
     }
     const char *hex = pb_json_text(pinned->pin, "commit") ?: "";

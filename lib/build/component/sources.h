@@ -35,6 +35,9 @@ int pb_source_check_out(const pb_build *build, const char *owner, const pb_pinne
 pb_local pb_source_local(const pb_build *build, const pb_pinned_source *pinned);
 
 int pb_source_pin_git(pb_build *build, const pb_component *component, pb_pinned_source *pinned);
+/* Finds the commit, and fills in a new pin. */
+int pb_source_resolve_git(const pb_build *build, const pb_component *component,
+                          pb_pinned_source *pinned, json_t *pin);
 /* The URL, or the absolute path of a local repository. */
 const char *pb_source_git_place(const pb_build *build, const pb_source *source);
 void pb_source_describe_git(const pb_pinned_source *pinned, pb_buffer *text);

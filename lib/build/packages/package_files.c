@@ -1,8 +1,8 @@
 #include "build/packages/package_files.h"
 
+#include "build/component/sources.h"
 #include "core/progress.h"
 #include "core/threads.h"
-#include "source/git.h"
 #include "source/url.h"
 
 enum { PARALLEL_DOWNLOADS = 8 };
@@ -77,6 +77,9 @@ static char *content_of(const json_t *package)
     pb_buffer_printf(&text, "%s", repository_of(package) ? commit.hex : digest.text);
     if (pb_json_text(package, "subdirectory"))
         pb_buffer_printf(&text, " in %s", pb_json_text(package, "subdirectory"));
+    if (json_object_get(package, "history"))
+        pb_buffer_printf(&text, " with tags %s",
+                         pb_json_digest(json_object_get(package, "history")).text);
     if (json_object_get(package, "build"))
         pb_buffer_printf(&text, " built with");
     PB_JSON_EACH (tool, json_object_get(package, "build")) {
@@ -126,19 +129,26 @@ static char *url_of(const pb_package_files *files, const json_t *package)
     return with_login ?: pb_copy(url);
 }
 
-/* Resolves the entry's "ref" if it has no commit yet. `dir` may be NULL. */
-static int check_out(const pb_package_files *files, const pb_build *build, const json_t *package,
-                     const char *dir, pb_commit *commit)
+/* A repository is fetched as a component's source would be, with the entry as its pin. */
+typedef struct {
+    pb_component component;
+    pb_source source;
+    pb_pinned_source pinned;
+} repository;
+
+static repository *repository_as_source(const pb_package_files *files, const pb_build *build,
+                                        const json_t *package)
 {
-    PB_AUTO_FREE char *url = url_of(files, package);
+    repository *self = PB_POOL_NEW(build->pool, repository);
     const char *ref = pb_json_text(package, "ref") ?: "";
-    pb_git_source git = {build->store.git, url, *ref ? ref : NULL, .submodules = true,
-                         .offline = build->options->offline && !pb_after(url, "file:")};
-    if (!read_commit(package, commit))
-        PB_TRY(pb_git_resolve(&git, commit));
-    if (pb_git_checkout(&git, commit, dir, NULL) == 0)
-        return 0;
-    return git.gone ? pb_lock_hint_update(build->lock, files->owner) : -1;
+    self->component =
+        (pb_component){{files->owner}, .subdir = {pb_json_text(package, "subdirectory")}};
+    self->source = (pb_source){
+        .git = {repository_of(package)}, .ref = {*ref ? ref : NULL}, .to = {""}, .submodules = -1};
+    self->pinned = (pb_pinned_source){
+        &self->source, pb_pool_own(build->pool, url_of(files, package)), .pin = package};
+    read_commit(package, &self->pinned.commit);
+    return self;
 }
 
 typedef struct {
@@ -153,11 +163,10 @@ static int download(size_t index, void *context)
     const download_job *job = context;
     json_t *package = json_array_get(job->entries, index);
     if (repository_of(package)) {
-        pb_commit commit;
-        PB_TRY(check_out(job->files, job->build, package, NULL, &commit));
-        if (!job->is_pinned)
-            pb_json_set_text(package, "commit", commit.hex);
-        return 0;
+        repository *self = repository_as_source(job->files, job->build, package);
+        return job->is_pinned
+                   ? pb_source_check_out(job->build, job->files->owner, &self->pinned, NULL, NULL)
+                   : pb_source_resolve_git(job->build, &self->component, &self->pinned, package);
     }
     PB_AUTO_FREE char *url = url_of(job->files, package);
     pb_digest digest = digest_of(package);
@@ -192,15 +201,18 @@ int pb_package_files_fetch(const pb_package_files *files, const pb_step *step)
                            &(download_job){files, step->build, all, true});
 }
 
-int pb_package_place(const pb_package_files *files, const pb_build *build, const json_t *entry,
+int pb_package_place(const pb_package_files *files, const pb_job *job, const json_t *entry,
                      const char *dir, char **name)
 {
+    const pb_build *build = job->step->build;
     *name =
         repository_of(entry) ? pb_copy("checkout") : pb_url_file_name(pb_json_text(entry, "url"));
     PB_AUTO_FREE char *path = pb_path_join(dir, *name);
     PB_TRY(pb_make_directories(repository_of(entry) ? path : dir));
-    if (repository_of(entry))
-        return check_out(files, build, entry, path, &(pb_commit){0});
+    if (repository_of(entry)) {
+        const repository *self = repository_as_source(files, build, entry);
+        return pb_source_write_git(job, &self->component, &self->pinned, path);
+    }
     pb_digest digest = digest_of(entry);
     PB_AUTO_FREE char *blob = pb_store_blob_path(&build->store, &digest);
     PB_TRY(pb_store_check_old_blob(&build->store, &digest));
@@ -212,7 +224,7 @@ int pb_package_files_place(const pb_package_files *files, const pb_job *job, pb_
     PB_AUTO_FREE char *dir = pb_path_join(job->sandbox.own, pb_path_name(PB_PACKAGE_FOLDER));
     PB_JSON_EACH (package, files->list) {
         PB_AUTO_FREE char *name = NULL;
-        PB_TRY(pb_package_place(files, job->step->build, package, dir, &name));
+        PB_TRY(pb_package_place(files, job, package, dir, &name));
         pb_strings_addf(paths, PB_PACKAGE_FOLDER "/%s", name);
     }
     return 0;

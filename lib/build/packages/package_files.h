@@ -1,8 +1,8 @@
 /* The pin of a set of packages: {"packages": [{"name", "version", "url", "sha256"}]}.
  *
  * A Python package may differ. One of the host has the URL file:./NAME. One from a repository has
- * a URL that starts with git+, and a "commit" in place of "sha256". One without a wheel lists its
- * build tools, in the same form, under "build". */
+ * a URL that starts with git+, and the members of a git source's pin in place of "sha256". One
+ * without a wheel lists its build tools, in the same form, under "build". */
 #pragma once
 
 #include "build/job.h"
@@ -31,7 +31,7 @@ int pb_package_files_fetch(const pb_package_files *files, const pb_step *step);
 int pb_package_files_complete(const pb_package_files *files, const pb_build *build,
                               json_t *entries);
 /* Puts a fetched entry into `dir`, as the file or folder `name`. */
-int pb_package_place(const pb_package_files *files, const pb_build *build, const json_t *entry,
+int pb_package_place(const pb_package_files *files, const pb_job *job, const json_t *entry,
                      const char *dir, char **name);
 /* Puts all files into the job's own folder, and adds their paths inside it to `paths`. */
 int pb_package_files_place(const pb_package_files *files, const pb_job *job, pb_strings *paths);

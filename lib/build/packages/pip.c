@@ -158,7 +158,7 @@ static int place(const pb_job *job, const char *inputs, const char *folder, json
         PB_AUTO_FREE char *own = pb_format("%s/%zu", folder, entry_index);
         PB_AUTO_FREE char *dir = pb_path_join(inputs, own);
         PB_AUTO_FREE char *name = NULL;
-        PB_TRY(pb_package_place(&self->files, job->step->build, entry, dir, &name));
+        PB_TRY(pb_package_place(&self->files, job, entry, dir, &name));
         json_object_set_new(entry, "path",
                             json_sprintf(PB_INSIDE "/" PB_PYTHON_INPUTS "/%s/%s", own, name));
         PB_AUTO_FREE char *tools = pb_path_join(own, ".build");
@@ -175,10 +175,7 @@ static int fetch_for_resolver(const pb_job *job, const char *inputs, int round, 
     PB_TRY(pb_package_files_complete(&self->files, job->step->build, entries));
     PB_TRY(place(job, inputs, folder, entries));
     PB_JSON_EACH (entry, entries)
-        json_object_set_new(fetched, pb_json_text(entry, "key") ?: "",
-                            json_pack("{s:s, s:s*, s:s*}", "path", pb_json_text(entry, "path"),
-                                      "sha256", pb_json_text(entry, "sha256"), "commit",
-                                      pb_json_text(entry, "commit")));
+        json_object_set(fetched, pb_json_text(entry, "key") ?: "", entry);
     return 0;
 }
 

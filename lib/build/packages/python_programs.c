@@ -64,14 +64,18 @@ json_t *pb_python_program_in_job(pb_job *job, const char *inputs, const char *na
         return NULL;
     PB_AUTO(pb_buffer) output = {0};
     job->capture = &output;
-    int result = pb_job_run(
-        job, "pip", PB_ARGV("python3", program, PB_INSIDE "/" PB_PYTHON_INPUTS "/task.json"));
+    int status = pb_job_has_program(job, "python3")
+                     ? pb_job_try(job, PB_ARGV("python3", program,
+                                               PB_INSIDE "/" PB_PYTHON_INPUTS "/task.json"))
+                     : 1;
     job->capture = NULL;
-    if (result < 0)
-        return NULL;
-    PB_AUTO_JSON json_t *answer = find_answer(&output);
+    PB_AUTO_JSON json_t *answer = status == 0 ? find_answer(&output) : NULL;
     if (!answer) {
-        (void)pb_job_failure(job, "the image's python3 gave no answer; it", 0);
+        if (status >= 0 && pb_job_has_module(job, "pip") == 0)
+            (void)pb_fail(
+                "there is no python3 with pip below this step; add python3-pip under apt");
+        else if (status >= 0)
+            (void)pb_job_failure(job, "the image's python3", status);
         return NULL;
     }
     return (cut_answer_from_log(job, &output) ?: check_refusal(job->step->build, job, answer))
@@ -81,10 +85,6 @@ json_t *pb_python_program_in_job(pb_job *job, const char *inputs, const char *na
 
 int pb_python_programs_lend(pb_job *job, char **inputs)
 {
-    int has_pip = pb_job_has_module(job, "pip");
-    PB_TRY(has_pip);
-    if (!has_pip)
-        return pb_fail("there is no python3 with pip below this step; add python3-pip under apt");
     PB_AUTO_FREE char *programs = pb_path_join(job->step->build->options->data_dir, PROGRAMS);
     PB_AUTO_FREE char *absolute = pb_path_absolute(programs);
     *inputs = pb_path_join(job->sandbox.scratch.path, PB_PYTHON_INPUTS);

@@ -11,7 +11,7 @@ json_t *pb_python_program_on_host(const pb_build *build, const char *name, const
 /* `inputs` is the folder that pb_python_programs_lend gave. */
 json_t *pb_python_program_in_job(pb_job *job, const char *inputs, const char *name,
                                  const json_t *task);
-/* Shows the programs to a job that has pip, and sets `inputs` to a new folder that it can read.
+/* Shows the programs to a job, and sets `inputs` to a new folder that it can read.
  * The host only ever writes there, where no command can have left a symlink. */
 int pb_python_programs_lend(pb_job *job, char **inputs);
 /* Sets `command` to the words that start the host's uv inside the job, if the host has one. */

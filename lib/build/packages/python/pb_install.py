@@ -93,7 +93,7 @@ class Project:
             raise Refusal(f"{entry['url']} has neither pyproject.toml nor setup.py")
         table = parse_toml(settings.read_text("utf-8-sig")) if settings.exists() else {}
         self.system = {"requires": ["setuptools>=40.8"], **table.get("build-system", {})}
-        self.env = {**os.environ, **entry.get("env", {})}
+        self.env = dict(os.environ)
 
     def add_tools(self, tools: list[Json]) -> None:
         """They lie before the image's packages, which the build sees too, and do not ship."""

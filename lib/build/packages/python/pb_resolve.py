@@ -155,7 +155,7 @@ class Resolution(Task):
         hashes = self.hashes.get(entry["name"])
         if hashes and entry.get("sha256", hashes[0]) not in hashes:
             raise wrong_hash(entry)
-        return {key: value for key, value in entry.items() if key not in ("path", "env")}
+        return {key: value for key, value in entry.items() if key != "path"}
 
     def finish(self) -> Json:
         ships = {one["name"]: one for one in self.chosen}

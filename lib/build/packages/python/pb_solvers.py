@@ -47,8 +47,10 @@ def start(problem: Json) -> list[str]:
     FOLDER.mkdir(parents=True)
     options = problem["options"]
     lines = [f"--index-url {url}" for url in options.get("index-url", [])[-1:]]
-    for name in ["extra-index-url", "find-links", "no-binary", "only-binary"]:
-        lines += [f"--{name} {value}" for value in options.get(name, [])]
+    for name in ["extra-index-url", "find-links"]:
+        lines += [f"--{name} {url}" for url in options.get(name, [])]
+    for name in ["no-binary", "only-binary"]:
+        lines += [f"--{name} {one}" for some in options.get(name, []) for one in some.split(",")]
     write("requirements.in", lines + problem["requirements"])
     stubs = {one["name"]: write_stub(one, FOLDER / "fixed") for one in problem["fixed"]}
     return [*problem["constraints"], *(f"{name} @ {stubs[name].as_uri()}" for name in stubs)]

@@ -122,13 +122,21 @@ class Task:
         """The entries with their `path`, and with their hash or commit."""
         known, kept = self.task["fetched"], self.task["commits"]
         missing = [
-            {**one, "key": key_of(one), "ref": kept.get(key_of(one), one.get("ref"))}
+            {
+                **{key: one[key] for key in {"url", "sha256", "subdirectory"} & {*one}},
+                "key": key_of(one),
+                "ref": kept.get(key_of(one), one.get("ref")),
+            }
             for one in entries
             if key_of(one) not in known
         ]
         if missing:
             raise Missing(missing)
-        return [{**one, **known[key_of(one)]} for one in entries]
+        asked = ("key", "ref", "subdirectory")
+        learned = {
+            key: {k: v for k, v in one.items() if k not in asked} for key, one in known.items()
+        }
+        return [{**one, **learned[key_of(one)]} for one in entries]
 
     def pinnable(self, entry: Json) -> Json:
         if entry["url"].startswith(("http:", "https:", "git+")):
