@@ -12,9 +12,8 @@ include(notices.cmake)
 install(TARGETS primusbuild RUNTIME DESTINATION bin)
 install(TARGETS primusbuild-node RUNTIME DESTINATION share/primusbuild)
 install(DIRECTORY ../recipes ../patches ../hooks ../support ../lib/build/packages/python
-        DESTINATION share/primusbuild PATTERN __pycache__ EXCLUDE)
-install(FILES ../lib/init/python_needs.py recipe.schema.json ${data}/NOTICE
-        DESTINATION share/primusbuild)
+        ../lib/init/python_needs DESTINATION share/primusbuild PATTERN __pycache__ EXCLUDE)
+install(FILES recipe.schema.json ${data}/NOTICE DESTINATION share/primusbuild)
 install(DIRECTORY ../lib/comm DESTINATION share/primusbuild/bundled USE_SOURCE_PERMISSIONS
         PATTERN tests EXCLUDE PATTERN build EXCLUDE
         PATTERN __pycache__ EXCLUDE PATTERN *.egg-info EXCLUDE)

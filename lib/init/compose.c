@@ -1,13 +1,9 @@
-#include "init/compose.h"
+/* The text of a first recipe. */
+#include "init/plan.h"
 
-#include "core/json.h"
-#include "source/pypi.h"
+#include "init/pattern.h"
 
-/* These belong together: that torch is built for CUDA 13.0. */
-static const char *const cuda_toolkit[] = {
-    "nvidia-cuda-nvcc==13.0.*", "nvidia-nvvm==13.0.*",         "nvidia-cuda-crt==13.0.*",
-    "nvidia-cuda-cccl==13.0.*", "nvidia-cuda-runtime==13.0.*", NULL};
-#define TORCH_FOR_TOOLKIT "torch==2.11.*"
+#include <ctype.h>
 
 char *pb_recipe_quote(const char *text)
 {
@@ -22,170 +18,161 @@ char *pb_recipe_quote(const char *text)
     return pb_json_compact(value) ?: pb_copy("?");
 }
 
-static bool names_torch(const char *requirement)
+char *pb_recipe_name_of(const char *place)
 {
-    PB_AUTO_FREE char *name = pb_pypi_normal_name(requirement);
-    return pb_equal(name, "torch");
+    PB_AUTO(pb_strings) parts = pb_split(place, "/:");
+    PB_AUTO_FREE char *last = pb_copy(parts.count ? parts.items[parts.count - 1] : "");
+    if (pb_ends_with(last, ".git"))
+        *strrchr(last, '.') = '\0';
+    for (char *c = last; *c; c++)
+        *c = strchr(PB_ALNUM "._", *c) ? (char)tolower(*c) : '-';
+    const char *name = last + strspn(last, "._-");
+    PB_AUTO(pb_strings) reserved = pb_split("base packages build_packages files finish null", " ");
+    return pb_format("%.56s%s", name,
+                     !*name                            ? "app"
+                     : pb_strings_has(&reserved, name) ? "-app"
+                                                       : "");
 }
 
-bool pb_survey_needs_torch(const pb_survey *survey)
+static void write_list(pb_buffer *text, const char *key, const pb_strings *entries)
 {
-    PB_EACH (requirement, survey->python_build)
-        if (names_torch(*requirement))
-            return true;
-    return false;
+    if (entries->count)
+        pb_buffer_printf(text, "  %s:\n", key);
+    PB_EACH (entry, *entries)
+        pb_buffer_printf(text, "    - %s\n", *entry);
 }
 
-typedef struct {
-    pb_strings apt, pip; /* as YAML */
-} package_lists;
-
-typedef struct {
-    const pb_recipe_plan *plan;
-    package_lists shipped, build;
-    bool amd, nvidia, python;
-} composer;
-
-static void composer_release(composer *self)
-{
-    pb_strings *lists[] = {&self->shipped.apt, &self->shipped.pip, &self->build.apt,
-                           &self->build.pip};
-    for (size_t i = 0; i < PB_COUNT(lists); i++)
-        pb_strings_release(lists[i]);
-}
-
-/* A base that the user chose may have it already, at the path `sign`. */
-static void add_package(const composer *self, pb_strings *list, const char *name, const char *sign)
-{
-    PB_AUTO_FREE char *quoted = pb_recipe_quote(name);
-    PB_AUTO_FREE char *entry = self->plan->base && sign
-                                   ? pb_format("{name: %s, unless: %s}", quoted, sign)
-                                   : pb_copy(quoted);
-    if (!pb_strings_has(list, entry))
-        pb_strings_add(list, entry);
-}
-
-static void add_tools(composer *self, const char *names)
-{
-    PB_AUTO(pb_strings) list = pb_split(names, " ");
-    PB_EACH (name, list) {
-        PB_AUTO_FREE char *program = pb_format(
-            "/usr/bin/%.*s",
-            (int)(strlen(*name) - (pb_ends_with(*name, "-build") ? strlen("-build") : 0)), *name);
-        add_package(self, &self->build.apt, *name,
-                    pb_equal(*name, "libtool") ? "/usr/bin/libtoolize" : program);
-    }
-}
-
-static void choose_tools(composer *self)
-{
-    const pb_survey *survey = self->plan->survey;
-    if (survey->has_c || pb_equal(survey->system, "cmake"))
-        add_tools(self, "g++ ccache");
-    add_tools(self, pb_equal(survey->system, "cmake") ? "cmake ninja-build"
-                    : !self->python                   ? "make"
-                    : survey->has_c                   ? "ninja-build"
-                                                      : "");
-    if (pb_equal(survey->system, "autotools") && !survey->has_configure)
-        add_tools(self, "autoconf automake libtool");
-    if (survey->uses_pkg_config)
-        add_tools(self, "pkg-config");
-    PB_EACH (library, survey->libraries)
-        add_package(self, &self->shipped.apt, *library, NULL);
-    if (self->amd) {
-        add_package(self, &self->shipped.apt, "?name(^libamdhip64-[0-9]+$)?version(.)",
-                    "/opt/rocm");
-        add_package(self, &self->build.apt, "hipcc", "/opt/rocm");
-        add_package(self, &self->build.apt, "libamdhip64-dev", "/opt/rocm");
-    }
-    if (self->nvidia && !self->python)
-        add_package(self, &self->build.apt, "python3-pip", "/usr/local/cuda");
-    for (const char *const *wheel = cuda_toolkit; self->nvidia && *wheel; wheel++)
-        add_package(self, &self->build.pip, *wheel, "/usr/local/cuda");
-}
-
-static void choose_python_packages(composer *self)
-{
-    const pb_survey *survey = self->plan->survey;
-    add_package(self, &self->shipped.apt, "python3-pip", "/usr/bin/pip3");
-    if (survey->has_c)
-        add_package(self, &self->build.apt, "python3-dev", "/usr/bin/python3-config");
-    /* An extension must ship with the torch that it was built against. */
-    if (pb_survey_needs_torch(survey))
-        add_package(self, &self->shipped.pip,
-                    self->nvidia && !self->plan->base ? TORCH_FOR_TOOLKIT : "torch", NULL);
-    PB_EACH (requirement, survey->python_run)
-        add_package(self, &self->shipped.pip, *requirement, NULL);
-    PB_EACH (requirement, survey->python_build)
-        if (!names_torch(*requirement))
-            add_package(self, &self->build.pip, *requirement, NULL);
-}
-
-static void write_packages(pb_buffer *text, const char *key, const package_lists *lists)
+static void write_packages(pb_buffer *text, const char *key, const pb_package_lists *lists)
 {
     if (lists->apt.count || lists->pip.count)
         pb_buffer_printf(text, "%s:\n", key);
-    PB_EACH (entry, lists->apt)
-        pb_buffer_printf(text, "%s    - %s\n", entry == lists->apt.items ? "  apt:\n" : "", *entry);
-    PB_EACH (entry, lists->pip)
-        pb_buffer_printf(text, "%s    - %s\n", entry == lists->pip.items ? "  pip:\n" : "", *entry);
+    write_list(text, "apt", &lists->apt);
+    write_list(text, "pip", &lists->pip);
+    write_list(text, "pip_requirements", &lists->pip_requirements);
 }
 
-static void write_component(const composer *self, pb_buffer *text)
+static void write_variables(pb_buffer *text, json_t *variables)
 {
-    const pb_recipe_plan *plan = self->plan;
-    const pb_survey *survey = plan->survey;
-    pb_buffer_printf(text, "components:\n  %s:\n    source: %s\n", plan->name, plan->source);
-    PB_AUTO_FREE char *subdir = pb_recipe_quote(survey->subdir ?: "");
-    if (survey->subdir)
-        pb_buffer_printf(text, "    subdir: %s\n", subdir);
-    if (!survey->installs && pb_equal(survey->system, "make"))
-        pb_buffer_printf(text,
-                         "    # It has no install rule, so its tree ships.\n    keep_at: /opt/%s\n "
-                         "   run: make -j$JOBS\n",
-                         plan->name);
-    else
-        pb_buffer_printf(text, "    build: %s\n", survey->system);
-    if (!survey->installs && pb_equal(survey->system, "cmake"))
+    for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at)) {
+        PB_AUTO_FREE char *value = pb_recipe_quote(json_string_value(json_object_iter_value(at)));
+        pb_buffer_printf(text, "      %s: %s\n", json_object_iter_key(at), value);
+    }
+}
+
+static void write_python_settings(const pb_part *part, bool for_gpus, pb_buffer *text)
+{
+    json_t *env = json_object_get(part->python, "env");
+    json_t *gpu_env = for_gpus ? json_object_get(part->python, "gpu_env") : NULL;
+    if (json_object_size(env) || json_object_size(gpu_env))
+        pb_buffer_printf(text, "    env:\n");
+    write_variables(text, env);
+    write_variables(text, gpu_env);
+    if (for_gpus && pb_part_flag(part, "asks_for_gpu"))
         pb_buffer_printf(
             text,
-            "    # It has no install rule, so its programs go straight into the prefix.\n    "
-            "options:\n"
-            "      CMAKE_RUNTIME_OUTPUT_DIRECTORY: ${{ prefix }}/bin\n"
-            "      CMAKE_LIBRARY_OUTPUT_DIRECTORY: ${{ prefix }}/lib\n    keep_at: /opt/%s\n",
-            plan->name);
-    if (survey->links_cudart && self->nvidia && !plan->base && !pb_survey_needs_torch(survey))
+            "    # setup.py looks for a GPU before it compiles the kernels, and a build has none.\n"
+            "    pre: sed -i 's/torch\\.cuda\\.is_available()/True/g' setup.py\n");
+    if (pb_part_flag(part, "uses_network"))
+        pb_buffer_printf(text, "    network: true\n");
+    if (pb_part_flag(part, "uses_torch"))
+        pb_buffer_printf(text, "    memory_per_job: 4G\n");
+}
+
+static void write_cmake_options(const pb_recipe_plan *plan, const pb_part *part, pb_buffer *text)
+{
+    PB_AUTO(pb_strings) options = {0};
+    pb_strings_extend(&options, (const char *const *)part->options.items);
+    PB_EACH (option, part->gpu_options)
+        if (pb_plan_builds_for(plan, part,
+                               pb_mentions(*option, "cuda=") ? PB_VENDOR_NVIDIA : PB_VENDOR_AMD))
+            pb_strings_add(&options, *option);
+    if (options.count || !part->installs)
+        pb_buffer_printf(text, "    options:\n");
+    PB_EACH (option, options)
+        pb_buffer_printf(text, "      %.*s: \"%s\"\n", (int)strcspn(*option, "="), *option,
+                         strchr(*option, '=') + 1);
+    if (!part->installs)
+        pb_buffer_printf(
+            text, "      # It has no install rule, so its programs go straight into the prefix.\n"
+                  "      CMAKE_RUNTIME_OUTPUT_DIRECTORY: ${{ prefix }}/bin\n"
+                  "      CMAKE_LIBRARY_OUTPUT_DIRECTORY: ${{ prefix }}/lib\n");
+}
+
+static void write_build(const pb_recipe_plan *plan, const pb_part *part, const char *name,
+                        pb_buffer *text)
+{
+    bool is_cmake = pb_part_is(part, "cmake");
+    if (pb_part_is(part, "none"))
+        pb_buffer_printf(text, "    # It is no package, so its tree ships.\n    keep_at: /opt/%s\n",
+                         name);
+    else if (pb_part_is(part, "meson"))
+        pb_buffer_printf(
+            text,
+            "    run:\n"
+            "      - meson setup --buildtype release --prefix $PREFIX --libdir lib /tmp/objects\n"
+            "      - meson compile -C /tmp/objects -j $JOBS\n"
+            "      - meson install -C /tmp/objects\n");
+    else if (!part->installs && pb_part_is(part, "make"))
+        pb_buffer_printf(text,
+                         "    # It has no install rule, so its tree ships.\n"
+                         "    keep_at: /opt/%s\n    run: make -j$JOBS\n",
+                         name);
+    else
+        pb_buffer_printf(text, "    build: %s\n", part->system);
+    if (is_cmake)
+        write_cmake_options(plan, part, text);
+    if (is_cmake && !part->installs)
+        pb_buffer_printf(text, "    keep_at: /opt/%s\n", name);
+}
+
+/* The first part at the top, or the only one, has the recipe's name. */
+static char *component_name(const pb_recipe_plan *plan, const pb_part *part)
+{
+    if (!*part->subdir || plan->survey->parts.count == 1)
+        return pb_copy(plan->name);
+    PB_AUTO_FREE char *name = pb_recipe_name_of(part->subdir);
+    return pb_format("%s%s", name, pb_equal(name, plan->name) ? "-extension" : "");
+}
+
+static void write_component(const pb_recipe_plan *plan, const pb_part *part, pb_buffer *text)
+{
+    PB_AUTO_FREE char *name = component_name(plan, part);
+    PB_AUTO_FREE char *subdir = pb_recipe_quote(part->subdir);
+    bool nvidia = pb_plan_builds_for(plan, part, PB_VENDOR_NVIDIA);
+    bool for_gpus = nvidia || pb_plan_builds_for(plan, part, PB_VENDOR_AMD);
+    pb_buffer_printf(text, "  %s:\n    source: {%s%s}\n", name, plan->source,
+                     pb_part_flag(part, "uses_git") ? ", keep_git: true" : "");
+    if (*part->subdir)
+        pb_buffer_printf(text, "    subdir: %s\n", subdir);
+    /* Bindings build on the library that the top installs. */
+    const pb_part *top = plan->survey->parts.items;
+    if (part != top && !*top->subdir && !top->python)
+        pb_buffer_printf(text, "    needs: [%s]\n", plan->name);
+    write_build(plan, part, name, text);
+    write_python_settings(part, for_gpus, text);
+    if (part->links_cudart && nvidia && !plan->base && !pb_part_flag(part, "uses_torch"))
         pb_buffer_printf(text, "    post: cp -L $CUDA_HOME/lib64/libcudart.so.* $PREFIX/lib\n");
-    if ((survey->has_cuda || survey->has_hip) && (self->amd || self->nvidia))
+    if (for_gpus)
         pb_buffer_printf(text, "    device_code: required\n");
 }
 
-int pb_compose_recipe(const pb_recipe_plan *plan, pb_buffer *text)
+void pb_compose_recipe(const pb_recipe_plan *plan, pb_buffer *text)
 {
-    const pb_survey *survey = plan->survey;
-    PB_AUTO(composer) self = {plan, .python = pb_equal(survey->system, "python")};
-    PB_EACH (arch, *plan->arch) {
-        self.amd |= arch->vendor == PB_VENDOR_AMD && (survey->has_cuda || survey->has_hip);
-        self.nvidia |= arch->vendor == PB_VENDOR_NVIDIA && survey->has_cuda;
-    }
-    if (self.amd && pb_survey_needs_torch(survey) && !plan->base)
-        return pb_fail_usage(
-            "PyPI's torch has no ROCm; give --base an image with PyTorch for ROCm");
-    choose_tools(&self);
-    if (self.python)
-        choose_python_packages(&self);
-    PB_AUTO_FREE char *base = pb_recipe_quote(plan->base ?: "");
-    pb_buffer_printf(text, "recipe: 1\nname: %s\nbase: %s\n", plan->name,
-                     plan->base ? base
-                     : self.amd ? "debian:forky"
-                                : "debian:trixie");
+    PB_EACH (note, plan->survey->notes)
+        pb_buffer_printf(text, "# To check: %s\n", *note);
+    PB_AUTO_FREE char *base =
+        plan->base ? pb_recipe_quote(plan->base) : pb_format("debian:%s", plan->suite);
+    pb_buffer_printf(text, "recipe: 1\nname: %s\nbase: %s\n", plan->name, base);
     PB_AUTO(pb_strings) names = {0};
     pb_arch_list_spell(plan->arch, "all", &names);
     PB_AUTO_FREE char *archs = pb_strings_join(&names, ", ");
     if (names.count)
         pb_buffer_printf(text, "gpu:\n  arch: %s\n", archs);
-    write_packages(text, "packages", &self.shipped);
-    write_packages(text, "build_packages", &self.build);
-    write_component(&self, text);
-    return 0;
+    write_packages(text, "packages", &plan->shipped);
+    write_packages(text, "build_packages", &plan->build);
+    pb_buffer_printf(text, "components:\n");
+    PB_EACH (part, plan->survey->parts)
+        write_component(plan, part, text);
+    if (pb_part_is(plan->survey->parts.items, "none"))
+        pb_buffer_printf(text, "workdir: /opt/%s\n", plan->name);
 }

@@ -2,28 +2,27 @@
 
 #include "core/progress.h"
 #include "gpu/host.h"
-#include "init/compose.h"
+#include "init/plan.h"
 #include "sandbox/ids.h"
 #include "source/git.h"
 #include "source/url.h"
 #include "store/store.h"
 
-#include <ctype.h>
+/* The project's files on this host, and what the recipe calls them. */
+typedef struct {
+    char *dir;
+    char *source, *source_path; /* as in pb_recipe_plan */
+    pb_store store;
+    pb_scratch checkout;
+} project;
 
-static char *name_of(const char *place)
+static void project_release(project *self)
 {
-    PB_AUTO(pb_strings) parts = pb_split(place, "/:");
-    PB_AUTO_FREE char *last = pb_copy(parts.count ? parts.items[parts.count - 1] : "");
-    if (pb_ends_with(last, ".git"))
-        *strrchr(last, '.') = '\0';
-    for (char *c = last; *c; c++)
-        *c = strchr(PB_ALNUM "._", *c) ? (char)tolower(*c) : '-';
-    const char *name = last + strspn(last, "._-");
-    PB_AUTO(pb_strings) reserved = pb_split("base packages build_packages files finish null", " ");
-    return pb_format("%.56s%s", name,
-                     !*name                            ? "app"
-                     : pb_strings_has(&reserved, name) ? "-app"
-                                                       : "");
+    free(self->dir);
+    free(self->source);
+    free(self->source_path);
+    pb_scratch_release(&self->checkout);
+    pb_store_release(&self->store);
 }
 
 /* Both are real paths. */
@@ -43,53 +42,103 @@ static char *path_from(const char *dir, const char *target)
     return parts.count ? pb_strings_join(&parts, "/") : pb_copy(".");
 }
 
-static int survey_folder(const pb_init_request *request, const char *folder, const char *recipe,
-                         pb_survey *survey, char **source)
+static int open_folder(project *self, const char *recipe)
 {
     PB_AUTO_FREE char *parent = pb_path_parent(recipe);
     PB_AUTO_FREE char *dir = realpath(parent, NULL);
     if (!dir)
         return pb_fail_usage("there is no folder %s to write the recipe into", parent);
-    PB_AUTO_FREE char *relative = path_from(dir, folder);
-    PB_AUTO_FREE char *quoted = pb_recipe_quote(relative);
-    PB_AUTO_FREE char *own = pb_recipe_quote(pb_path_name(recipe));
-    *source = pb_path_within(dir, folder) ? pb_format("{path: %s, exclude: [%s]}", quoted, own)
-                                          : pb_format("{path: %s}", quoted);
-    return pb_survey_tree(survey, folder, request->options->data_dir);
+    self->source_path = path_from(dir, self->dir);
+    PB_AUTO_FREE char *quoted = pb_recipe_quote(self->source_path);
+    PB_AUTO(pb_strings) excluded = {0};
+    if (pb_path_within(dir, self->dir))
+        pb_strings_take(&excluded, pb_recipe_quote(pb_path_name(recipe)));
+    /* What the host's own tools have made here would be taken for finished, or would ship. */
+    static const char *const made[][2] = {
+        {".venv", "pyvenv.cfg"}, {"venv", "pyvenv.cfg"}, {"build", "CMakeCache.txt"}};
+    for (size_t i = 0; i < PB_COUNT(made); i++) {
+        PB_AUTO_FREE char *sign = pb_format("%s/%s/%s", self->dir, made[i][0], made[i][1]);
+        if (pb_file_exists(sign))
+            pb_strings_addf(&excluded, "%s/*", made[i][0]);
+    }
+    PB_AUTO_FREE char *list = pb_strings_join(&excluded, ", ");
+    self->source = excluded.count ? pb_format("path: %s, exclude: [%s]", quoted, list)
+                                  : pb_format("path: %s", quoted);
+    return 0;
 }
 
-static int survey_repository(const pb_init_request *request, const char *url, pb_survey *survey,
-                             char **source)
+static int open_repository(project *self, const pb_init_request *request, const char *url)
 {
-    PB_AUTO(pb_store) store = {0};
-    PB_AUTO(pb_scratch) tree = {0};
-    PB_TRY(pb_store_open(&store, request->options->cache_dir, pb_ids_mode()));
-    PB_TRY(pb_scratch_make(&tree, store.work.path));
-    pb_git_source git = {store.git, url, request->ref, .submodules = true,
+    PB_TRY(pb_store_open(&self->store, request->options->cache_dir, pb_ids_mode()));
+    PB_TRY(pb_scratch_make(&self->checkout, self->store.work.path));
+    pb_git_source git = {self->store.git, url, request->ref, .submodules = true,
                          .offline = request->options->offline};
     pb_commit commit;
     PB_TRY(pb_git_resolve(&git, &commit));
-    PB_TRY(pb_git_checkout(&git, &commit, tree.path, NULL));
+    PB_TRY(pb_git_checkout(&git, &commit, self->checkout.path, NULL));
     PB_AUTO_FREE char *public_url = pb_url_redact(url);
     PB_AUTO_FREE char *quoted = pb_recipe_quote(public_url);
     PB_AUTO_FREE char *ref = pb_recipe_quote(request->ref ?: commit.hex);
-    *source = pb_format("{git: %s, %s: %s}", quoted, request->ref ? "ref" : "commit", ref);
-    return pb_survey_tree(survey, tree.path, request->options->data_dir);
+    self->source = pb_format("git: %s, %s: %s", quoted, request->ref ? "ref" : "commit", ref);
+    self->dir = pb_copy(self->checkout.path);
+    return 0;
 }
 
 /* Those of this host's GPUs if the code suits them, else the current data-centre parts. */
-static int choose_archs(const pb_survey *survey, pb_arch_list *arch)
+static int choose_archs(pb_survey *survey, pb_arch_list *arch)
 {
+    bool has_cuda = false, has_hip = false, uses_torch = false;
+    PB_EACH (part, survey->parts) {
+        has_cuda |= part->has_cuda;
+        has_hip |= part->has_hip;
+        uses_torch |= pb_part_flag(part, "uses_torch");
+    }
     PB_AUTO_JSON json_t *gpus = pb_host_gpus();
     PB_JSON_EACH (gpu, gpus) {
         const char *name = pb_json_text(gpu, "arch");
-        if (pb_after(name, "sm_") ? survey->has_cuda : survey->has_hip)
+        if (pb_after(name, "sm_") ? has_cuda : has_hip)
             PB_TRY(pb_arch_list_parse(arch, name));
     }
-    if (arch->count || !(survey->has_cuda || survey->has_hip))
+    if (arch->count || !(has_cuda || has_hip))
         return 0;
-    bool amd = survey->has_hip && !(survey->has_cuda && pb_survey_needs_torch(survey));
-    return pb_arch_list_parse(arch, amd ? "gfx942 gfx950" : "sm_80 sm_90");
+    const char *usual = has_hip && !(has_cuda && uses_torch) ? "gfx942, gfx950" : "sm_80, sm_90";
+    pb_survey_note(survey, NULL, "no GPU of this host suits it, so gpu.arch is a guess: %s", usual);
+    return pb_arch_list_parse(arch, usual);
+}
+
+static int write_side_files(const pb_recipe_plan *plan, const char *recipe)
+{
+    PB_AUTO_FREE char *parent = pb_path_parent(recipe);
+    PB_AUTO_FREE char *dir = pb_path_join(parent, plan->side_folder);
+    json_t *files = plan->side_files;
+    if (json_object_size(files) && pb_file_exists(dir))
+        return pb_fail_usage("%s exists; remove it, or name another recipe with --recipe", dir);
+    for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at))
+        PB_TRY(pb_file_put(dir, json_object_iter_key(at),
+                           json_string_value(json_object_iter_value(at))));
+    if (json_object_size(files))
+        pb_say("init: wrote %s, which the recipe needs beside it", plan->side_folder);
+    return 0;
+}
+
+static int write_recipe(pb_recipe_plan *plan, const char *path)
+{
+    PB_TRY(pb_choose_packages(plan));
+    PB_TRY(write_side_files(plan, path));
+    PB_AUTO(pb_buffer) text = {0};
+    pb_compose_recipe(plan, &text);
+    PB_TRY(pb_file_replace(path, text.data, text.size));
+    PB_EACH (part, plan->survey->parts) {
+        const char *lock = pb_json_text(part->python, "lock") ?: "";
+        pb_say("init: %s: %s%s%s%s", *part->subdir ? part->subdir : plan->name,
+               pb_part_is(part, "none") ? "runs from its tree" : "builds with ",
+               pb_part_is(part, "none") ? "" : part->system, *lock ? ", at the versions of " : "",
+               lock);
+    }
+    PB_EACH (note, plan->survey->notes)
+        pb_say("init: to check: %s", *note);
+    pb_say("init: wrote %s; pinning it", path);
+    return 0;
 }
 
 int pb_init_write_recipe(const pb_init_request *request, char **path)
@@ -103,23 +152,23 @@ int pb_init_write_recipe(const pb_init_request *request, char **path)
     if (!folder && !strchr(request->project, ':'))
         return pb_fail_usage("%s is neither a folder nor a git URL", request->project);
     const char *place = folder ?: request->project;
-    PB_AUTO_FREE char *name = name_of(place);
+    PB_AUTO_FREE char *name = pb_recipe_name_of(place);
     *path = options->recipe ? pb_copy(options->recipe) : pb_format("%s.yaml", name);
     if (pb_file_exists(*path))
         return pb_fail_usage("%s exists; name another file with --recipe", *path);
-    PB_AUTO(pb_survey) survey = {0};
-    PB_AUTO_FREE char *source = NULL;
+    bool is_git = !folder || request->ref || pb_ends_with(folder, ".git");
+    PB_AUTO(project) self = {is_git ? NULL : pb_copy(folder)};
     PB_AUTO_FREE char *shown = pb_url_redact(request->project);
-    if ((folder && !request->ref && !pb_ends_with(folder, ".git")
-             ? survey_folder(request, folder, *path, &survey, &source)
-             : survey_repository(request, place, &survey, &source)) < 0)
+    if ((is_git ? open_repository(&self, request, place) : open_folder(&self, *path)) < 0)
+        return pb_error_attribute(shown);
+    PB_AUTO(pb_survey) survey = {self.dir, options->data_dir, is_git};
+    if (pb_survey_tree(&survey) < 0)
         return pb_error_attribute(shown);
     if (!options->arch)
         PB_TRY(choose_archs(&survey, &arch));
-    PB_AUTO(pb_buffer) text = {0};
-    PB_TRY(
-        pb_compose_recipe(&(pb_recipe_plan){name, source, request->base, &survey, &arch}, &text));
-    PB_TRY(pb_file_replace(*path, text.data, text.size));
-    pb_say("init: wrote %s, with a %s build; pinning it", *path, survey.system);
-    return 0;
+    const char *file = pb_path_name(*path), *ending = strrchr(file, '.') ?: strchr(file, '\0');
+    PB_AUTO_FREE char *side_folder = pb_format("%.*s.requirements", (int)(ending - file), file);
+    PB_AUTO(pb_recipe_plan)
+    plan = {name, request->base, &survey, &arch, self.source, self.source_path, side_folder};
+    return write_recipe(&plan, *path);
 }

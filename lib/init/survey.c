@@ -1,26 +1,56 @@
+/* Finds the builds in a tree, and decides which of them the recipe gets. */
 #include "init/survey.h"
 
-#include "core/json.h"
 #include "core/process.h"
-#include "core/progress.h"
 #include "core/tree.h"
+#include "init/evidence.h"
 
-#include <fnmatch.h>
-#include <regex.h>
+enum { DEEPEST_BUILD_NAMED = 4 };
 
-enum { LARGEST_FILE_READ = 1 << 20 };
+void pb_part_release(pb_part *part)
+{
+    free(part->subdir);
+    json_decref(part->python);
+    pb_strings_release(&part->tools);
+    pb_strings_release(&part->libraries);
+    pb_strings_release(&part->options);
+    pb_strings_release(&part->gpu_options);
+    *part = (pb_part){0};
+}
 
 void pb_survey_release(pb_survey *self)
 {
-    free(self->subdir);
-    pb_strings_release(&self->libraries);
-    pb_strings_release(&self->python_build);
-    pb_strings_release(&self->python_run);
+    PB_EACH (part, self->parts)
+        pb_part_release(part);
+    free(self->parts.items);
+    pb_strings_release(&self->notes);
 }
 
-static bool is_like(const char *name, const char *pattern)
+bool pb_part_is(const pb_part *part, const char *system)
 {
-    return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+    return strcmp(part->system, system) == 0;
+}
+
+bool pb_part_flag(const pb_part *part, const char *key)
+{
+    return json_is_true(json_object_get(part->python, key));
+}
+
+pb_strings pb_part_list(const pb_part *part, const char *key)
+{
+    return pb_json_to_strings(json_object_get(part->python, key));
+}
+
+void pb_survey_note(pb_survey *self, const pb_part *part, const char *format, ...)
+{
+    PB_FORMAT_ARGUMENTS(text, format);
+    const char *place = part ? part->subdir : "";
+    PB_AUTO_FREE char *note = pb_format("%s%s%s", place, *place ? ": " : "", text);
+    /* It quotes the project, and must stay one line of a YAML comment. */
+    for (char *c = note; *c; c++)
+        *c = *c < ' ' || *c > '~' ? '?' : *c;
+    if (!pb_strings_has(&self->notes, note))
+        pb_strings_add(&self->notes, note);
 }
 
 static bool file_mentions(const char *dir, const char *name, const char *text)
@@ -33,117 +63,164 @@ static bool file_mentions(const char *dir, const char *name, const char *text)
 /* Many a C project has a pyproject.toml that only sets up its linters. */
 static const char *system_in(const char *dir)
 {
-    static const char *const signs[][3] = {
-        {"python", "setup.py", ""},      {"python", "pyproject.toml", "[build-system]"},
-        {"cmake", "CMakeLists.txt", ""}, {"autotools", "configure.ac", ""},
-        {"autotools", "configure", ""},  {"python", "pyproject.toml", "[project]"},
-        {"make", "Makefile", ""},        {"make", "GNUmakefile", ""},
-        {"make", "makefile", ""}};
+    static const char *const signs[][3] = {{"python", "setup.py", ""},
+                                           {"python", "pyproject.toml", "[build-system]"},
+                                           {"cmake", "CMakeLists.txt", ""},
+                                           {"autotools", "configure.ac", ""},
+                                           {"meson", "meson.build", "project("},
+                                           {"autotools", "configure", ""},
+                                           {"autotools", "configure.in", ""},
+                                           {"python", "pyproject.toml", "[project]"},
+                                           {"python", "pyproject.toml", "[tool.poetry"},
+                                           {"make", "Makefile", ""},
+                                           {"make", "GNUmakefile", ""},
+                                           {"make", "makefile", ""}};
     for (size_t i = 0; i < PB_COUNT(signs); i++)
         if (file_mentions(dir, signs[i][1], signs[i][2]))
             return signs[i][0];
     return NULL;
 }
 
-static int find_system(pb_survey *self, const char *dir)
+static int read_python_needs(const pb_survey *self, pb_part *part)
 {
-    if ((self->system = system_in(dir)))
-        return 0;
-    PB_AUTO_CLOSE int fd = pb_file_open(dir, O_RDONLY | O_DIRECTORY);
-    PB_AUTO(pb_strings) names = {0};
-    PB_TRY(pb_directory_list(fd, dir, &names));
-    PB_EACH (name, names) {
-        PB_AUTO_FREE char *path = pb_path_join(dir, *name);
-        const char *system =
-            is_like(*name, "@(doc|docs|test|tests|examples)") ? NULL : system_in(path);
-        if (system && self->system)
-            pb_warn("%s has a build too; the recipe takes %s, as its subdir says", *name,
-                    self->subdir);
-        else if (system)
-            self->system = system, self->subdir = pb_copy(*name);
-    }
-    return self->system
-               ? 0
-               : pb_fail("it has no setup.py, pyproject.toml, CMakeLists.txt, configure or "
-                         "Makefile; write a recipe with its commands under run");
-}
-
-static void read_source(pb_survey *self, const char *text)
-{
-    static const char *const headers[][2] = {
-        {"<omp.h>", "libgomp1"},      {"#pragma omp", "libgomp1"},
-        {"<zlib.h>", "zlib1g-dev"},   {"<numa.h>", "libnuma-dev"},
-        {"<openssl/", "libssl-dev"},  {"<infiniband/verbs.h>", "libibverbs-dev"},
-        {"<mpi.h>", "libopenmpi-dev"}};
-    for (size_t i = 0; i < PB_COUNT(headers); i++)
-        if (strstr(text, headers[i][0]) && !pb_strings_has(&self->libraries, headers[i][1]))
-            pb_strings_add(&self->libraries, headers[i][1]);
-    self->has_hip |= strstr(text, "hip/hip_runtime") != NULL;
-}
-
-static bool has_install_rule(const char *text)
-{
-    regex_t rule;
-    regcomp(&rule, "^([^#:=\t]* )?install( [^:=]*)?:|^[ \t]*install *\\(",
-            REG_EXTENDED | REG_ICASE | REG_NEWLINE | REG_NOSUB);
-    bool found = regexec(&rule, text, 0, NULL, 0) == 0;
-    regfree(&rule);
-    return found;
-}
-
-static int survey_entry(const pb_entry *entry, void *context)
-{
-    pb_survey *self = context;
-    if (S_ISDIR(entry->status.st_mode))
-        return is_like(entry->name, "@(.*|build|venv|test|tests|examples|docs|*.oci)")
-                   ? PB_WALK_SKIP
-                   : 0;
-    bool is_source = is_like(entry->name, "*.@(c|cc|cpp|cxx|cu|hip|pyx)");
-    bool is_rules =
-        is_like(entry->name, "@(?(GNU)[Mm]akefile|*.mk|CMakeLists.txt|*.cmake|configure.ac)");
-    self->has_c |= is_source;
-    self->has_cuda |= pb_ends_with(entry->name, ".cu");
-    self->has_hip |= pb_ends_with(entry->name, ".hip");
-    self->has_configure |= pb_equal(entry->path, "configure");
-    if (!S_ISREG(entry->status.st_mode) ||
-        !(is_source || is_rules || is_like(entry->name, "*.@(h|hpp|cuh)")))
-        return 0;
-    PB_AUTO(pb_buffer) text = {0};
-    pb_entry_read(entry, LARGEST_FILE_READ, &text);
-    const char *content = pb_buffer_text(&text);
-    read_source(self, content);
-    if (is_rules) {
-        self->installs |= has_install_rule(content);
-        self->links_cudart |= strstr(content, "cudart") != NULL;
-        self->uses_pkg_config |= strstr(content, "pkg-config") || strstr(content, "PkgConfig") ||
-                                 strstr(content, "PKG_CHECK");
-    }
+    PB_AUTO_FREE char *program = pb_path_join(self->data_dir, "python_needs");
+    PB_AUTO(pb_buffer) output = {0};
+    PB_AUTO(pb_buffer) errors = {0};
+    const char *const *argv = PB_ARGV("python3", "-IB", program, self->dir, part->subdir,
+                                      self->is_git_source ? "git" : NULL);
+    int status = pb_process_run(&(pb_command){argv, .output = &output, .errors = &errors});
+    if (status < 0 || strstr(pb_buffer_text(&errors), "tomllib'"))
+        return pb_fail("reading its Python requirements takes python3 3.11 on this host");
+    if (status)
+        return pb_fail("cannot read the Python requirements of %s: %s",
+                       *part->subdir ? part->subdir : "the project", pb_trim(errors.data));
+    if (!(part->python = pb_json_parse(&output, program)))
+        return -1;
+    if (pb_part_flag(part, "is_application"))
+        part->system = "none";
     return 0;
 }
 
-static int read_python_needs(pb_survey *self, const char *dir, const char *data_dir)
+typedef struct {
+    const pb_survey *survey;
+    pb_strings near, deep; /* folders with a build: one level down, and Python's below that */
+} search;
+
+static void search_release(search *self)
 {
-    PB_AUTO_FREE char *script = pb_path_join(data_dir, "python_needs.py");
-    PB_AUTO(pb_buffer) output = {0};
-    PB_AUTO(pb_buffer) errors = {0};
-    int status = pb_process_run(
-        &(pb_command){PB_ARGV("python3", "-I", script, dir), .output = &output, .errors = &errors});
-    if (status != 0)
-        return pb_fail(
-                   "cannot read its Python requirements, which takes python3 3.11 on this host"),
-               pb_hint("%s", pb_buffer_text(&errors));
-    PB_AUTO_JSON json_t *needs = pb_json_parse(&output, script);
-    self->python_build = pb_json_to_strings(json_object_get(needs, "build"));
-    self->python_run = pb_json_to_strings(json_object_get(needs, "run"));
-    if (errors.size)
-        pb_warn("%s", pb_trim(errors.data));
-    return needs ? 0 : -1;
+    pb_strings_release(&self->near);
+    pb_strings_release(&self->deep);
 }
 
-int pb_survey_tree(pb_survey *self, const char *dir, const char *data_dir)
+static int find_builds(const pb_entry *entry, void *context)
 {
-    PB_TRY(find_system(self, dir));
-    PB_AUTO_FREE char *top = pb_path_join(dir, self->subdir ?: "");
-    PB_TRY(pb_tree_walk(top, survey_entry, NULL, self));
-    return pb_equal(self->system, "python") ? read_python_needs(self, top, data_dir) : 0;
+    search *self = context;
+    if (!S_ISDIR(entry->status.st_mode))
+        return 0;
+    PB_AUTO(pb_strings) levels = pb_split(entry->path, "/");
+    if (levels.count > DEEPEST_BUILD_NAMED || pb_is_side_folder(entry->name) ||
+        pb_is_vendor_folder(entry->name))
+        return PB_WALK_SKIP;
+    PB_AUTO_FREE char *dir = pb_path_join(self->survey->dir, entry->path);
+    if (levels.count == 1 && system_in(dir))
+        pb_strings_add(&self->near, entry->path);
+    else if (file_mentions(dir, "setup.py", "Extension"))
+        pb_strings_add(&self->deep, entry->path);
+    return 0;
+}
+
+/* `apart` are folders in it that are not its own. */
+static int add_part(pb_survey *self, const char *subdir, const char *system,
+                    const pb_strings *apart)
+{
+    PB_PUSH(self->parts, (pb_part){pb_copy(subdir), system});
+    pb_part *part = &self->parts.items[self->parts.count - 1];
+    if (pb_equal(system, "python"))
+        PB_TRY(read_python_needs(self, part));
+    PB_AUTO(pb_strings) notes = pb_part_list(part, "notes");
+    PB_EACH (note, notes)
+        pb_survey_note(self, part, "%s", *note);
+    return pb_gather_evidence(self, part, apart);
+}
+
+/* Whether the build at the top compiles the folder's sources itself, as far as its text shows. */
+static bool top_reaches_into(const pb_survey *self, const char *folder)
+{
+    PB_AUTO_FREE char *path = pb_format("%s/", folder);
+    PB_AUTO_FREE char *added = pb_format("(%s", folder);
+    return (file_mentions(self->dir, "setup.py", "Extension") &&
+            file_mentions(self->dir, "setup.py", path)) ||
+           file_mentions(self->dir, "CMakeLists.txt", added) ||
+           file_mentions(self->dir, "CMakeLists.txt", path);
+}
+
+static bool is_extension(const pb_survey *self, const char *folder)
+{
+    PB_AUTO_FREE char *dir = pb_path_join(self->dir, folder);
+    return file_mentions(dir, "setup.py", "Extension") ||
+           file_mentions(dir, "setup.py", "ext_modules") ||
+           file_mentions(dir, "pyproject.toml", "scikit_build_core") ||
+           file_mentions(dir, "pyproject.toml", "mesonpy");
+}
+
+static bool lists_requirements(const char *dir)
+{
+    return file_mentions(dir, "requirements.txt", "") || file_mentions(dir, "pylock.toml", "") ||
+           file_mentions(dir, "Pipfile.lock", "");
+}
+
+/* A Makefile with nothing to compile holds chores, such as running the linters. */
+static int add_top(pb_survey *self, const pb_strings *apart, bool has_builds_below)
+{
+    const char *system = system_in(self->dir);
+    if (system)
+        PB_TRY(add_part(self, "", system, apart));
+    if ((pb_equal(system, "cmake") && file_mentions(self->dir, "configure.ac", "")) ||
+        ((pb_equal(system, "cmake") || pb_equal(system, "autotools")) &&
+         file_mentions(self->dir, "meson.build", "")))
+        pb_survey_note(self, NULL, "it has several build systems, and the recipe takes %s", system);
+    pb_part *top = self->parts.items;
+    bool is_python = lists_requirements(self->dir);
+    if (pb_equal(system, "make") && !top->has_c &&
+        (is_python || (has_builds_below && !top->installs))) {
+        pb_survey_note(self, NULL, "the Makefile seems to compile nothing, and is not run");
+        pb_part_release(&self->parts.items[--self->parts.count]);
+    }
+    return is_python && !self->parts.count ? add_part(self, "", "python", apart) : 0;
+}
+
+int pb_survey_tree(pb_survey *self)
+{
+    PB_AUTO(search) found = {self};
+    PB_TRY(pb_tree_walk(self->dir, find_builds, NULL, &found));
+    PB_AUTO(pb_strings) extensions = {0};
+    PB_EACH (folder, found.near)
+        if (is_extension(self, *folder) && !top_reaches_into(self, *folder))
+            pb_strings_add(&extensions, *folder);
+    PB_AUTO(pb_strings) apart = {0};
+    pb_strings_extend(&apart, (const char *const *)extensions.items);
+    PB_EACH (folder, found.deep)
+        if (!top_reaches_into(self, *folder))
+            pb_strings_add(&apart, *folder);
+    PB_TRY(add_top(self, &apart, found.near.count));
+    /* A project in C builds its subfolders itself, except for those in Python. */
+    bool top_compiles = self->parts.count && self->parts.items->has_c;
+    PB_EACH (folder, found.near) {
+        PB_AUTO_FREE char *dir = pb_path_join(self->dir, *folder);
+        const char *system = system_in(dir);
+        if (pb_strings_has(&extensions, *folder) || (!self->parts.count && !extensions.count))
+            PB_TRY(add_part(self, *folder, system, &apart));
+        else if (!top_compiles || pb_equal(system, "python"))
+            pb_strings_add(&found.deep, *folder);
+    }
+    PB_EACH (folder, found.deep)
+        pb_survey_note(self, NULL,
+                       "%s has a build of its own, which is left out; to get it, add a component "
+                       "with that subdir",
+                       *folder);
+    if (self->parts.count)
+        return 0;
+    (void)pb_fail("it has no setup.py, pyproject.toml, requirements.txt, CMakeLists.txt, "
+                  "meson.build, configure or Makefile; write a recipe with its commands under run");
+    return found.deep.count ? pb_hint("or give init the folder %s", *found.deep.items) : -1;
 }

@@ -1,19 +1,38 @@
 /* What a source tree shows of how it is built. */
 #pragma once
 
-#include "core/text.h"
+#include "core/json.h"
 
-/* Starts zeroed. */
+/* A folder that has a build of its own, and becomes a component. */
 typedef struct {
+    char *subdir; /* "" for the top */
+    /* python, cmake, meson, autotools or make; or none, for Python that runs from its tree */
     const char *system;
-    char *subdir; /* NULL for the top */
+    json_t *python; /* as python_needs/project.py describes it */
     bool has_c, has_cuda, has_hip;
-    bool has_configure, uses_pkg_config, links_cudart;
-    bool installs;           /* its Makefile or CMake files have a rule for that */
-    pb_strings libraries;    /* Debian's packages for the headers that it includes */
-    pb_strings python_build; /* requirements */
-    pb_strings python_run;
+    bool links_cudart;
+    bool installs;        /* its Makefile or CMake files have a rule for that */
+    pb_strings tools;     /* Debian's packages for its build */
+    pb_strings libraries; /* those that must ship */
+    pb_strings options;   /* NAME=VALUE, for CMake */
+    pb_strings gpu_options;
+} pb_part;
+
+typedef struct {
+    const char *dir, *data_dir;
+    bool is_git_source;
+    PB_LIST(pb_part) parts;
+    pb_strings notes; /* what could not be decided */
 } pb_survey;
 
-int pb_survey_tree(pb_survey *survey, const char *dir, const char *data_dir);
+/* The caller sets the first three fields, and zeroes the rest. */
+int pb_survey_tree(pb_survey *survey);
 void pb_survey_release(pb_survey *survey);
+/* `part` may be NULL. */
+void pb_survey_note(pb_survey *survey, const pb_part *part, const char *format, ...) PB_PRINTF(3);
+
+bool pb_part_is(const pb_part *part, const char *system);
+/* These read `python`, which may be NULL. */
+bool pb_part_flag(const pb_part *part, const char *key);
+pb_strings pb_part_list(const pb_part *part, const char *key);
+void pb_part_release(pb_part *part);

@@ -1,0 +1,147 @@
+#include "init/evidence.h"
+
+#include "core/tree.h"
+#include "init/build_files.h"
+#include "init/libraries.h"
+#include "init/pattern.h"
+
+enum { LARGEST_FILE_READ = 1 << 20 };
+
+#define SOURCES "*.@(c|cc|cpp|cxx|C|cu|hip|pyx|pyx.in|f|F|[fF]90)"
+#define HEADERS "*.@(h|hh|hpp|cuh|pxd)"
+#define RULES                                                                                      \
+    "@(?(GNU)[Mm]akefile?(.am)|*.mk|CMakeLists.txt|*.cmake|configure.@(ac|in)|meson.build|setup."  \
+    "py)"
+
+bool pb_is_side_folder(const char *name)
+{
+    return pb_is_like(name, "@(.*|build|dist|?(v)env|node_modules|test?(s)|example?(s)|sample?(s)|"
+                            "doc?(s)|bench?(mark?(s))|tutorial?(s)|fuzz*|*.oci)");
+}
+
+bool pb_is_vendor_folder(const char *name)
+{
+    return pb_is_like(name, "@([Tt]hird?([-_])[Pp]arty|3rd?([-_])party|extern?(al?(s))|?(_)vendor*|"
+                            "deps|contrib|subprojects)");
+}
+
+typedef struct {
+    pb_survey *survey;
+    pb_part *part;
+    const pb_strings *apart;
+    bool has_cu, has_hip, rules_name_gpus;
+    json_t *included;  /* the headers, as keys */
+    json_t *own_files; /* their names, as keys */
+} reader;
+
+static void reader_release(reader *self)
+{
+    json_decref(self->included);
+    json_decref(self->own_files);
+}
+
+static void add_tools_by_name(pb_part *part, const char *name)
+{
+    static const char *const tools[][2] = {{"*.@(y|yy|ypp)", "bison"},
+                                           {"*.@(l|ll|lpp)", "flex"},
+                                           {"*.gperf", "gperf"},
+                                           {"*.@(asm|nasm)", "nasm"},
+                                           {"*.@(f|F|[fF]90)", "gfortran"}};
+    for (size_t i = 0; i < PB_COUNT(tools); i++)
+        if (pb_is_like(name, tools[i][0]))
+            pb_add_words(&part->tools, tools[i][1]);
+    if (pb_strings_has(&part->tools, "gfortran"))
+        pb_add_words(&part->libraries, "libgfortran5");
+}
+
+static void read_source(reader *self, const char *text)
+{
+    PB_AUTO(pb_strings)
+    headers = pb_find_all(text, "^[ \t]*(#[ \t]*include|cdef extern from)[ \t]*[<\"]([^>\"]+)", 2);
+    PB_EACH (header, headers)
+        json_object_set_new_nocheck(self->included, *header, json_true());
+    if (strstr(text, "#pragma omp"))
+        json_object_set_new(self->included, "omp.h", json_true());
+    self->has_hip |= strstr(text, "hip/hip_runtime") != NULL;
+}
+
+static bool is_vendored(const char *path)
+{
+    PB_AUTO(pb_strings) folders = pb_split(path, "/");
+    bool found = false;
+    PB_EACH (folder, folders)
+        found |= pb_is_vendor_folder(*folder);
+    return found;
+}
+
+static int read_entry(const pb_entry *entry, void *context)
+{
+    reader *self = context;
+    pb_part *part = self->part;
+    PB_AUTO_FREE char *path =
+        pb_format("%s%s%s", part->subdir, *part->subdir ? "/" : "", entry->path);
+    if (S_ISDIR(entry->status.st_mode))
+        return pb_is_side_folder(entry->name) || pb_strings_has(self->apart, path) ? PB_WALK_SKIP
+                                                                                   : 0;
+    json_object_set_new_nocheck(self->own_files, entry->name, json_true());
+    bool is_source = pb_is_like(entry->name, SOURCES), is_rules = pb_is_like(entry->name, RULES);
+    part->has_c |= is_source;
+    /* Most of what another project's code can use is never switched on. */
+    if (is_vendored(entry->path))
+        return 0;
+    add_tools_by_name(part, entry->name);
+    self->has_cu |= pb_ends_with(entry->name, ".cu");
+    self->has_hip |= pb_ends_with(entry->name, ".hip");
+    if (!S_ISREG(entry->status.st_mode) ||
+        !(is_source || is_rules || pb_is_like(entry->name, HEADERS)))
+        return 0;
+    PB_AUTO(pb_buffer) content = {0};
+    pb_entry_read(entry, LARGEST_FILE_READ, &content);
+    const char *text = pb_buffer_text(&content);
+    if (!is_rules)
+        return read_source(self, text), 0;
+    self->rules_name_gpus |= pb_mentions(text, "cuda|nvcc|\\.cu\\>|\\<hip|rocm");
+    pb_read_build_file(self->survey, part, entry->path, text);
+    return 0;
+}
+
+static void check_submodules(pb_survey *survey)
+{
+    PB_AUTO_FREE char *file = pb_path_join(survey->dir, ".gitmodules");
+    PB_AUTO(pb_buffer) text = {0};
+    pb_file_read(file, LARGEST_FILE_READ, &text);
+    PB_AUTO(pb_strings) paths = pb_find_all(pb_buffer_text(&text), "^[ \t]*path *= *([^\r\n]+)", 1);
+    PB_EACH (path, paths) {
+        PB_AUTO_FREE char *dir = pb_path_join(survey->dir, *path);
+        if (!pb_is_directory(dir) || pb_directory_is_empty(dir))
+            pb_survey_note(survey, NULL,
+                           "the submodule %s is empty; check it out if the build needs it", *path);
+    }
+}
+
+int pb_gather_evidence(pb_survey *survey, pb_part *part, const pb_strings *apart)
+{
+    /* Python may bring sources that it never compiles, or compiles only when it runs. */
+    if (part->python && !pb_part_flag(part, "compiles"))
+        return 0;
+    PB_AUTO_FREE char *dir = pb_path_join(survey->dir, part->subdir);
+    PB_AUTO(reader) self = {survey, part, apart, .included = json_object(), json_object()};
+    PB_TRY(pb_tree_walk(dir, read_entry, NULL, &self));
+    part->has_c |= part->python != NULL;
+    part->has_cuda = self.has_cu && self.rules_name_gpus;
+    part->has_hip = self.has_hip && self.rules_name_gpus;
+    if ((self.has_cu || self.has_hip) && !self.rules_name_gpus)
+        pb_survey_note(survey, part, "it has GPU code, which its build does not seem to compile");
+    for (void *at = json_object_iter(self.included); at;
+         at = json_object_iter_next(self.included, at)) {
+        const char *header = json_object_iter_key(at);
+        if (!json_object_get(self.own_files, pb_path_name(header)))
+            pb_add_library_of_header(survey, part, header);
+    }
+    PB_AUTO(pb_strings) linked = pb_part_list(part, "libraries");
+    PB_EACH (name, linked)
+        pb_add_library_by_name(part, *name);
+    pb_add_tools_of_system(part, dir);
+    check_submodules(survey);
+    return 0;
+}

@@ -1,0 +1,8 @@
+/* Debian's packages for the libraries that projects commonly build on. */
+#pragma once
+
+#include "init/survey.h"
+
+void pb_add_library_of_header(pb_survey *survey, pb_part *part, const char *header);
+/* `name` is what pkg-config, CMake or the linker calls it. Returns whether it is known. */
+bool pb_add_library_by_name(pb_part *part, const char *name);

@@ -1,0 +1,230 @@
+/* Chooses a first recipe's base and packages. */
+#include "init/plan.h"
+
+#include "core/file.h"
+#include "init/pattern.h"
+#include "source/pypi.h"
+
+/* These belong together: that torch is built for that CUDA. */
+#define CUDA_SERIES "13.0"
+#define TORCH_FOR_CUDA "torch==2.11.*"
+#define CUDA_WHEELS                                                                                \
+    "nvidia-cuda-nvcc nvidia-nvvm nvidia-cuda-crt nvidia-cuda-cccl nvidia-cuda-runtime"
+
+void pb_recipe_plan_release(pb_recipe_plan *plan)
+{
+    pb_package_lists *lists[] = {&plan->shipped, &plan->build};
+    for (size_t i = 0; i < PB_COUNT(lists); i++) {
+        pb_strings_release(&lists[i]->apt);
+        pb_strings_release(&lists[i]->pip);
+        pb_strings_release(&lists[i]->pip_requirements);
+    }
+    json_decref(plan->side_files);
+}
+
+bool pb_plan_builds_for(const pb_recipe_plan *plan, const pb_part *part, pb_vendor vendor)
+{
+    bool is_asked_for = false;
+    PB_EACH (arch, *plan->arch)
+        is_asked_for |= arch->vendor == vendor;
+    return is_asked_for && (part->has_cuda || (part->has_hip && vendor == PB_VENDOR_AMD));
+}
+
+/* A base that the user chose may have it already, which `sign` would show. */
+static void add_package(const pb_recipe_plan *plan, pb_strings *list, const char *name,
+                        const char *sign)
+{
+    PB_AUTO_FREE char *quoted = pb_recipe_quote(name);
+    PB_AUTO_FREE char *entry = plan->base && sign
+                                   ? pb_format("{name: %s, unless: \"%s\"}", quoted, sign)
+                                   : pb_copy(quoted);
+    if (!pb_strings_has(list, entry))
+        pb_strings_add(list, entry);
+}
+
+static void add_tools(pb_recipe_plan *plan, const pb_strings *names)
+{
+    static const char *const programs[][2] = {{"ninja-build", "ninja"},
+                                              {"libtool", "libtoolize"},
+                                              {"python3-dev", "python3-config"},
+                                              {"protobuf-compiler", "protoc"}};
+    PB_EACH (name, *names) {
+        const char *program = pb_is_like(*name, "@(*-dev|*-archive|*-tools|ca-*)") ? NULL : *name;
+        for (size_t i = 0; i < PB_COUNT(programs); i++)
+            program = pb_equal(*name, programs[i][0]) ? programs[i][1] : program;
+        PB_AUTO_FREE char *sign = program ? pb_format("/usr/bin/%s", program) : NULL;
+        add_package(plan, &plan->build.apt, *name, sign);
+    }
+}
+
+static int add_rocm(pb_recipe_plan *plan, const pb_part *part)
+{
+    if (pb_part_flag(part, "uses_torch") && !plan->base)
+        return pb_fail_usage(
+            "PyPI's torch has no ROCm; give --base an image with PyTorch for ROCm");
+    if (!part->has_hip && !pb_part_flag(part, "uses_torch"))
+        pb_survey_note(plan->survey, part, "its GPU code is CUDA, which may not build for AMD");
+    plan->suite = "forky";
+    add_package(plan, &plan->shipped.apt, "?name(^libamdhip64-[0-9]+$)?version(.)", "/opt/rocm");
+    add_package(plan, &plan->build.apt, "hipcc", "/opt/rocm");
+    add_package(plan, &plan->build.apt, "libamdhip64-dev", "/opt/rocm");
+    return 0;
+}
+
+/* The series of CUDA that the parts' own demands on torch lead to, or NULL if they leave it to us.
+ */
+static const char *demanded_cuda(const pb_recipe_plan *plan)
+{
+    PB_EACH (part, plan->survey->parts)
+        if (*(pb_json_text(part->python, "cuda") ?: ""))
+            return pb_json_text(part->python, "cuda");
+    return NULL;
+}
+
+static void add_cuda(pb_recipe_plan *plan, const pb_part *part)
+{
+    bool uses_torch = pb_part_flag(part, "uses_torch");
+    const char *series = uses_torch ? demanded_cuda(plan) : NULL;
+    if (series && !strchr(series, '.'))
+        return pb_survey_note(
+            plan->survey, part,
+            "the torch that it asks for is built for CUDA 12 or older, whose nvcc "
+            "is not on PyPI; the base must have that toolkit");
+    /* An extension must ship with the torch that it was built against. */
+    if (uses_torch && !series)
+        add_package(plan, &plan->shipped.pip, TORCH_FOR_CUDA, "python:torch");
+    if (!part->python)
+        add_package(plan, &plan->build.apt, "python3-pip", "/usr/local/cuda");
+    PB_AUTO(pb_strings) wheels = pb_split(CUDA_WHEELS, " ");
+    PB_EACH (wheel, wheels) {
+        PB_AUTO_FREE char *requirement = pb_format("%s==%s.*", *wheel, series ?: CUDA_SERIES);
+        add_package(plan, &plan->build.pip, requirement, "/usr/local/cuda");
+    }
+}
+
+static bool is_built_here(const pb_recipe_plan *plan, const char *name)
+{
+    bool found = false;
+    PB_EACH (part, plan->survey->parts)
+        found |= pb_equal(pb_json_text(part->python, "name"), name);
+    return found;
+}
+
+static bool has_requirement_for(const pb_strings *entries, const char *name)
+{
+    bool found = false;
+    PB_EACH (entry, *entries) {
+        const char *text = pb_after(*entry, "{name: ") ?: *entry;
+        PB_AUTO_FREE char *other = pb_pypi_normal_name(text + (*text == '"'));
+        found |= pb_equal(other, name);
+    }
+    return found;
+}
+
+static void add_requirements(pb_recipe_plan *plan, const pb_part *part, const char *key)
+{
+    PB_AUTO(pb_strings) requirements = pb_part_list(part, key);
+    PB_EACH (requirement, requirements) {
+        PB_AUTO_FREE char *name = pb_pypi_normal_name(*requirement);
+        /* A base's own builds of these are made for its GPUs, and must stay. */
+        PB_AUTO_FREE char *sign = pb_is_like(name, "@(torch|torchvision|torchaudio|triton)")
+                                      ? pb_format("python:%s", name)
+                                      : NULL;
+        pb_strings *list = sign || pb_equal(key, "run") ? &plan->shipped.pip : &plan->build.pip;
+        bool adds_nothing =
+            pb_only(*requirement, PB_ALNUM "._-") && has_requirement_for(list, name);
+        if (!adds_nothing && !is_built_here(plan, name))
+            add_package(plan, list, *requirement, sign);
+    }
+}
+
+static void name_file(pb_recipe_plan *plan, const char *folder, const char *file)
+{
+    PB_AUTO_FREE char *path = pb_equal(folder, ".") ? pb_copy(file) : pb_path_join(folder, file);
+    add_package(plan, &plan->shipped.pip_requirements, path, NULL);
+}
+
+/* A recipe's files must be on the host, so those of a git source are copied. */
+static int add_requirement_files(pb_recipe_plan *plan, const pb_part *part)
+{
+    PB_AUTO(pb_strings) files = pb_part_list(part, "files");
+    PB_EACH (file, files)
+        name_file(plan, plan->source_path ?: plan->side_folder, *file);
+    PB_AUTO(pb_strings) companions = pb_part_list(part, "companions");
+    pb_strings_extend(&files, (const char *const *)companions.items);
+    for (size_t i = 0; !plan->source_path && i < files.count; i++) {
+        PB_AUTO_FREE char *path = pb_path_join(plan->survey->dir, files.items[i]);
+        PB_AUTO(pb_buffer) text = {0};
+        PB_TRY(pb_file_read(path, 64 << 20, &text));
+        json_object_set_new_nocheck(plan->side_files, files.items[i],
+                                    json_string_nocheck(text.data));
+    }
+    return 0;
+}
+
+/* A lock file that recipes cannot read becomes constraints, which fix versions and add nothing. */
+static void add_constraints(pb_recipe_plan *plan, const pb_part *part)
+{
+    const char *lock = pb_json_text(part->python, "lock");
+    PB_AUTO(pb_strings) files = pb_part_list(part, "files");
+    PB_AUTO(pb_strings) pins = pb_part_list(part, "pins");
+    if (!pins.count || pb_strings_has(&files, lock))
+        return;
+    PB_AUTO_FREE char *lines = pb_strings_join(&pins, "\n");
+    PB_AUTO_FREE char *text = pb_format("%s\n", lines);
+    PB_AUTO_FREE char *constraints = pb_format("%s.constraints.txt", lock);
+    PB_AUTO_FREE char *file = pb_format("%s.txt", lock);
+    PB_AUTO_FREE char *line = pb_format("-c %s\n", pb_path_name(constraints));
+    pb_json_set_text(plan->side_files, constraints, text);
+    pb_json_set_text(plan->side_files, file, line);
+    name_file(plan, plan->side_folder, file);
+    pb_survey_note(plan->survey, NULL,
+                   "the versions of %s are copied to %s, and do not follow its changes", lock,
+                   plan->side_folder);
+}
+
+static int add_python(pb_recipe_plan *plan, const pb_part *part)
+{
+    const char *suite =
+        json_string_value(json_array_get(json_object_get(part->python, "suites"), 0));
+    if (suite && pb_equal(plan->suite, "trixie"))
+        plan->suite = suite;
+    add_package(plan, &plan->shipped.apt, "python3-pip", "python:pip");
+    PB_AUTO(pb_strings) tools = pb_part_list(part, "tools");
+    if (pb_part_flag(part, "uses_git"))
+        pb_add_words(&tools, "git");
+    add_tools(plan, &tools);
+    add_requirements(plan, part, "run");
+    add_requirements(plan, part, "build");
+    PB_AUTO(pb_strings) pins = pb_part_list(part, "pins");
+    if (plan->base && has_requirement_for(&pins, "torch"))
+        pb_survey_note(plan->survey, NULL, "%s pins torch, which may replace the base's own build",
+                       pb_json_text(part->python, "lock"));
+    add_constraints(plan, part);
+    return add_requirement_files(plan, part);
+}
+
+int pb_choose_packages(pb_recipe_plan *plan)
+{
+    plan->suite = "trixie";
+    plan->side_files = json_object();
+    PB_EACH (part, plan->survey->parts) {
+        bool amd = pb_plan_builds_for(plan, part, PB_VENDOR_AMD);
+        bool nvidia = pb_plan_builds_for(plan, part, PB_VENDOR_NVIDIA);
+        add_tools(plan, &part->tools);
+        PB_EACH (library, part->libraries)
+            add_package(plan, &plan->shipped.apt, *library, NULL);
+        if (amd)
+            PB_TRY(add_rocm(plan, part));
+        if (nvidia)
+            add_cuda(plan, part);
+        if (part->python)
+            PB_TRY(add_python(plan, part));
+        PB_AUTO(pb_strings) notes = pb_part_list(part, amd || nvidia ? "gpu_notes" : "");
+        PB_EACH (note, notes)
+            pb_survey_note(plan->survey, part, "%s", *note);
+        if (!amd && !nvidia && (part->has_cuda || part->has_hip))
+            pb_survey_note(plan->survey, part, "its GPU code suits none of the archs");
+    }
+    return 0;
+}
