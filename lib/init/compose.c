@@ -152,7 +152,7 @@ static void write_component(const pb_recipe_plan *plan, const pb_part *part, pb_
     write_python_settings(part, for_gpus, text);
     if (part->links_cudart && nvidia && !plan->base && !pb_part_flag(part, "uses_torch"))
         pb_buffer_printf(text, "    post: cp -L $CUDA_HOME/lib64/libcudart.so.* $PREFIX/lib\n");
-    if (for_gpus)
+    if (for_gpus && part->has_kernels)
         pb_buffer_printf(text, "    device_code: required\n");
 }
 

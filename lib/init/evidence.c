@@ -29,7 +29,7 @@ typedef struct {
     pb_survey *survey;
     pb_part *part;
     const pb_strings *apart;
-    bool has_cu, has_hip, rules_name_gpus;
+    bool has_cu, has_hip, rules_name_gpus, is_cuda_extension;
     json_t *included;  /* the headers, as keys */
     json_t *own_files; /* their names, as keys */
 } reader;
@@ -86,6 +86,7 @@ static int read_entry(const pb_entry *entry, void *context)
     json_object_set_new_nocheck(self->own_files, entry->name, json_true());
     bool is_source = pb_is_like(entry->name, SOURCES), is_rules = pb_is_like(entry->name, RULES);
     part->has_c |= is_source;
+    part->has_kernels |= pb_is_like(entry->name, "*.@(cu|hip)");
     /* Most of what another project's code can use is never switched on. */
     if (is_vendored(entry->path))
         return 0;
@@ -101,6 +102,7 @@ static int read_entry(const pb_entry *entry, void *context)
     if (!is_rules)
         return read_source(self, text), 0;
     self->rules_name_gpus |= pb_mentions(text, "cuda|nvcc|\\.cu\\>|\\<hip|rocm");
+    self->is_cuda_extension |= pb_equal(entry->path, "setup.py") && strstr(text, "CUDAExtension(");
     pb_read_build_file(self->survey, part, entry->path, text);
     return 0;
 }
@@ -128,8 +130,12 @@ int pb_gather_evidence(pb_survey *survey, pb_part *part, const pb_strings *apart
     PB_AUTO(reader) self = {survey, part, apart, .included = json_object(), json_object()};
     PB_TRY(pb_tree_walk(dir, read_entry, NULL, &self));
     part->has_c |= part->python != NULL;
-    part->has_cuda = self.has_cu && self.rules_name_gpus;
+    part->has_kernels |= self.has_hip;
+    part->has_cuda =
+        (self.has_cu && self.rules_name_gpus) || (self.is_cuda_extension && !self.has_hip);
     part->has_hip = self.has_hip && self.rules_name_gpus;
+    if (part->has_cuda && !part->has_kernels)
+        pb_survey_note(survey, part, "it is a CUDA extension, but its folder has no .cu file");
     if ((self.has_cu || self.has_hip) && !self.rules_name_gpus)
         pb_survey_note(survey, part, "it has GPU code, which its build does not seem to compile");
     for (void *at = json_object_iter(self.included); at;

@@ -1,7 +1,6 @@
 /* Chooses a first recipe's base and packages. */
 #include "init/plan.h"
 
-#include "core/file.h"
 #include "init/pattern.h"
 #include "source/pypi.h"
 
@@ -116,7 +115,7 @@ static bool has_requirement_for(const pb_strings *entries, const char *name)
     PB_EACH (entry, *entries) {
         const char *text = pb_after(*entry, "{name: ") ?: *entry;
         PB_AUTO_FREE char *other = pb_pypi_normal_name(text + (*text == '"'));
-        found |= pb_equal(other, name);
+        found |= pb_equal(other, name) && !strchr(text, ';');
     }
     return found;
 }
@@ -138,51 +137,6 @@ static void add_requirements(pb_recipe_plan *plan, const pb_part *part, const ch
     }
 }
 
-static void name_file(pb_recipe_plan *plan, const char *folder, const char *file)
-{
-    PB_AUTO_FREE char *path = pb_equal(folder, ".") ? pb_copy(file) : pb_path_join(folder, file);
-    add_package(plan, &plan->shipped.pip_requirements, path, NULL);
-}
-
-/* A recipe's files must be on the host, so those of a git source are copied. */
-static int add_requirement_files(pb_recipe_plan *plan, const pb_part *part)
-{
-    PB_AUTO(pb_strings) files = pb_part_list(part, "files");
-    PB_EACH (file, files)
-        name_file(plan, plan->source_path ?: plan->side_folder, *file);
-    PB_AUTO(pb_strings) companions = pb_part_list(part, "companions");
-    pb_strings_extend(&files, (const char *const *)companions.items);
-    for (size_t i = 0; !plan->source_path && i < files.count; i++) {
-        PB_AUTO_FREE char *path = pb_path_join(plan->survey->dir, files.items[i]);
-        PB_AUTO(pb_buffer) text = {0};
-        PB_TRY(pb_file_read(path, 64 << 20, &text));
-        json_object_set_new_nocheck(plan->side_files, files.items[i],
-                                    json_string_nocheck(text.data));
-    }
-    return 0;
-}
-
-/* A lock file that recipes cannot read becomes constraints, which fix versions and add nothing. */
-static void add_constraints(pb_recipe_plan *plan, const pb_part *part)
-{
-    const char *lock = pb_json_text(part->python, "lock");
-    PB_AUTO(pb_strings) files = pb_part_list(part, "files");
-    PB_AUTO(pb_strings) pins = pb_part_list(part, "pins");
-    if (!pins.count || pb_strings_has(&files, lock))
-        return;
-    PB_AUTO_FREE char *lines = pb_strings_join(&pins, "\n");
-    PB_AUTO_FREE char *text = pb_format("%s\n", lines);
-    PB_AUTO_FREE char *constraints = pb_format("%s.constraints.txt", lock);
-    PB_AUTO_FREE char *file = pb_format("%s.txt", lock);
-    PB_AUTO_FREE char *line = pb_format("-c %s\n", pb_path_name(constraints));
-    pb_json_set_text(plan->side_files, constraints, text);
-    pb_json_set_text(plan->side_files, file, line);
-    name_file(plan, plan->side_folder, file);
-    pb_survey_note(plan->survey, NULL,
-                   "the versions of %s are copied to %s, and do not follow its changes", lock,
-                   plan->side_folder);
-}
-
 static int add_python(pb_recipe_plan *plan, const pb_part *part)
 {
     const char *suite =
@@ -197,11 +151,12 @@ static int add_python(pb_recipe_plan *plan, const pb_part *part)
     add_requirements(plan, part, "run");
     add_requirements(plan, part, "build");
     PB_AUTO(pb_strings) pins = pb_part_list(part, "pins");
-    if (plan->base && has_requirement_for(&pins, "torch"))
-        pb_survey_note(plan->survey, NULL, "%s pins torch, which may replace the base's own build",
-                       pb_json_text(part->python, "lock"));
-    add_constraints(plan, part);
-    return add_requirement_files(plan, part);
+    PB_EACH (pin, pins)
+        if (plan->base && pb_after(*pin, "torch=="))
+            pb_survey_note(plan->survey, NULL,
+                           "%s pins torch, which may replace the base's own build",
+                           pb_json_text(part->python, "lock"));
+    return pb_choose_requirement_files(plan, part);
 }
 
 int pb_choose_packages(pb_recipe_plan *plan)

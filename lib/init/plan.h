@@ -24,6 +24,8 @@ typedef struct {
 } pb_recipe_plan;
 
 int pb_choose_packages(pb_recipe_plan *plan);
+/* A part of that. */
+int pb_choose_requirement_files(pb_recipe_plan *plan, const pb_part *part);
 void pb_compose_recipe(const pb_recipe_plan *plan, pb_buffer *text);
 void pb_recipe_plan_release(pb_recipe_plan *plan);
 

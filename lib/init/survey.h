@@ -10,6 +10,7 @@ typedef struct {
     const char *system;
     json_t *python; /* as python_needs/project.py describes it */
     bool has_c, has_cuda, has_hip;
+    bool has_kernels; /* an extension may use CUDA's libraries alone */
     bool links_cudart;
     bool installs;        /* its Makefile or CMake files have a rule for that */
     pb_strings tools;     /* Debian's packages for its build */

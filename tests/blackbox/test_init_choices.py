@@ -223,3 +223,7 @@ def test_a_checkout_builds_on_debian_with_no_edit(builder, kind):
         sh(*git, *words.split())
     builder.call("init", "src", "--recipe", "app.yaml")
     builder.run(command, "--locked")
+    if kind == "meson-python":
+        builder.write("src/ext.c", "#error no")
+        builder.digest(code=1)
+        builder.run("test -s .mesonpy/meson-logs/meson-log.txt", "--step", "src")

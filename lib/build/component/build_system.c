@@ -133,15 +133,35 @@ static int remove_linked_files(const invocation *self)
     return 0;
 }
 
+/* meson-python removes its objects and its log after a failure, unless it is given their folder.
+ * pip passes such settings on since 22.1. */
+static bool takes_meson_folder(const invocation *self)
+{
+    PB_EACH (option, *self->options)
+        if (strstr(*option, "builddir=") || strstr(*option, "build-dir="))
+            return false;
+    PB_AUTO_FREE char *path = host_path(self, self->job->dir, "pyproject.toml");
+    PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    PB_AUTO(pb_buffer) text = {0};
+    if (fd >= 0)
+        pb_read_all(fd, path, 1 << 20, &text);
+    const char *probe = "import pip, sys; "
+                        "sys.exit([int(n) for n in pip.__version__.split('.')[:2]] < [22, 1])";
+    return (strstr(pb_buffer_text(&text), "\"mesonpy\"") ||
+            strstr(pb_buffer_text(&text), "'mesonpy'")) &&
+           pb_job_try(self->job, PB_ARGV("python3", "-c", probe)) == 0;
+}
+
 /* Without PEP 517, pip would remove the objects after a failure. */
 static int compile_python(const invocation *self)
 {
     PB_TRY(remove_linked_files(self));
     pb_job_default(self->job, "SKBUILD_BUILD_DIR", "%s/cmake", self->objects);
+    const char *folder = takes_meson_folder(self) ? "--config-settings=builddir=.mesonpy" : NULL;
     if (run(self, "the wheel's build",
             PB_ARGV("python3", "-m", "pip", "wheel", "--verbose", "--no-deps",
                     "--no-build-isolation", "--use-pep517", "--no-cache-dir", "--wheel-dir",
-                    self->objects, "."),
+                    self->objects, ".", folder),
             self->options) == 0)
         return 0;
     if (strstr(pb_error_message(), "No module named") ||

@@ -21,7 +21,11 @@ def is_application(project: Project) -> bool:
     if project.setup_text or project.table("build-system") or project.table("tool.uv.package"):
         return False
     # uv installs no project that lacks a build system, while pip falls back on setuptools.
-    return not project.table("project") or (project.folder / "uv.lock").is_file()
+    if not project.table("project") or (project.folder / "uv.lock").is_file():
+        return True
+    module = name_of(project.table("project.name") or "").replace("-", "_")
+    has_package = any((project.folder / name).exists() for name in ("src", module, f"{module}.py"))
+    return not has_package and not project.table("tool.setuptools")
 
 
 def survey(project: Project) -> Needs:

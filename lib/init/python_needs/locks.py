@@ -140,7 +140,9 @@ def choose_suites(project: Project, needs: Needs) -> None:
 def choose_cuda(needs: Needs) -> None:
     wanted = needs.pins + needs.run + needs.listed + needs.build
     torch = [line for line in wanted if name_of(line) == "torch"]
-    if not torch or all(allows(line, FIRST_TORCH_FOR_CUDA_13) for line in torch):
+    if any(re.search(r"\+cu1[12]", line) for line in torch):
+        needs.cuda = "12"
+    if needs.cuda or all(allows(line, FIRST_TORCH_FOR_CUDA_13) for line in torch):
         return
     runtimes = (re.match(r"nvidia-cuda-runtime==(\d+\.\d+)", line) for line in needs.pins)
     newer = [f"2.{minor}.{patch}" for minor in range(11, 30) for patch in range(3)]
