@@ -87,6 +87,11 @@ static int read_entry(const pb_entry *entry, void *context)
     bool is_source = pb_is_like(entry->name, SOURCES), is_rules = pb_is_like(entry->name, RULES);
     part->has_c |= is_source;
     part->has_kernels |= pb_is_like(entry->name, "*.@(cu|hip)");
+    if (pb_is_like(entry->path, "subprojects/+([!/]).wrap"))
+        pb_survey_note(
+            self->survey, part,
+            "Meson may download %s; if it does, add that source, with `to` under subprojects",
+            entry->path);
     /* Most of what another project's code can use is never switched on. */
     if (is_vendored(entry->path))
         return 0;

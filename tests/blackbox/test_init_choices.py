@@ -134,8 +134,8 @@ def test_what_cannot_be_decided_is_named(project):
     cmake = "find_package(Rare REQUIRED)\nfind_package(ZLIB REQUIRED)\nFetchContent_Declare(x)\n"
     setup = SETUP + "import odd, numpy, subprocess\nsubprocess.run(['cmake'])\n"
     files = {"setup.py": setup + "setup(install_requires=f())", "CMakeLists.txt": cmake}
-    recipe = draft(project, files | {".gitmodules": "path = deps/cutlass\n"})
-    for part in ["imports odd", "for Rare", "may download", "are computed", "deps/cutlass is"]:
+    recipe = draft(project, files | {".gitmodules": "path = deps/a\n", "subprojects/b.wrap": ""})
+    for part in ["imports odd", "for Rare", "txt may download", "computed", "deps/a is", "b.wrap"]:
         assert part in project.stderr
     assert "odd" not in str(recipe)
     assert "numpy" in recipe["build_packages"]["pip"]
