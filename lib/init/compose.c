@@ -140,8 +140,7 @@ static void write_component(const pb_recipe_plan *plan, const pb_part *part, pb_
     PB_AUTO_FREE char *subdir = pb_recipe_quote(part->subdir);
     bool nvidia = pb_plan_builds_for(plan, part, PB_VENDOR_NVIDIA);
     bool for_gpus = nvidia || pb_plan_builds_for(plan, part, PB_VENDOR_AMD);
-    pb_buffer_printf(text, "  %s:\n    source: {%s%s}\n", name, plan->source,
-                     pb_part_flag(part, "uses_git") ? ", keep_git: true" : "");
+    pb_buffer_printf(text, "  %s:\n    source: {%s}\n", name, plan->source);
     if (*part->subdir)
         pb_buffer_printf(text, "    subdir: %s\n", subdir);
     /* Bindings build on the library that the top installs. */

@@ -27,6 +27,12 @@ def pyproject(*requires, more=""):
     return {"pyproject.toml": head + more}
 
 
+def commit_after_a_tag(folder):
+    git = ["git", "-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.org"]
+    for words in ["init", "add .", "commit -m a", "tag v1.2.3", "commit --allow-empty -m b"]:
+        sh(*git, *words.split())
+
+
 def below(folder, files):
     return {f"{folder}/{name}": text for name, text in files.items()}
 
@@ -130,6 +136,14 @@ def test_the_base_has_a_python_that_suits(project, more, lock, suite):
     assert draft(project, files | {"pdm.lock": lock})["base"] == f"debian:{suite}"
 
 
+def test_a_folder_gets_the_version_that_its_tags_give(project):
+    project.source(pyproject("setuptools-scm"))
+    commit_after_a_tag(project.dir / "src")
+    env = draft(project, {})["components"]["src"]["env"]
+    assert env["SETUPTOOLS_SCM_PRETEND_VERSION"].startswith("1.2.4.dev1+g")
+    assert "its version comes from git" in project.stderr
+
+
 def test_what_cannot_be_decided_is_named(project):
     cmake = "find_package(Rare REQUIRED)\nfind_package(ZLIB REQUIRED)\nFetchContent_Declare(x)\n"
     setup = SETUP + "import odd, numpy, subprocess\nsubprocess.run(['cmake'])\n"
@@ -218,9 +232,7 @@ def test_a_checkout_builds_on_debian_with_no_edit(builder, kind):
     command, files = REAL[kind]
     builder.use_host_network_settings()
     builder.source(files)
-    git = ["git", "-C", builder.dir / "src", "-c", "user.name=t", "-c", "user.email=t@example.org"]
-    for words in ["init", "add .", "commit -m a", "tag v1.2.3", "commit --allow-empty -m b"]:
-        sh(*git, *words.split())
+    commit_after_a_tag(builder.dir / "src")
     builder.call("init", "src", "--recipe", "app.yaml")
     builder.run(command, "--locked")
     if kind == "meson-python":
