@@ -22,8 +22,7 @@ DEB822 = {
 @pytest.fixture
 def project(project, common):
     """The tests share a cache, so that the base is unpacked once."""
-    project.cache = common / "shared-cache"
-    project.env["PRIMUSBUILD_CACHE_DIR"] = str(project.cache)
+    project.use_cache(common / "shared-cache")
     return project
 
 

@@ -16,8 +16,8 @@ SITE = f"{VENV[1:]}/lib/{PYTHON.strip()}/site-packages"
 @pytest.fixture
 def vendor(project, debian, common):
     """Makes the base a vendor's image, with its Python in a venv. The tests share a cache."""
-    project.base, project.cache = debian, common / "shared-cache"
-    project.env["PRIMUSBUILD_CACHE_DIR"] = str(project.cache)
+    project.base = debian
+    project.use_cache(common / "shared-cache")
 
     def make(packages, others=None, recipe=f"hooks: default\ngpu: {{arch: {BOTH}}}"):
         files = {f"{SITE}/{name}": data for name, data in packages.items()} | (others or {})

@@ -5,6 +5,9 @@
 #include "core/progress.h"
 #include "gpu/fit.h"
 
+/* Raise this when the same image would give another survey. */
+#define SURVEY_FORMAT "1"
+
 int pb_stack_proof_attach(pb_step *step)
 {
     const pb_build *build = step->build;
@@ -19,7 +22,7 @@ int pb_stack_proof_attach(pb_step *step)
         return -1;
     /* A survey lists every GPU, so the archs themselves are no input. */
     PB_AUTO_FREE char *env = pb_strings_join(step->survey_env, "\n");
-    pb_step_input(step, "the survey of the GPU stack", "%s%s%s", amd ? "AMD " : "",
+    pb_step_input(step, "the survey of the GPU stack", SURVEY_FORMAT " %s%s%s", amd ? "AMD " : "",
                   nvidia ? "NVIDIA " : "", pb_digest_of_text(env).text);
     return 0;
 }

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 HIDDEN, TOKENS, EXPERTS_PER_RANK, TOPK = 32, 128, 2, 2
 
 
-class Dispatch(torch.autograd.Function):
+class Dispatch(torch.autograd.Function):  # type: ignore[misc]
     """Sends each token to the ranks of its experts. Its gradient comes back by a combine."""
 
     @staticmethod
@@ -45,7 +45,7 @@ class Dispatch(torch.autograd.Function):
         return None, x, None, weights
 
 
-class Combine(torch.autograd.Function):
+class Combine(torch.autograd.Function):  # type: ignore[misc]
     """Sums the experts' results at each token's own rank. Its gradient goes by a dispatch."""
 
     @staticmethod
@@ -58,7 +58,7 @@ class Combine(torch.autograd.Function):
         return None, ctx.buffer.dispatch(gradient, ctx.handle)[0], None
 
 
-class MixtureOfExperts(nn.Module):
+class MixtureOfExperts(nn.Module):  # type: ignore[misc]
     """Every rank has the same router, and experts of its own."""
 
     def __init__(self, buffer: Buffer) -> None:
