@@ -128,6 +128,8 @@ RUN script=$(printf '%s\n' \
     'export CMAKE_HIP_ARCHITECTURES='\''gfx942;gfx950'\''' \
     'mkdir -p /primusbuild/build/debian-torch' \
     'cd /primusbuild/build/debian-torch' \
+    'mkdir -p "$PREFIX/share" && echo "Repairs made:" >"$PREFIX/share/debian-torch.txt"' \
+    '[ $? = 0 ] || exit 1' \
     'for library in /usr/lib/*/libucc.so.1; do' \
     '  case $(ldd -d "$library" 2>&1) in *"undefined symbol: ucs_"*)' \
     '    nm -D --defined-only "$library" | awk '\''' \
@@ -136,6 +138,7 @@ RUN script=$(printf '%s\n' \
     '    mkdir -p "$PREFIX/lib"' \
     '    gcc -shared -fPIC -Wl,-soname,libucc.so.1 ucc.c -o "$PREFIX/lib/libucc.so.1"' \
     '    ldconfig' \
+    '    echo "$PREFIX/lib/libucc.so.1 turns UCC off" >>"$PREFIX/share/debian-torch.txt"' \
     '  esac' \
     'done' \
     '' \
@@ -147,6 +150,7 @@ RUN script=$(printf '%s\n' \
     '    '\''def _without_libuv(self, *args, _init=TCPStore.__init__, **options):'\'' \' \
     '    '\''    _init(self, *args, **{**options, "use_libuv": False})'\'' \' \
     '    '\''TCPStore.__init__ = _without_libuv'\''' \
+    '  echo "$module turns libuv off" >>"$PREFIX/share/debian-torch.txt"' \
     'esac' \
     '' \
     '[ $? = 0 ] || exit 1' \

@@ -57,6 +57,7 @@ components:
   # Debian's PyTorch needs two repairs to start a job. Each is made only where its fault shows.
   debian-torch:
     run:
+      - mkdir -p "$PREFIX/share" && echo "Repairs made:" >"$PREFIX/share/debian-torch.txt"
       # It loads Open MPI, and that loads UCC, which does not link with bookworm's UCX. Open MPI
       # calls UCC only under coll_ucc_enable=1, so a library that answers "not supported" will do.
       - |
@@ -68,6 +69,7 @@ components:
             mkdir -p "$PREFIX/lib"
             gcc -shared -fPIC -Wl,-soname,libucc.so.1 ucc.c -o "$PREFIX/lib/libucc.so.1"
             ldconfig
+            echo "$PREFIX/lib/libucc.so.1 turns UCC off" >>"$PREFIX/share/debian-torch.txt"
           esac
         done
       # It is built without libuv, and torchrun asks for that whatever USE_LIBUV says.
@@ -79,6 +81,7 @@ components:
             'def _without_libuv(self, *args, _init=TCPStore.__init__, **options):' \
             '    _init(self, *args, **{**options, "use_libuv": False})' \
             'TCPStore.__init__ = _without_libuv'
+          echo "$module turns libuv off" >>"$PREFIX/share/debian-torch.txt"
         esac
   comm:
     source: {bundled: comm}

@@ -118,7 +118,7 @@ def test_uep_takes_a_rocm_pytorch_from_its_base_or_an_index(project, scratch, co
     project.recipe(
         f"""
         env: {{PATH: "{VENV}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}}
-        packages: {{apt: [python3-venv, clang-22, lld-22, clang-tools-22]}}
+        packages: {{apt: [python3-venv, clang-22, lld-22, clang-tools-22, llvm-22]}}
         components:
           vendor:
             source: {{path: src}}
