@@ -1,5 +1,5 @@
 /* Packages as instructions. */
-#include "dockerfile/writing.h"
+#include "dockerfile/write_sources.h"
 
 #include "build/job.h"
 #include "source/url.h"
@@ -113,14 +113,30 @@ static int write_pip(const pb_writing *self, pb_buffer *script, const pb_package
             return pb_fail_at(needs_pin->items->at,
                               "the local file %s has no form in a Dockerfile; make it a component",
                               file);
-        add_word(self, script, requirement_of(self, package, needs_pin->count));
+        if (pb_after(pb_json_text(package, "url") ?: "", "git+file:"))
+            return pb_fail("%s comes from a local repository, which has no form in a Dockerfile",
+                           pb_json_text(package, "name"));
+        if (!json_object_get(package, "build"))
+            add_word(self, script, requirement_of(self, package, needs_pin->count));
     }
     PB_AUTO_FREE char *index = pb_url_redact(set->pip_index.text ?: "");
-    pb_buffer_printf(script,
-                     "[ $# = 0 ] || PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install "
-                     "--no-cache-dir%s%s%s \"$@\"\n",
-                     set->pip_no_deps || needs_pin->count ? " --no-deps" : "",
-                     *index ? " --index-url " : "", *index ? WORD(index) : "");
+    const char *install = "PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir";
+    const char *from = *index ? pb_build_text(self->build, " --index-url %s", WORD(index)) : "";
+    bool has_sources = false;
+    PB_JSON_EACH (package, json_object_get(pin, "packages"))
+        has_sources |= json_object_get(package, "build") != NULL;
+    pb_buffer_printf(script, "[ $# = 0 ] || %s%s%s \"$@\"\n", install,
+                     set->pip_no_deps || needs_pin->count || has_sources ? " --no-deps" : "", from);
+    /* A setup.py that imports the packages above fails in isolation. */
+    PB_JSON_EACH (package, json_object_get(pin, "packages")) {
+        if (!json_object_get(package, "build"))
+            continue;
+        if (json_object_get(package, "commit"))
+            pb_writing_require_tool(script, "git");
+        pb_buffer_printf(
+            script, "set -- --no-deps%s %s\n%s \"$@\" ||\n    %s --no-build-isolation \"$@\"\n",
+            from, WORD(requirement_of(self, package, needs_pin->count)), install, install);
+    }
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* What the files that write sources and patches share. */
+/* What the files that write packages, sources and patches share. */
 #pragma once
 
 #include "dockerfile/writing.h"

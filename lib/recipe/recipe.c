@@ -224,6 +224,13 @@ int pb_recipe_variants(pb_pool *pool, const char *name, const char *shipped_dir,
     return pb_matrix_expand(recipe, pb_yaml_get(root, "matrix"), sets, arch, variants);
 }
 
+/* A private package must not be displaced in a build either. */
+static void inherit_indexes(const pb_recipe *recipe, pb_package_set *set)
+{
+    if (!set->pip_extra_index.count)
+        set->pip_extra_index = recipe->packages.pip_extra_index;
+}
+
 int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
                    const pb_strings *overrides, const char *prefix, const pb_recipe **result)
 {
@@ -243,6 +250,11 @@ int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
     else if (!pb_only(recipe->name.text, PB_ALNUM "._-"))
         return pb_fail_at(recipe->name.at,
                           "a name has only letters, digits, \".\", \"_\" and \"-\"");
+    inherit_indexes(recipe, &recipe->build_packages);
+    PB_EACH (component, recipe->components) {
+        inherit_indexes(recipe, &(*component)->packages);
+        inherit_indexes(recipe, &(*component)->build_packages);
+    }
     *result = recipe;
     return pb_components_order(recipe);
 }

@@ -133,7 +133,11 @@ def test_a_package_comes_from_the_first_index_that_has_it(project, index, new_se
     assert pin["for"]["extra_index"] == [first.url, second.url]
     assert url.replace("+", "%2B") in [one["url"].replace("+", "%2B") for one in pin["packages"]]
     project.assert_nowhere("pip-s3cret")
-    project.edit("widget,", "gear>=1,")
+    project.edit("packages:", "components: {a: {packages: {pip: [bolt]}}}\npackages:")
+    project.edit(", bolt]", "]")
+    project.verb("lock")
+    assert pinned(project, "a") == {"bolt": "1.0"}
+    project.edit("[widget]", "[gear>=1]")
     project.fails("from the first index that has it", verb="lock")
 
 

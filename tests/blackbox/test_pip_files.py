@@ -98,6 +98,7 @@ def test_hashes_choose_the_file_and_refuse_another(project, index):
         ("-r gone.txt", "cannot read .*gone.txt"),
         ("./gone-1-py3-none-any.whl", "there is no ./gone"),
         ("gear --config-settings a=b", "unrecognized arguments: --config-settings"),
+        ("gear==${NOTHING}", "the variable NOTHING is not set"),
         ("gear=1.0", '"gear=1.0" is no requirement'),
         ("hg+https://hg.example/x", "only git repositories and HTTP"),
     ],
@@ -151,6 +152,35 @@ def test_pyproject_with_its_extras_and_its_sources(project, index, new_server):
     project.refuses('no extra or dependency group "most"; it has: all, dev, strong')
 
 
+def test_a_member_obeys_the_indexes_of_its_workspace(project, index, new_server):
+    private = PythonIndex(new_server())
+    private.add(*wheel("gear", "0.5"))
+    root = f"[tool.uv]\nworkspace.members = ['pk/*']\nindex = [{{url = '{private.url}'}}]\n"
+    project.write("pyproject.toml", root)
+    project.write("pk/one/pyproject.toml", PROJECT)
+    assert lock(project, "pk/one/pyproject.toml") == {"widget": "1.0", "gear": "0.5"}
+    project.edit('"widget"', '"gear>=1"', "pk/one/pyproject.toml")
+    project.fails("from the first index that has it", verb="lock")
+
+
+@pytest.mark.parametrize(
+    ("text", "extras", "message"),
+    [
+        ("[project]\nname = 'a'\n[tool.poetry.dependencies]\ngear = '*'", "", "does not list its"),
+        (PROJECT.replace(">=3.9", "<3"), "", "it is for Python <3"),
+        (
+            PROJECT + "[tool.uv]\nconflicts = [[{extra = 'strong'}, {group = 'dev'}]]",
+            "[strong,dev]",
+            "dev and strong conflict",
+        ),
+    ],
+)
+def test_a_project_that_cannot_be_served_is_refused(project, index, text, extras, message):
+    project.write("pyproject.toml", text)
+    project.recipe(f"packages: {{pip_requirements: 'pyproject.toml{extras}'}}")
+    project.fails(message, verb="lock", code=2)
+
+
 @pytest.mark.parametrize("name", ["uv.lock", "pylock.toml"])
 def test_a_lock_file_gives_its_own_files(project, index, name):
     for other in ["absent", "lathe"]:
@@ -170,7 +200,11 @@ def test_a_lock_file_gives_its_own_files(project, index, name):
     assert version(project, "gear") == "1.0"
     assert pinned(project) == dict.fromkeys(["widget", "gear", "bolt", "rim"], "1.0")
     project.edit("[rim]", "[gear>=2]")
-    project.fails("cannot resolve", verb="lock")
+    project.fails(f"{name}:1:1: .*gear 1.0, which does not meet gear>=2", verb="lock", code=2)
+    project.write("limits.txt", "gear>1")
+    project.write("r.txt", "-c limits.txt")
+    project.recipe(f"packages: {{pip_requirements: [{files}, r.txt]}}")
+    project.fails("does not meet gear>1", verb="lock", code=2)
 
 
 def test_a_lock_file_leaves_a_vendor_build_and_what_only_it_needs(project, index):
@@ -183,6 +217,10 @@ def test_a_lock_file_leaves_a_vendor_build_and_what_only_it_needs(project, index
     project.write("pyproject.toml", PROJECT)
     uv(project, index, "lock")
     assert lock(project, "'uv.lock[dev]'") == {"lathe": "1.0"}
+    project.edit('"widget"', '"widget>=1"', "pyproject.toml")
+    assert "run `uv lock`" not in project.stderr
+    project.verb("lock")
+    assert 'not made for "widget>=1"' in project.stderr
     index.add(*wheel("widget", "2.0"))
     uv(project, index, "lock", "--upgrade")
     project.refuses(r"uv.lock:1:1: .*widget 2.0.*vendor build widget 1.0\+rocm6.4")

@@ -25,6 +25,8 @@ static int read_files(pb_step *step, json_t *request)
     PB_AUTO_JSON json_t *read = pb_python_program_on_host(step->build, "pb_read_files.py", &words);
     if (!read)
         return pb_hint_place(files->items[0].at);
+    PB_JSON_EACH (warning, json_object_get(read, "warnings"))
+        pb_say("%s: warning: %s", step->name, json_string_value(warning));
     self->wants = json_incref(json_object_get(read, "wants"));
     PB_JSON_EACH (login, json_object_get(read, "logins"))
         pb_strings_add(&self->files.logins, json_string_value(login));

@@ -31,6 +31,13 @@ def check_choices(chosen: list[str], offered: set[str]) -> None:
             raise Refusal(f'there is no extra or dependency group "{name}"; it has: {there}')
 
 
+def check_conflicts(chosen: list[str], conflicts: list[list[Json]]) -> None:
+    for members in conflicts:
+        both = sorted({one.get("extra", one.get("group")) for one in members} & {*chosen})
+        if len(both) > 1:
+            raise Refusal(f"the project says that {' and '.join(both)} conflict; choose one")
+
+
 def file_of(entry: Json, locate: Locate) -> Json:
     kind, _, digest = entry.get("hash", "").partition(":")
     sha256 = entry.get("hashes", {kind: digest}).get("sha256")
@@ -94,6 +101,7 @@ def origin_in_uv_lock(entry: Json, locate: Locate) -> Json:
 def from_uv_lock(lock: Json, chosen: list[str], locate: Locate) -> Json:
     if lock.get("version") != 1:
         raise Refusal(f"its version is {lock.get('version')}, and only 1 can be read")
+    check_conflicts(chosen, lock.get("conflicts", []))
     entries = lock.get("package", [])
     origins = [origin_in_uv_lock(entry, locate) for entry in entries]
     by_name: dict[str, list[int]] = {}

@@ -18,6 +18,7 @@ class Want:
     name: str | None
     line: str  # without its marker
     extras: str = ""
+    specifier: str = ""
     hashes: list[str] = field(default_factory=list)
     # Of a repository or an archive, whose metadata only a build can tell.
     project: Json | None = None
@@ -61,7 +62,12 @@ def parse(item: Json) -> Want:
         else:
             need = Requirement(item["text"])
             extras = f"[{','.join(sorted(need.extras))}]" if need.extras else ""
-            want = Want(normal_name(need.name), f"{need.name}{extras}{need.specifier}", extras)
+            want = Want(
+                normal_name(need.name),
+                f"{need.name}{extras}{need.specifier}",
+                extras,
+                str(need.specifier),
+            )
             want.applies = not need.marker or need.marker.evaluate({"extra": ""})
     except ValueError as error:
         cause = f'"{item["text"]}" is no requirement: {str(error).splitlines()[0]}'

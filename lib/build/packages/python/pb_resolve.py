@@ -24,6 +24,10 @@ from pb_task import Missing, Task, is_same, key_of
 BINARY_INTERFACES = {"torch", "numpy"}
 
 
+def is_blamed(name: str, output: str) -> bool:
+    return bool(re.search(rf"(?<![\w-]){re.escape(name)}[=<> `]", output))
+
+
 class Resolution(Task):
     def __init__(self, task: Json) -> None:
         super().__init__(task)
@@ -138,11 +142,14 @@ class Resolution(Task):
                 self.described[key] = {"name": key[0], "version": key[1], "requires": []}
                 return False
             cures = [
-                self.vendor_cure(name)
-                for name in self.vendors
-                if re.search(rf"(?<![\w-]){re.escape(name)}[=<> `]", failure.output)
+                self.vendor_cure(one) for one in self.vendors if is_blamed(one, failure.output)
             ]
-            if self.task["extra_index"] and "first index" in " ".join(failure.output.split()):
+            cures += [
+                f"{name} {one.get('version', '')} is fixed by a lock file"
+                for name, one in self.locked.items()
+                if is_blamed(name, failure.output)
+            ]
+            if self.trusted and "first index" in " ".join(failure.output.split()):
                 cures.append(
                     "a package comes from the first index that has it: "
                     "pip_extra_index in its order, then the main one"
@@ -179,6 +186,9 @@ class Resolution(Task):
                     f"{name} {one['version']} replaces the vendor build "
                     f"{self.image[name]['version']}, since the recipe names it"
                 )
+        nvidias = [name for name in sorted(ships) if name.startswith("nvidia-")]
+        if nvidias and "rocm" in self.vendors.get("torch", {}).get("version", ""):
+            self.notes.append(f"PyTorch is a ROCm build, and may not need {', '.join(nvidias)}")
         return {"packages": packages, "warnings": self.notes}
 
     def run(self) -> Json:

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from pb_choose import entry_of, reachable
-from pb_common import LOCAL, Json, Refusal, file_name
+from pb_common import LOCAL, Json, Refusal, file_name, without_logins
 from pb_image import installed, remembered, without_unmet_needs
 from pb_requirement import parse
 from pb_solvers import with_pip, with_uv
@@ -66,6 +66,11 @@ class Task:
             if one["vendor"] and name not in self.named
         }
         self.image.update(self.vendors)
+        for name in sorted({*self.vendors} & {*self.sources}):
+            self.notes.append(
+                f"the vendor build {name} {self.image[name]['version']} stays, though the "
+                f"project takes {name} from {without_logins(self.sources[name])}"
+            )
         self.locked: dict[str, Json] = {}
         for lock in files.get("locks", []):
             self.take_lock(lock)
@@ -78,7 +83,15 @@ class Task:
         for name, values in of_files.items():
             options[name] = options.get(name, []) + values
         options["index-url"] += self.task["index"]
-        options["extra-index-url"] = self.task["extra_index"] + options.get("extra-index-url", [])
+        mains = sorted({*map(without_logins, of_files.get("index-url", []) + self.task["index"])})
+        if len(mains) > 1:
+            main = without_logins(options["index-url"][-1])
+            self.notes.append(
+                f"of the main indexes {' and '.join(mains)}, only {main} is asked; "
+                "list the others under pip_extra_index"
+            )
+        self.trusted = self.task["extra_index"] + options.get("trusted-index-url", [])
+        options["extra-index-url"] = self.trusted + options.get("extra-index-url", [])
         return options
 
     def take_lock(self, lock: Json) -> None:
@@ -106,7 +119,14 @@ class Task:
                     f"it has {name} {package['version']}, and another lock file has {other}",
                     lock["at"],
                 )
-        for want in self.wants:
+        for want in self.wants + self.constraints:
+            version = self.locked.get(want.name or "", {}).get("version")
+            if version and not SpecifierSet(want.specifier).contains(version, prereleases=True):
+                raise Refusal(
+                    f"it has {want.name} {version}, which does not meet {want.line}\n"
+                    "the packages of a lock file stay as they are, so change it in the project",
+                    lock["at"],
+                )
             if want.extras and want.name in self.locked:
                 raise Refusal(
                     f"{want.line} asks for an extra of a locked package; add it to the lock file"
@@ -161,7 +181,7 @@ class Task:
             "sources": {},
             "later": [],
             "no_deps": False,
-            "trusts_in_order": bool(self.task["extra_index"]),
+            "trusts_in_order": bool(self.trusted),
             **changes,
         }
         uv = self.task["uv"]
