@@ -6,6 +6,7 @@
 #include "sandbox/ids.h"
 
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <signal.h>
 
 #define RECIPE "--recipe FILE [FLAG]..."
@@ -40,6 +41,11 @@ const char pb_introduction[] = "Builds pinned, reproducible GPU training images,
 int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
 {
     umask(022);
+    /* A file that took the place of a closed stream would get our messages. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     /* A build on the host must see the user as who they are. */
     if (verb->id != PB_INSTALL && verb->id != PB_VERIFY)

@@ -254,17 +254,32 @@ static json_t *pins_of_all_variants(const pb_lock *lock)
     return json_incref(lock->stored);
 }
 
+static json_t *pins_to_save(const pb_lock *lock)
+{
+    return lock->policy->carried ? pins_of_all_variants(lock) : json_incref(lock->current);
+}
+
 int pb_lock_save(pb_lock *lock)
 {
     if (lock->policy->only_sources)
         keep_all_but_sources(lock);
     const char *path = lock->recipe->lock_path;
-    PB_AUTO_JSON json_t *pins =
-        lock->policy->carried ? pins_of_all_variants(lock) : json_incref(lock->current);
+    PB_AUTO_JSON json_t *pins = pins_to_save(lock);
     if (lock->policy->frozen || (json_equal(pins, lock->stored) && pb_file_exists(path)))
         return 0;
+    /* A run on another variant may have saved its pins since we read the file. */
+    PB_AUTO(pb_staged_file) staged = {0};
+    PB_TRY(pb_staged_file_open(&staged, path));
+    if (lock->policy->keeps_others) {
+        json_decref(PB_STEAL(lock->stored));
+        PB_TRY(read_pins(path, &lock->stored));
+        json_decref(pins);
+        pins = pins_to_save(lock);
+    }
     PB_AUTO_JSON json_t *file = json_pack("{s:i, s:O}", "lock", LOCK_FORMAT, "pins", pins);
-    PB_TRY(pb_json_write(path, file));
+    PB_AUTO_FREE char *text = pb_json_pretty(file);
+    PB_TRY(pb_write_all(staged.fd, text, strlen(text), path));
+    PB_TRY(pb_staged_file_commit(&staged));
     pb_pins_say_moves(lock->stored, pins);
     pb_say("lock: wrote %s", path);
     return 0;

@@ -162,7 +162,8 @@ static int write_entry(unpacker *state, struct archive_entry *entry, const char 
         if (symlinkat(archive_entry_symlink(entry) ?: "", place.parent, place.name) < 0)
             return pb_fail_errno("cannot make the symlink");
     } else if (type == AE_IFIFO && state->options->image) {
-        if (mkfifoat(place.parent, place.name, archive_entry_perm(entry)) < 0)
+        if (mkfifoat(place.parent, place.name, 0) < 0 ||
+            fchmodat(place.parent, place.name, archive_entry_perm(entry), 0) < 0)
             return pb_fail_errno("cannot make the pipe");
     } else {
         return 0; /* a step gets its devices from the sandbox */
