@@ -4,6 +4,7 @@
 #include "build/context.h"
 #include "build/normal_form.h"
 #include "sandbox/sandbox.h"
+#include "source/secret_file.h"
 
 /* The host's trusted certificates, in a job that has the network. */
 #define PB_CERTIFICATES PB_INSIDE "/certificates.pem"
@@ -20,6 +21,7 @@ struct pb_job {
     double (*watch)(void *context, pid_t first_process);
     void *watch_context;
     PB_LIST(pb_buffer) secrets; /* their content */
+    pb_secret_values secret_values;
     char *log_path;
     int log;
 };

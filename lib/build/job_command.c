@@ -44,7 +44,8 @@ static int receive_output(void *context, const char *data, size_t size)
     size_t whole = text->size;
     while (whole && (unsigned char)text->data[whole - 1] > ' ')
         whole--;
-    return write_output(output, text->size - whole > LONGEST_LOGIN ? text->size : whole);
+    size_t cut = text->size - whole > LONGEST_LOGIN ? text->size : whole;
+    return write_output(output, pb_secrets_safe_cut(output->job, text, cut));
 }
 
 int pb_job_try(pb_job *job, const char *const *argv)

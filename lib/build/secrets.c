@@ -1,10 +1,8 @@
 #include "build/secrets.h"
 
-#include <ctype.h>
 #include <sys/mman.h>
 
-/* Shorter texts occur by chance. */
-enum { SHORTEST_WORD = 6, SHORTEST_SECRET = 8, SHORTEST_TOKEN = 16, SIZE_LIMIT = 1 << 20 };
+enum { SHORTEST_FILE = 8 }; /* shorter texts occur by chance */
 
 static int hand_over(pb_job *job, pb_text id)
 {
@@ -16,9 +14,8 @@ static int hand_over(pb_job *job, pb_text id)
         return pb_fail_at(id.at, "the secret %s was not given; pass --secret id=%s,src=FILE",
                           id.text, id.text);
     PB_AUTO(pb_buffer) content = {0};
-    PB_TRY(pb_file_read(given, SIZE_LIMIT, &content));
-    while (content.size && isspace((unsigned char)content.data[content.size - 1]))
-        content.data[--content.size] = '\0';
+    PB_TRY(pb_secret_file_read(given, &content));
+    pb_secret_values_add(&job->secret_values, content.data);
     PB_PUSH(job->secrets, content);
     content = (pb_buffer){0};
     PB_AUTO_FREE char *name = pb_format("secret-%s", id.text);
@@ -38,39 +35,36 @@ int pb_secrets_hand_over(pb_job *job, const pb_component *component)
     return 0;
 }
 
-static pb_strings words_of(const pb_buffer *secret)
-{
-    return pb_split(pb_skip_bom(pb_buffer_text(secret)), " \t\r\n=:@\"',");
-}
-
 void pb_secrets_mask(const pb_job *job, pb_buffer *text)
 {
-    PB_EACH (secret, job->secrets) {
-        PB_AUTO(pb_strings) words = words_of(secret);
-        PB_EACH (word, words) {
-            size_t length = strlen(*word);
-            for (char *at = text->data;
-                 length >= SHORTEST_WORD && at &&
-                 (at = memmem(at, text->data + text->size - at, *word, length));
-                 at += length)
-                memset(at, '*', length);
-        }
+    PB_EACH (value, job->secret_values.values) {
+        size_t length = strlen(*value);
+        for (char *at = text->data;
+             at && (at = memmem(at, text->data + text->size - at, *value, length)); at += length)
+            memset(at, '*', length);
     }
 }
 
-/* A long word with a digit and no dot or slash is taken for a token, and not for a host or a path.
- */
+size_t pb_secrets_safe_cut(const pb_job *job, const pb_buffer *text, size_t cut)
+{
+    PB_EACH (value, job->secret_values.values) {
+        size_t length = strlen(*value);
+        for (size_t at = cut - PB_MIN(cut, length - 1); at < cut; at++)
+            if (memcmp(text->data + at, *value, PB_MIN(length, text->size - at)) == 0)
+                return pb_secrets_safe_cut(job, text, at);
+    }
+    return cut;
+}
+
 static bool holds_secret(const pb_job *job, const void *bytes, size_t size)
 {
-    bool found = false;
-    PB_EACH (secret, job->secrets) {
-        found |= secret->size >= SHORTEST_SECRET && memmem(bytes, size, secret->data, secret->size);
-        PB_AUTO(pb_strings) words = words_of(secret);
-        PB_EACH (word, words)
-            found |= strlen(*word) >= SHORTEST_TOKEN && strpbrk(*word, PB_DIGITS) &&
-                     !strpbrk(*word, "./") && memmem(bytes, size, *word, strlen(*word));
-    }
-    return found;
+    PB_EACH (secret, job->secrets)
+        if (secret->size >= SHORTEST_FILE && memmem(bytes, size, secret->data, secret->size))
+            return true;
+    PB_EACH (value, job->secret_values.guarded)
+        if (memmem(bytes, size, *value, strlen(*value)))
+            return true;
+    return false;
 }
 
 static int search_file(const pb_entry *entry, void *context)
@@ -97,4 +91,11 @@ static int search_file(const pb_entry *entry, void *context)
 int pb_secrets_check_layer(pb_job *job)
 {
     return job->secrets.count ? pb_tree_walk(job->sandbox.upper, search_file, NULL, job) : 0;
+}
+
+bool pb_secrets_are_in(pb_job *job, const char *dir)
+{
+    bool found = job->secrets.count && pb_tree_walk(dir, search_file, NULL, job) < 0;
+    pb_error_clear();
+    return found;
 }

@@ -5,7 +5,11 @@
 
 /* Mounts them, and makes the job's log hide them. */
 int pb_secrets_hand_over(pb_job *job, const pb_component *component);
-/* Puts stars in the place of each word of a secret. */
+/* Puts stars in the place of each value of a secret. */
 void pb_secrets_mask(const pb_job *job, pb_buffer *text);
+/* The last place up to `cut` that splits no value, whatever may follow `text`. */
+size_t pb_secrets_safe_cut(const pb_job *job, const pb_buffer *text, size_t cut);
 /* Fails if the job has copied one into what would be its layer. */
 int pb_secrets_check_layer(pb_job *job);
+/* Whether a folder that the job has written holds one, or cannot be searched. */
+bool pb_secrets_are_in(pb_job *job, const char *dir);

@@ -2,6 +2,7 @@
 
 #include "build/checks/checks.h"
 #include "build/component/component.h"
+#include "source/secret_file.h"
 #include "source/secrets.h"
 
 static void learn_settings(pb_masker *self, const pb_settings *settings)
@@ -25,9 +26,24 @@ static void mask(pb_masker *self, json_t *value)
     json_string_set(value, text);
 }
 
+static void learn_files(pb_masker *self, const pb_strings *secrets)
+{
+    PB_AUTO(pb_secret_values) found = {0};
+    pb_error *pending = pb_error_take();
+    PB_EACH (secret, *secrets) {
+        PB_AUTO(pb_buffer) content = {0};
+        if (pb_secret_file_read(strchr(*secret, '=') + 1, &content) == 0)
+            pb_secret_values_add(&found, content.data);
+    }
+    pb_error_clear();
+    pb_error_raise(pending);
+    pb_strings_extend(&self->values, (const char *const *)found.values.items);
+}
+
 void pb_report_mask_secrets(json_t *report, const pb_build *build)
 {
     PB_AUTO(pb_masker) self = {0};
+    learn_files(&self, &build->options->secrets);
     pb_masker_learn_env(&self, environ);
     pb_masker_learn_env(&self, build->options->sets.items);
     const pb_recipe *recipe = build->recipe ?: &(pb_recipe){0};

@@ -6,6 +6,7 @@
 #include "build/component/construction.h"
 #include "build/component/workspace.h"
 #include "build/gpu_access.h"
+#include "build/secrets.h"
 #include "core/progress.h"
 
 static const pb_component_step *built_of(const pb_step *step)
@@ -17,13 +18,15 @@ static int find_or_rebuild_tree(pb_step *step, pb_build_tree *tree)
 {
     const pb_step *component = ((const pb_check_step *)step->detail)->component;
     PB_TRY(pb_build_tree_open(tree, component));
+    bool holds_secret = false;
     if (!pb_build_tree_is_complete(tree)) {
         pb_note("the build tree is gone, so it is built again");
         PB_AUTO(pb_job) job = {0};
         PB_TRY(pb_job_open(&job, step, &component->below));
         PB_TRY(pb_construct(component, &job, tree, false));
+        holds_secret = pb_secrets_are_in(&job, tree->checkpoint.tree);
     }
-    tree->keep = true;
+    tree->keep = !holds_secret;
     return 0;
 }
 

@@ -46,7 +46,7 @@ static int build_layer(pb_step *step)
     pb_error_raise(error);
     PB_TRY(result ?: pb_secrets_check_layer(&job));
     PB_TRY(pb_job_commit(&job, &(pb_layer_rules){.component = true, .owner = component->owner}));
-    tree.keep = component->test.build_tree;
+    tree.keep = component->test.build_tree && !pb_secrets_are_in(&job, tree.checkpoint.tree);
     return 0;
 }
 
