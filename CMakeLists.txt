@@ -27,7 +27,7 @@ endif()
 
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libgit2>=1.5 libcurl>=7.85 yaml-0.1 libarchive libcrypto jansson libisal libzstd
-  libelf liblz4 zlib expat)
+  libelf liblz4 zlib expat libseccomp)
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 option(PRIMUSBUILD_TESTS "Build the tests (needs cmocka)" ${CMOCKA_FOUND})
 
@@ -39,7 +39,7 @@ add_library(primusbuild-library STATIC ${library_sources})
 target_include_directories(primusbuild-library PUBLIC lib)
 target_compile_definitions(primusbuild-library PUBLIC ${definitions})
 target_compile_options(primusbuild-library PUBLIC ${warnings})
-target_link_libraries(primusbuild-library PUBLIC PkgConfig::LIBRARIES Threads::Threads)
+target_link_libraries(primusbuild-library PUBLIC PkgConfig::LIBRARIES subid Threads::Threads)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cmd/*.c)
 list(FILTER command_sources EXCLUDE REGEX "/(node|main).c$")

@@ -7,6 +7,7 @@
 #include "build/packages/editable.h"
 #include "core/progress.h"
 #include "oci/layer_writer.h"
+#include "sandbox/boundary.h"
 #include "sandbox/stack.h"
 #include "source/http.h"
 
@@ -53,6 +54,7 @@ void pb_job_release(pb_job *job)
     PB_EACH (secret, job->secrets)
         pb_buffer_release(secret);
     free(job->secrets.items);
+    pb_secret_values_release(&job->secret_values);
     pb_close_descriptor(&job->log);
     free(job->log_path);
     *job = (pb_job){0};
@@ -72,7 +74,8 @@ int pb_job_connect(pb_job *job)
         if (pb_getenv(passed[i]) && !pb_env_get(&job->env, passed[i]))
             pb_env_set(&job->env, passed[i], getenv(passed[i]));
     if (pb_ca_bundle() && pb_file_exists(pb_ca_bundle())) {
-        PB_AUTO_FREE char *copy = pb_path_join(job->sandbox.own, pb_path_name(PB_CERTIFICATES));
+        PB_AUTO_FREE char *copy = NULL;
+        PB_TRY(pb_boundary_vacate(&job->sandbox, PB_CERTIFICATES, &copy));
         PB_TRY(pb_file_copy(pb_ca_bundle(), copy));
         for (size_t i = 0; i < PB_COUNT(trusting); i++)
             if (!pb_env_get(&job->env, trusting[i]))
@@ -89,9 +92,8 @@ char *pb_job_find_program(const pb_job *job, const char *name)
     PB_AUTO(pb_strings) folders = pb_split(pb_env_get(&job->env, "PATH") ?: "", ":");
     PB_EACH (folder, folders) {
         PB_AUTO_FREE char *path = pb_path_join(*folder, name);
-        PB_AUTO_FREE char *own =
-            pb_after(path, PB_INSIDE "/") ? pb_sandbox_written_below(&job->sandbox, path) : NULL;
-        if (own ? lstat(own, &(struct stat){0}) == 0 : pb_stack_has(&stack, path))
+        if (pb_after(path, PB_INSIDE "/") ? pb_boundary_has(&job->sandbox, path)
+                                          : pb_stack_has(&stack, path))
             return PB_STEAL(path);
     }
     return NULL;

@@ -59,6 +59,11 @@ int pb_tree_walk(const char *root, pb_visitor *visit, pb_visitor *leave, void *c
     return walk(fd, "", visit, leave, context);
 }
 
+int pb_tree_walk_at(int root, pb_visitor *visit, pb_visitor *leave, void *context)
+{
+    return walk(root, "", visit, leave, context);
+}
+
 int pb_tree_remove_at(int parent, const char *name)
 {
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
@@ -134,14 +139,14 @@ int pb_entry_set_time(const pb_entry *entry, time_t time)
 
 int pb_entry_open(const pb_entry *entry)
 {
-    int fd = openat(entry->parent, entry->name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    int fd = openat(entry->parent, entry->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     return fd < 0 ? pb_fail_errno("cannot open %s", entry->path) : fd;
 }
 
 int pb_entry_read(const pb_entry *entry, size_t limit, pb_buffer *content)
 {
-    PB_AUTO_FREE char *path = pb_format("/proc/self/fd/%d/%s", entry->parent, entry->name);
-    return pb_file_read(path, limit, content) < 0 ? pb_context("%s", entry->path) : 0;
+    PB_AUTO_CLOSE int fd = pb_entry_open(entry);
+    return fd < 0 ? -1 : pb_read_all(fd, entry->path, limit, content);
 }
 
 char *pb_entry_target(const pb_entry *entry)

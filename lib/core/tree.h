@@ -18,6 +18,7 @@ typedef int pb_visitor(const pb_entry *entry, void *context);
 /* Visits everything below `root` in byte order of names. `leave`, which may be NULL, is called
  * for each folder after its children. */
 int pb_tree_walk(const char *root, pb_visitor *visit, pb_visitor *leave, void *context);
+int pb_tree_walk_at(int root, pb_visitor *visit, pb_visitor *leave, void *context);
 
 /* The sorted names in a folder. */
 int pb_directory_list(int fd, const char *name, pb_strings *names);

@@ -1,58 +1,44 @@
 #include "sandbox/operation.h"
 
-#include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <stddef.h>
+#include <seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#ifdef __x86_64__
-#define NATIVE_ARCH AUDIT_ARCH_X86_64
-#else
-#define NATIVE_ARCH AUDIT_ARCH_AARCH64
-#endif
+typedef void filter_context;
+PB_DEFINE_CLEANUP(filter_context, seccomp_release)
 
-#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define FAKE(call)                                                                                 \
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1),                                         \
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO)
-
-static int install_fake_owners(void)
+int pb_confine_fake_owners(pb_buffer *filter)
 {
-    static struct sock_filter filter[] = {
-        LOAD(arch),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, NATIVE_ARCH, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        LOAD(nr),
-#ifdef SYS_chown
-        FAKE(chown),
-        FAKE(lchown),
-#endif
-        FAKE(fchown),
-        FAKE(fchownat),
-        FAKE(setuid),
-        FAKE(setgid),
-        FAKE(setreuid),
-        FAKE(setregid),
-        FAKE(setresuid),
-        FAKE(setresgid),
-        FAKE(setgroups),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {PB_COUNT(filter), filter};
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                        &program);
+    PB_AUTO(pb_strings)
+    calls = pb_split("chown lchown fchown fchownat setuid setgid setreuid setregid setresuid "
+                     "setresgid setgroups",
+                     " ");
+    PB_OWNED(filter_context) *context = seccomp_init(SCMP_ACT_ALLOW);
+    int result = seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW);
+    PB_EACH (call, calls)
+        result = result
+                     ?: seccomp_rule_add(context, SCMP_ACT_ERRNO(0),
+                                         seccomp_syscall_resolve_name(*call), 0);
+    PB_AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
+    if ((errno = -(result ?: seccomp_export_bpf(context, fd))))
+        return pb_fail_errno("cannot make the system call filter");
+    lseek(fd, 0, SEEK_SET);
+    return pb_read_all(fd, "the system call filter", 1 << 20, filter);
 }
 
-int pb_confine(bool fake_owners)
+int pb_confine(const pb_buffer *filter)
 {
     const uint64_t kept = 1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER |
                           1U << CAP_FSETID | 1U << CAP_KILL | 1U << CAP_SETGID | 1U << CAP_SETUID |
                           1U << CAP_SETPCAP | 1U << CAP_NET_BIND_SERVICE | 1U << CAP_SYS_CHROOT |
                           1U << CAP_SETFCAP;
-    if (fake_owners && install_fake_owners() < 0)
+    struct sock_fprog program = {filter->size / sizeof(struct sock_filter), (void *)filter->data};
+    if (filter->size &&
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) < 0)
         return -1;
     for (int capability = 0; capability < 64; capability++)
         if (!(kept >> capability & 1) && prctl(PR_CAPBSET_DROP, capability) < 0 && errno != EINVAL)

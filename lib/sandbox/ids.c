@@ -5,6 +5,7 @@
 
 #include <pwd.h>
 #include <sched.h>
+#include <shadow/subid.h>
 
 enum { IDS_NEEDED = 65535 }; /* besides 0; an image's owners reach up to nobody */
 
@@ -32,26 +33,32 @@ static int map_identically(pid_t pid, const char *name)
     return write_proc(pid, name, pb_buffer_text(&map));
 }
 
-/* The start of the user's first range in /etc/subuid or /etc/subgid that is long enough. */
-static char *subordinate_start(const char *path)
+typedef int range_lookup(const char *owner, struct subid_range **ranges);
+
+static char *first_long_range(range_lookup *look_up, const char *owner)
 {
-    PB_AUTO(pb_buffer) text = {0};
-    pb_file_read(path, 64 << 20, &text);
-    const struct passwd *user = getpwuid(geteuid());
-    PB_AUTO_FREE char *uid = pb_format("%u", geteuid());
-    PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&text), "\r\n");
-    PB_EACH (line, lines) {
-        PB_AUTO(pb_strings) fields = pb_split(*line, ":");
-        if (fields.count == 3 && strtoul(fields.items[2], NULL, 10) >= IDS_NEEDED &&
-            (pb_equal(fields.items[0], uid) || (user && pb_equal(fields.items[0], user->pw_name))))
-            return pb_copy(fields.items[1]);
-    }
+    PB_AUTO_FREE struct subid_range *ranges = NULL;
+    int count = look_up(owner, &ranges);
+    for (int i = 0; i < count; i++)
+        if (ranges[i].count >= IDS_NEEDED)
+            return pb_format("%lu", ranges[i].start);
     return NULL;
 }
 
-static int map_subordinate(pid_t pid, const char *program, const char *file, unsigned own_id)
+/* A range may be filed under the user's name or number, and Debian 12's libsubid takes only the one
+ * that it is asked for. */
+static char *subordinate_start(range_lookup *look_up)
 {
-    PB_AUTO_FREE char *start = subordinate_start(file);
+    const struct passwd *user = getpwuid(geteuid());
+    PB_AUTO_FREE char *name = pb_copy(user ? user->pw_name : "");
+    PB_AUTO_FREE char *number = pb_format("%u", geteuid());
+    subid_init("primusbuild", NULL);
+    return first_long_range(look_up, name) ?: first_long_range(look_up, number);
+}
+
+static int map_subordinate(pid_t pid, const char *program, range_lookup *look_up, unsigned own_id)
+{
+    PB_AUTO_FREE char *start = subordinate_start(look_up);
     PB_AUTO_FREE char *words =
         pb_format("%s %d 0 %u 1 1 %s %d", program, pid, own_id, start ?: "", IDS_NEEDED);
     PB_AUTO(pb_strings) argv = pb_split(words, " ");
@@ -66,8 +73,8 @@ static void write_wide_maps(pid_t pid)
     if (geteuid() == 0) {
         map_identically(pid, "uid_map");
         map_identically(pid, "gid_map");
-    } else if (map_subordinate(pid, "newuidmap", "/etc/subuid", geteuid()) == 0) {
-        map_subordinate(pid, "newgidmap", "/etc/subgid", getegid());
+    } else if (map_subordinate(pid, "newuidmap", subid_get_uid_ranges, geteuid()) == 0) {
+        map_subordinate(pid, "newgidmap", subid_get_gid_ranges, getegid());
     }
 }
 

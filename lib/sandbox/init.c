@@ -8,6 +8,8 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -35,6 +37,17 @@ static int bind_read_only(const pb_operation *operation)
     if (mount_setattr(AT_FDCWD, operation->path, AT_RECURSIVE, &attributes, sizeof attributes) < 0)
         return umount2(operation->path, MNT_DETACH);
     return 0;
+}
+
+/* A user namespace must repeat the flags that the host's mount has. */
+static int bind_device(const pb_operation *operation)
+{
+    struct statfs status;
+    if (mount(operation->source, operation->path, NULL, MS_BIND | MS_REC, NULL) < 0 ||
+        statfs(operation->path, &status) < 0)
+        return -1;
+    unsigned long locked = status.f_flags & (ST_NOSUID | ST_NODEV | ST_NOEXEC);
+    return mount(NULL, operation->path, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | locked, NULL);
 }
 
 /* The slots are filled in their order, while no other descriptor is open. */
@@ -67,6 +80,8 @@ static int carry_out(const pb_operation *operation)
                      operation->options);
     case PB_OP_BIND_READ_ONLY:
         return bind_read_only(operation);
+    case PB_OP_BIND_DEVICE:
+        return bind_device(operation);
     case PB_OP_MKDIR:
         return mkdir(path, 0755) < 0 && errno != EEXIST ? -1 : 0;
     case PB_OP_CREATE:
@@ -97,7 +112,7 @@ static _Noreturn void run_command(const pb_launch *launch)
     if (!launch->on_host && !launch->keep_groups)
         syscall(SYS_setgroups, 0, NULL); /* a namespace with one id denies this */
     if (!launch->on_host &&
-        (pb_confine(launch->fake_owners) < 0 || syscall(SYS_setgid, command->gid) < 0 ||
+        (pb_confine(&launch->filter) < 0 || syscall(SYS_setgid, command->gid) < 0 ||
          syscall(SYS_setuid, command->uid) < 0))
         give_up(PB_FAILED_CONFINE);
     int reason = ENOENT;
@@ -118,7 +133,6 @@ void pb_sandbox_init(const pb_launch *launch)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (launch->output >= 0) {
         setsid();
-        dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
         dup2(launch->output, STDOUT_FILENO);
         dup2(launch->output, STDERR_FILENO);
     }
@@ -131,7 +145,14 @@ void pb_sandbox_init(const pb_launch *launch)
     PB_EACH (operation, launch->operations)
         if (carry_out(operation) < 0)
             give_up((int)(operation - launch->operations.items));
+    /* Only now, since the host's own node could be changed through its descriptor. */
+    if (launch->output >= 0) {
+        close(STDIN_FILENO);
+        open("/dev/null", O_RDONLY);
+    }
     /* Our memory is a copy of the tool's, with its tokens. */
+    if (launch->arguments)
+        memset(launch->arguments, 0, launch->arguments_size);
     prctl(PR_SET_DUMPABLE, 0);
     pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child == 0)

@@ -19,11 +19,27 @@ static void list_programs(pb_launch *launch)
             pb_strings_take(&launch->programs, pb_path_join(*folder, name));
 }
 
+/* They are fields 48 to 51 of proc_pid_stat(5), and the third follows the program's name. */
+static int find_arguments(pb_launch *launch)
+{
+    enum { ARG_START = 48 - 3, ENV_END = 51 - 3 };
+    PB_AUTO(pb_buffer) text = {0};
+    PB_TRY(pb_file_read("/proc/self/stat", 1 << 20, &text));
+    PB_AUTO(pb_strings) fields = pb_split(strrchr(text.data, ')') + 1, " ");
+    if (fields.count <= ENV_END)
+        return pb_fail("/proc/self/stat does not say where the command line is");
+    uintptr_t start = strtoull(fields.items[ARG_START], NULL, 10);
+    launch->arguments = (char *)start; /* NOLINT(performance-no-int-to-ptr) */
+    launch->arguments_size = strtoull(fields.items[ENV_END], NULL, 10) - start;
+    return 0;
+}
+
 static void pb_launch_release(pb_launch *launch)
 {
     free(launch->operations.items);
     pb_strings_release(&launch->programs);
     pb_strings_release(&launch->texts);
+    pb_buffer_release(&launch->filter);
     pb_close_descriptor(&launch->output);
     pb_close_descriptor(&launch->report);
 }
@@ -89,11 +105,14 @@ int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
 {
     PB_AUTO(pb_launch)
     launch = {.command = command,
-              pb_ids_are_single(),
-              -1,
-              -1,
-              self->on_host,
+              .output = -1,
+              .report = -1,
+              .on_host = self->on_host,
               .keep_groups = self->devices.count || command->volumes.count};
+    if (!self->on_host)
+        PB_TRY(find_arguments(&launch));
+    if (!self->on_host && pb_ids_are_single())
+        PB_TRY(pb_confine_fake_owners(&launch.filter));
     PB_TRY(pb_launch_plan(&launch, self));
     list_programs(&launch);
     PB_AUTO_CLOSE int report = -1;

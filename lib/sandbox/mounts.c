@@ -1,6 +1,8 @@
 /* Plans a sandbox's file system. */
 #include "sandbox/operation.h"
 
+#include "sandbox/boundary.h"
+
 #include <sys/mount.h>
 
 #define HOSTNAME "primusbuild"
@@ -35,11 +37,11 @@ static void plan_devices(pb_launch *launch, const pb_strings *extra)
     ADD(PB_OP_MOUNT, "dev", "tmpfs", "tmpfs", MS_NOSUID, "mode=755");
     for (size_t i = 0; i < PB_COUNT(nodes); i++) {
         ADD(PB_OP_CREATE, nodes[i] + 1);
-        ADD(PB_OP_MOUNT, nodes[i] + 1, nodes[i], .flags = MS_BIND);
+        ADD(PB_OP_BIND_DEVICE, nodes[i] + 1, nodes[i]);
     }
     PB_EACH (device, *extra) {
         ADD(pb_is_directory(*device) ? PB_OP_MKDIR : PB_OP_CREATE, *device + 1);
-        ADD(PB_OP_MOUNT, *device + 1, *device, .flags = MS_BIND | MS_REC);
+        ADD(PB_OP_BIND_DEVICE, *device + 1, *device);
     }
     ADD(PB_OP_MKDIR, "dev/shm");
     ADD(PB_OP_MOUNT, "dev/shm", "tmpfs", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777");
@@ -63,6 +65,7 @@ static int empty_folder(const pb_sandbox *self, const char *name)
 static int plan_share(pb_launch *launch, const pb_sandbox *self, const pb_share *share)
 {
     const char *point = kept(launch, pb_format("root" PB_INSIDE "/%s", share->name));
+    PB_TRY(pb_boundary_make_mount_point(self, share));
     if (share->mode == PB_SHARE_READ_ONLY) {
         ADD(PB_OP_BIND_READ_ONLY, point, share->host_path);
         return 0;

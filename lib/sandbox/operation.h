@@ -10,6 +10,7 @@ typedef enum {
     PB_OP_CHDIR,
     PB_OP_MOUNT,          /* source, path, type, flags, options */
     PB_OP_BIND_READ_ONLY, /* left out where the kernel cannot make it read-only */
+    PB_OP_BIND_DEVICE,    /* it can be written to, but its mode and owner cannot be changed */
     PB_OP_MKDIR,          /* this and the next leave alone what is there */
     PB_OP_CREATE,
     PB_OP_SYMLINK,
@@ -32,9 +33,11 @@ typedef struct {
     PB_LIST(pb_operation) operations;
     pb_strings programs; /* the places to try for argv[0] */
     const pb_sandbox_command *command;
-    bool fake_owners;
-    int output; /* -1 to keep the tool's streams */
-    int report; /* a pipe for one pb_setup_failure */
+    pb_buffer filter; /* of system calls, or empty */
+    int output;       /* -1 to keep the tool's streams */
+    int report;       /* a pipe for one pb_setup_failure */
+    char *arguments;  /* the memory that /proc shows as the tool's command line and environment */
+    size_t arguments_size;
     bool on_host;
     bool keep_groups; /* a GPU's device, or a volume, may belong to a group */
     pb_strings texts; /* that the operations point to */
@@ -55,6 +58,8 @@ _Noreturn void pb_sandbox_init(const pb_launch *launch);
  * then kills every descendant. Its signals must be blocked. Returns the wait status. */
 int pb_supervise(pid_t command);
 sigset_t pb_supervised_signals(void);
-/* Cuts the capabilities down to a container's. With `fake_owners`, also makes changes of owner
- * and user report success and do nothing, which is how apt gets by with one uid. */
-int pb_confine(bool fake_owners);
+/* Makes a filter under which changes of owner and user report success and do nothing, which is how
+ * apt gets by with one uid. */
+int pb_confine_fake_owners(pb_buffer *filter);
+/* Loads the filter, and cuts the capabilities down to a container's. */
+int pb_confine(const pb_buffer *filter);

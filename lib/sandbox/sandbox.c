@@ -97,7 +97,7 @@ int pb_sandbox_start_from(pb_sandbox *self, const char *dir)
     return add_link(self, "start", dir);
 }
 
-static pb_share *find_share(const pb_sandbox *self, const char *path)
+pb_share *pb_sandbox_find_share(const pb_sandbox *self, const char *path)
 {
     PB_EACH (share, self->shares)
         if (pb_path_within(path, share->name))
@@ -107,45 +107,18 @@ static pb_share *find_share(const pb_sandbox *self, const char *path)
 
 int pb_sandbox_share(pb_sandbox *self, const pb_share *share)
 {
-    pb_share *known = find_share(self, share->name);
+    pb_share *known = pb_sandbox_find_share(self, share->name);
     if (known) {
         known->mode = share->mode;
         return 0;
     }
     PB_PUSH(self->shares, (pb_share){pb_copy(share->name), pb_copy(share->host_path), share->mode});
-    PB_AUTO_FREE char *point = pb_path_join(self->own, share->name);
-    return pb_is_directory(share->host_path) ? pb_make_directories(point)
-                                             : pb_file_put(self->own, share->name, "");
+    return 0;
 }
 
 char *pb_sandbox_inside(const pb_sandbox *self, const char *name)
 {
-    const pb_share *share = self->on_host ? find_share(self, name) : NULL;
+    const pb_share *share = self->on_host ? pb_sandbox_find_share(self, name) : NULL;
     return share ? pb_format("%s%s", share->host_path, name + strlen(share->name))
                  : pb_path_join(self->on_host ? self->own : PB_INSIDE, name);
-}
-
-char *pb_sandbox_written_below(const pb_sandbox *self, const char *path)
-{
-    if (self->on_host)
-        return pb_copy(path);
-    if (pb_path_within(path, "/tmp"))
-        return pb_path_join(self->scratch.path, path + 1);
-    const char *name = pb_after(path, PB_INSIDE "/");
-    const pb_share *share = name ? find_share(self, name) : NULL;
-    if (name)
-        return share ? pb_format("%s%s", share->host_path, name + strlen(share->name))
-                     : pb_path_join(self->own, name);
-    PB_AUTO_FREE char *resolved = NULL;
-    free(pb_stack_find(&self->stack, path, &resolved));
-    return pb_path_join(self->upper, resolved ?: "");
-}
-
-char *pb_sandbox_written(const pb_sandbox *self, const char *path)
-{
-    const char *name = self->on_host ? NULL : pb_after(path, PB_INSIDE "/");
-    const pb_share *share = name ? find_share(self, name) : NULL;
-    return share && share->mode == PB_SHARE_UNDER_OVERLAY
-               ? pb_format("%s/over/%s", self->scratch.path, name)
-               : pb_sandbox_written_below(self, path);
 }

@@ -22,7 +22,7 @@ typedef struct {
     pb_strings stack; /* bottom first */
     char *upper;      /* what the commands changed */
     char *injected;   /* lies over the stack: mount points, and settings that must not ship */
-    char *own;        /* appears as PB_INSIDE */
+    char *own;        /* appears as PB_INSIDE; reach it through boundary.h */
     PB_LIST(pb_share) shares;
     pb_strings devices; /* the host's, beyond the usual ones */
     bool on_host;
@@ -46,10 +46,8 @@ int pb_sandbox_start_from(pb_sandbox *sandbox, const char *dir);
 int pb_sandbox_share(pb_sandbox *sandbox, const pb_share *share);
 /* The path by which commands know `name`, a share or something in the sandbox's own folder. */
 char *pb_sandbox_inside(const pb_sandbox *sandbox, const char *name);
-/* Where the host finds what a command has written to the absolute `path`. */
-char *pb_sandbox_written(const pb_sandbox *sandbox, const char *path);
-/* The same, but for what was written before a share was put under an overlay. */
-char *pb_sandbox_written_below(const pb_sandbox *sandbox, const char *path);
+/* The share that holds `name`, a path below PB_INSIDE; or NULL. */
+pb_share *pb_sandbox_find_share(const pb_sandbox *sandbox, const char *name);
 
 typedef struct {
     const char *const *argv;

@@ -23,7 +23,7 @@ static int run_checks(pb_step *step)
     pb_strings_extend(&job.env, (const char *const *)self->env.items);
     if (job.sandbox.on_host) {
         pb_host_complete_environment(&job);
-        job.dir = job.sandbox.own;
+        job.dir = pb_job_inside(&job, "");
     }
     PB_TRY(pb_gpus_hand_over(&job));
     PB_EACH (command, self->commands) {

@@ -100,10 +100,8 @@ static void merge(pb_junit *results, json_t *suites)
     }
 }
 
-int pb_junit_read(pb_junit *results, const char *path, const char *folder)
+int pb_junit_read(pb_junit *results, int fd, const char *folder)
 {
-    PB_AUTO_CLOSE int fd = pb_file_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-    PB_TRY(fd);
     PB_AUTO(reader) self = {folder, .suites = json_object()};
     PB_OWNED(xml_parser) *parser = XML_ParserCreate(NULL);
     XML_SetUserData(parser, &self);

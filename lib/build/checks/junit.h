@@ -12,4 +12,4 @@ typedef struct {
 
 /* `folder` is that of the file, below the folder of all results. It names the suite, so that one
  * test under two backends counts twice. Where it is empty, the file names the suite. */
-int pb_junit_read(pb_junit *results, const char *path, const char *folder);
+int pb_junit_read(pb_junit *results, int fd, const char *folder);

@@ -1,6 +1,7 @@
 #include "build/checks/test_commands.h"
 
 #include "build/checks/junit.h"
+#include "sandbox/boundary.h"
 
 #include <fnmatch.h>
 
@@ -20,12 +21,14 @@ static void collector_release(collector *self)
     json_decref(self->seen);
 }
 
-static int collect_file(collector *self, const char *path, const char *relative,
-                        const struct stat *status)
+static int collect_file(collector *self, int fd, const char *path, const char *relative)
 {
-    PB_AUTO_FREE char *stamp = pb_format("%jd.%ld %jd", (intmax_t)status->st_ctim.tv_sec,
-                                         status->st_ctim.tv_nsec, (intmax_t)status->st_size);
-    if (!S_ISREG(status->st_mode) || pb_equal(pb_json_text(self->seen, path), stamp))
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -1;
+    PB_AUTO_FREE char *stamp = pb_format("%jd.%ld %jd", (intmax_t)status.st_ctim.tv_sec,
+                                         status.st_ctim.tv_nsec, (intmax_t)status.st_size);
+    if (pb_equal(pb_json_text(self->seen, path), stamp))
         return 0;
     json_object_set_new_nocheck(self->seen, path, json_string(stamp));
     if (!self->read)
@@ -33,7 +36,7 @@ static int collect_file(collector *self, const char *path, const char *relative,
     self->matched++;
     PB_AUTO_FREE char *named = pb_path_join(self->variant, relative);
     PB_AUTO_FREE char *folder = pb_path_parent(named);
-    if (pb_junit_read(&self->results, path, pb_equal(folder, ".") ? "" : folder) < 0)
+    if (pb_junit_read(&self->results, fd, pb_equal(folder, ".") ? "" : folder) < 0)
         return pb_context("the tests left %s damaged, which no budget covers", relative);
     return 0;
 }
@@ -47,7 +50,10 @@ static int collect_entry(const pb_entry *entry, void *context)
     if (fnmatch(pattern ?: self->pattern, entry->path, 0) != 0 &&
         fnmatch(self->pattern, entry->path, 0) != 0)
         return 0;
-    return collect_file(self, path, entry->path, &entry->status);
+    if (!S_ISREG(entry->status.st_mode))
+        return 0;
+    PB_AUTO_CLOSE int fd = pb_entry_open(entry);
+    return fd < 0 ? -1 : collect_file(self, fd, path, entry->path);
 }
 
 /* The length of the folders that come before any pattern. */
@@ -85,32 +91,32 @@ static int collect(collector *self, const pb_job *job, const pb_texts *junit, co
     self->variant = variant;
     PB_AUTO_FREE char *start = pb_copy_n(given, fixed);
     PB_AUTO_FREE char *inside = pb_path_join(job->dir, start);
-    PB_AUTO_FREE char *top = pb_sandbox_written(&job->sandbox, inside);
+    PB_AUTO_CLOSE int fd = pb_boundary_open(&job->sandbox, inside);
     struct stat status;
-    if (stat(top, &status) < 0)
+    if (fstat(fd, &status) < 0)
         return 0;
     if (!S_ISDIR(status.st_mode))
-        return collect_file(self, top, pb_path_name(given), &status);
-    self->top = top;
+        return collect_file(self, fd, inside, pb_path_name(given));
+    self->top = inside;
     self->pattern = given[fixed] ? given + fixed : "*.xml";
-    return pb_tree_walk(top, collect_entry, NULL, self);
+    return pb_tree_walk_at(fd, collect_entry, NULL, self);
 }
 
 /* Under bash every line runs, and each that fails leaves its status. */
 static int run_to_the_end(pb_job *job, const pb_script *script, const char *command,
                           pb_strings *statuses)
 {
-    PB_AUTO_FREE char *path = pb_path_join(job->sandbox.own, "statuses");
-    PB_TRY(pb_file_write(path, "", 0));
-    pb_env_set(&job->env, "PRIMUSBUILD_STATUSES", pb_job_inside(job, "statuses"));
+    const char *path = pb_job_inside(job, "statuses");
+    PB_TRY(pb_boundary_put(&job->sandbox, path, ""));
+    pb_env_set(&job->env, "PRIMUSBUILD_STATUSES", path);
     bool bash = !script->shell.count && pb_job_has_program(job, "bash");
     PB_AUTO_FREE char *text = pb_format(
         "%s%s", bash ? "set +e; trap 'echo $? >>\"$PRIMUSBUILD_STATUSES\"' ERR; " : "", command);
     int status = pb_script_try(script, job, text);
     PB_TRY(status);
     PB_AUTO(pb_buffer) noted = {0};
-    PB_TRY(pb_file_read(path, 16 << 20, &noted));
-    *statuses = pb_split(noted.data, "\n");
+    PB_TRY(pb_boundary_read(&job->sandbox, path, 16 << 20, &noted));
+    *statuses = pb_split(pb_buffer_text(&noted), "\n");
     if (status &&
         (!statuses->count || strtol(statuses->items[statuses->count - 1], NULL, 10) != status))
         pb_strings_addf(statuses, "%d", status);

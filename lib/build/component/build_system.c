@@ -2,6 +2,7 @@
 
 #include "build/component/workspace.h"
 #include "build/environment.h"
+#include "sandbox/boundary.h"
 
 #include <fnmatch.h>
 
@@ -25,25 +26,19 @@ static int run(const invocation *self, const char *what, const char *const *argv
     return pb_job_run(self->job, what, (const char *const *)words.items);
 }
 
-static char *host_path(const invocation *self, const char *folder, const char *name)
-{
-    PB_AUTO_FREE char *path = pb_path_join(folder, name);
-    return pb_sandbox_written(&self->job->sandbox, path);
-}
-
 static bool source_has(const invocation *self, const char *name)
 {
-    PB_AUTO_FREE char *path = host_path(self, self->job->dir, name);
-    return lstat(path, &(struct stat){0}) == 0;
+    PB_AUTO_FREE char *path = pb_path_join(self->job->dir, name);
+    return pb_boundary_has(&self->job->sandbox, path);
 }
 
-static pb_strings names_like(const char *dir, const char *pattern)
+/* `fd` may be -1. */
+static pb_strings names_like(int fd, const char *pattern)
 {
-    PB_AUTO_CLOSE int fd = open(dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     PB_AUTO(pb_strings) all = {0};
     pb_strings names = {0};
-    if (fd >= 0)
-        pb_directory_list(fd, dir, &all);
+    if (fd >= 0 && pb_directory_list(fd, "a folder", &all) < 0)
+        pb_error_clear();
     PB_EACH (name, all)
         if (fnmatch(pattern, *name, FNM_EXTMATCH) == 0)
             pb_strings_add(&names, *name);
@@ -124,12 +119,11 @@ static int install_autotools(const invocation *self)
 /* setuptools takes a library for finished by its time alone, so only the objects may stay. */
 static int remove_linked_files(const invocation *self)
 {
-    PB_AUTO_FREE char *build = host_path(self, self->job->dir, "build");
+    PB_AUTO_FREE char *path = pb_path_join(self->job->dir, "build");
+    PB_AUTO_CLOSE int build = pb_boundary_open(&self->job->sandbox, path);
     PB_AUTO(pb_strings) names = names_like(build, "@(lib|bdist).*");
-    PB_EACH (name, names) {
-        PB_AUTO_FREE char *path = pb_path_join(build, *name);
-        PB_TRY(pb_tree_remove(path));
-    }
+    PB_EACH (name, names)
+        PB_TRY(pb_tree_remove_at(build, *name));
     return 0;
 }
 
@@ -140,11 +134,9 @@ static bool takes_meson_folder(const invocation *self)
     PB_EACH (option, *self->options)
         if (strstr(*option, "builddir=") || strstr(*option, "build-dir="))
             return false;
-    PB_AUTO_FREE char *path = host_path(self, self->job->dir, "pyproject.toml");
-    PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    PB_AUTO_FREE char *path = pb_path_join(self->job->dir, "pyproject.toml");
     PB_AUTO(pb_buffer) text = {0};
-    if (fd >= 0)
-        pb_read_all(fd, path, 1 << 20, &text);
+    pb_boundary_read(&self->job->sandbox, path, 1 << 20, &text);
     const char *probe = "import pip, sys; "
                         "sys.exit([int(n) for n in pip.__version__.split('.')[:2]] < [22, 1])";
     return (strstr(pb_buffer_text(&text), "\"mesonpy\"") ||
@@ -174,7 +166,7 @@ static int compile_python(const invocation *self)
 /* The wheel is asked for by name, or pip would record our folder as its origin. */
 static int install_python(const invocation *self)
 {
-    PB_AUTO_FREE char *dir = pb_sandbox_written_below(&self->job->sandbox, self->objects);
+    PB_AUTO_CLOSE int dir = pb_boundary_open_below(&self->job->sandbox, self->objects);
     PB_AUTO(pb_strings) wheels = names_like(dir, "*-*-*.whl");
     if (wheels.count != 1)
         return pb_fail("the build gave %zu wheels, and not one", wheels.count);

@@ -1,13 +1,15 @@
 #include "build/component/ccache.h"
 
 #include "build/component/component.h"
+#include "sandbox/boundary.h"
 
 static int masquerade(pb_job *job, const char *ccache, const char *compilers)
 {
     PB_AUTO(pb_strings) names = pb_split(compilers, " ");
     PB_EACH (name, names) {
-        PB_AUTO_FREE char *link = pb_format("%s/compilers/%s", job->sandbox.own, *name);
-        PB_TRY(pb_make_parent(link));
+        PB_AUTO_FREE char *inside = pb_path_join(pb_job_inside(job, "compilers"), *name);
+        PB_AUTO_FREE char *link = NULL;
+        PB_TRY(pb_boundary_vacate(&job->sandbox, inside, &link));
         if (pb_job_has_program(job, *name) && symlink(ccache, link) < 0)
             return pb_fail_errno("cannot make %s", link);
     }
@@ -38,7 +40,7 @@ static int identify_compilers(const pb_step *step, pb_job *job)
                      "esac\ncksum <\"$1\"\n");
     pb_job_default(job, "CCACHE_COMPILERCHECK", "/bin/sh %s %%compiler%%",
                    pb_job_inside(job, "identify-compiler"));
-    return pb_file_put(job->sandbox.own, "identify-compiler", script.data);
+    return pb_boundary_put(&job->sandbox, pb_job_inside(job, "identify-compiler"), script.data);
 }
 
 static int route_compilers(pb_build_system system, pb_job *job, const char *ccache)

@@ -2,6 +2,7 @@
 
 #include "build/component/component.h"
 #include "build/component/workspace.h"
+#include "sandbox/boundary.h"
 
 #include <fnmatch.h>
 
@@ -57,8 +58,7 @@ static bool shows_gpu_code(const pb_component_step *self, const pb_job *job)
     bool found = self->component->device_code.required;
     PB_EACH (command, self->script.phases[PB_RUN])
         found |= strstr(*command, "nvcc") || strstr(*command, "hipcc");
-    PB_AUTO_FREE char *source = pb_sandbox_written(&job->sandbox, job->dir);
-    if (!found && pb_tree_walk(source, look_for_gpu_code, NULL, &found) < 0)
+    if (!found && pb_boundary_walk(&job->sandbox, job->dir, look_for_gpu_code, &found) < 0)
         pb_error_clear();
     return found;
 }

@@ -1,6 +1,7 @@
 #include "build/component/script.h"
 
 #include "build/environment.h"
+#include "sandbox/boundary.h"
 
 int pb_commands_describe(const pb_texts *texts, const pb_arch_list *arch, pb_step *step,
                          const char *name, pb_strings *commands)
@@ -75,19 +76,17 @@ bool pb_is_posix_shell(const pb_strings *shell)
 
 static int adopt_environment(pb_job *job)
 {
-    PB_AUTO_FREE char *path = pb_path_join(job->sandbox.own, "environment");
+    const char *path = pb_job_inside(job, "environment");
     PB_AUTO(pb_buffer) text = {0};
-    struct stat status;
-    if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode)) /* the script has left by `exit` */
-        return 0;
-    PB_TRY(pb_file_read(path, 16 << 20, &text));
-    if (!text.size) /* the image has no cat */
+    PB_TRY(pb_boundary_read(&job->sandbox, path, 16 << 20, &text));
+    PB_TRY(pb_boundary_put(&job->sandbox, path, ""));
+    if (!text.size) /* the script has left by `exit`, or the image has no cat */
         return 0;
     pb_strings_release(&job->env);
     for (const char *at = text.data; at < text.data + text.size; at += strlen(at) + 1)
         if (!pb_after(at, "PWD=") && !pb_after(at, "_="))
             pb_strings_add(&job->env, at);
-    return pb_tree_remove(path);
+    return 0;
 }
 
 int pb_script_run(const pb_script *script, pb_job *job, pb_phase first, pb_phase last)

@@ -3,6 +3,7 @@
 #include "build/component/host.h"
 #include "build/component/parallelism.h"
 #include "build/packages/cuda_wheels.h"
+#include "sandbox/boundary.h"
 #include "sandbox/stack.h"
 
 /* The upper folder is not mounted yet, so what a mount would copy up is made by hand. */
@@ -59,7 +60,7 @@ int pb_workspace_write(const pb_step *step, pb_job *job, bool keep, bool despite
     if (root == component->keep_at.text && !job->sandbox.on_host)
         PB_TRY(pb_workspace_make_folder(&job->sandbox, root, &dir));
     else
-        dir = pb_sandbox_written(&job->sandbox, root);
+        PB_TRY(pb_boundary_vacate(&job->sandbox, root, &dir));
     PB_TRY(pb_sources_write(&self->sources, job, dir));
     if (pb_sources_patch(&self->sources, job, dir) < 0) {
         if (!despite_patches)

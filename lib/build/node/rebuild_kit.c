@@ -4,6 +4,7 @@
 #include "build/node/node_layers.h"
 #include "build/node/rebuild_plan.h"
 #include "build/packages/cuda_wheels.h"
+#include "sandbox/boundary.h"
 
 typedef struct {
     pb_source_set sources;
@@ -59,10 +60,8 @@ static int write_patches(const pb_step *step, const char *dir)
 static int keep_cuda_toolkit(pb_job *job, const char *dir)
 {
     PB_TRY(pb_cuda_wheels_set_up(job));
-    PB_AUTO_FREE char *links = pb_path_join(job->sandbox.own, "cuda");
     PB_AUTO_FREE char *kept = pb_path_join(dir, "cuda");
-    return pb_is_directory(links) && rename(links, kept) < 0 ? pb_fail_errno("cannot make %s", kept)
-                                                             : 0;
+    return pb_boundary_take_folder(&job->sandbox, PB_INSIDE "/cuda", kept);
 }
 
 static int make(pb_step *step)

@@ -5,6 +5,7 @@
 #include "build/packages/packages.h"
 #include "core/process.h"
 #include "core/progress.h"
+#include "sandbox/boundary.h"
 #include "sandbox/stack.h"
 #include "source/url.h"
 
@@ -156,6 +157,12 @@ static int list_files(pb_job *job, const pb_strings *names, json_t *versions, js
     return status < 0 ? -1 : pb_apt_read_uris(pb_buffer_text(&output), list);
 }
 
+static int make_state_folders(const pb_job *job)
+{
+    PB_TRY(pb_boundary_put(&job->sandbox, PB_INSIDE "/apt/archives/partial/.keep", ""));
+    return pb_boundary_put(&job->sandbox, PB_INSIDE "/apt/lists/partial/.keep", "");
+}
+
 static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_t *list)
 {
     if (!pb_job_has_program(job, "apt-get"))
@@ -163,15 +170,14 @@ static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_
     PB_TRY(pb_apt_sources_inject(job));
     /* The indexes are lent to each step in turn, so that one build downloads them once. */
     PB_AUTO_FREE char *kept = pb_path_join(job->step->build->store.work.path, "apt-lists");
-    PB_AUTO_FREE char *partial = pb_path_join(kept, "partial");
-    PB_AUTO_FREE char *lent = pb_path_join(job->sandbox.own, "apt/lists");
-    PB_TRY(pb_make_directories(partial));
-    PB_TRY(pb_file_put(job->sandbox.own, "apt/archives/partial/.keep", ""));
+    PB_AUTO_FREE char *lent = NULL;
+    PB_TRY(pb_make_directories(kept));
+    PB_TRY(pb_boundary_vacate(&job->sandbox, PB_INSIDE "/apt/lists", &lent));
     if (rename(kept, lent) < 0)
         return pb_fail_errno("cannot move %s", kept);
-    int result = list_files(job, names, versions, list);
-    rename(lent, kept);
-    return result;
+    PB_TRY(make_state_folders(job));
+    PB_TRY(list_files(job, names, versions, list));
+    return pb_boundary_take_folder(&job->sandbox, PB_INSIDE "/apt/lists", kept);
 }
 
 static int install(pb_job *job)
@@ -183,8 +189,7 @@ static int install(pb_job *job)
                     "--allow-downgrades install",
                     " ");
     PB_TRY(pb_package_files_place(&pb_package_step_of(job->step)->files, job, &argv));
-    PB_TRY(pb_file_put(job->sandbox.own, "apt/archives/partial/.keep", ""));
-    PB_TRY(pb_file_put(job->sandbox.own, "apt/lists/partial/.keep", ""));
+    PB_TRY(make_state_folders(job));
     return pb_job_run(job, "apt-get", (const char *const *)argv.items);
 }
 

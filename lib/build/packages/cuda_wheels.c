@@ -1,5 +1,6 @@
 #include "build/packages/cuda_wheels.h"
 
+#include "sandbox/boundary.h"
 #include "sandbox/stack.h"
 
 #include <glob.h>
@@ -25,9 +26,12 @@ static char *find_wheels(const pb_strings *stack)
 
 static int add_link(const pb_job *job, const char *name, const char *target)
 {
-    PB_AUTO_FREE char *link = pb_format("%s/cuda/%s", job->sandbox.own, name);
-    PB_TRY(pb_make_parent(link));
-    return symlink(target, link) < 0 && errno != EEXIST ? pb_fail_errno("cannot make %s", link) : 0;
+    PB_AUTO_FREE char *inside = pb_format(PB_INSIDE "/cuda/%s", name);
+    PB_AUTO_FREE char *link = NULL;
+    if (pb_boundary_has(&job->sandbox, inside))
+        return 0;
+    PB_TRY(pb_boundary_vacate(&job->sandbox, inside, &link));
+    return symlink(target, link) < 0 ? pb_fail_errno("cannot make %s", link) : 0;
 }
 
 /* A wheel can hold no symlink, so libcudart.so.13 comes without libcudart.so. */

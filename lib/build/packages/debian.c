@@ -5,6 +5,7 @@
 #include "build/packages/package_files.h"
 #include "core/process.h"
 #include "core/progress.h"
+#include "sandbox/boundary.h"
 #include "sandbox/ids.h"
 #include "source/unpack.h"
 #include "source/url.h"
@@ -52,10 +53,10 @@ static int make(pb_step *step)
     PB_TRY(merge_usr(root));
     /* dpkg and the shell must be there before they can install themselves. */
     for (size_t i = first; i < argv.count; i++) {
-        PB_AUTO_FREE char *file =
-            pb_path_join(job.sandbox.own, pb_after(argv.items[i], PB_INSIDE "/"));
+        PB_AUTO_CLOSE int fd = pb_boundary_open(&job.sandbox, argv.items[i]);
+        PB_AUTO_FREE char *file = pb_format("/proc/self/fd/%d", fd);
         if (pb_unpack_deb(file, root) < 0)
-            return pb_context("%s", pb_path_name(file));
+            return pb_context("%s", pb_path_name(argv.items[i]));
     }
     PB_TRY(pb_file_put(root, "var/lib/dpkg/status", ""));
     PB_TRY(pb_file_put(root, "etc/apt/sources.list", base->sources_list));

@@ -3,6 +3,7 @@
 #include "build/component/sources.h"
 #include "core/progress.h"
 #include "core/threads.h"
+#include "sandbox/boundary.h"
 #include "source/url.h"
 
 enum { PARALLEL_DOWNLOADS = 8 };
@@ -221,7 +222,8 @@ int pb_package_place(const pb_package_files *files, const pb_job *job, const jso
 
 int pb_package_files_place(const pb_package_files *files, const pb_job *job, pb_strings *paths)
 {
-    PB_AUTO_FREE char *dir = pb_path_join(job->sandbox.own, pb_path_name(PB_PACKAGE_FOLDER));
+    PB_AUTO_FREE char *dir = NULL;
+    PB_TRY(pb_boundary_vacate(&job->sandbox, PB_PACKAGE_FOLDER, &dir));
     PB_JSON_EACH (package, files->list) {
         PB_AUTO_FREE char *name = NULL;
         PB_TRY(pb_package_place(files, job, package, dir, &name));

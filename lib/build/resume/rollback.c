@@ -2,6 +2,7 @@
 #include "build/resume/checkpoint.h"
 
 #include "core/tree.h"
+#include "sandbox/boundary.h"
 
 #include <fnmatch.h>
 
@@ -27,9 +28,11 @@ static bool is_named(const char *path, const char *pattern)
 static int undo(const rollback *self, const char *relative)
 {
     PB_AUTO_FREE char *path = pb_path_join(self->saved, relative);
-    PB_AUTO_FREE char *original = pb_path_join(self->fresh, relative);
+    /* `pre` has run on the fresh source. */
+    PB_AUTO_FREE char *folder = pb_path_parent(relative);
+    PB_AUTO_CLOSE int original = pb_boundary_open_in(self->fresh, folder);
     PB_TRY(pb_tree_remove(path));
-    if (rename(original, path) == 0)
+    if (original >= 0 && renameat(original, pb_path_name(relative), AT_FDCWD, path) == 0)
         return 0;
     /* Makefiles include these and cannot make them. Empty ones do, since the source never changes.
      */
