@@ -44,7 +44,10 @@ static int compare(copy *first, copy *second, const char *path)
 {
     bool same_kind = first->status.st_mode == second->status.st_mode ||
                      (pb_is_whiteout(&first->status) && pb_is_whiteout(&second->status));
-    if (same_kind) {
+    bool same_owner =
+        pb_is_whiteout(&first->status) || (first->status.st_uid == second->status.st_uid &&
+                                           first->status.st_gid == second->status.st_gid);
+    if (same_kind && same_owner) {
         PB_TRY(read_content(first));
         PB_TRY(read_content(second));
         if (pb_digest_equal(&first->content, &second->content))
@@ -60,7 +63,9 @@ static int compare(copy *first, copy *second, const char *path)
                       path, pb_is_whiteout(&first->status) ? b : a);
     else
         (void)pb_fail("%s and %s both write /%s, with different %s", a, b, path,
-                      same_kind ? "content" : "types or modes");
+                      !same_kind   ? "types or modes"
+                      : same_owner ? "content"
+                                   : "owners");
     return pb_hint(
         "if %s is meant to win, give it `after: [%s]`; if it builds on %s, `needs: [%s]`", b, a, a,
         a);
@@ -85,10 +90,12 @@ static int check_children(const copies *folders, const char *path)
         PB_AUTO(copies) children = {0};
         PB_EACH (folder, *folders) {
             copy child = {folder->by, pb_path_join(folder->host_path, names.items[i])};
-            if (lstat(child.host_path, &child.status) == 0)
-                PB_PUSH(children, child);
-            else
+            if (lstat(child.host_path, &child.status) < 0) {
                 free(child.host_path);
+                continue;
+            }
+            pb_stack_recall_owner(child.host_path, &child.status);
+            PB_PUSH(children, child);
         }
         PB_AUTO_FREE char *child_path = pb_path_join(path, names.items[i]);
         PB_TRY(check_path(&children, child_path));

@@ -162,6 +162,14 @@ int pb_normal_form_set_owner(pb_entry *entry, void *context)
         return 0;
     uid_t uid = old ? json_integer_value(json_array_get(old, 0)) : form->rules->owner.uid;
     gid_t gid = old ? json_integer_value(json_array_get(old, 1)) : form->rules->owner.gid;
+    mode_t mode = S_ISREG(entry->status.st_mode) ? entry->status.st_mode : 0;
+    if ((mode & S_ISUID && !uid && entry->status.st_uid) ||
+        (mode & S_ISGID && !gid && entry->status.st_gid))
+        return pb_fail(
+                   "/%s is setuid or setgid for %u:%u, and in the layer it would be so for root",
+                   entry->path, entry->status.st_uid, entry->status.st_gid),
+               pb_hint(
+                   "all of a component's files belong to its `owner`; set that, or clear the bit");
     form->owners_differ |= uid != entry->status.st_uid || gid != entry->status.st_gid;
     entry->status.st_uid = uid;
     entry->status.st_gid = gid;

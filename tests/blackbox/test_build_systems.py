@@ -85,3 +85,26 @@ def test_ccache_outlasts_a_commit(builder, system):
     assert "one" in builder.built
     counts = dict(re.findall(r"^(\w+)\t(\d+)$", builder.log("one"), re.MULTILINE))
     assert int(counts["direct_cache_hit"]) > int(counts["cache_miss"]) == 0
+
+
+def test_ccache_notices_the_compiler_behind_a_driver(builder):
+    builder.source({"main.c": "int main() { return 0; }"})
+    builder.recipe(r"""
+        vars: {LEVEL: "3"}
+        components:
+          toolchain:
+            run: |
+              mkdir -p /opt /usr/local/bin
+              printf '#!/bin/sh\nexec /opt/clang "$@"\n' >/usr/local/bin/hipcc
+              printf '#!/bin/sh\nexec /usr/bin/gcc -O${{ LEVEL }} "$@"\n' >/opt/clang
+              chmod +x /usr/local/bin/hipcc /opt/clang
+          behind:
+            needs: toolchain
+            source: {path: src}
+            run: hipcc -frecord-gcc-switches -c main.c -o /opt/main.o
+    """)
+    for level in "32":
+        assert (
+            builder.run("grep -ao -e -O[0-9] /opt/main.o", "--set", f"LEVEL={level}")
+            == f"-O{level}"
+        )

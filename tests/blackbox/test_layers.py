@@ -166,3 +166,24 @@ def test_a_folder_keeps_the_owner_and_mode_that_the_base_gave_it(project, scratc
     project.recipe("components: {one: {run: touch /srv/x}}", base=f"oci:{base}")
     status = (project.build().root / "srv").stat()
     assert (status.st_mode & 0o7777, status.st_uid, status.st_gid) == (0o2770, 3, 4)
+
+
+@pytest.mark.parametrize("bit", ["u+s", "g+s"])
+def test_a_setuid_file_of_a_user_does_not_become_roots(project, bit):
+    need_root("give a file to another user")
+    run = f"touch /opt/tool; chown 1000:1000 /opt/tool; chmod +x,{bit} /opt/tool"
+    project.component(run=run)
+    project.fails("/opt/tool is setuid or setgid for 1000:1000.*`owner`")
+    project.component(run=run, owner="1000:1000")
+    project.digest()
+
+
+def test_unordered_components_must_agree_on_an_owner(project):
+    project.recipe("""
+        components:
+          a: {owner: "1000:1000", run: mkdir -m 700 /opt/data; touch /opt/data/a}
+          b: {run: mkdir -m 700 /opt/data; touch /opt/data/b}
+    """)
+    project.fails("a and b both write /opt/data, with different owners")
+    project.edit("b: {", "b: {after: a, ")
+    project.digest()

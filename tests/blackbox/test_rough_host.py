@@ -44,3 +44,12 @@ def test_a_pipe_keeps_its_mode_through_a_shared_cache(project):
     project.recipe(first + "  two: {needs: one, run: stat -c %a /opt/p >/opt/mode}")
     assert project.build("--cache-from", "oci:shared").read("opt/mode") == "666\n"
     assert project.statuses["one"] == "cached"
+
+
+def test_a_hard_link_elsewhere_on_the_host_changes_nothing(project):
+    file = project.write("site.conf", "x")
+    project.recipe("files: [{from: site.conf, to: /etc/a}, {from: site.conf, to: /etc/b}]")
+    before = project.digest()
+    (project.top / "backup").hardlink_to(file)
+    project.empty_cache()
+    assert project.digest() == before

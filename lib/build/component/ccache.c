@@ -27,12 +27,13 @@ static void name_toolkit(pb_job *job, const char *variable, const char *compiler
 }
 
 /* ccache knows neither the variables from which nvcc and hipcc take flags, nor that every compiler
- * in an image has the same time. So a script tells it who the compiler is. */
+ * in an image has the same time. So a script tells it who the compiler is. Any layer below
+ * may hold what a driver such as hipcc calls. */
 static int identify_compilers(const pb_step *step, pb_job *job)
 {
     PB_AUTO(pb_buffer) script = {0};
     PB_EACH (lower, step->below)
-        if (!job->sandbox.on_host && (lower == step->below.items || pb_package_step_of(*lower)))
+        if (!job->sandbox.on_host)
             pb_buffer_printf(&script, "echo %s\n", (*lower)->id.text);
     pb_buffer_printf(&script,
                      "case ${1##*/} in *nvcc* | *hipcc* | *clang*)\n"

@@ -16,6 +16,7 @@ typedef struct {
     const pb_strings *stack;
     bool adds_parents;
     const pb_file_entry *file;
+    size_t number; /* of that entry */
     char *real_from;
     char *last_folder, *last_resolved; /* most entries share their folder with the next */
 } listing;
@@ -75,6 +76,8 @@ static int list_entry(const pb_entry *entry, void *context)
     PB_TRY(enter_folder(list, folder));
     status.st_uid = file->owner.uid;
     status.st_gid = file->owner.gid;
+    /* An entry's key knows only of its own hard links, so each entry is a device of its own. */
+    status.st_dev ^= (dev_t)list->number << 48;
     if (S_ISREG(status.st_mode) && file->mode >= 0)
         status.st_mode = S_IFREG | file->mode;
     list->result->bytes += S_ISREG(status.st_mode) ? status.st_size : 0;
@@ -87,6 +90,7 @@ static int list_entry(const pb_entry *entry, void *context)
 static int list_file_entry(const pb_build *build, const pb_file_entry *file, listing *list)
 {
     list->file = file;
+    list->number++;
     free(list->real_from);
     if (!(list->real_from = realpath(file->from.text, NULL)))
         return pb_fail_errno("cannot read %s", file->from.text);
