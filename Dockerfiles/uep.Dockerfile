@@ -32,6 +32,12 @@ RUN script=$(printf '%s\n' \
     '        >>/etc/apt/preferences.d/more-suites' \
     '    apt-get update' \
     'esac' \
+    'for word; do' \
+    '    shift' \
+    '    case $word in */*) word=${word%/*}=$(apt-cache show "$word" | sed -n '\''s/^Version: //p'\''); esac' \
+    '    set -- "$@" "$word"' \
+    'done' \
+    'set -- -o APT::Solver::Strict-Pinning=false "$@"' \
     'DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"' \
     'rm -rf /var/lib/apt/lists/* /etc/apt/*.d/more-suites*' \
     'set --' \
@@ -73,6 +79,12 @@ RUN script=$(printf '%s\n' \
     '        >>/etc/apt/preferences.d/more-suites' \
     '    apt-get update' \
     'esac' \
+    'for word; do' \
+    '    shift' \
+    '    case $word in */*) word=${word%/*}=$(apt-cache show "$word" | sed -n '\''s/^Version: //p'\''); esac' \
+    '    set -- "$@" "$word"' \
+    'done' \
+    'set -- -o APT::Solver::Strict-Pinning=false "$@"' \
     'DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"' \
     'rm -rf /var/lib/apt/lists/* /etc/apt/*.d/more-suites*' \
     'set --' \

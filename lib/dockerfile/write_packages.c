@@ -72,6 +72,15 @@ static void write_apt(const pb_writing *self, pb_buffer *script, const pb_packag
     if (set != shared)
         add_suites(self, script, &set->apt_suites, pin);
     bool has_suites = script->size > before;
+    /* apt would follow NAME/SUITE to dependencies that the base's own suite has as well. */
+    if (has_suites && !pin)
+        pb_buffer_printf(script, "for word; do\n"
+                                 "    shift\n"
+                                 "    case $word in */*) word=${word%%/*}=$(apt-cache show "
+                                 "\"$word\" | sed -n 's/^Version: //p'); esac\n"
+                                 "    set -- \"$@\" \"$word\"\n"
+                                 "done\n"
+                                 "set -- -o APT::Solver::Strict-Pinning=false \"$@\"\n");
     pb_buffer_printf(script,
                      "DEBIAN_FRONTEND=noninteractive apt-get install --yes "
                      "--no-install-recommends \"$@\"\nrm -rf /var/lib/apt/lists/*%s\n",

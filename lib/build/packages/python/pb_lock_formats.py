@@ -33,7 +33,7 @@ def check_choices(chosen: list[str], offered: set[str]) -> None:
 
 def check_conflicts(chosen: list[str], conflicts: list[list[Json]]) -> None:
     for members in conflicts:
-        both = sorted({one.get("extra", one.get("group")) for one in members} & {*chosen})
+        both = sorted({str(one.get("extra", one.get("group"))) for one in members} & {*chosen})
         if len(both) > 1:
             raise Refusal(f"the project says that {' and '.join(both)} conflict; choose one")
 
