@@ -117,7 +117,7 @@ static int check_update(const pb_lock *lock, const char *name)
     if (in_base)
         return pb_fail_usage("%s comes with the base, whose packages move together", name),
                pb_lock_hint_update(lock, "base");
-    (void)pb_fail_usage("there is no component or pinned package \"%s\"%s%s%s", name,
+    (void)pb_fail_usage("unknown component or pinned package \"%s\"%s%s%s", name,
                         suggestion.best ? "; did you mean " : "", suggestion.best ?: "",
                         suggestion.best ? "?" : "");
     return pb_hint("--update takes a package, a component, base, packages or build_packages");
