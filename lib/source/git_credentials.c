@@ -88,7 +88,7 @@ static int from_ssh(git_credential **credential, const char *user, int *next)
     if (turn == agents_turn)
         return git_credential_ssh_key_from_agent(credential, user);
     size_t index = turn - (turn > agents_turn);
-    if (index < keys.count)
+    if (keys.items && index < keys.count)
         return git_credential_ssh_key_new(credential, user, NULL, keys.items[index], NULL);
     git_error_set_str(GIT_ERROR_SSH, "the server took no ssh key; add yours to ssh-agent, or set "
                                      "PRIMUSBUILD_SSH_KEY to its file");
