@@ -147,10 +147,11 @@ def test_uep_takes_a_rocm_pytorch_from_its_base_or_an_index(project, scratch, co
     assert "proof: warning" not in project.stderr
     assert amd_archs(image, scratch) == ["gfx942", "gfx950"]
     assert "Package: python3-torch" not in image.read("/var/lib/dpkg/status")
-    script = "import pip, primus_comm.examples, torch; print(pip.__version__, torch.__version__)"
+    script = "import pip, torch; print(pip.__version__, torch.__version__)"
     said = project.call("run", "--recipe", "ours.yaml", *flags, "--", "python3", "-c", script)
     assert said == f"22.0.2 {version}\n"
     assert list(image.root.glob(f"{VENV[1:]}/lib/*/site-packages/primus_comm-1*.dist-info"))
+    assert list(image.root.glob(f"{VENV[1:]}/lib/*/site-packages/primus_comm/examples/moe.py"))
 
 
 def test_the_cuda_twin_trains_and_holds_its_archs(project):
