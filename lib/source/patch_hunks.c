@@ -124,7 +124,9 @@ static long locate(const lines *file, const pb_hunk *hunk, const lines *wanted, 
     long end = (long)file->count - (long)wanted->count;
     if (!wanted->count)
         return guess < done ? -1 : PB_MIN(guess, end);
-    long first = PB_MAX(done - hunk->leading, tail < 0 ? PB_MAX(end, 0) : 0);
+    /* A hunk is not moved back into written lines, though its context may start among them. */
+    long earliest = PB_MAX(done - hunk->leading, PB_MIN(done, guess));
+    long first = PB_MAX(earliest, tail < 0 ? PB_MAX(end, 0) : 0);
     long last = head < 0 && hunk->old_start <= 1 ? 0 : end + PB_MAX(tail, 0);
     return search(file, wanted, guess, first, last, PB_MAX(head, 0), PB_MAX(tail, 0));
 }

@@ -138,7 +138,7 @@ def test_random_series_give_the_tree_that_git_am_gives(project, scratch, seeds):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(150), pytest.param(range(150, 1000), marks=pytest.mark.extended)]
+    "seeds", [[*range(150), 382], pytest.param(range(150, 5000), marks=pytest.mark.extended)]
 )
 def test_plain_diffs_on_a_drifted_source_give_what_gnu_patch_gives(project, scratch, seeds):
     sources, patches, expected = {}, {}, {}
