@@ -63,6 +63,7 @@ def test_a_folder_that_the_top_compiles_is_not_built_twice(project):
     [
         ("torch.cuda.is_available() or os.getenv('FORCE_CUDA') == '1'", {"FORCE_CUDA": "1"}, False),
         ("os.environ.get('K_FORCE_BUILD', 'FALSE') == 'TRUE'", {"K_FORCE_BUILD": "TRUE"}, False),
+        ("os.environ.get('K_BUILD_LEGACY_CUDA') == '1'", {"K_BUILD_LEGACY_CUDA": "1"}, False),
         ("not os.getenv('SKIP_BUILD_CUDA') and torch.cuda.is_available()", None, True),
         ("torch.cuda.is_available() and torch.cuda.get_device_capability()", None, False),
     ],
