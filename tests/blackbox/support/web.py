@@ -31,11 +31,11 @@ class Request(http.server.BaseHTTPRequestHandler):
     def read_body(self):
         if self.headers["Transfer-Encoding"] != "chunked":
             return self.rfile.read(int(self.headers["Content-Length"] or 0))
-        body = b""
+        body = bytearray()
         while size := int(self.rfile.readline(), 16):
             body += self.rfile.read(size + 2)[:-2]
         self.rfile.readline()
-        return body
+        return bytes(body)
 
     def log_message(self, *unused):
         pass
