@@ -5,6 +5,7 @@
 #include "oci/image_scan.h"
 #include "sandbox/ids.h"
 
+#include "core/user_files.h"
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -40,7 +41,7 @@ const char pb_introduction[] = "Builds pinned, reproducible GPU training images,
 
 int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
 {
-    umask(022);
+    pb_umask_set_aside();
     /* A file that took the place of a closed stream would get our messages. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)

@@ -1,10 +1,7 @@
 #include "build/base.h"
 
-#include "core/process.h"
+#include "build/base_trees.h"
 #include "core/threads.h"
-#include "oci/layer_reader.h"
-
-enum { PARALLEL_PULLS = 4 };
 
 int pb_base_failure(const pb_build *build)
 {
@@ -20,41 +17,8 @@ static int fetch_layer(size_t index, void *context)
 static int fetch(pb_step *step)
 {
     pb_build *build = step->build;
-    if (pb_parallel_for(build->base_image.layers.count, PARALLEL_PULLS, fetch_layer, build) < 0)
+    if (pb_parallel_for(build->base_image.layers.count, PB_PARALLEL_PULLS, fetch_layer, build) < 0)
         return pb_base_failure(build);
-    return 0;
-}
-
-bool pb_base_is_unpacked(const pb_build *build)
-{
-    PB_EACH (layer, build->base_image.layers)
-        if (!pb_store_has_tree(&build->store, &layer->diff_id))
-            return false;
-    return true;
-}
-
-static int unpack_layer(size_t index, void *context)
-{
-    pb_step *step = context;
-    pb_build *build = step->build;
-    const pb_layer *layer = &build->base_image.layers.items[index];
-    if (pb_store_has_whole_tree(&build->store, &layer->diff_id))
-        return 0;
-    __atomic_store_n(&step->status, PB_BUILT, __ATOMIC_RELAXED);
-    return pb_layer_unpack_into_store(&build->store, layer, &build->origin, step->name);
-}
-
-static int unpack(pb_step *step)
-{
-    pb_build *build = step->build;
-    step->began = pb_now();
-    int result =
-        pb_parallel_for(build->base_image.layers.count, PARALLEL_PULLS, unpack_layer, step);
-    step->seconds = pb_now() - step->began;
-    if (result < 0)
-        return pb_base_failure(build);
-    PB_EACH (layer, build->base_image.layers)
-        pb_strings_take(&step->trees, pb_store_tree_path(&build->store, &layer->diff_id));
     return 0;
 }
 
@@ -93,7 +57,7 @@ static int pin(pb_build *build, pb_digest *digest)
 
 static int add_image(pb_build *build, pb_digest *pin_id)
 {
-    static const pb_step_kind kind = {.unpack = unpack, .fetch = fetch};
+    static const pb_step_kind kind = {.unpack = pb_base_unpack, .fetch = fetch};
     pb_origin *origin = &build->origin;
     if (origin->location.kind == PB_AT_SCRATCH) {
         build->base_image.config = pb_config_new();

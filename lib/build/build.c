@@ -9,6 +9,7 @@
 #include "build/node/node_layers.h"
 #include "build/node/rebuild_kit.h"
 #include "build/outputs.h"
+#include "build/own_files.h"
 #include "build/remote/shared_cache.h"
 #include "build/remote/slurm.h"
 #include "build/stack/stack_proof.h"
@@ -90,7 +91,8 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
     PB_EACH (set, *sources)
         PB_TRY(pb_component_add(build, set, &tools));
     pb_files *files;
-    PB_TRY(pb_files_add(build, "files", &recipe->files, &shipped.steps, &files));
+    PB_TRY(
+        pb_files_add(build, "files", &recipe->files, &shipped.steps, &build->components, &files));
     size_t before = build->steps.count;
     pb_finish_add(build, files);
     /* With hooks, the proof is made where the build record is. */
@@ -140,6 +142,7 @@ int pb_build_open(const pb_build_options *options, pb_build **result)
     PB_TRY(pb_store_open(&build->store, options->cache_dir, pb_ids_mode()));
     PB_TRY(pb_outputs_read(build));
     PB_TRY(pb_shared_caches_open(build));
+    PB_TRY(pb_own_files_recall(build));
     PB_TRY(pb_lock_open(build->recipe, &options->lock, &build->lock));
     PB_TRY(pb_lock_check_updates(build->lock));
     PB_TRY(add_steps(build));
@@ -155,6 +158,10 @@ void pb_build_free(pb_build *build)
 {
     PB_EACH (step, build->steps)
         pb_step_free(*step);
+    PB_EACH (step, build->drafts)
+        pb_step_free(*step);
+    pb_own_files_stamp(build);
+    pb_steps_release(&build->drafts);
     pb_steps_release(&build->steps);
     pb_steps_release(&build->shipped);
     pb_steps_release(&build->scheduled);

@@ -25,7 +25,8 @@ struct pb_build {
     time_t epoch;
     PB_LIST(pb_location) outputs;
     PB_LIST(pb_shared_cache *) caches;
-    pb_strings own_files; /* what we write, which no path source may take in */
+    pb_strings own_files;         /* what we write, which no path source may take in */
+    size_t own_files_of_this_run; /* the first so many; the rest are earlier runs' */
 
     pb_origin origin;
     pb_image base_image; /* a Debian base has its layer in its step instead */
@@ -37,7 +38,8 @@ struct pb_build {
     pb_steps shipped;   /* in the image's order */
     pb_steps scheduled; /* those, then checks and tests */
     pb_steps components;
-    json_t *gpus; /* under --gpus */
+    pb_steps drafts; /* scheduled, and in no other list */
+    json_t *gpus;    /* under --gpus */
     pthread_mutex_t gpus_in_use;
     double began;
     const char *error;     /* that belongs to no step */

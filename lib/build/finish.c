@@ -1,6 +1,5 @@
 #include "build/finish.h"
 
-#include "build/files/file_places.h"
 #include "build/job.h"
 #include "build/merge.h"
 #include "build/packages/dpkg_status.h"
@@ -20,7 +19,6 @@ static int make(pb_step *step)
     PB_AUTO(pb_job) job = {0};
     PB_TRY(pb_job_open_unlinked(&job, step, &step->below));
     pb_layer_rules rules = {.keep_linker_cache = true};
-    PB_TRY(pb_file_places_reconcile(files, &job.sandbox, &rules.keep_folders));
     PB_TRY(pb_dpkg_status_write(&step->below, &job.sandbox.stack, job.sandbox.upper));
     PB_TRY(pb_job_link_libraries(&job, true));
     PB_TRY(pb_shared_libraries_check(step->build, &job));
@@ -37,9 +35,6 @@ void pb_finish_add(pb_build *build, const pb_files *files)
     pb_step *step = pb_step_new(build, "finish", &kind, &below, true);
     step->detail = (void *)files;
     pb_step_input_env(step, &build->base_env);
-    PB_EACH (file, build->recipe->files)
-        pb_step_input(step, pb_build_text(build, "the place %s", file->to.text), "%s",
-                      pb_is_directory(file->from.text) ? "of a folder" : "of a file");
     PB_AUTO(pb_hasher) order = {0};
     PB_EACH (component, build->recipe->components) {
         pb_hasher_add(&order, (*component)->follows, build->recipe->components.count);

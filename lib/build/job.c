@@ -5,10 +5,12 @@
 #include "build/packages/apt.h"
 #include "build/packages/dpkg_status.h"
 #include "build/packages/editable.h"
+#include "build/secrets.h"
 #include "core/progress.h"
 #include "oci/layer_writer.h"
 #include "sandbox/boundary.h"
 #include "sandbox/stack.h"
+#include "sandbox/tmp.h"
 #include "source/http.h"
 
 static int open_log(pb_job *job)
@@ -147,7 +149,8 @@ static int pack(pb_job *job, pb_normal_form *form)
     PB_TRY(pb_layer_writer_add_tree(writer, job->sandbox.upper, pb_normal_form_set_owner, form));
     pb_layer layer;
     PB_TRY(pb_layer_writer_finish(writer, &layer));
-    return pb_step_keep_layer(job->step, &layer, form->owners_differ ? NULL : job->sandbox.upper);
+    return pb_step_keep_layer(job->step, &layer,
+                              form->differs_from_layer ? NULL : job->sandbox.upper);
 }
 
 int pb_job_commit(pb_job *job, const pb_layer_rules *rules)
@@ -157,12 +160,16 @@ int pb_job_commit(pb_job *job, const pb_layer_rules *rules)
         PB_TRY(pb_editable_check(job->sandbox.upper)
                    ?: pb_dpkg_status_take_changes(&job->sandbox, step->record));
     PB_AUTO(pb_normal_form) form = {rules, step->build->epoch};
+    PB_TRY(pb_tmp_carry_deletions(&job->sandbox));
     PB_TRY(pb_normal_form_apply(&form, job->sandbox.upper, &job->sandbox.stack));
+    PB_TRY(pb_secrets_check_layer(job));
     if (!step->ships)
         return pb_step_keep_tree(step, job->sandbox.upper);
     if (form.has_python_metadata)
         json_object_set_new(step->record, "python", json_true());
     pb_json_set_text(step->record, "driver", form.driver);
+    if (form.left_out.count)
+        json_object_set_new(step->record, "left_out", pb_json_from_strings(&form.left_out));
     if (rules->component)
         PB_TRY(pb_proof_gather(step, job->sandbox.upper));
     return pb_directory_is_empty(job->sandbox.upper) ? 0 : pack(job, &form);

@@ -4,63 +4,10 @@
 #include "sandbox/stack.h"
 #include "source/xattr.h"
 
-#include <fnmatch.h>
+#include "build/left_out.h"
 #include <sys/xattr.h>
 
-/* Files that differ from run to run, or that describe the build's host. */
-static const char *const left_out_files[] = {
-    "etc/hosts",
-    "etc/resolv.conf",
-    "etc/machine-id",
-    "var/lib/dbus/machine-id",
-    "var/cache/apt/*",
-    "var/cache/debconf/*-old",
-    "var/cache/fontconfig/*",
-    "var/cache/ldconfig/*",
-    "var/cache/man/*",
-    "var/lib/apt/lists/*",
-    "var/lib/dpkg/*-old",
-    "var/lib/dpkg/lock*",
-    "var/lib/dpkg/triggers/Lock",
-    "var/log/alternatives.log",
-    "var/log/apt/*",
-    "var/log/dpkg.log",
-    "var/log/fontconfig.log",
-};
-
-/* A .pyc file that is not hash-based holds its source's time, which is about to change. */
-static bool is_timed_bytecode(const pb_entry *entry)
-{
-    if (!S_ISREG(entry->status.st_mode) || fnmatch("*__pycache__/*.pyc", entry->path, 0) != 0)
-        return false;
-    PB_AUTO_CLOSE int fd = pb_entry_open(entry);
-    uint32_t magic_and_flags[2];
-    return read(fd, magic_and_flags, sizeof magic_and_flags) == sizeof magic_and_flags &&
-           !(magic_and_flags[1] & 1);
-}
-
-static bool is_left_out(const pb_layer_rules *rules, const pb_entry *entry)
-{
-    mode_t mode = entry->status.st_mode;
-    const char *path = entry->path;
-    if (S_ISDIR(mode))
-        return pb_equal(path, "root/.cache");
-    if (S_ISSOCK(mode) || S_ISBLK(mode) || is_timed_bytecode(entry))
-        return true;
-    if (!pb_after(path, "etc/") && !pb_after(path, "var/"))
-        return false;
-    for (size_t i = 0; i < PB_COUNT(left_out_files); i++)
-        if (fnmatch(left_out_files[i], path, 0) == 0)
-            return true;
-    if (pb_equal(path, "etc/ld.so.cache"))
-        return !rules->keep_linker_cache;
-    /* A component's copies of these would list the build packages. A package's host keys would be
-     * new each time, and known to all who have the image. */
-    if (rules->component)
-        return pb_equal(path, "var/lib/apt/extended_states") ||
-               pb_after(path, "var/cache/debconf/");
-    return pb_after(path, "etc/ssh/ssh_host_");
-}
+enum { MOST_NAMED = 10 };
 
 bool pb_is_python_metadata(const char *name)
 {
@@ -81,7 +28,8 @@ static int write_whiteouts(int fd, const char *path, const pb_strings *lower)
 static int apply_to_children(pb_normal_form *form, int fd, const char *path,
                              const pb_strings *lower, bool opaque);
 
-/* Returns 1 if the folder only repeats what is below it. */
+typedef enum { KEEP, REMOVE, WHITE_OUT } verdict;
+
 static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb_strings *lower,
                            bool in_opaque)
 {
@@ -94,40 +42,81 @@ static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb
     if (opaque)
         PB_TRY(write_whiteouts(fd, entry->path, &merged));
     PB_TRY(apply_to_children(form, fd, entry->path, &merged, opaque));
+    PB_AUTO(pb_strings) names = {0};
+    bool is_left_out = pb_fate_of(form->rules, entry) != PB_SHIPS;
+    if (merged.count || is_left_out)
+        PB_TRY(pb_directory_list(fd, entry->path, &names));
+    if (is_left_out && !names.count)
+        return old_path && !merged.count ? WHITE_OUT : REMOVE;
     if (!merged.count)
-        return 0;
+        return KEEP;
     bool same_owner = old.st_uid == entry->status.st_uid && old.st_gid == entry->status.st_gid;
     pb_stack_recall_owner(old_path, &old);
+    /* One that a component has removed and made again is the component's. */
+    bool is_given_away =
+        opaque && (old.st_uid != form->rules->owner.uid || old.st_gid != form->rules->owner.gid);
     /* With one uid, a folder's owner is only on record; with all, it is the real one. */
-    if (form->rules->component || same_owner)
+    if (form->rules->component ? !opaque : same_owner)
         json_object_set_new_nocheck(
             form->old_folders, entry->path,
             json_pack("[I, I]", (json_int_t)old.st_uid, (json_int_t)old.st_gid));
-    PB_AUTO(pb_strings) names = {0};
     PB_AUTO(pb_xattrs) xattrs = {0};
-    PB_TRY(pb_directory_list(fd, entry->path, &names));
     PB_TRY(pb_xattrs_read(fd, entry->path, &xattrs));
-    return !form->rules->keep_folders && !names.count && !xattrs.count &&
-           old.st_mode == entry->status.st_mode && (form->rules->component || same_owner);
+    bool repeats_below = !names.count && !xattrs.count && old.st_mode == entry->status.st_mode &&
+                         (form->rules->component ? !is_given_away : same_owner);
+    return repeats_below ? REMOVE : KEEP;
 }
 
-/* Returns 1 if the entry is to be removed. */
+/* Leaving out a file brings back the one below it, which the step may have meant to get rid of. */
+static verdict judge_file(pb_normal_form *form, const pb_entry *entry, const pb_strings *lower,
+                          bool in_opaque)
+{
+    pb_fate fate = pb_fate_of(form->rules, entry);
+    if (fate == PB_SHIPS)
+        return KEEP;
+    const struct stat *now = &entry->status;
+    struct stat old = {0};
+    PB_AUTO_FREE char *old_path = pb_stack_child(lower, entry->name, &old, NULL);
+    bool is_emptied = S_ISREG(old.st_mode) && old.st_size &&
+                      (S_ISLNK(now->st_mode) || (S_ISREG(now->st_mode) && !now->st_size));
+    if (is_emptied || (old_path && fate == PB_LEFT_OUT_ALOUD))
+        return KEEP;
+    if (fate == PB_LEFT_OUT_ALOUD) {
+        const char *cached = entry->path + strlen(PB_USER_CACHE "/");
+        PB_AUTO_FREE char *name = pb_copy_n(cached, strcspn(cached, "/"));
+        if (!pb_strings_has(&form->left_out, name) && form->left_out.count < MOST_NAMED)
+            pb_strings_add(&form->left_out, name);
+    }
+    return old_path && (in_opaque || (old.st_mode ^ now->st_mode) & S_IFMT) ? WHITE_OUT : REMOVE;
+}
+
+/* A layer has no ACLs, and hard links only between regular files. */
+static bool loses_something(const pb_entry *entry)
+{
+    if (!S_ISREG(entry->status.st_mode) && !S_ISDIR(entry->status.st_mode))
+        return entry->status.st_nlink > 1;
+    PB_AUTO_CLOSE int fd = pb_entry_open(entry);
+    return pb_xattrs_stay_behind(fd);
+}
+
 static int apply_to_entry(pb_normal_form *form, const pb_entry *entry, const pb_strings *lower,
                           bool in_opaque)
 {
-    form->has_python_metadata |= pb_is_python_metadata(entry->name);
     if (pb_is_whiteout(&entry->status)) {
+        form->has_python_metadata |= pb_is_python_metadata(entry->name);
         PB_AUTO_FREE char *hidden = pb_stack_child(lower, entry->name, &(struct stat){0}, NULL);
-        return !hidden;
+        return hidden ? KEEP : REMOVE;
     }
-    if (is_left_out(form->rules, entry))
-        return 1;
+    int result = S_ISDIR(entry->status.st_mode) ? apply_to_folder(form, entry, lower, in_opaque)
+                                                : (int)judge_file(form, entry, lower, in_opaque);
+    if (result != KEEP)
+        return result;
+    form->has_python_metadata |= pb_is_python_metadata(entry->name);
     if (!form->driver && pb_shadows_host_driver(entry->path))
         form->driver = pb_copy(entry->path);
     form->bytes += S_ISREG(entry->status.st_mode) ? entry->status.st_size : 0;
-    int result =
-        S_ISDIR(entry->status.st_mode) ? apply_to_folder(form, entry, lower, in_opaque) : 0;
-    return result ?: pb_entry_set_time(entry, form->epoch);
+    form->differs_from_layer |= loses_something(entry);
+    return pb_entry_set_time(entry, form->epoch);
 }
 
 static int apply_to_children(pb_normal_form *form, int fd, const char *path,
@@ -141,7 +130,9 @@ static int apply_to_children(pb_normal_form *form, int fd, const char *path,
         if (fstatat(fd, *name, &entry.status, AT_SYMLINK_NOFOLLOW) < 0)
             return pb_fail_errno("cannot look at /%s", child);
         int result = apply_to_entry(form, &entry, lower, opaque);
-        PB_TRY(result > 0 ? pb_tree_remove_at(fd, *name) : result);
+        PB_TRY(result > KEEP ? pb_tree_remove_at(fd, *name) : result);
+        if (result == WHITE_OUT && mknodat(fd, *name, S_IFCHR, 0) < 0)
+            return pb_fail_errno("cannot make a whiteout in /%s", path);
     }
     return 0;
 }
@@ -170,7 +161,7 @@ int pb_normal_form_set_owner(pb_entry *entry, void *context)
                    entry->path, entry->status.st_uid, entry->status.st_gid),
                pb_hint(
                    "all of a component's files belong to its `owner`; set that, or clear the bit");
-    form->owners_differ |= uid != entry->status.st_uid || gid != entry->status.st_gid;
+    form->differs_from_layer |= uid != entry->status.st_uid || gid != entry->status.st_gid;
     entry->status.st_uid = uid;
     entry->status.st_gid = gid;
     return 0;
@@ -180,4 +171,5 @@ void pb_normal_form_release(pb_normal_form *form)
 {
     json_decref(form->old_folders);
     free(form->driver);
+    pb_strings_release(&form->left_out);
 }

@@ -10,7 +10,7 @@ typedef struct {
     bool component; /* everything belongs to `owner`; otherwise real owners stay */
     pb_owner owner;
     bool keep_linker_cache;
-    bool keep_folders; /* even those that only repeat what is below */
+    pb_texts keep_cache; /* patterns of what ships from /root/.cache */
 } pb_layer_rules;
 
 /* Starts zeroed but for `rules` and `epoch`. */
@@ -20,8 +20,9 @@ typedef struct {
     json_t *old_folders; /* path -> [uid, gid] in the layers below */
     uint64_t bytes;
     bool has_python_metadata;
-    char *driver;       /* the first library of a GPU driver */
-    bool owners_differ; /* between the folder and the layer that was written from it */
+    char *driver;            /* the first library of a GPU driver */
+    pb_strings left_out;     /* names in /root/.cache whose loss is worth a warning */
+    bool differs_from_layer; /* so the folder cannot stand in for the unpacked layer */
 } pb_normal_form;
 
 int pb_normal_form_apply(pb_normal_form *form, const char *upper, const pb_strings *stack);

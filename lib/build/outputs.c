@@ -43,8 +43,9 @@ int pb_outputs_read(pb_build *build)
 {
     const pb_build_options *options = build->options;
     const char *layout = pb_build_text(build, "%s.oci", build->recipe->name.text);
-    pb_strings_extend(&build->own_files, PB_ARGV(build->store.root, build->recipe->lock_path,
-                                                 layout, pb_slurm_folder(build)));
+    pb_strings_extend(&build->own_files,
+                      PB_ARGV(build->store.root, build->recipe->lock_path, layout,
+                              pb_slurm_folder(build), options->installed_at));
     pb_strings_extend(&build->own_files, (const char *const *)options->hidden.items);
     PB_EACH (report, options->reports)
         own_file(build, *report);

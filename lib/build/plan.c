@@ -42,6 +42,21 @@ static bool compare_with_last(const pb_step *step, bool with_layers, pb_strings 
     return reasons->count;
 }
 
+/* As a rule a draft is confirmed, which only a build can tell for sure. */
+static bool assume_draft(pb_step *step)
+{
+    if (!step->draft)
+        return false;
+    PB_EACH (lower, step->draft->below)
+        if (!*(*lower)->id.text)
+            return false;
+    if (pb_step_look_up(step->draft) < 0 || step->draft->status != PB_CACHED)
+        return false;
+    step->id = step->draft->id;
+    step->status = PB_CACHED;
+    return true;
+}
+
 static int judge(pb_step *step, const char **status, pb_strings *reasons)
 {
     *status = "build";
@@ -53,7 +68,7 @@ static int judge(pb_step *step, const char **status, pb_strings *reasons)
     PB_EACH (lower, step->below)
         if (!*(*lower)->id.text)
             pb_strings_add(&open, (*lower)->name);
-    if (open.count) {
+    if (open.count && !assume_draft(step)) {
         PB_TRY(pb_step_describe(step));
         PB_AUTO_FREE char *names = pb_strings_join(&open, ", ");
         if (compare_with_last(step, false, reasons))
@@ -63,7 +78,7 @@ static int judge(pb_step *step, const char **status, pb_strings *reasons)
         return 0;
     }
     PB_TRY(pb_step_look_up(step));
-    if (step->status == PB_CACHED)
+    if (step->status == PB_CACHED || assume_draft(step))
         *status = "cached";
     else if (!compare_with_last(step, true, reasons))
         pb_strings_add(reasons, step->kind->judges ? "it has not passed"

@@ -1,11 +1,11 @@
-/* Hands each shipped step, check and test to a thread once the shipped steps below it are done. The
- * thread then uploads the result, while others go on building. */
+/* Hands each shipped step, check and test to a thread once the shipped steps below it are done.
+ * Other threads upload the results, so that no registry holds up a step. */
 #include "build/component/parallelism.h"
 #include "build/outputs.h"
 #include "build/remote/shared_cache.h"
 #include "core/threads.h"
 
-enum { JOBS_ON_SLURM = 32, SPARE_THREADS = 4 };
+enum { JOBS_ON_SLURM = 32, PACKING_THREADS = 4, UPLOAD_THREADS = 4 };
 
 typedef struct {
     pb_step *step;
@@ -22,6 +22,9 @@ typedef struct {
     size_t waiting;
     int free_jobs;
     bool failed;
+    pb_steps finished; /* in the order in which they are delivered */
+    size_t delivered;
+    bool has_ended;
 } schedule;
 
 static void link_places(schedule *self)
@@ -58,11 +61,40 @@ static place *next_ready(const schedule *self)
 /* The output comes first, so that a cache in its registry can mount the layer from there. */
 static void deliver(pb_step *step)
 {
+    /* A step and its draft have one layer, which is to be sent once. */
+    pthread_mutex_t *turn = &(step->draft ?: step)->delivery;
+    pthread_mutex_lock(turn);
+    pb_step_end_upload(step->draft && step->draft->settled ? step->draft : step);
     pb_step_end_upload(step);
-    if (step->status == PB_BUILT && !step->source)
+    if (step->settled && step->status == PB_BUILT && !step->source)
         pb_outputs_send_ahead(step);
-    if (!pb_build_is_on_slurm(step->build))
+    if (step->settled && !pb_build_is_on_slurm(step->build))
         pb_shared_cache_publish(step);
+    pb_shared_cache_publish_compilers(step);
+    pthread_mutex_unlock(turn);
+}
+
+static int deliver_each(size_t uploader, void *context)
+{
+    schedule *self = context;
+    pthread_mutex_lock(&self->mutex);
+    while (self->delivered < self->finished.count || !self->has_ended) {
+        if (self->delivered == self->finished.count) {
+            pthread_cond_wait(&self->changed, &self->mutex);
+            continue;
+        }
+        pb_step *step = self->finished.items[self->delivered++];
+        pthread_mutex_unlock(&self->mutex);
+        deliver(step);
+        pthread_mutex_lock(&self->mutex);
+    }
+    pthread_mutex_unlock(&self->mutex);
+    return 0;
+}
+
+static int deliver_all(void *context)
+{
+    return pb_parallel_for(UPLOAD_THREADS, UPLOAD_THREADS, deliver_each, context);
 }
 
 static int work(size_t worker, void *context)
@@ -85,12 +117,9 @@ static int work(size_t worker, void *context)
         PB_EACH (upper, next->above)
             self->places[*upper].unfinished_below--;
         self->failed |= result < 0;
+        if (next->step->record)
+            PB_PUSH(self->finished, next->step);
         pthread_cond_broadcast(&self->changed);
-        if (result < 0 || !next->step->record)
-            continue;
-        pthread_mutex_unlock(&self->mutex);
-        deliver(next->step);
-        pthread_mutex_lock(&self->mutex);
     }
     pthread_mutex_unlock(&self->mutex);
     return 0;
@@ -106,12 +135,28 @@ int pb_build_schedule(pb_build *build)
     schedule self = {build, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, places, count,
                      jobs};
     link_places(&self);
-    int threads = (int)PB_MIN(count, (size_t)jobs + SPARE_THREADS);
+    int threads = (int)PB_MIN(count, (size_t)jobs + PACKING_THREADS);
     /* The step that must fail then does so before another starts to pull the base. */
     if (!build->options->on_slurm && pb_build_require_sandbox(build) < 0)
         threads = 1;
     pb_error_clear();
-    pb_parallel_for(threads, threads, work, &self);
+    pb_helper uploads;
+    if (pb_helper_start(&uploads, deliver_all, &self) < 0)
+        self.failed = true;
+    else
+        pb_parallel_for(threads, threads, work, &self);
+
+    pthread_mutex_lock(&self.mutex);
+    self.has_ended = true;
+    pthread_cond_broadcast(&self.changed);
+    pthread_mutex_unlock(&self.mutex);
+    pb_helper_join(&uploads);
+    pb_steps_release(&self.finished);
+    PB_EACH (step, build->steps)
+        if ((*step)->draft && (*step)->draft->status == PB_FAILED) {
+            (*step)->status = PB_FAILED;
+            (*step)->error = (*step)->draft->error;
+        }
     for (size_t i = 0; i < count; i++)
         free(places[i].above.items);
     return self.failed ? -1 : 0;

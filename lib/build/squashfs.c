@@ -2,6 +2,7 @@
 
 #include "core/process.h"
 #include "core/progress.h"
+#include "core/user_files.h"
 #include "sandbox/stack.h"
 
 int pb_squashfs_check(void)
@@ -137,8 +138,8 @@ int pb_squashfs_write(pb_build *build, const json_t *settings, const char *path)
     PB_TRY(merge(&stack, root));
     PB_TRY(add_settings(root, settings));
     PB_AUTO(pb_staged_file) file = {0};
-    PB_TRY(pb_make_parent(path));
-    PB_TRY(pb_staged_file_open(&file, path));
+    PB_TRY(pb_user_make_parent(path));
+    PB_TRY(pb_user_file_open(&file, path));
     PB_AUTO_FREE char *target = pb_path_absolute(file.partial);
     PB_AUTO(pb_buffer) output = {0};
     int status = pb_process_run(&(pb_command){

@@ -2,6 +2,7 @@
 #include "build/step.h"
 
 #include "build/context.h"
+#include "sandbox/ids.h"
 
 pb_step *pb_step_new(pb_build *build, const char *name, const pb_step_kind *kind,
                      const pb_steps *below, bool ships)
@@ -12,16 +13,30 @@ pb_step *pb_step_new(pb_build *build, const char *name, const pb_step_kind *kind
                       kind,
                       .ships = ships,
                       .inputs = json_object(),
-                      .mutex = PTHREAD_MUTEX_INITIALIZER};
+                      .mutex = PTHREAD_MUTEX_INITIALIZER,
+                      .delivery = PTHREAD_MUTEX_INITIALIZER};
     if (below)
         pb_steps_extend(&step->below, below);
     pb_step_input(step, "the key format", PB_KEY_FORMAT " " PB_ARCHITECTURE);
     pb_step_input(step, "SOURCE_DATE_EPOCH", "%jd", (intmax_t)build->epoch);
+    if (!kind->runs_nothing)
+        pb_step_input(step, "the id mode", "%s", pb_ids_mode());
     PB_PUSH(build->steps, step);
     if (ships)
         PB_PUSH(build->shipped, step);
     if (pb_step_has_record(step))
         PB_PUSH(build->scheduled, step);
+    return step;
+}
+
+pb_step *pb_step_new_draft(pb_build *build, const char *name, const pb_step_kind *kind,
+                           const pb_steps *below)
+{
+    pb_step *step = pb_step_new(build, name, kind, below, true);
+    step->is_draft = true;
+    build->steps.count--;
+    build->shipped.count--;
+    PB_PUSH(build->drafts, step);
     return step;
 }
 

@@ -11,7 +11,7 @@
 #include <pthread.h>
 
 /* Raise this when the same inputs would give another layer. */
-#define PB_KEY_FORMAT "1"
+#define PB_KEY_FORMAT "2"
 
 typedef struct pb_step pb_step;
 typedef struct pb_job pb_job;
@@ -27,6 +27,9 @@ typedef struct {
     int (*fetch)(pb_step *step);
     /* Readies an open job for a person to work in. */
     int (*enter)(pb_step *step, pb_job *job);
+    /* Returns 1 if the draft's `record`, which it may add to, is right for the step too; else 0, or
+     * -1. */
+    int (*confirm_draft)(pb_step *step, json_t *record);
     /* Judges the record, new or cached, by rules that are in no key. */
     int (*accept)(pb_step *step);
     /* Whether a cached record cannot serve after all. */
@@ -45,14 +48,19 @@ struct pb_step {
     const pb_step_kind *kind;
     void *detail;
     pb_steps below; /* what it runs on, bottom first */
-    bool ships;
+    /* The same work on fewer steps below, so that it starts sooner and is redone less often. */
+    pb_step *draft;
+    bool ships, is_draft;
     /* If set, it also surveys the image's GPU stack, with these of the image's variables. */
     const pb_strings *survey_env;
     bool unpinned;  /* in a dry build: its inputs are not known */
     json_t *inputs; /* name -> text */
 
     pthread_mutex_t mutex;
+    pthread_mutex_t delivery; /* held while its layer is uploaded */
     pb_digest key;
+    pb_digest released_key; /* see released_keys.h */
+    pb_digest tree;         /* of a step that ships nothing: one of those two */
     /* What the steps above depend on: a shipped step's content, any other's key. */
     pb_digest id;
     json_t *record;    /* of a shipped step: its layer, and facts about it */
@@ -60,6 +68,7 @@ struct pb_step {
     pb_origin *source; /* the shared cache that gave the record */
     pb_early_upload *upload;
     bool unpacked, is_published;
+    bool has_compiled; /* so its ccache may have grown */
     pb_step_status status;
     _Atomic bool settled; /* it has its id, and has been accepted */
     double began, seconds;
@@ -69,6 +78,9 @@ struct pb_step {
 /* The build owns the step. `below`, which may be NULL, is copied. */
 pb_step *pb_step_new(struct pb_build *build, const char *name, const pb_step_kind *kind,
                      const pb_steps *below, bool ships);
+/* It has a layer and a record, but is in no image and in no report. */
+pb_step *pb_step_new_draft(struct pb_build *build, const char *name, const pb_step_kind *kind,
+                           const pb_steps *below);
 void pb_step_free(pb_step *step);
 void pb_step_input(pb_step *step, const char *name, const char *format, ...) PB_PRINTF(3);
 void pb_step_input_env(pb_step *step, const pb_strings *env);

@@ -32,7 +32,7 @@ int pb_layer_convert(const pb_build *build, pb_layer *layer)
     if (layer->compression == wanted)
         return 0;
     PB_AUTO_FREE char *name =
-        pb_format("blob " PB_KEY_FORMAT " %s %s", pb_compression_name(wanted), layer->diff_id.text);
+        pb_format("blob 1 %s %s", pb_compression_name(wanted), layer->diff_id.text);
     pb_digest key = pb_digest_of_text(name);
     PB_AUTO_JSON json_t *known = pb_store_get_record(&build->store, &key);
     pb_layer converted = {0};
@@ -52,8 +52,8 @@ static int split(pb_step *step, const pb_layer *whole, pb_layers *layers)
 {
     const pb_build *build = step->build;
     int64_t limit = build->options->max_layer_size;
-    pb_digest key = pb_digest_of_text(pb_build_text(build, "parts " PB_KEY_FORMAT " %jd %s",
-                                                    (intmax_t)limit, whole->digest.text));
+    pb_digest key = pb_digest_of_text(
+        pb_build_text(build, "parts 1 %jd %s", (intmax_t)limit, whole->digest.text));
     PB_AUTO_JSON json_t *known = pb_store_get_record(&build->store, &key);
     size_t first = layers->count;
     pb_layer part;

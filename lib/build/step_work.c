@@ -2,6 +2,8 @@
 #include "build/step.h"
 
 #include "build/context.h"
+#include "build/left_out.h"
+#include "build/released_keys.h"
 #include "build/remote/shared_cache.h"
 #include "build/remote/slurm.h"
 #include "build/shared_libraries.h"
@@ -31,21 +33,38 @@ static bool adopt(pb_step *step, json_t *record)
     return true;
 }
 
+static json_t *find_local(const pb_step *step, const pb_digest *key)
+{
+    PB_AUTO_JSON json_t *record = pb_store_get_record(&step->build->store, key);
+    const json_t *layer = json_object_get(record, "layer");
+    return !layer || pb_layer_from_record(step->build, layer, &(pb_layer){0}) ? PB_STEAL(record)
+                                                                              : NULL;
+}
+
 static bool recall(pb_step *step)
 {
-    PB_AUTO_JSON json_t *record = pb_store_get_record(&step->build->store, &step->key);
-    const json_t *layer = json_object_get(record, "layer");
-    return (!layer || pb_layer_from_record(step->build, layer, &(pb_layer){0})) &&
-           adopt(step, PB_STEAL(record));
+    return adopt(step, find_local(step, &step->key));
 }
 
 /* The record is kept, so that it serves by itself once its layer has been fetched. */
-static bool recall_shared(pb_step *step)
+static bool adopt_and_keep(pb_step *step, json_t *record)
 {
-    if (!adopt(step, pb_shared_cache_find(step)))
+    if (!adopt(step, record))
         return step->source = NULL, false;
     pb_store_put_record(&step->build->store, &step->key, step->record);
     return true;
+}
+
+static bool recall_shared(pb_step *step)
+{
+    return adopt_and_keep(step, pb_shared_cache_find(step, &step->key));
+}
+
+static bool recall_released(pb_step *step, json_t *record)
+{
+    if (record && !pb_released_result_serves(step))
+        json_decref(PB_STEAL(record));
+    return adopt_and_keep(step, record);
 }
 
 void pb_step_input_layers(pb_step *step)
@@ -63,11 +82,16 @@ int pb_step_look_up(pb_step *step)
     PB_TRY(pb_step_describe(step));
     pb_step_input_layers(step);
     step->key = pb_json_digest(step->inputs);
+    step->released_key = pb_released_key(step);
+    const pb_digest *released = &step->released_key;
+    const pb_store *store = &step->build->store;
     if (pb_step_has_record(step)) {
-        (void)(recall(step) || recall_shared(step));
+        (void)(recall(step) || recall_released(step, find_local(step, released)) ||
+               recall_shared(step) || recall_released(step, pb_shared_cache_find(step, released)));
     } else {
         step->id = step->key;
-        step->status = pb_store_has_tree(&step->build->store, &step->id) ? PB_CACHED : PB_SKIPPED;
+        step->tree = pb_store_has_tree(store, released) ? *released : step->key;
+        step->status = pb_store_has_tree(store, &step->tree) ? PB_CACHED : PB_SKIPPED;
     }
     pb_error_clear();
     return 0;
@@ -133,6 +157,24 @@ static int make(pb_step *step)
     return 0;
 }
 
+static int take_from_draft(pb_step *step)
+{
+    const pb_step *draft = step->draft;
+    PB_TRY(pb_step_identify(step->draft));
+    PB_AUTO_JSON json_t *record = json_deep_copy(draft->record);
+    int confirmed = step->kind->confirm_draft(step, record);
+    if (confirmed <= 0)
+        return confirmed;
+    PB_TRY(pb_store_put_record(&step->build->store, &step->key, record));
+    step->record = PB_STEAL(record);
+    take_id_from_record(step);
+    step->source = draft->source;
+    step->status = draft->status;
+    step->began = draft->began;
+    step->seconds = draft->seconds;
+    return 0;
+}
+
 static int identify(pb_step *step)
 {
     if (step->settled)
@@ -140,12 +182,15 @@ static int identify(pb_step *step)
     PB_EACH (lower, step->below)
         PB_TRY(pb_step_identify(*lower));
     PB_TRY(pb_step_look_up(step));
+    if (!*step->id.text && step->draft)
+        PB_TRY(take_from_draft(step));
     if (!*step->id.text)
         PB_TRY((pb_slurm_takes(step) ? make_on_slurm : make)(step));
-    if (*step->key.text)
+    if (*step->key.text && !step->is_draft)
         PB_TRY(remember_inputs(step));
     if (pb_json_text(step->record, "driver"))
         pb_warn_of_driver(step->name, pb_json_text(step->record, "driver"));
+    pb_warn_of_left_out(step->name, json_object_get(step->record, "left_out"));
     pb_stack_proof_say(step);
     if (step->kind->accept)
         PB_TRY(step->kind->accept(step));
@@ -180,9 +225,11 @@ static int unpack(pb_step *step)
     if (step->ships) {
         PB_TRY((step->kind->unpack ?: unpack_own_layer)(step));
     } else {
-        if (!pb_store_has_whole_tree(store, &step->id))
+        if (!pb_store_has_whole_tree(store, &step->tree)) {
+            step->tree = step->id;
             PB_TRY(make(step));
-        pb_strings_take(&step->trees, pb_store_tree_path(store, &step->id));
+        }
+        pb_strings_take(&step->trees, pb_store_tree_path(store, &step->tree));
     }
     step->unpacked = true;
     return 0;

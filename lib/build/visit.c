@@ -1,7 +1,6 @@
 /* `run`: a person's command in the image or in a step's environment. Its changes are discarded. */
 #include "build/config.h"
 #include "build/gpu_access.h"
-#include "build/resume/failed_tree.h"
 #include "core/progress.h"
 #include "sandbox/stack.h"
 
@@ -75,7 +74,6 @@ static int open_step(pb_build *build, const char *name, pb_job *job)
         pb_suggestion_offer(&suggestion, step->name);
         if (!pb_equal(step->name, name))
             continue;
-        pb_failed_tree_hide_outputs(step);
         PB_TRY(pb_step_describe(step));
         PB_TRY(step->kind->fetch(step));
         PB_TRY(pb_job_open(job, step, &step->below));

@@ -2,6 +2,7 @@
 #include "dockerfile/dockerfile.h"
 
 #include "core/progress.h"
+#include "core/user_files.h"
 #include "dockerfile/importing.h"
 #include "oci/origin.h"
 #include "sandbox/ids.h"
@@ -254,7 +255,7 @@ static int import(const pb_build_options *options, const char *path, const char 
         pb_say("%s", *message);
     PB_AUTO_FREE char *yaml = pb_yaml_from_json(self.recipe);
     pb_buffer_printf(&self.notes, "%s", yaml);
-    PB_TRY(pb_file_replace(options->recipe, self.notes.data, self.notes.size));
+    PB_TRY(pb_user_file_replace(options->recipe, self.notes.data, self.notes.size));
     const pb_recipe *unused;
     PB_TRY(pb_recipe_load(self.pool, options->recipe, options->data_dir, &(pb_strings){0}, NULL,
                           &unused));

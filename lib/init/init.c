@@ -1,6 +1,7 @@
 #include "init/init.h"
 
 #include "core/progress.h"
+#include "core/user_files.h"
 #include "gpu/host.h"
 #include "init/plan.h"
 #include "sandbox/ids.h"
@@ -127,7 +128,7 @@ static int write_recipe(pb_recipe_plan *plan, const char *path)
     PB_TRY(write_side_files(plan, path));
     PB_AUTO(pb_buffer) text = {0};
     pb_compose_recipe(plan, &text);
-    PB_TRY(pb_file_replace(path, text.data, text.size));
+    PB_TRY(pb_user_file_replace(path, text.data, text.size));
     PB_EACH (part, plan->survey->parts) {
         const char *lock = pb_json_text(part->python, "lock") ?: "";
         pb_say("init: %s: %s%s%s%s", *part->subdir ? part->subdir : plan->name,

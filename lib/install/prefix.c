@@ -1,6 +1,7 @@
 #include "install/prefix.h"
 
 #include "core/tree.h"
+#include "core/user_files.h"
 
 #define OWN ".primusbuild"
 #define CURRENT OWN "/current"
@@ -35,7 +36,7 @@ static int require_free(const pb_prefix *self, const pb_strings *names)
 
 int pb_prefix_open(pb_prefix *self, const char *dir)
 {
-    PB_TRY(pb_make_directories(dir));
+    PB_TRY(pb_user_make_directories(dir));
     *self = (pb_prefix){realpath(dir, NULL), .lock = -1};
     if (!self->dir)
         return pb_fail_errno("cannot use %s", dir);

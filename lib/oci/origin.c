@@ -3,12 +3,13 @@
 #include "core/checked_file.h"
 #include "core/progress.h"
 #include "oci/import.h"
+#include "oci/layout_index.h"
 
 enum { INDEX_DEPTH_LIMIT = 4 };
 
 pb_registry *pb_origin_connect(pb_origin *origin, bool skip_tls_check)
 {
-    pb_registry_access access = {.skip_tls_check = skip_tls_check};
+    pb_registry_access access = {.skip_tls_check = skip_tls_check, origin->patience};
     if (origin->location.kind == PB_AT_REGISTRY)
         origin->registry = pb_registry_new(&origin->location, access);
     return origin->registry;
@@ -38,9 +39,7 @@ int pb_origin_look_for_tag(pb_origin *origin, pb_digest *digest)
     const pb_location *location = &origin->location;
     if (origin->registry)
         return pb_registry_pull_manifest(origin->registry, location->tag, origin->store, digest);
-    PB_AUTO_FREE char *path = pb_path_join(location->path, "index.json");
-    PB_AUTO_JSON json_t *index = pb_file_exists(path) ? pb_json_read(path) : json_object();
-    return index ? pb_index_choose_tag(index, location->tag, digest) < 0 : -1;
+    return pb_layout_find_tag(location->path, location->tag, digest);
 }
 
 static int copy_from_layout(const pb_origin *origin, const pb_digest *digest)

@@ -14,6 +14,7 @@ typedef struct {
     _Atomic bool fetched;  /* set once a layer has been fetched */
     _Atomic bool failed;   /* set when a layer could not be */
     const char *step;      /* whose layers it holds; NULL for the base */
+    pb_patience *patience; /* for a cache; else NULL */
 } pb_origin;
 
 /* Sets and returns `origin->registry`, which is NULL for a location in none. It sends nothing. */

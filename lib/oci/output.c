@@ -1,6 +1,7 @@
 #include "oci/output_job.h"
 
 #include "core/threads.h"
+#include "core/user_files.h"
 
 enum { PARALLEL_TRANSFERS = 4 };
 
@@ -72,7 +73,7 @@ int pb_output_write(const pb_location *output, const pb_finished_image *image)
     if (output->kind == PB_AT_REGISTRY)
         return pb_output_to_registry(&self, output);
     add_blob(&self, &(pb_layer){.digest = image->digest, (int64_t)strlen(image->manifest)});
-    PB_TRY(pb_make_parent(output->path));
+    PB_TRY(pb_user_make_parent(output->path));
     return output->kind == PB_AT_LAYOUT ? pb_output_to_layout(&self, output->path)
                                         : pb_output_to_archive(&self, output);
 }

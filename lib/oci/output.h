@@ -19,7 +19,8 @@ typedef struct {
     pb_origin *base;
     const pb_store *store;
     bool skip_tls_check;
-    bool repairs; /* what the output has of it already may be damaged */
+    bool repairs;          /* what the output has of it already may be damaged */
+    pb_patience *patience; /* with an output that is a cache; else NULL */
 } pb_finished_image;
 
 /* Puts the config and the manifest into the store, and fills in what names them. */

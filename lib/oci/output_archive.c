@@ -1,6 +1,7 @@
 #include "oci/output_job.h"
 
 #include "core/progress.h"
+#include "core/user_files.h"
 #include "oci/tar.h"
 
 /* The content is `text`, or else the rest of `fd`. */
@@ -42,9 +43,13 @@ int pb_output_to_archive(pb_output_job *self, const pb_location *output)
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, "output", "writing %s", output->path);
     PB_AUTO(pb_staged_file) archive = {0};
-    PB_TRY(pb_staged_file_open(&archive, output->path));
+    PB_TRY(pb_user_file_open(&archive, output->path));
     PB_TRY(archive_file(&archive, "oci-layout", strlen(PB_LAYOUT_MARKER), PB_LAYOUT_MARKER, -1));
-    PB_TRY(archive_json(&archive, "index.json", pb_output_index(self, NULL)));
+    json_t *entry =
+        pb_index_entry_new(&self->image->digest, strlen(self->image->manifest), self->tag);
+    PB_TRY(archive_json(&archive, "index.json",
+                        json_pack("{s:i, s:s, s:[o]}", "schemaVersion", 2, "mediaType",
+                                  PB_INDEX_TYPE, "manifests", entry)));
     if (output->kind == PB_AT_DOCKER_ARCHIVE)
         PB_TRY(archive_json(&archive, "manifest.json", docker_manifest(self->image, output->tag)));
     PB_EACH (blob, self->blobs) {

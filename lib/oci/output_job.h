@@ -18,8 +18,6 @@ typedef struct {
 int pb_output_for_each_blob(pb_output_job *job, int (*work)(size_t index, void *job));
 pb_origin *pb_output_origin_of(const pb_finished_image *image, const pb_layer *blob);
 int pb_output_fetch_blob(size_t index, void *job);
-/* An index with the other tags of `old`, which may be NULL, and the job's. */
-json_t *pb_output_index(const pb_output_job *job, const json_t *old);
 bool pb_is_layout(const char *dir);
 
 int pb_output_blobs_to_registry(pb_output_job *job, const pb_location *output);

@@ -21,7 +21,8 @@ static int push_blob(size_t index, void *context)
     const char *cache = origin->step ? repository_to_mount(&origin->location, self->output) : NULL;
     PB_OWNED(pb_registry) *own =
         cache ? pb_registry_new(self->output,
-                                (pb_registry_access){true, cache, self->image->skip_tls_check})
+                                (pb_registry_access){true, cache, self->image->skip_tls_check,
+                                                     self->image->patience})
               : NULL;
     PB_AUTO_FREE char *upload = NULL;
     PB_TRY(pb_registry_offer_blob(own ?: self->registry, &blob->digest,
@@ -45,8 +46,9 @@ static int connect_to(pb_output_job *self, const pb_location *output)
 {
     self->output = output;
     self->mount_from = repository_to_mount(&self->image->base->location, output);
-    self->registry = pb_registry_new(
-        output, (pb_registry_access){true, self->mount_from, self->image->skip_tls_check});
+    self->registry = pb_registry_new(output, (pb_registry_access){true, self->mount_from,
+                                                                  self->image->skip_tls_check,
+                                                                  self->image->patience});
     PB_AUTO_FREE char *reachable = NULL;
     return pb_registry_url(self->registry, &reachable, "%s", "");
 }

@@ -114,7 +114,8 @@ static int send_rest(upload_state *upload)
     }
     PB_AUTO_FREE char *url = pb_format("%s%cdigest=%s", upload->url,
                                        strchr(upload->url, '?') ? '&' : '?', upload->digest->text);
-    PB_TRY(pb_registry_send(upload->registry, &(pb_http_request){"PUT", url}, response));
+    PB_TRY(pb_registry_send(upload->registry, &(pb_http_request){"PUT", url, .is_commit = true},
+                            response));
     return response->status / 100 == 2 ? 0 : pb_http_refused(url, response);
 }
 

@@ -60,6 +60,7 @@ static int send_plain(const pb_registry *self, pb_http_request request, pb_http_
     PB_AUTO_FREE char *authority = pb_url_authority(request.url);
     request.skip_tls_check = self->access.skip_tls_check;
     request.skip_proxy = is_loopback(authority);
+    request.patience = self->access.patience;
     request.extra_ca_file = self->ca_file;
     if (!pb_after(request.url, "https://") &&
         (!pb_after(request.url, "http://") || !(request.skip_proxy || request.skip_tls_check)))

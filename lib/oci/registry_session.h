@@ -10,6 +10,7 @@ typedef struct {
     bool push;
     const char *mount_from; /* another repository there that is to be read, or NULL */
     bool skip_tls_check;    /* also allows plain HTTP */
+    pb_patience *patience;  /* for a cache; else NULL */
 } pb_registry_access;
 
 /* Sends nothing yet. `location` must outlive it. */

@@ -1,3 +1,4 @@
+#include "core/path.h"
 #include "recipe/decode.h"
 #include "recipe/matrix.h"
 
@@ -106,6 +107,20 @@ static int decode_resources(pb_recipe *recipe, const pb_yaml *node, void *field)
                : 0;
 }
 
+static int decode_kept_caches(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    PB_TRY(pb_decode_words(recipe, node, field));
+    PB_EACH (name, *(pb_texts *)field) {
+        const char *relative =
+            pb_after(name->text, "/root/.cache/") ?: pb_after(name->text, "~/.cache/") ?: name->text;
+        name->text = pb_pool_own(recipe->pool, pb_path_inside(relative));
+        if (*relative == '/' || !name->text || !*name->text || strcasecmp(relative, "true") == 0)
+            return pb_fail_at(name->at, "keep_cache takes names in /root/.cache, such as "
+                                        "huggingface, or \"*\" for all");
+    }
+    return 0;
+}
+
 static const pb_key component_keys[] = {
     {"source", pb_decode_sources},
     {"patches", decode_patches},
@@ -120,6 +135,7 @@ static const pb_key component_keys[] = {
     {"exports", decode_exports, offsetof(pb_component, exports)},
     {"subdir", pb_decode_inner_path, offsetof(pb_component, subdir)},
     {"keep_at", pb_decode_image_path, offsetof(pb_component, keep_at)},
+    {"keep_cache", decode_kept_caches, offsetof(pb_component, keep_cache)},
     {"packages", pb_decode_package_set, offsetof(pb_component, packages)},
     {"build_packages", pb_decode_package_set, offsetof(pb_component, build_packages)},
     {"remove", decode_removal, offsetof(pb_component, remove)},

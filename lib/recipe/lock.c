@@ -2,6 +2,7 @@
 
 #include "core/file.h"
 #include "core/progress.h"
+#include "core/user_files.h"
 #include "recipe/pins.h"
 
 enum { LOCK_FORMAT = 1 };
@@ -269,7 +270,7 @@ int pb_lock_save(pb_lock *lock)
         return 0;
     /* A run on another variant may have saved its pins since we read the file. */
     PB_AUTO(pb_staged_file) staged = {0};
-    PB_TRY(pb_staged_file_open(&staged, path));
+    PB_TRY(pb_user_file_open(&staged, path));
     if (lock->policy->keeps_others) {
         json_decref(PB_STEAL(lock->stored));
         PB_TRY(read_pins(path, &lock->stored));

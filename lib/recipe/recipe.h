@@ -124,6 +124,7 @@ struct pb_component {
         pb_texts apt, pip;
     } remove;
     pb_owner owner;
+    pb_texts keep_cache; /* relative to /root/.cache */
     bool network, resume, rebuild;
     pb_build_system system;
     pb_build_options_text options;

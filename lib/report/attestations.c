@@ -1,5 +1,6 @@
 #include "report/attestations.h"
 
+#include "core/user_files.h"
 #include "oci/referrers.h"
 #include "recipe/matrix.h"
 
@@ -12,7 +13,7 @@ static int write_one(const pb_build *build, const pb_digest *image, const char *
     PB_AUTO_FREE char *text = pb_json_pretty(document);
     PB_AUTO_FREE char *own_path = path ? pb_variant_path(path, build->options->variant) : NULL;
     if (own_path)
-        PB_TRY(pb_make_parent(own_path) ?: pb_file_replace(own_path, text, strlen(text)));
+        PB_TRY(pb_user_make_parent(own_path) ?: pb_user_file_replace(own_path, text, strlen(text)));
     PB_EACH (output, build->outputs) {
         if (output->kind != PB_AT_REGISTRY || !build->options->attests)
             continue;

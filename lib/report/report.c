@@ -5,6 +5,7 @@
 #include "recipe/matrix.h"
 #include "report/parts.h"
 
+#include "core/user_files.h"
 #include <fnmatch.h>
 
 static bool ends_in(const char *path, const char *pattern)
@@ -18,9 +19,9 @@ int pb_report_check(const pb_strings *paths)
         if (!ends_in(*path, "*.@(md|markdown|json|html|htm)") || pb_is_directory(*path))
             return pb_fail_usage("--report takes a file that ends in .md, .json or .html, not %s",
                                  *path);
-        PB_TRY(pb_make_parent(*path));
+        PB_TRY(pb_user_make_parent(*path));
         PB_AUTO(pb_staged_file) trial = {0};
-        PB_TRY(pb_staged_file_open(&trial, *path));
+        PB_TRY(pb_user_file_open(&trial, *path));
     }
     return 0;
 }
@@ -41,7 +42,7 @@ int pb_report_write(const pb_strings *paths, const pb_build *build, int exit_cod
                                   : ends_in(*path, "*.htm?(l)") ? pb_report_html(title, blocks)
                                                                 : pb_report_markdown(title, blocks);
         PB_AUTO_FREE char *own_path = pb_variant_path(*path, build->options->variant);
-        PB_TRY(pb_file_replace(own_path, text, strlen(text)));
+        PB_TRY(pb_user_file_replace(own_path, text, strlen(text)));
         pb_say("report: %s", own_path);
     }
     return 0;

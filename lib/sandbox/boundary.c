@@ -2,6 +2,7 @@
 
 #include "sandbox/stack.h"
 
+#include "sandbox/tmp.h"
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
@@ -27,10 +28,8 @@ static place locate(const pb_sandbox *self, const char *path, bool below_overlay
 {
     if (self->on_host)
         return place_at("/", path);
-    if (pb_path_within(path, "/tmp")) {
-        PB_AUTO_FREE char *tmp = pb_path_join(self->scratch.path, "tmp");
-        return place_at(tmp, path + strlen("/tmp"));
-    }
+    if (pb_path_within(path, "/tmp"))
+        return place_at(pb_tmp_top(self), path + strlen("/tmp"));
     const char *name = pb_after(path, PB_INSIDE "/");
     const pb_share *share = name ? pb_sandbox_find_share(self, name) : NULL;
     if (share && share->mode == PB_SHARE_UNDER_OVERLAY && !below_overlay) {

@@ -3,6 +3,8 @@
 
 #include "sandbox/boundary.h"
 
+#include "sandbox/stack.h"
+#include "sandbox/tmp.h"
 #include <sys/mount.h>
 
 #define HOSTNAME "primusbuild"
@@ -87,12 +89,18 @@ static int plan_share(pb_launch *launch, const pb_sandbox *self, const pb_share 
 
 static int plan_tmp(pb_launch *launch, const pb_sandbox *self)
 {
-    if (!self->has_start) {
-        ADD(PB_OP_MOUNT, "root/tmp", "tmp", .flags = MS_BIND);
+    PB_AUTO(pb_strings) lower = {0};
+    for (size_t i = self->tmp.count - 1; i--;)
+        if (!pb_directory_is_empty(self->tmp.items[i]))
+            pb_strings_add(&lower, pb_path_name(self->tmp.items[i]));
+    if (!lower.count) {
+        ADD(PB_OP_MOUNT, "root/tmp", pb_tmp_top(self), .flags = MS_BIND);
         return 0;
     }
+    PB_AUTO_FREE char *names = pb_strings_join(&lower, ":");
     ADD(PB_OP_MOUNT, "root/tmp", "overlay", "overlay", 0,
-        OVERLAY_OPTIONS ",upperdir=tmp,workdir=tmp-work,lowerdir=start/tmp");
+        kept(launch, pb_format(OVERLAY_OPTIONS ",upperdir=%s,workdir=tmp-work,lowerdir=%s",
+                               pb_path_name(pb_tmp_top(self)), names)));
     return empty_folder(self, "tmp-work");
 }
 
@@ -149,6 +157,8 @@ int pb_launch_plan(pb_launch *launch, const pb_sandbox *self)
         return 0;
     }
     PB_TRY(inject_names(self, launch->command->network));
+    /* An overlay shows the mode, owner and time of a folder's topmost copy. */
+    PB_TRY(pb_stack_imitate(&self->stack, self->injected));
     ADD(PB_OP_MOUNT, "/", .flags = MS_REC | MS_PRIVATE);
     ADD(PB_OP_CHDIR, self->scratch.path);
     PB_TRY(plan_root(launch, self));

@@ -2,6 +2,7 @@
 
 #include "sandbox/requirements.h"
 #include "sandbox/stack.h"
+#include "sandbox/tmp.h"
 
 static int make_folders(const char *dir, const char *names)
 {
@@ -38,14 +39,11 @@ int pb_sandbox_open(pb_sandbox *self, const char *work_dir, const pb_strings *st
     self->upper = pb_path_join(dir, "upper");
     self->injected = pb_path_join(dir, "injected");
     self->own = pb_path_join(dir, "own");
-    PB_TRY(make_folders(dir,
-                        "upper work bottom root tmp own injected/proc injected/sys injected/dev "
-                        "injected/tmp injected" PB_INSIDE));
-    PB_AUTO_FREE char *tmp = pb_path_join(dir, "tmp");
-    chmod(tmp, 01777);
+    PB_TRY(make_folders(dir, "upper work bottom root own injected/proc injected/sys injected/dev "
+                             "injected/tmp injected" PB_INSIDE));
     PB_EACH (layer, *stack)
         PB_TRY(add_layer(self, *layer));
-    return 0;
+    return pb_tmp_open(self);
 }
 
 int pb_sandbox_open_host(pb_sandbox *self, const char *work_dir)
@@ -69,6 +67,7 @@ void pb_sandbox_release(pb_sandbox *self)
     if (self->start_lock > 0)
         close(self->start_lock);
     pb_strings_release(&self->stack);
+    pb_strings_release(&self->tmp);
     free(self->upper);
     free(self->injected);
     free(self->own);
@@ -78,22 +77,22 @@ void pb_sandbox_release(pb_sandbox *self)
 int pb_sandbox_move_changes(pb_sandbox *self, const char *dir)
 {
     PB_TRY(pb_make_directories(dir));
-    for (const char *const *name = PB_ARGV("upper", "tmp", "over"); *name; name++) {
+    for (const char *const *name = PB_ARGV("upper", "over"); *name; name++) {
         PB_AUTO_FREE char *from = pb_path_join(self->scratch.path, *name);
         PB_AUTO_FREE char *to = pb_path_join(dir, *name);
         if (rename(from, to) < 0 && errno != ENOENT)
             return pb_fail_errno("cannot move %s", from);
     }
-    return 0;
+    return pb_tmp_move(self, dir);
 }
 
 int pb_sandbox_start_from(pb_sandbox *self, const char *dir)
 {
     PB_AUTO_FREE char *upper = pb_path_join(dir, "upper");
-    self->has_start = true;
     PB_TRY(pb_tree_remove(self->upper));
     PB_TRY(pb_make_directories(self->upper));
     PB_TRY(add_layer(self, upper));
+    PB_TRY(pb_tmp_start_from(self, dir));
     return add_link(self, "start", dir);
 }
 

@@ -19,15 +19,17 @@ typedef struct {
 /* A root that commands run in, one after another. All its paths are the host's. */
 typedef struct {
     pb_scratch scratch;
-    pb_strings stack; /* bottom first */
-    char *upper;      /* what the commands changed */
-    char *injected;   /* lies over the stack: mount points, and settings that must not ship */
-    char *own;        /* appears as PB_INSIDE; reach it through boundary.h */
+    pb_strings stack;    /* bottom first */
+    char *upper;         /* what the commands changed */
+    char *injected;      /* lies over the stack: mount points, and settings that must not ship */
+    char *own;           /* appears as PB_INSIDE; reach it through boundary.h */
+    pb_strings tmp;      /* the folders that make up /tmp, bottom first; see tmp.h */
+    size_t tmp_of_image; /* how many of them are the image's */
     PB_LIST(pb_share) shares;
     pb_strings devices; /* the host's, beyond the usual ones */
     bool on_host;
-    bool has_start; /* see pb_sandbox_start_from */
-    int start_lock; /* if positive, it guards that start, and is closed on release */
+    int start_lock; /* if positive, it guards what pb_sandbox_start_from was given, and is closed on
+                       release */
 } pb_sandbox;
 
 int pb_sandbox_open(pb_sandbox *sandbox, const char *work_dir, const pb_strings *stack);

@@ -4,7 +4,7 @@
 
 #include <sys/xattr.h>
 
-enum { SYMLINK_LIMIT = 40, TEXT_LIMIT = 64 << 20 };
+enum { SYMLINK_LIMIT = 40, TEXT_LIMIT = 64 << 20, FIXED_TIME = 315532800 /* 1980 */ };
 
 bool pb_is_whiteout(const struct stat *status)
 {
@@ -146,4 +146,49 @@ void pb_stack_recall_owner(const char *dir, struct stat *status)
         return;
     status->st_uid = strtoul(text, &gid, 10);
     status->st_gid = strtoul(gid + (*gid == ':'), NULL, 10);
+}
+
+static int imitate_folder(const pb_strings *copies, const char *dir, time_t *time)
+{
+    struct stat model = {.st_mode = 0755}, status;
+    PB_AUTO(pb_xattrs) xattrs = {0};
+    for (size_t i = copies->count; i--;) {
+        if (lstat(copies->items[i], &status) < 0 || pb_is_implied(&status))
+            continue;
+        PB_AUTO_CLOSE int original = pb_file_open(copies->items[i], O_RDONLY | O_DIRECTORY);
+        PB_TRY(original);
+        PB_TRY(pb_xattrs_read(original, copies->items[i], &xattrs));
+        model = status;
+        *time = model.st_mtime;
+        pb_stack_recall_owner(copies->items[i], &model);
+        break;
+    }
+    PB_AUTO_CLOSE int fd = pb_file_open(dir, O_RDONLY | O_DIRECTORY);
+    PB_TRY(fd);
+    pb_folder_set_owner(fd, model.st_uid, model.st_gid);
+    PB_EACH (xattr, xattrs)
+        if (fsetxattr(fd, xattr->name, xattr->value.data, xattr->value.size, 0) < 0)
+            return pb_fail_errno("cannot set the attribute %s of %s", xattr->name, dir);
+    return fchmod(fd, model.st_mode & 07777) < 0 ? pb_fail_errno("cannot prepare %s", dir) : 0;
+}
+
+int pb_stack_imitate(const pb_strings *stack, const char *dir)
+{
+    PB_AUTO(pb_strings) names = {0};
+    PB_AUTO_CLOSE int fd = pb_file_open(dir, O_RDONLY | O_DIRECTORY);
+    PB_TRY(fd);
+    PB_TRY(pb_directory_list(fd, dir, &names));
+    PB_EACH (name, names) {
+        PB_AUTO_FREE char *path = pb_path_join(dir, *name);
+        PB_AUTO(pb_strings) copies = {0};
+        struct stat status;
+        time_t time = FIXED_TIME;
+        if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+            free(pb_stack_child(stack, *name, &status, &copies));
+            PB_TRY(pb_stack_imitate(&copies, path));
+            PB_TRY(imitate_folder(&copies, path, &time));
+        }
+        PB_TRY(pb_entry_set_time(&(pb_entry){fd, *name, path}, time));
+    }
+    return 0;
 }

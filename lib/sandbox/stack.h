@@ -27,3 +27,14 @@ int pb_stack_read(const pb_strings *stack, const char *path, pb_buffer *content)
 
 /* Puts the owner that a folder has in its image into `status`, where it could not be set. */
 void pb_stack_recall_owner(const char *dir, struct stat *status);
+
+/* Whether a layer has this folder only because it lists something below it. Unpacking gives every
+ * listed entry a time of whole seconds, so the fraction tells, also in the trees of old caches. */
+static inline bool pb_is_implied(const struct stat *status)
+{
+    return S_ISDIR(status->st_mode) && status->st_mtim.tv_nsec;
+}
+
+/* Gives each folder below `dir` the mode, owner, attributes and time that it has in the stack, so
+ * that `dir` can lie over that unnoticed. All else gets a fixed time. */
+int pb_stack_imitate(const pb_strings *stack, const char *dir);

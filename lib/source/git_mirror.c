@@ -88,6 +88,7 @@ int pb_mirror_open(pb_mirror *self)
     PB_TRY(self->lock = pb_file_lock(lock));
     if (git_repository_open_bare(&self->repository, path) < 0)
         PB_TRY(pb_mirror_restart(self));
+    utimensat(AT_FDCWD, path, NULL, 0); /* tells `cache gc` that it is in use */
     add_earlier_objects(self, path);
     return 0;
 }

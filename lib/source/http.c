@@ -4,11 +4,14 @@
 #include "core/progress.h"
 #include "source/url.h"
 
+#include "core/process.h"
 #include <ctype.h>
 #include <curl/curl.h>
 #include <pthread.h>
 
 enum { MOST_TRIES = 5, LONGEST_WAIT_SECONDS = 120, STALL_SECONDS = 120, BODY_LIMIT = 64 << 20 };
+
+enum { LARGE_BODY = 32 << 20 };
 
 typedef struct curl_slist curl_slist;
 PB_DEFINE_CLEANUP(curl_slist, curl_slist_free_all)
@@ -39,6 +42,8 @@ typedef struct {
     pb_http_response *response;
     uint64_t sent;
     bool failed; /* a callback has set the error */
+    curl_off_t moved;
+    double moved_at;
 } exchange;
 
 static size_t receive_header(char *line, size_t one, size_t size, void *context)
@@ -101,6 +106,21 @@ static int rewind_body(void *context, curl_off_t offset, int origin)
     return state->request->source ? CURL_SEEKFUNC_CANTSEEK : CURL_SEEKFUNC_OK;
 }
 
+static int watch_silence(void *context, curl_off_t unused, curl_off_t received,
+                         curl_off_t unused_too, curl_off_t sent)
+{
+    exchange *state = context;
+    const pb_http_request *request = state->request;
+    if (received + sent != state->moved || !state->moved_at)
+        state->moved_at = pb_now();
+    state->moved = received + sent;
+    /* No socket holds so much, so the server has read it and is storing it. */
+    bool is_storing = sent >= LARGE_BODY && (uint64_t)sent == request->body_size;
+    if (!is_storing && !pb_patience_bear(request->patience, pb_now() - state->moved_at))
+        state->failed = pb_patience_failure();
+    return state->failed;
+}
+
 const char *pb_ca_bundle(void)
 {
     return pb_getenv("SSL_CERT_FILE") ?: curl_version_info(CURLVERSION_NOW)->cainfo;
@@ -154,6 +174,9 @@ static void set_transfer(exchange *state)
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, state);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, state);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch_silence);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, state);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, request->patience && !request->is_commit ? 0L : 1L);
     if (pb_equal(request->method, "HEAD")) {
         curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
     } else if (request->method) {
@@ -186,6 +209,9 @@ static int transport_failure(CURLcode code, const char *detail, const exchange *
 int pb_http_send(const pb_http_request *request, pb_http_response *response)
 {
     pb_http_response_release(response);
+    response->patience = request->patience;
+    if (pb_patience_is_spent(request->patience) && !request->is_commit)
+        return pb_patience_failure();
     PB_OWNED(curl_slist) *headers = NULL;
     add_header(&headers, "Accept: ", request->accept);
     add_header(&headers, "Content-Type: ", request->content_type);
@@ -211,6 +237,8 @@ int pb_http_send(const pb_http_request *request, pb_http_response *response)
     return_handle(state.curl);
     if (state.failed)
         return -1;
+    if (code == CURLE_OPERATION_TIMEDOUT)
+        pb_patience_bear(request->patience, STALL_SECONDS);
     /* A server may refuse an upload and hang up before it is all sent. */
     if (code != CURLE_OK && response->status < 400)
         return transport_failure(code, detail, &state);
@@ -240,6 +268,8 @@ bool pb_http_should_retry(const pb_http_response *response, int *tries)
                                       ? strtod(asked, NULL)
                                       : (double)(curl_getdate(asked, NULL) - time(NULL)));
     seconds = PB_MIN(seconds, LONGEST_WAIT_SECONDS);
+    if (!pb_patience_pause(response->patience, seconds))
+        return false;
     if (response->interrupted)
         pb_note("%s; trying again in %.1f s", pb_error_message(), seconds);
     else

@@ -2,14 +2,16 @@
 #pragma once
 
 #include "core/text.h"
+#include "source/patience.h"
 
 typedef struct {
     long status;
-    pb_buffer body;     /* unless the sink took it */
-    pb_strings headers; /* name=value, with names in lower case */
-    char *url;          /* after redirects */
-    bool interrupted;   /* it failed in a way that another try may mend */
-    bool not_tls;       /* the TLS handshake failed before any certificate was judged */
+    pb_buffer body;        /* unless the sink took it */
+    pb_strings headers;    /* name=value, with names in lower case */
+    char *url;             /* after redirects */
+    bool interrupted;      /* it failed in a way that another try may mend */
+    bool not_tls;          /* the TLS handshake failed before any certificate was judged */
+    pb_patience *patience; /* the request's */
 } pb_http_response;
 
 typedef struct {
@@ -33,6 +35,8 @@ typedef struct {
     bool skip_tls_check, skip_proxy;
     const char *extra_ca_file;
     const char *agent, *proxy; /* NULL for the defaults */
+    pb_patience *patience;     /* may be NULL */
+    bool is_commit;            /* the server may take long, which spends no patience */
 } pb_http_request;
 
 /* Any answer is a success; see its status. `response` is reset first. */

@@ -87,10 +87,9 @@ static int set_metadata(const unpacker *state, struct archive_entry *entry, int 
         return fchmod(fd, folder || (mode & 0100) ? 0755 : 0644) < 0 ? pb_fail_errno("chmod") : 0;
     uid_t uid = archive_entry_uid(entry);
     gid_t gid = archive_entry_gid(entry);
-    if ((uid || gid) && fchown(fd, uid, gid) < 0 && folder) {
-        PB_AUTO_FREE char *owner = pb_format("%u:%u", uid, gid);
-        fsetxattr(fd, PB_OWNER_XATTR, owner, strlen(owner), 0);
-    }
+    /* Even root's must be set, since a setgid folder hands down its group. */
+    if (fchown(fd, uid, gid) < 0 && folder)
+        pb_folder_set_owner(fd, uid, gid);
     const char *name;
     const void *value;
     size_t size;
@@ -127,7 +126,7 @@ static int write_file(unpacker *state, struct archive_entry *entry, const pb_ent
         openat(place->parent, place->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return pb_fail_errno("cannot create the file");
-    if (archive_read_data_into_fd(state->archive, fd) != ARCHIVE_OK)
+    if (!state->options->outline && archive_read_data_into_fd(state->archive, fd) != ARCHIVE_OK)
         return errno == ENOSPC ? pb_fail_errno("cannot write") : pb_archive_failure(state->archive);
     return set_metadata(state, entry, fd);
 }
@@ -168,6 +167,12 @@ static int write_entry(unpacker *state, struct archive_entry *entry, const char 
     } else {
         return 0; /* a step gets its devices from the sandbox */
     }
+    uid_t uid = archive_entry_uid(entry);
+    gid_t gid = archive_entry_gid(entry);
+    /* With a single uid this is refused, as it is for files. */
+    if (type != AE_IFREG && state->options->image &&
+        fchownat(place.parent, place.name, uid, gid, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOSPC)
+        return pb_fail_errno("cannot set the owner");
     return pb_entry_set_time(&place, archive_entry_mtime(entry));
 }
 

@@ -16,6 +16,8 @@ typedef struct {
     bool layer;
     /* A folder entry goes through a symlink at its place, as dpkg does, and does not replace it. */
     bool keep_symlinks;
+    /* Leave every file empty. */
+    bool outline;
 } pb_unpack_options;
 
 int pb_unpack(pb_archive *archive, const char *dir, const pb_unpack_options *options);

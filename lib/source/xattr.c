@@ -41,3 +41,22 @@ void pb_xattrs_release(pb_xattrs *xattrs)
     }
     free(xattrs->items);
 }
+
+bool pb_xattrs_stay_behind(int fd)
+{
+    char names[XATTR_LIST_MAX];
+    ssize_t size = flistxattr(fd, NULL, 0) > 0 ? flistxattr(fd, names, sizeof names) : 0;
+    for (const char *name = names; name < names + size; name += strlen(name) + 1)
+        if (pb_after(name, "system.posix_acl_") || pb_after(name, "user.overlay.overlay.") ||
+            pb_after(name, "user.primusbuild."))
+            return true;
+    return false;
+}
+
+void pb_folder_set_owner(int fd, uid_t uid, gid_t gid)
+{
+    if (fchown(fd, uid, gid) == 0 || !(uid || gid))
+        return;
+    PB_AUTO_FREE char *owner = pb_format("%u:%u", uid, gid);
+    fsetxattr(fd, PB_OWNER_XATTR, owner, strlen(owner), 0);
+}

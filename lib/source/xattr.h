@@ -20,3 +20,8 @@ bool pb_xattr_ships(const char *name);
 /* Those of an open file that ship, sorted by name. */
 int pb_xattrs_read(int fd, const char *path, pb_xattrs *xattrs);
 void pb_xattrs_release(pb_xattrs *xattrs);
+/* Whether the file has one that a step may have set, but that does not ship. */
+bool pb_xattrs_stay_behind(int fd);
+
+/* Sets the owner, or notes it in PB_OWNER_XATTR. */
+void pb_folder_set_owner(int fd, uid_t uid, gid_t gid);

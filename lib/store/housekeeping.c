@@ -1,6 +1,5 @@
 #include "store/housekeeping.h"
 
-#include <float.h>
 #include <math.h>
 #include <sys/file.h>
 #include <time.h>
@@ -10,7 +9,7 @@ typedef struct {
     const char *part;
     int64_t bytes;
     double used;
-    bool marks_use; /* otherwise a running build may use it unseen */
+    bool marks_use; /* otherwise its newest file tells when it was used */
 } entry;
 
 typedef PB_LIST(entry) entries;
@@ -119,6 +118,31 @@ static int compare_use(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+/* Takes the lock that a build holds while it works on `path`, if there is one. Returns false if a
+ * build has it. */
+static bool try_lock(const char *path, int *fd)
+{
+    PB_AUTO_FREE char *owner = pb_path_join(path, "owner");
+    PB_AUTO_FREE char *beside = pb_format("%s.lock", path);
+    const char *lock = !pb_is_directory(path) ? path : pb_file_exists(owner) ? owner : beside;
+    *fd = open(lock, O_RDWR | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    return *fd < 0 || flock(*fd, LOCK_EX | LOCK_NB) == 0;
+}
+
+/* Each step and layer leaves an empty file there. */
+static void remove_free_locks(const pb_store *store)
+{
+    PB_AUTO(pb_strings) names = names_in(store->locks);
+    PB_EACH (name, names) {
+        PB_AUTO_FREE char *path = pb_path_join(store->locks, *name);
+        PB_AUTO_CLOSE int fd = -1;
+        struct stat locked, current;
+        if (pb_only(*name, PB_HEX) && try_lock(path, &fd) && fstat(fd, &locked) == 0 &&
+            stat(path, &current) == 0 && current.st_ino == locked.st_ino)
+            unlink(path);
+    }
+}
+
 /* Entries move into our work folder, so none is ever seen half removed. */
 int pb_store_collect(const pb_store *store, pb_collection *self)
 {
@@ -132,10 +156,14 @@ int pb_store_collect(const pb_store *store, pb_collection *self)
     double busy_since = first_start(store), now = (double)time(NULL) + 1;
     PB_EACH (one, list) {
         struct stat status;
-        bool is_due = (self->most_bytes >= 0 && self->left > self->most_bytes) ||
+        bool is_due = self->most_bytes == 0 ||
+                      (self->most_bytes > 0 && self->left > self->most_bytes) ||
                       (self->most_seconds >= 0 && now - one->used > (double)self->most_seconds);
-        if (!is_due || lstat(one->path, &status) < 0 ||
-            busy_since <= (one->marks_use ? changed_at(&status) : DBL_MAX))
+        if (!is_due || lstat(one->path, &status) < 0)
+            continue;
+        PB_AUTO_CLOSE int lock = -1;
+        if (busy_since <= PB_MAX(one->used, changed_at(&status)) ||
+            (!one->marks_use && !try_lock(one->path, &lock)))
             continue;
         PB_AUTO_FREE char *trash = pb_format("%s/%zu", store->work.path, self->removed++);
         if (!self->dry && rename(one->path, trash) < 0)
@@ -143,5 +171,7 @@ int pb_store_collect(const pb_store *store, pb_collection *self)
         self->left -= one->bytes;
         self->freed += one->bytes;
     }
+    if (!self->dry)
+        remove_free_locks(store);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "core/progress.h"
 
+#include "core/user_files.h"
 #include <sys/file.h>
 #include <sys/xattr.h>
 #include <time.h>
@@ -70,7 +71,7 @@ int pb_store_open(pb_store *store, const char *dir, const char *id_mode)
     clock_gettime(CLOCK_REALTIME, &store->opened);
     PB_AUTO_FREE char *trees = pb_format("trees-%s", id_mode);
     PB_AUTO_FREE char *work = NULL;
-    if (make_part(store, "blobs", &store->blobs) < 0 ||
+    if (pb_user_make_directories(store->root) < 0 || make_part(store, "blobs", &store->blobs) < 0 ||
         make_part(store, "records", &store->records) < 0 ||
         make_part(store, trees, &store->trees) < 0 || make_part(store, "git", &store->git) < 0 ||
         make_part(store, "memos", &store->memos) < 0 ||
@@ -144,4 +145,9 @@ int pb_store_claim_build(const pb_store *store, const pb_digest *family, const p
 char *pb_store_ccache_path(const pb_store *store, const char *component)
 {
     return pb_format("%s/" LAYOUT "/ccache/%s", store->root, component);
+}
+
+char *pb_store_own_files_path(const pb_store *store)
+{
+    return pb_format("%s/" LAYOUT "/own-files.json", store->root);
 }

@@ -143,3 +143,12 @@ def test_bash_fails_on_a_broken_pipeline(project, apt):
 def test_a_base_without_apt_is_named_as_the_cause(project):
     project.recipe("packages: {apt: [cmake]}")
     project.fails("the base has no apt-get")
+
+
+def test_an_install_script_cannot_change_a_package_in_the_cache(project, apt):
+    apt.add("vandal", "1.0", postinst="for f in /primusbuild/packages/*; do echo x >>$f || :; done")
+    project.recipe(f'packages: {{apt: [vandal], apt_sources: "{apt.source}"}}')
+    project.digest()
+    (pin,) = project.pins["packages"][0]["packages"]
+    stored = (project.cache / "v1/blobs" / pin["sha256"]).read_bytes()
+    assert stored == apt.server.files["/apt/vandal_1.0_all.deb"]

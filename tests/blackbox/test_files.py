@@ -1,8 +1,12 @@
+import mmap
 import os
+import shutil
+import time
 
+import pytest
 from support.bases import busybox_tar
-from support.image import symlink, tar_of, write_layout
-from support.shell import sh
+from support.image import Image, folder, symlink, tar_of, write_layout
+from support.registry import skopeo_copy
 
 
 def test_files_and_folders_get_normal_modes_and_owners(project):
@@ -53,13 +57,52 @@ def test_files_win_over_components_and_later_entries_over_earlier(project):
     assert project.built == {"files"}
 
 
-def test_files_may_not_hide_the_symlink_of_a_component(project):
-    project.write("note", "")
+def test_files_respect_what_components_make_at_any_depth(project):
+    project.write("overlay/opt/a/current/note", "x")
+    project.write("overlay/opt/a/keys/public", "y")
     project.recipe("""
-        components: {one: {run: mkdir /opt/v2; ln -s v2 /opt/current}}
-        files: [{from: note, to: /opt/current/note}]
+        vars: {V: v2, N: "0"}
+        components:
+          one:
+            owner: 7
+            run:
+              - mkdir -p /opt/a/${{ V }}; ln -s ${{ V }} /opt/a/current; mkdir -m 700 /opt/a/keys
+              - echo ${{ N }} >/opt/n
+        files: [{from: overlay, to: /}]
     """)
-    project.fails("a component has made lead to /opt/v2")
+    for version in ["v2", "v3"]:
+        root = project.build("--set", f"V={version}").root / "opt/a"
+        assert (root / "current").is_symlink() and (root / version / "note").read_text() == "x"
+        assert ((root / "keys").stat().st_mode & 0o777, (root / "keys").stat().st_uid) == (0o700, 7)
+
+
+def test_files_are_not_packed_again_for_a_component_that_is_not_in_their_way(project):
+    project.write("note", "x")
+    project.recipe("""
+        components: {one: {run: echo 1 >/opt/n}}
+        files: [{from: note, to: /opt/note}]
+    """)
+    project.digest("--cache-to", "oci:shared")
+    project.empty_cache()
+    project.edit("echo 1", "echo 2")
+    assert project.build("--cache-from", "oci:shared").read("/opt/note") == "x"
+    assert project.statuses["files"] == "cached"
+
+
+def test_a_file_does_not_take_the_place_of_a_folder_with_content(project):
+    project.write("overlay/opt/old", "x")
+    project.recipe("files: [{from: overlay, to: /}]")
+    project.refuses("app.yaml:4:.*/opt/old is a folder in the image")
+
+
+def test_a_local_base_is_never_guessed_at(project, scratch):
+    odd = {"etc/.wh..wh..opq": "", "usr/local/bin": symlink("/opt/old"), "etc": folder(0o750)}
+    base = write_layout(scratch / "odd", [busybox_tar(), tar_of(odd)])
+    project.write("note", "x")
+    files = "files: [{from: note, to: /usr/local/bin/tool}, {from: note, to: /etc/a.conf}]"
+    project.recipe(files, base=f"oci:{base}")
+    layer = project.build().layer("files")
+    assert "opt/old/tool" in layer and layer["etc"].mode == 0o750
 
 
 def test_the_output_and_the_lock_are_no_part_of_the_folder_that_holds_them(project):
@@ -82,22 +125,71 @@ def test_files_leave_the_folders_of_a_component_alone(project):
         components: {one: {run: mkdir -p /srv/private; chmod 700 /srv/private}}
         files: [{from: note, to: /srv/private}]
     """)
-    project.refuses("app.yaml:5:.*write /srv/private/")
-    project.edit("to: /srv/private", "to: /srv/private/")
     assert (project.build().root / "srv/private").stat().st_mode & 0o777 == 0o700
     assert project.run("stat -c %a /srv/private; cat /srv/private/note") == "700\nx"
 
 
-def test_a_registry_base_is_looked_at_on_request(project, scratch, new_registry):
-    extra = tar_of({"opt/current": symlink("old")})
-    base = write_layout(scratch / "linked", [busybox_tar(), extra])
+def test_a_registry_base_is_indexed_once_or_guessed_at_aloud(project, scratch, new_registry):
+    base = write_layout(scratch / "linked", [busybox_tar(), tar_of({"opt/now": symlink("old")})])
+    registry = new_registry("registry")
+    skopeo_copy(f"oci:{base}", f"docker://{registry}/base")
     project.write("note", "x")
-    project.recipe("files: [{from: note, to: /opt/current/note}]", base=f"oci:{base}")
-    assert "opt/old/note" in project.build().layer("files")
-    reference = f"docker://{new_registry('registry')}/base"
-    sh("skopeo", "copy", "--dest-tls-verify=false", f"oci:{base}", reference)
-    project.edit(f"oci:{base}", reference)
-    assert "opt/current/note" in project.build().layer("files")
-    assert "warning: the base is not pulled" in project.stderr
-    project.edit("to:", "look: true, to:")
-    assert "opt/old/note" in project.build().layer("files")
+    project.recipe("files: [{from: note, to: /opt/now/note}]", base=f"{registry}/base")
+    push = ["--output", f"docker://{registry}/app"]
+
+    def pushed():
+        project.digest(*push)
+        shutil.rmtree(scratch / "pushed", ignore_errors=True)
+        skopeo_copy(f"docker://{registry}/app", f"oci:{scratch}/pushed:latest")
+        return list(Image(scratch / "pushed").layer("files"))[-1]
+
+    for _ in range(2):
+        assert pushed() == "opt/now/note"
+        assert "warning: the base is not pulled" in project.stderr
+    project.edit("to:", "look: false, to:")
+    assert pushed() == "opt/now/note" and "warning" not in project.stderr
+    project.edit("look: false", "look: true")
+    assert pushed() == "opt/old/note"
+
+    # The index answers without the layers, also where the recipe does not ask for it.
+    for layer in Image(base).manifest["layers"]:
+        (project.cache / "v1/blobs" / layer["digest"][7:]).unlink()
+    project.edit("look: true, ", "")
+    assert pushed() == "opt/old/note"
+    assert "warning" not in project.stderr and "pulling" not in project.stderr
+    assert not [
+        path for path in project.cache.glob("v1/trees-*/*/usr/bin/busybox") if path.stat().st_size
+    ]
+
+
+def test_what_an_earlier_run_wrote_or_took_as_a_secret_is_left_out(project):
+    project.write("token", "a-token-0123456789")
+    project.recipe("files: [{from: ., to: /src}]")
+    flags = ["--secret", "id=token,src=token", "--report", "report.json", "--sbom", "sbom.json"]
+    first = project.digest(*flags, "--output", "oci-archive:a.tar", "--cache-to", "oci:shared")
+    assert project.build().digest == first
+    assert "token is left out" in project.stderr
+
+    (project.dir / "sbom.json").unlink()
+    project.write("sbom.json", "the user's own")
+    assert sorted(os.listdir(project.build().root / "src")) == ["app.yaml", "sbom.json"]
+
+
+def test_a_write_through_a_mapping_is_seen(project):
+    path = project.write("table", "one")
+    project.recipe("files: [{from: table, to: /etc/table}]")
+    with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0) as table:
+        for text in ["two", "six"]:
+            table[:] = text.encode()
+            time.sleep(0.05)  # a file that has only just changed is always read again
+            assert project.build().read("/etc/table") == text
+
+
+@pytest.mark.parametrize("where", ["tree", "tree/inner"])
+def test_an_attribute_of_a_folder_is_an_input(project, where):
+    project.write("tree/inner/note", "x")
+    project.recipe("files: [{from: tree, to: /opt/tree}]")
+    time.sleep(0.05)
+    project.digest()
+    os.setxattr(project.dir / where, "user.note", b"new")
+    assert os.getxattr(project.build().root / "opt" / where, "user.note") == b"new"

@@ -182,3 +182,23 @@ def test_nvcc_repeats_itself_and_ccache_sees_its_variables(project):
 def test_a_build_without_gpu_code_is_not_held_to_a_gpu_compiler(site):
     site.env["PATH"] += ":" + os.path.dirname(program("nvcc"))
     install(site, "--arch", "sm_50")
+
+
+def test_a_reinstall_gives_what_a_clean_one_gives(project):
+    project.recipe("""
+        vars: {CHANGE: chmod 600 tool; chmod 700 ., N: "0"}
+        components:
+          a: {run: mkdir $PREFIX/bin; echo $FLAVOUR >$PREFIX/bin/tool; chmod 755 $PREFIX/bin/tool}
+          b: {needs: a, run: "cd $PREFIX/bin; ${{ CHANGE }}; echo ${{ N }} >b"}
+    """)
+    tool = project.top / "soft/bin/tool"
+    install(project)
+    for number in "12":
+        install(project, "--set=CHANGE=true", f"--set=N={number}")
+    assert (tool.stat().st_mode & 0o777, tool.parent.stat().st_mode & 0o777) == (0o755, 0o755)
+    project.env["FLAVOUR"] = "mint"
+    install(project, "--set=CHANGE=true", "--set=N=2")
+    assert tool.read_text() == "mint\n"
+    project.env["UNRELATED"] = "1"
+    install(project, "--set=CHANGE=true", "--set=N=2")
+    assert not project.built

@@ -1,5 +1,6 @@
 """What a step changes, as Python's tar and umoci read it back."""
 
+import json
 import os
 import random
 
@@ -7,6 +8,7 @@ import pytest
 from support.bases import busybox_tar
 from support.image import folder, symlink, tar_of, write_layout
 from support.shell import need_root
+from support.shell import sh
 
 EPOCH = 315532800
 
@@ -187,3 +189,45 @@ def test_unordered_components_must_agree_on_an_owner(project):
     project.fails("a and b both write /opt/data, with different owners")
     project.edit("b: {", "b: {after: a, ")
     project.digest()
+
+
+def test_a_layer_that_lists_no_parents_leaves_them_as_they_are(project, scratch):
+    first = tar_of({"srv": folder(0o2750, gid=9, mtime=77), "etc": folder(0o711, mtime=88)})
+    second = tar_of({"srv/new/a": "a", "etc/b": "b"})
+    project.base = f"oci:{write_layout(scratch / 'implied', [busybox_tar(), first, second])}"
+    project.component(run="stat -c '%a %g %Y' /srv /srv/new /etc >/opt/seen; touch /srv/b /etc/c")
+    image = project.build()
+    assert image.read("/opt/seen") == "2750 9 77\n755 0 315532800\n711 0 88\n"
+    layer = image.layer("one")
+    assert (layer["srv"].mode, layer["srv"].gid, layer["etc"].mode) == (0o2750, 9, 0o711)
+
+
+def test_a_layer_that_writes_through_a_lower_symlink_is_named(project, scratch):
+    second = tar_of({"lib/extra.so": ""})
+    project.base = f"oci:{write_layout(scratch / 'through', [busybox_tar(), second])}"
+    project.component(run="touch /opt/a")
+    project.digest()
+    assert "has files in /lib, which the layers below make a symlink" in project.stderr
+
+
+def test_a_dependant_sees_the_same_whether_a_layer_was_made_or_unpacked(project):
+    make = [
+        "mkdir /opt/t; cd /opt/t; mkdir -m 1730 folder; mkfifo -m 606 pipe; ln pipe twin-pipe",
+        "echo a >file; chmod 4711 file; ln file twin; ln -s file link; ln -P link twin-link || :",
+    ]
+    one = {"run": make, "owner": "5:6"}
+    two = {"needs": "one", "run": "cd /opt/t; stat -c '%n %a %u:%g %Y' * >../seen"}
+    two["run"] += "; stat -c '%n %h' file pipe link >>../seen"
+    project.recipe("components: " + json.dumps({"one": one, "two": two}))
+    assert {line.split()[2] for line in project.build().read("/opt/seen").splitlines()[:-3]} == {
+        "5:6"
+    }
+    one["owner"] = "0:0"
+    project.recipe("components: " + json.dumps({"one": one, "two": two}))
+    clean = project.digest()
+    project.empty_cache()
+    project.recipe("components: " + json.dumps({"one": one}))
+    project.digest()
+    sh("rm", "-r", *project.cache.glob("v1/trees-*"))
+    project.recipe("components: " + json.dumps({"one": one, "two": two}))
+    assert (project.digest(), project.statuses["one"]) == (clean, "cached")

@@ -252,3 +252,25 @@ def test_kills_at_random_moments_give_the_clean_digest(builder, kind):
             break
     assert (process.returncode, resumed > 0) == (0, True), said
     assert builder.digest() == clean
+
+
+def test_what_a_compile_wrote_to_tmp_is_resumed_with_it(builder, web):
+    makefile = f"""
+done: /tmp/whole /tmp/half
+\ttouch done
+/tmp/whole:
+\techo compiling whole; cat /tmp/from-pre >$@
+/tmp/half:
+\techo first >$@
+\tpython3 -c "import urllib.request as u; u.urlopen('{web.url}/gate')"
+\techo second >>$@
+install:
+\tcat /tmp/whole /tmp/half >/result
+.PRECIOUS: /tmp/half
+"""
+    keys = {"build": "make", "network": True, "env": {"JOBS": 1}, "pre": "echo pre >/tmp/from-pre"}
+    builder.component(source=builder.source({"Makefile": makefile}), **keys)
+    builder.fails("exit status 2")
+    web.files["/gate"] = b""
+    assert builder.run("cat /result") == "pre\nfirst\nsecond"
+    assert "compiling whole" not in builder.log("one")

@@ -51,3 +51,22 @@ def test_a_tree_that_holds_a_secret_is_not_kept_for_tests(project):
     project.component(secrets="s", run="cp /run/secrets/s .; touch /opt/a", test=test)
     project.digest(flag)
     project.assert_nowhere("Canary.Bird")
+
+
+@pytest.mark.parametrize("place", ["made", "/tmp/made", "/opt/made", "/dev/null"])
+def test_a_failed_tree_is_kept_only_without_a_secret(project, place):
+    secret = f"id=token,src={project.write('../token', 'a-long-token-0123456789')}"
+    pre = "export TOKEN=$(cat /run/secrets/token)"
+    project.component(secrets=["token"], resume=True, pre=pre, run=f"echo $TOKEN >{place}; false")
+    project.fails("exit status 1", "--secret", secret)
+    project.assert_nowhere("a-long-token-0123456789")
+    assert ("goes on in this build tree" in project.stderr) == (place == "/dev/null")
+
+
+def test_a_ccache_that_holds_a_secret_is_emptied(builder):
+    secret = f"id=token,src={builder.write('../token', 'another-long-token-0123456789')}"
+    run = 'echo "char *t = \\"$(cat /run/secrets/token)\\";" >t.c; gcc -c t.c; touch /a'
+    builder.recipe("components: " + json.dumps({"leaky": {"secrets": ["token"], "run": run}}))
+    builder.digest("--secret", secret)
+    assert "its ccache holds a secret" in builder.stderr
+    assert not (builder.cache / "v1/ccache/leaky").exists()

@@ -138,3 +138,26 @@ def test_gc_leaves_what_a_running_build_uses(project, web):
     gate.touch()
     errors = running.communicate()[1]
     assert running.returncode == 0, errors
+
+
+def test_gc_beside_a_build_removes_what_that_has_not_used(new_project, web, git):
+    old, running = new_project("old"), new_project("running")
+    running.use_cache(old.cache)
+    repository = git.create()
+    repository.commit({"a": "a"})
+    old.component(source={"git": repository.url}, run="false", resume=True)
+    old.fails("exit status 1")
+    (old.cache / "v1/blobs/.abandoned.partial").write_text("half")
+    wait = f"wget -qO- {web.url}/started || :; until wget -qO- {web.url}/go; do sleep 0.05; done"
+    running.component(run=f"{wait}; touch /opt/a", network=True)
+    build = running.start("image", "--recipe", "app.yaml")
+    wait_until(lambda: web.requests("GET", "/started"), "the step runs")
+    old.call("cache", "gc", "--max-size", "0")
+    left = {part: os.listdir(old.cache / "v1" / part) for part in ["git", "builds"]}
+    web.files["/go"] = b""
+    assert build.communicate() and build.returncode == 0
+    assert (left["git"], len(left["builds"])) == ([], 1)
+    assert not list(old.cache.glob("v1/blobs/.*"))
+
+    old.call("cache", "gc", "--max-size", "0")
+    assert {path.name for path in old.cache.glob("v1/*/*")} == {"work"}

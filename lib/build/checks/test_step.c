@@ -3,6 +3,7 @@
 
 #include "build/checks/test_budget.h"
 #include "build/checks/test_commands.h"
+#include "build/component/ccache.h"
 #include "build/component/construction.h"
 #include "build/component/workspace.h"
 #include "build/gpu_access.h"
@@ -24,7 +25,8 @@ static int find_or_rebuild_tree(pb_step *step, pb_build_tree *tree)
         PB_AUTO(pb_job) job = {0};
         PB_TRY(pb_job_open(&job, step, &component->below));
         PB_TRY(pb_construct(component, &job, tree, false));
-        holds_secret = pb_secrets_are_in(&job, tree->checkpoint.tree);
+        holds_secret = pb_secrets_are_in(&job, tree->dir);
+        pb_ccache_forget_secrets(component, &job);
     }
     tree->keep = !holds_secret;
     return 0;

@@ -1,6 +1,8 @@
 #include "build/component/ccache.h"
 
 #include "build/component/component.h"
+#include "build/secrets.h"
+#include "core/progress.h"
 #include "sandbox/boundary.h"
 
 static int masquerade(pb_job *job, const char *ccache, const char *compilers)
@@ -33,8 +35,8 @@ static int identify_compilers(const pb_step *step, pb_job *job)
 {
     PB_AUTO(pb_buffer) script = {0};
     PB_EACH (lower, step->below)
-        if (!job->sandbox.on_host)
-            pb_buffer_printf(&script, "echo %s\n", (*lower)->id.text);
+        pb_buffer_printf(&script, "echo %s\n",
+                         job->sandbox.on_host ? (*lower)->key.text : (*lower)->id.text);
     pb_buffer_printf(&script,
                      "case ${1##*/} in *nvcc* | *hipcc* | *clang*)\n"
                      "env | grep -E '^(NVCC_|HIPCC_|HIP_(CLANG|PATH|PLATFORM)|HCC_|CCC_)' | sort\n"
@@ -82,12 +84,27 @@ int pb_ccache_share(const pb_step *step, pb_job *job)
     if (!component_of(step)->ccache || !pb_job_has_program(job, "ccache"))
         return 0;
     PB_AUTO_FREE char *dir = pb_store_ccache_path(&step->build->store, step->name);
+    pb_store_mark_use(&step->build->store, dir);
     PB_TRY(pb_make_directories(dir));
     PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){"ccache", dir}));
     pb_job_default(job, "CCACHE_DIR", "%s", pb_job_inside(job, "ccache"));
     if (job->sandbox.on_host)
         pb_job_default(job, "CCACHE_BASEDIR", "%s", pb_job_inside(job, "build"));
+    /* A compressed object could not be searched for them. */
+    if (job->secrets.count)
+        pb_env_set(&job->env, "CCACHE_NOCOMPRESS", "1");
     return identify_compilers(step, job);
+}
+
+void pb_ccache_forget_secrets(const pb_step *step, pb_job *job)
+{
+    PB_AUTO_FREE char *dir = pb_store_ccache_path(&step->build->store, step->name);
+    if (!pb_is_directory(dir) || !pb_secrets_are_in(job, dir))
+        return;
+    pb_warn("its ccache holds a secret, and is emptied");
+    if (pb_tree_remove(dir) < 0)
+        pb_warn("%s", pb_error_message());
+    pb_error_clear();
 }
 
 int pb_ccache_route(const pb_step *step, pb_job *job)

@@ -7,3 +7,5 @@
  * compilers through it, and so waits until `pre` has chosen them. */
 int pb_ccache_share(const pb_step *component, pb_job *job);
 int pb_ccache_route(const pb_step *component, pb_job *job);
+/* Removes the cache if the job has left a secret in it. */
+void pb_ccache_forget_secrets(const pb_step *component, pb_job *job);

@@ -2,6 +2,7 @@
 
 #include "build/checks/checks.h"
 #include "build/component/build_system.h"
+#include "build/component/ccache.h"
 #include "build/component/construction.h"
 #include "build/component/proof.h"
 #include "build/environment.h"
@@ -39,15 +40,16 @@ static int build_layer(pb_step *step)
     PB_AUTO(pb_job) job = {0};
     PB_TRY(pb_job_open(&job, step, &step->below));
     pb_shared_cache_fetch_compilers(step);
-    int result = pb_construct(step, &job, &tree, true);
-    /* What a failed build has compiled is worth as much. */
+    step->has_compiled = true;
+    pb_layer_rules rules = {true, component->owner, .keep_cache = component->keep_cache};
+    int result = pb_construct(step, &job, &tree, true) ?: pb_job_commit(&job, &rules);
     pb_error *error = pb_error_take();
-    pb_shared_cache_publish_compilers(step);
+    if (result == 0)
+        tree.keep = component->test.build_tree;
+    tree.keep = tree.keep && !pb_secrets_are_in(&job, tree.dir);
+    pb_ccache_forget_secrets(step, &job);
     pb_error_raise(error);
-    PB_TRY(result ?: pb_secrets_check_layer(&job));
-    PB_TRY(pb_job_commit(&job, &(pb_layer_rules){.component = true, .owner = component->owner}));
-    tree.keep = component->test.build_tree && !pb_secrets_are_in(&job, tree.checkpoint.tree);
-    return 0;
+    return result;
 }
 
 static int make(pb_step *step)
@@ -123,6 +125,8 @@ static void describe_settings(const pb_component *component, pb_step *step)
         pb_step_input(step, "ccache", "false");
     if (component->resume)
         pb_step_input(step, "resume", "true");
+    PB_EACH (pattern, component->keep_cache)
+        pb_step_input(step, pb_build_text(step->build, "keep_cache %s", pattern->text), "true");
     PB_EACH (id, component->secrets)
         pb_step_input(step, pb_build_text(step->build, "the secret %s", id->text), "true");
     pb_step_input(step, "network", "%s", component->network ? "true" : "false");

@@ -8,6 +8,7 @@
 #include "build/resume/failed_tree.h"
 #include "build/secrets.h"
 #include "core/progress.h"
+#include "sandbox/tmp.h"
 
 static int remove_packages(pb_job *job, const char *command, const pb_texts *names)
 {
@@ -67,13 +68,14 @@ int pb_construction_enter(pb_step *step, pb_job *job)
     return 0;
 }
 
-/* A build system's writes outside its tree are discarded, since a resumed build would lack them. */
+/* A build system's writes outside its tree and /tmp are discarded, since a resumed build would lack
+ * them. */
 static int compile(const pb_step *step, pb_job *job, pb_build_tree *tree)
 {
     const pb_component_step *self = step->detail;
     bool known = self->component->system;
     job->discard_changes = known && tree->resumable;
-    PB_TRY(pb_build_tree_resume(tree));
+    PB_TRY(pb_build_tree_resume(tree, job));
     if (known && tree->resumed && pb_build_tree_is_complete(tree))
         return 0;
     if (known && (!tree->resumed || tree->checkpoint.lost_configuration))
@@ -101,6 +103,7 @@ static int run_phases(const pb_step *step, pb_job *job, pb_build_tree *tree, boo
     PB_TRY(pb_ccache_route(step, job));
     PB_TRY(compile(step, job, tree));
     job->discard_changes = false;
+    PB_TRY(pb_tmp_cover(&job->sandbox, NULL));
     PB_TRY(pb_build_tree_mark_complete(tree));
     if (!install)
         return 0;
@@ -121,6 +124,7 @@ int pb_construct(const pb_step *step, pb_job *job, pb_build_tree *tree, bool ins
     pb_strings_extend(&prepared, (const char *const *)job->env.items);
     if (run_phases(step, job, tree, install) == 0)
         return 0;
-    bool goes_on = tree->resumable && tree->keep && !job->secrets.count;
-    return pb_explain_failure(step, job, goes_on, pb_failed_tree_keep(tree, job, &prepared));
+    bool can_resume = tree->resumable && tree->keep;
+    bool is_kept = pb_failed_tree_keep(tree, job, &prepared);
+    return pb_explain_failure(step, job, can_resume && tree->keep, is_kept);
 }

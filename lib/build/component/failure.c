@@ -59,8 +59,8 @@ int pb_explain_failure(const pb_step *step, const pb_job *job, bool goes_on, boo
         (void)pb_hint("the same command goes on in this build tree; --no-resume starts clean");
     if (job->sandbox.on_host)
         return -1;
-    if (job->secrets.count)
-        (void)pb_hint("its build tree has seen secrets, so it is not kept");
+    if (job->secrets.count && !is_kept)
+        (void)pb_hint("what it has written holds a secret, so its build tree is not kept");
     PB_AUTO_FREE char *command = command_to_open(step);
     return pb_hint("to open %s: %s", is_kept ? "the failed tree" : "its environment", command);
 }

@@ -6,19 +6,26 @@
 #include "core/progress.h"
 #include "core/search_paths.h"
 #include "gpu/device_code.h"
+#include <fnmatch.h>
 
 /* The user's variables that decide a build, and so enter its key. */
 static const char keyed_variables[] =
-    "PATH LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH PYTHONPATH CC CXX "
-    "FC "
-    "CPPFLAGS CFLAGS CXXFLAGS LDFLAGS CUDA_HOME CUDA_PATH CUDACXX ROCM_PATH HIPCXX";
+    "@(PATH|LD_LIBRARY_PATH|LIBRARY_PATH|CPATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH|PYTHONPATH|CC|CXX|"
+    "FC|CPPFLAGS|CFLAGS|CXXFLAGS|LDFLAGS|CUDA_HOME|CUDA_PATH|CUDACXX|ROCM_PATH|HIPCXX|"
+    "C_INCLUDE_PATH|CPLUS_INCLUDE_PATH|LD_RUN_PATH|AR|AS|LD|CPP|LIBS|FFLAGS|FCFLAGS|CUDAFLAGS|"
+    "CUDAHOSTCXX|HIPFLAGS|NVCC_*_FLAGS|HIPCC_*_FLAGS_APPEND|CMAKE_ARGS|CMAKE_BUILD_TYPE|"
+    "CMAKE_TOOLCHAIN_FILE|RUSTFLAGS)";
+
+static bool is_keyed(const char *name)
+{
+    return fnmatch(keyed_variables, name, FNM_EXTMATCH) == 0;
+}
 
 void pb_host_complete_environment(pb_job *job)
 {
-    PB_AUTO(pb_strings) keyed = pb_split(keyed_variables, " ");
     for (char **entry = environ; *entry; entry++) {
         PB_AUTO_FREE char *name = pb_copy_n(*entry, strcspn(*entry, "="));
-        if (!pb_strings_has(&keyed, name) && !pb_equal(name, "PWD") && getenv(name))
+        if (!is_keyed(name) && !pb_equal(name, "PWD") && getenv(name))
             pb_job_default(job, name, "%s", getenv(name));
     }
     const char *prefix = job->step->build->recipe->prefix;
@@ -30,12 +37,38 @@ void pb_host_complete_environment(pb_job *job)
     }
 }
 
+/* So does any other that the component's commands name. */
+static void describe_named_variables(pb_step *step)
+{
+    const pb_component_step *self = step->detail;
+    PB_AUTO(pb_strings) named = {0};
+    for (pb_phase phase = PB_PRE; phase <= PB_POST; phase++)
+        PB_EACH (command, self->script.phases[phase])
+            for (const char *at = *command; (at = strchr(at, '$'));) {
+                at += 1 + (at[1] == '{');
+                PB_AUTO_FREE char *name = pb_copy_n(at, strspn(at, PB_ALNUM "_"));
+                if (getenv(name) && !is_keyed(name) && !pb_env_get(&self->env, name) &&
+                    fnmatch("@(PWD|OLDPWD|JOBS|TMPDIR|_)", name, FNM_EXTMATCH) != 0)
+                    pb_env_set(&named, name, getenv(name));
+            }
+    pb_step_input_env(step, &named);
+}
+
 static char *fingerprint(const struct stat *status)
 {
-    return S_ISDIR(status->st_mode)
-               ? pb_copy("folder")
-               : pb_format("%ju %jd %jd.%ld", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
-                           (intmax_t)status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
+    PB_AUTO_FREE char *content =
+        S_ISDIR(status->st_mode)
+            ? pb_copy("folder")
+            : pb_format("%ju %jd %jd.%ld", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
+                        (intmax_t)status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
+    return pb_format("%s, %o %u:%u", content, status->st_mode, status->st_uid, status->st_gid);
+}
+
+/* Those of the first release end before the comma. */
+static bool matches(const char *now, const char *stored)
+{
+    const char *rest = now && stored ? pb_after(now, stored) : NULL;
+    return rest && (!*rest || *rest == ',');
 }
 
 static bool outdated(const pb_step *step, const json_t *record)
@@ -47,7 +80,7 @@ static bool outdated(const pb_step *step, const json_t *record)
         PB_AUTO_FREE char *path = pb_path_join(step->build->recipe->prefix, relative);
         struct stat status;
         PB_AUTO_FREE char *now = lstat(path, &status) == 0 ? fingerprint(&status) : NULL;
-        if (!pb_equal(now, json_string_value(stored)))
+        if (!matches(now, json_string_value(stored)))
             return true;
     }
     return step->build->options->no_resume;
@@ -86,7 +119,7 @@ static int add_if_new(const pb_entry *entry, void *context)
 {
     const inventory *self = context;
     PB_AUTO_FREE char *now = fingerprint(&entry->status);
-    if (pb_equal(now, pb_json_text(self->before, entry->path)))
+    if (matches(now, pb_json_text(self->before, entry->path)))
         return 0;
     if (json_object_set_new(self->added, entry->path, json_string(now)) < 0)
         return pb_fail("the name of %s is not UTF-8; rename it under post", entry->path);
@@ -141,17 +174,17 @@ int pb_host_add_steps(pb_build *build, const pb_source_sets *sources)
     static const pb_step_kind kind = {pb_component_describe,       make,
                                       .fetch = pb_component_fetch, .accept = pb_proof_accept,
                                       .outdated = outdated,        .release = pb_component_release};
-    PB_AUTO(pb_strings) names = pb_split(keyed_variables, " ");
-    PB_EACH (name, names) {
-        PB_AUTO_FREE char *value =
-            without_own_paths(getenv(*name) ?: "", build->options->installed_at);
+    for (char **entry = environ; *entry; entry++) {
+        PB_AUTO_FREE char *name = pb_copy_n(*entry, strcspn(*entry, "="));
+        PB_AUTO_FREE char *value = without_own_paths(is_keyed(name) ? getenv(name) ?: "" : "",
+                                                     build->options->installed_at);
         if (*value)
-            pb_env_set(&build->base_env, *name, value);
+            pb_env_set(&build->base_env, name, value);
     }
-    pb_strings_add(&build->own_files, build->options->installed_at);
     PB_EACH (set, *sources) {
         PB_TRY(pb_component_check(build, set->component));
         PB_TRY(pb_component_add_as(build, set, &kind, &build->components));
+        describe_named_variables(build->components.items[build->components.count - 1]);
     }
     return 0;
 }

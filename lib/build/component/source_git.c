@@ -193,10 +193,8 @@ void pb_source_describe_git(const pb_pinned_source *pinned, pb_buffer *text)
                      source->submodules ? "" : ", no submodules");
     PB_EACH (path, source->sparse)
         pb_buffer_printf(text, ", only \"%s\"", path->text);
-    /* Caches may hold builds that had the submodules marked `update = none`. */
-    if (json_object_get(pinned->pin, "submodules") ||
-        json_object_get(pinned->pin, "skipped_submodules"))
-        pb_buffer_printf(text, ", the submodules that git updates");
+    if (json_object_get(pinned->pin, "skipped_submodules"))
+        pb_buffer_printf(text, ", only the submodules that git updates");
     if (source->lfs)
         pb_buffer_printf(text, ", LFS content");
     if (history)

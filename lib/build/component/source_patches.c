@@ -50,8 +50,8 @@ int pb_patches_describe(pb_source_set *set, pb_step *step)
                            patch->file.text ?: name, patch->sha256.text, digest->text);
         PB_AUTO_FREE char *input =
             pb_format("patch %td (%s)", digest - set->patches.items + 1, name);
-        pb_step_input(step, input, "%s strip %d in /%s", digest->text, patch->strip,
-                      patch->subdir.text ?: "");
+        pb_step_input(step, input, "%s strip %d%s%s", digest->text, patch->strip,
+                      patch->subdir.text ? " in " : "", patch->subdir.text ?: "");
     }
     return 0;
 }

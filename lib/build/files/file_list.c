@@ -19,6 +19,7 @@ typedef struct {
     size_t number; /* of that entry */
     char *real_from;
     char *last_folder, *last_resolved; /* most entries share their folder with the next */
+    bool is_new_folder;                /* the image lacks it */
 } listing;
 
 static void listing_release(listing *list)
@@ -50,7 +51,8 @@ static int enter_folder(listing *list, const char *folder)
     free(list->last_folder);
     free(list->last_resolved);
     list->last_folder = pb_copy(folder);
-    free(pb_stack_find(list->stack, folder, &list->last_resolved));
+    PB_AUTO_FREE char *found = pb_stack_find(list->stack, folder, &list->last_resolved);
+    list->is_new_folder = !found && *list->last_resolved;
     for (const char *end = list->last_resolved; list->adds_parents && *end;) {
         end = strchrnul(end + 1, '/');
         PB_AUTO_FREE char *parent = pb_copy_n(list->last_resolved, end - list->last_resolved);
@@ -61,6 +63,21 @@ static int enter_folder(listing *list, const char *folder)
         add_item(list, PB_STEAL(parent), NULL, (struct stat){.st_mode = S_IFDIR | 0755});
     }
     return 0;
+}
+
+/* In a layer, that would delete the folder with all that is in it. */
+static int refuse_to_replace_folder(const listing *list, const char *path)
+{
+    PB_AUTO_FREE char *resolved = NULL;
+    PB_AUTO_FREE char *old =
+        list->is_new_folder ? NULL : pb_stack_find(list->stack, path, &resolved);
+    if (!old || !pb_equal(resolved, path) || !pb_is_directory(old) || pb_directory_is_empty(old))
+        return 0;
+    return pb_fail_at(
+        list->file->to.at,
+        "/%s is a folder in the image, and a file or symlink would replace it; exclude "
+        "that, or have a component remove the folder",
+        path);
 }
 
 static int list_entry(const pb_entry *entry, void *context)
@@ -84,7 +101,7 @@ static int list_entry(const pb_entry *entry, void *context)
     char *resolved =
         pb_path_join(list->last_resolved, S_ISDIR(status.st_mode) ? "" : pb_path_name(path));
     add_item(list, resolved, pb_path_join(list->real_from, entry->path), status);
-    return 0;
+    return S_ISDIR(status.st_mode) ? 0 : refuse_to_replace_folder(list, resolved);
 }
 
 static int list_file_entry(const pb_build *build, const pb_file_entry *file, listing *list)

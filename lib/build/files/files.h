@@ -10,6 +10,8 @@ typedef struct {
     bool has_python_metadata;
 } pb_files;
 
-/* The files follow the symlinks of the steps `below`. `entries` must outlive the build's steps. */
+/* The files respect the symlinks, modes and owners of the steps `below`, and of the `later` ones,
+ * which may be NULL. They are packed without waiting for those, and again if that turns out wrong.
+ * `entries` must outlive the build's steps. */
 int pb_files_add(pb_build *build, const char *name, const pb_file_entries *entries,
-                 const pb_steps *below, pb_files **files);
+                 const pb_steps *below, const pb_steps *later, pb_files **files);

@@ -43,5 +43,5 @@ int pb_plans_add(pb_build *build, const pb_steps *packages)
     pb_steps_extend(&below, packages);
     pb_steps_extend(&below, &build->components);
     pb_files *files;
-    return pb_files_add(build, "plans:files", entries, &below, &files);
+    return pb_files_add(build, "plans:files", entries, &below, NULL, &files);
 }

@@ -81,6 +81,6 @@ int pb_node_layers_add(pb_build *build, const pb_steps *packages)
     pb_steps_extend(&below, packages);
     pb_steps_extend(&below, &build->components);
     pb_files *files;
-    PB_TRY(pb_files_add(build, "hooks:program", list_files(build), &below, &files));
+    PB_TRY(pb_files_add(build, "hooks:program", list_files(build), &below, NULL, &files));
     return pb_node_record_add(build, &below);
 }

@@ -137,6 +137,5 @@ int pb_base_add_debian(pb_build *build, pb_digest *pin_id)
     if (!(base->sources_list = pb_json_text(pin, "sources")))
         return pb_lock_damaged(build->lock, "base");
     pb_step_input(step, "the list of sources", "%s", base->sources_list);
-    pb_step_input(step, "the id mode", "%s", pb_ids_mode());
     return pb_package_files_adopt(&base->files, pin, step, pin_id);
 }

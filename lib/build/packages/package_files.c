@@ -3,7 +3,6 @@
 #include "build/component/sources.h"
 #include "core/progress.h"
 #include "core/threads.h"
-#include "sandbox/boundary.h"
 #include "source/url.h"
 
 enum { PARALLEL_DOWNLOADS = 8 };
@@ -220,10 +219,12 @@ int pb_package_place(const pb_package_files *files, const pb_job *job, const jso
     return pb_file_link_or_copy(blob, path);
 }
 
-int pb_package_files_place(const pb_package_files *files, const pb_job *job, pb_strings *paths)
+int pb_package_files_place(const pb_package_files *files, pb_job *job, pb_strings *paths)
 {
-    PB_AUTO_FREE char *dir = NULL;
-    PB_TRY(pb_boundary_vacate(&job->sandbox, PB_PACKAGE_FOLDER, &dir));
+    /* They are hard links into the cache, which no command may write to. */
+    PB_AUTO_FREE char *dir = pb_path_join(job->sandbox.scratch.path, "packages");
+    PB_TRY(pb_make_directories(dir));
+    PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){"packages", dir, PB_SHARE_READ_ONLY}));
     PB_JSON_EACH (package, files->list) {
         PB_AUTO_FREE char *name = NULL;
         PB_TRY(pb_package_place(files, job, package, dir, &name));

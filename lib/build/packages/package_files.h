@@ -33,7 +33,7 @@ int pb_package_files_complete(const pb_package_files *files, const pb_build *bui
 /* Puts a fetched entry into `dir`, as the file or folder `name`. */
 int pb_package_place(const pb_package_files *files, const pb_job *job, const json_t *entry,
                      const char *dir, char **name);
-/* Puts all files into the job's own folder, and adds their paths inside it to `paths`. */
-int pb_package_files_place(const pb_package_files *files, const pb_job *job, pb_strings *paths);
+/* Shows all files to the job, and adds their paths inside it to `paths`. */
+int pb_package_files_place(const pb_package_files *files, pb_job *job, pb_strings *paths);
 
 #define PB_PACKAGE_FOLDER PB_INSIDE "/packages"

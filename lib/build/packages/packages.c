@@ -251,7 +251,6 @@ static int add_step(pb_build *build, pb_package_chain *chain, const pb_package_o
     pb_step *step = *result = pb_step_new(build, name, &kind, &chain->steps, order->ships);
     pb_package_step *self = step->detail = PB_POOL_NEW(build->pool, pb_package_step);
     *self = (pb_package_step){manager, order->set, {order->owner}};
-    pb_step_input(step, "the id mode", "%s", pb_ids_mode());
     pb_step_input(step, "its purpose", "%s", order->ships ? "shipping" : "building");
     PB_AUTO(pb_strings) env = pb_environment_for_steps(build);
     PB_TRY(apply_build_env(step, &env));

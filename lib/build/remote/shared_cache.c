@@ -22,6 +22,9 @@ static int add_cache(pb_build *build, const char *text, bool is_written)
         return pb_fail_usage("--offline cannot use the cache %s; leave out one of them", text);
     if (location->path)
         pb_strings_add(&build->own_files, location->path);
+    /* Under Slurm the cache carries the results, and nothing can be built without it. */
+    if (!pb_build_is_on_slurm(build))
+        cache->origin.patience = pb_patience_for(location->host ?: location->path);
     pb_origin_connect(&cache->origin, build->options->skip_tls_check);
     cache->origin.store = &build->store;
     cache->is_written = is_written;
@@ -107,11 +110,11 @@ static json_t *find(const pb_step *step, const pb_digest *key, pb_origin **sourc
     return *source = NULL, NULL;
 }
 
-json_t *pb_shared_cache_find(pb_step *step)
+json_t *pb_shared_cache_find(pb_step *step, const pb_digest *key)
 {
     return pb_strings_has(&step->build->options->distrusted, step->key.text)
                ? NULL
-               : find(step, &step->key, &step->source);
+               : find(step, key, &step->source);
 }
 
 int pb_shared_cache_failure(pb_step *step)
@@ -141,12 +144,14 @@ bool pb_shared_cache_distrust_lost(pb_build *build, pb_strings *distrusted)
             pb_say("%s: warning: the shared cache has lost its layer, so it is built again",
                    (*step)->name);
             pb_strings_add(distrusted, (*step)->key.text);
+            if ((*step)->draft)
+                pb_strings_add(distrusted, (*step)->draft->key.text);
         }
     return distrusted->count > before;
 }
 
 static int write_entry(const pb_step *step, const pb_location *location, const pb_digest *key,
-                       json_t *record, pb_origin *source)
+                       json_t *record, pb_origin *source, pb_patience *patience)
 {
     pb_build *build = step->build;
     pb_layer layer;
@@ -170,7 +175,8 @@ static int write_entry(const pb_step *step, const pb_location *location, const p
         .base = &build->origin,
         &build->store,
         build->options->skip_tls_check,
-        .repairs = step->status == PB_BUILT};
+        .repairs = step->status == PB_BUILT,
+        patience};
     return pb_finished_image_seal(&image, config, build->pool) ?: pb_output_write(location, &image);
 }
 
@@ -184,7 +190,7 @@ static bool publish(const pb_step *step, const pb_digest *key, json_t *record, p
             continue;
         PB_AUTO(pb_task) task;
         pb_task_begin(&task, step->name, "publishing");
-        if (write_entry(step, &location, key, record, source) == 0)
+        if (write_entry(step, &location, key, record, source, cache->origin.patience) == 0)
             continue;
         everywhere = false;
         if (!atomic_exchange(&cache->is_down, true))
@@ -233,8 +239,8 @@ void pb_shared_cache_publish_compilers(const pb_step *step)
 {
     const pb_build *build = step->build;
     PB_AUTO_FREE char *dir = pb_store_ccache_path(&build->store, step->name);
-    if (!build->options->cache_compilers || !build->options->cache_to.count ||
-        !pb_is_directory(dir))
+    if (!step->has_compiled || !build->options->cache_compilers ||
+        !build->options->cache_to.count || !pb_is_directory(dir))
         return;
     PB_OWNED(pb_layer_writer) *writer = NULL;
     pb_layer layer;

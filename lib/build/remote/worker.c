@@ -2,6 +2,7 @@
 
 #include "sandbox/ids.h"
 
+#include "build/remote/shared_cache.h"
 #include <stddef.h>
 
 #define VARIABLE "PRIMUSBUILD_ORDER"
@@ -87,6 +88,8 @@ int pb_worker_build(pb_build *build)
         return pb_fail("this node sees other inputs for %s than its driver did",
                        build->options->only_step),
                pb_hint("a file has changed since, or only one of the two has subordinate ids");
-    PB_TRY(pb_step_identify(step));
+    int result = pb_step_identify(step);
+    pb_shared_cache_publish_compilers(step);
+    PB_TRY(result);
     return step->is_published ? 0 : pb_fail("%s could not be published", step->name);
 }

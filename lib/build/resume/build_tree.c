@@ -3,6 +3,7 @@
 #include "build/component/workspace.h"
 #include "core/progress.h"
 #include "sandbox/ids.h"
+#include "sandbox/tmp.h"
 
 #define SAVED "saved"
 
@@ -21,7 +22,6 @@ pb_digest pb_build_tree_key(const pb_step *step)
     PB_AUTO_JSON json_t *inputs = json_copy(step->inputs);
     if (component->system || component->resume)
         json_object_del(inputs, PB_POST_INPUT);
-    pb_json_set_text(inputs, "the id mode", pb_ids_mode());
     return pb_json_digest(inputs);
 }
 
@@ -75,14 +75,17 @@ int pb_build_tree_start_afresh(pb_build_tree *tree)
     if (!usable) {
         PB_TRY(pb_checkpoint_forget(&tree->checkpoint));
         PB_TRY(pb_tree_remove(saved));
+        PB_TRY(pb_tree_remove(tree->checkpoint.tmp));
     }
     tree->keep = usable;
     PB_TRY(pb_tree_remove(current));
     return pb_make_directories(current);
 }
 
-int pb_build_tree_resume(pb_build_tree *tree)
+int pb_build_tree_resume(pb_build_tree *tree, pb_job *job)
 {
+    if (tree->resumable)
+        PB_TRY(pb_tmp_cover(&job->sandbox, tree->checkpoint.tmp));
     const char *current = tree->checkpoint.tree;
     PB_AUTO_FREE char *saved = pb_path_join(tree->dir, SAVED);
     if (!(tree->resumed = pb_file_exists(saved)))

@@ -29,8 +29,9 @@ int pb_build_tree_share(const pb_build_tree *tree, pb_job *job, int mode);
 
 /* Empties it. What an earlier try left is set aside, if the build can resume. */
 int pb_build_tree_start_afresh(pb_build_tree *tree);
-/* Puts that back in place of the fresh source, without what is unfinished in it. */
-int pb_build_tree_resume(pb_build_tree *tree);
+/* Puts that back in place of the fresh source, without what is unfinished in it. From here on
+ * the job's /tmp is kept with the tree, until it is covered. */
+int pb_build_tree_resume(pb_build_tree *tree, pb_job *job);
 
 /* Around the commands that a later try may go on with. */
 int pb_build_tree_watch(pb_build_tree *tree, pb_job *job);

@@ -21,7 +21,8 @@ static char *boot_id(void)
 int pb_checkpoint_open(pb_checkpoint *self, const char *dir, const char *tree)
 {
     *self = (pb_checkpoint){pb_path_join(dir, tree), pb_path_join(dir, "journal"),
-                            pb_path_join(dir, "progress"), pb_path_join(dir, "synced")};
+                            pb_path_join(dir, "tmp"), pb_path_join(dir, "progress"),
+                            pb_path_join(dir, "synced")};
     self->sync_seconds =
         strtod(getenv("PRIMUSBUILD_SYNC_SECONDS") ?: "", NULL) ?: DEFAULT_SYNC_SECONDS;
     struct stat status;
@@ -44,6 +45,7 @@ void pb_checkpoint_release(pb_checkpoint *self)
 {
     free(self->tree);
     free(self->journal);
+    free(self->tmp);
     free(self->progress_path);
     free(self->synced_path);
     json_decref(self->progress);

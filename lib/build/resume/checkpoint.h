@@ -7,6 +7,7 @@
 
 typedef struct {
     char *tree, *journal;
+    char *tmp; /* what the compile wrote to /tmp */
     char *progress_path, *synced_path;
     /* {"boot", "inside": the tree as commands know it, "journal": the bytes of it that were seen,
      *  "running": [PATH], "failed": [TARGET], "began", "suspect_since", "watched", "complete"}
@@ -35,5 +36,6 @@ void pb_checkpoint_settle(pb_checkpoint *checkpoint);
 int pb_checkpoint_mark_complete(pb_checkpoint *checkpoint);
 bool pb_checkpoint_is_complete(const pb_checkpoint *checkpoint);
 
-/* Removes from `saved` whatever may be unfinished. A source file is taken from `fresh` again. */
+/* Removes from `saved`, and from its /tmp, whatever may be unfinished. A source file is taken from
+ * `fresh` again. */
 int pb_checkpoint_roll_back(pb_checkpoint *checkpoint, const char *saved, const char *fresh);

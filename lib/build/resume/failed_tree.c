@@ -5,12 +5,13 @@
 #include "sandbox/stack.h"
 #include "source/url.h"
 
+#include "build/secrets.h"
 #include <sys/file.h>
 
 #define VARIABLES PB_FAILURE_FOLDER "/variables.json"
 #define DPKG_STATUS "var/lib/dpkg/status"
 
-/* The record is {"folder": the name of the tree's folder, "key": the tree's, "hidden": [PATH]}. */
+/* The record is {"folder": the name of the tree's folder, "key": the tree's}. */
 static pb_digest record_key(const pb_step *step)
 {
     PB_AUTO_FREE char *text = pb_format("last failure %s", pb_build_tree_family(step).text);
@@ -24,6 +25,7 @@ static json_t *variables_of_commands(const pb_job *job, const pb_strings *prepar
     PB_EACH (variable, job->env) {
         PB_AUTO(pb_buffer) public = {0};
         pb_url_redact_into(&public, *variable, strlen(*variable));
+        pb_secrets_mask(job, &public);
         if (!pb_strings_has(prepared, *variable) && pb_equal(public.data, *variable))
             json_array_append_new(variables, json_string(*variable));
     }
@@ -38,30 +40,23 @@ static int save(const pb_build_tree *tree, pb_job *job, const pb_strings *prepar
     PB_AUTO_JSON json_t *variables = variables_of_commands(job, prepared);
     PB_AUTO_FREE char *path = pb_path_join(tree->dir, VARIABLES);
     PB_TRY(pb_json_write(path, variables));
-    PB_AUTO(pb_strings) hidden = {0};
-    PB_EACH (file, step->build->own_files)
-        pb_strings_take(&hidden, pb_path_absolute(*file));
-    PB_AUTO_JSON json_t *record =
-        json_pack("{s:s, s:s, s:o}", "folder", pb_path_name(tree->dir), "key",
-                  pb_build_tree_key(step).text, "hidden", pb_json_from_strings(&hidden));
+    PB_AUTO_JSON json_t *record = json_pack("{s:s, s:s}", "folder", pb_path_name(tree->dir), "key",
+                                            pb_build_tree_key(step).text);
     pb_digest key = record_key(step);
     return pb_store_put_record(&step->build->store, &key, record);
 }
 
 bool pb_failed_tree_keep(pb_build_tree *tree, pb_job *job, const pb_strings *prepared)
 {
-    if (job->secrets.count)
-        return tree->keep = false;
     if (job->sandbox.on_host)
         return false;
     pb_error *pending = pb_error_take();
     bool kept = save(tree, job, prepared) == 0;
     if (!kept)
         pb_warn("its failed tree cannot be kept: %s", pb_error_message());
-    pb_error_clear();
+    tree->keep = (tree->keep || kept) && !pb_secrets_are_in(job, tree->dir);
     pb_error_raise(pending);
-    tree->keep |= kept;
-    return kept;
+    return kept && tree->keep;
 }
 
 /* NULL unless that failure's tree is still there. */
@@ -72,14 +67,6 @@ static json_t *last_failure(const pb_step *step, char **dir)
     *dir = pb_store_build_path(&step->build->store, pb_json_text(record, "folder") ?: "");
     PB_AUTO_FREE char *variables = pb_path_join(*dir, VARIABLES);
     return pb_file_exists(variables) ? PB_STEAL(record) : NULL;
-}
-
-void pb_failed_tree_hide_outputs(const pb_step *step)
-{
-    PB_AUTO_FREE char *dir = NULL;
-    PB_AUTO_JSON json_t *record = last_failure(step, &dir);
-    PB_AUTO(pb_strings) hidden = pb_json_to_strings(json_object_get(record, "hidden"));
-    pb_strings_extend(&step->build->own_files, (const char *const *)hidden.items);
 }
 
 static int lay_into(pb_job *job, const char *dir)

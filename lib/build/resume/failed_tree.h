@@ -8,9 +8,6 @@
  * its first command. Returns whether it is kept, and leaves the pending error alone. */
 bool pb_failed_tree_keep(pb_build_tree *tree, pb_job *job, const pb_strings *prepared);
 
-/* Hides from path sources what the failed build hid, such as its outputs and reports, since `run`
- * is not told of those. To be called before any step is described. */
-void pb_failed_tree_hide_outputs(const pb_step *component);
 /* Lays it into an open job, if the component's inputs are still those of the failure. Returns 1 if
  * so, and adds the variables to `env`; else 0, or -1. The job's own changes do not reach it. */
 int pb_failed_tree_enter(pb_step *component, pb_job *job, pb_strings *env);

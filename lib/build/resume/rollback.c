@@ -30,7 +30,7 @@ static int undo(const rollback *self, const char *relative)
     PB_AUTO_FREE char *path = pb_path_join(self->saved, relative);
     /* `pre` has run on the fresh source. */
     PB_AUTO_FREE char *folder = pb_path_parent(relative);
-    PB_AUTO_CLOSE int original = pb_boundary_open_in(self->fresh, folder);
+    PB_AUTO_CLOSE int original = self->fresh ? pb_boundary_open_in(self->fresh, folder) : -1;
     PB_TRY(pb_tree_remove(path));
     if (original >= 0 && renameat(original, pb_path_name(relative), AT_FDCWD, path) == 0)
         return 0;
@@ -94,13 +94,23 @@ static void add_failed(pb_strings *targets, const char *journal, const json_t *f
     }
 }
 
+/* `inside` is the folder as commands know it. */
+static int roll_back(rollback self, const json_t *progress, const char *inside,
+                     const pb_strings *targets)
+{
+    self.since = json_integer_value(json_object_get(progress, "suspect_since"));
+    if (self.since)
+        PB_TRY(pb_tree_walk(self.saved, undo_if_recent, NULL, &self));
+    self.since = json_integer_value(json_object_get(progress, "began"));
+    PB_EACH (target, *targets)
+        if (pb_path_within(*target, inside))
+            PB_TRY(undo_target(&self, *target + strlen(inside)));
+    return 0;
+}
+
 int pb_checkpoint_roll_back(pb_checkpoint *checkpoint, const char *saved, const char *fresh)
 {
     const json_t *progress = checkpoint->progress;
-    rollback self = {saved, fresh, json_integer_value(json_object_get(progress, "suspect_since")),
-                     json_object_get(progress, "ninja"), &checkpoint->lost_configuration};
-    if (self.since)
-        PB_TRY(pb_tree_walk(saved, undo_if_recent, NULL, &self));
     PB_AUTO(pb_buffer) journal = {0};
     PB_TRY(pb_file_read(checkpoint->journal, JOURNAL_LIMIT, &journal));
     size_t seen = json_integer_value(json_object_get(progress, "journal"));
@@ -108,11 +118,11 @@ int pb_checkpoint_roll_back(pb_checkpoint *checkpoint, const char *saved, const 
     PB_JSON_EACH (target, json_object_get(progress, "running"))
         pb_strings_add(&targets, json_string_value(target) ?: "");
     add_failed(&targets, journal.data, json_object_get(progress, "failed"));
-    self.since = json_integer_value(json_object_get(progress, "began"));
-    PB_EACH (target, targets) {
-        const char *relative = pb_after(*target, pb_json_text(progress, "inside") ?: "");
-        if (relative)
-            PB_TRY(undo_target(&self, relative));
-    }
-    return 0;
+
+    rollback self = {saved, fresh, .ninja_logs = json_object_get(progress, "ninja"),
+                     &checkpoint->lost_configuration};
+    PB_TRY(roll_back(self, progress, pb_json_text(progress, "inside") ?: "", &targets));
+    self.saved = checkpoint->tmp;
+    self.fresh = NULL;
+    return pb_is_directory(self.saved) ? roll_back(self, progress, "/tmp", &targets) : 0;
 }

@@ -110,14 +110,16 @@ class Image:
             assert len(members) == len(archive.getnames()), "a path comes twice"
         return members
 
+    def unpack_into(self, bundle):
+        rootless = ["--rootless"] if os.geteuid() else []
+        sh("umoci", "unpack", *rootless, "--image", f"{self.layout}:{self.tag}", bundle)
+        self.unpacked = bundle / "rootfs"
+
     @property
     def root(self):
         """The image as umoci unpacks it."""
         if not self.unpacked:
-            bundle = Path(tempfile.mkdtemp(dir=self.layout.parent.parent)) / "bundle"
-            rootless = ["--rootless"] if os.geteuid() else []
-            sh("umoci", "unpack", *rootless, "--image", f"{self.layout}:{self.tag}", bundle)
-            self.unpacked = bundle / "rootfs"
+            self.unpack_into(Path(tempfile.mkdtemp(dir=self.layout.parent.parent)) / "bundle")
         return self.unpacked
 
     def read(self, path):

@@ -1,0 +1,106 @@
+#include "build/files/file_packing.h"
+
+#include "build/base_trees.h"
+#include "core/process.h"
+#include "core/threads.h"
+
+static bool is_built_upon(const pb_step *step)
+{
+    PB_EACH (other, step->build->steps)
+        PB_EACH (lower, (*other)->below)
+            if (*lower == step || (*lower)->draft == step)
+                return true;
+    return false;
+}
+
+int pb_files_see_below(pb_step *step, pb_strings *stack)
+{
+    pb_build *build = step->build;
+    bool only_looks = step->below.count == 1 && build->base_image.layers.count &&
+                      !build->components.count && !is_built_upon(step);
+    return only_looks ? pb_base_index(build, stack) : pb_steps_unpack(&step->below, stack);
+}
+
+typedef struct {
+    pb_step *step;
+    const pb_file_entries *entries;
+    pb_packed_files *packed;
+    pb_file_list list, guess;
+    pb_helper judge;
+    bool is_listed;
+    _Atomic bool guess_is_wrong;
+} packing;
+
+static void packing_release(packing *work)
+{
+    pb_file_list_release(&work->list);
+    pb_file_list_release(&work->guess);
+}
+
+static int list_files(packing *work, const pb_strings *stack)
+{
+    return pb_file_list_make(&work->list, work->step->build, work->entries,
+                             work->step->below.count ? stack : NULL);
+}
+
+static int pack(packing *work, const pb_file_list *list)
+{
+    PB_OWNED(pb_layer_writer) *writer = NULL;
+    PB_TRY(pb_step_open_layer(work->step, list->bytes, &writer));
+    if (is_built_upon(work->step))
+        PB_TRY(pb_scratch_make(&work->packed->tree, work->step->build->store.work.path)
+                   ?: pb_layer_writer_unpack_too(writer, work->packed->tree.path));
+    PB_TRY(pb_file_list_write(list, writer, &work->guess_is_wrong));
+    double idle_since = pb_now();
+    PB_TRY(pb_helper_join(&work->judge));
+    work->step->began += pb_now() - idle_since; /* that time is the base's */
+    return work->guess_is_wrong ? -1 : pb_layer_writer_finish(writer, &work->packed->layer);
+}
+
+static int judge_guess(void *context)
+{
+    packing *work = context;
+    PB_AUTO(pb_strings) stack = {0};
+    work->is_listed = (pb_files_see_below(work->step, &stack) ?: list_files(work, &stack)) == 0;
+    work->guess_is_wrong = !work->is_listed || !pb_file_lists_agree(&work->list, &work->guess);
+    if (!work->guess_is_wrong)
+        pb_file_list_release(&work->list);
+    return work->is_listed ? 0 : -1;
+}
+
+/* As a rule the way to the files has no symlink and no special folder. So they are packed as if
+ * that were known, while the base that will tell is still on its way. */
+static int pack_beside_the_pull(packing *work)
+{
+    PB_TRY(pb_file_list_make(&work->guess, work->step->build, work->entries, &(pb_strings){0}));
+    PB_TRY(pb_helper_start(&work->judge, judge_guess, work));
+    int result = pack(work, &work->guess);
+    PB_TRY(pb_helper_join(&work->judge));
+    if (!work->is_listed || !work->guess_is_wrong)
+        return result;
+    pb_error_clear();
+    pb_step_end_upload(work->step);
+    pb_scratch_release(&work->packed->tree);
+    work->guess_is_wrong = false;
+    return pack(work, &work->list);
+}
+
+static int pack_after_the_pull(packing *work)
+{
+    PB_AUTO(pb_strings) stack = {0};
+    PB_TRY(pb_files_see_below(work->step, &stack));
+    work->step->began = pb_now();
+    return list_files(work, &stack) ?: pack(work, &work->list);
+}
+
+int pb_files_pack(pb_step *step, const pb_file_entries *entries, pb_packed_files *packed)
+{
+    PB_AUTO(packing) work = {step, entries, packed};
+    bool guesses = step->below.count && !pb_base_is_unpacked(step->build);
+    return guesses ? pack_beside_the_pull(&work) : pack_after_the_pull(&work);
+}
+
+void pb_packed_files_release(pb_packed_files *packed)
+{
+    pb_scratch_release(&packed->tree);
+}
