@@ -168,6 +168,13 @@ int pb_job_commit(pb_job *job, const pb_layer_rules *rules)
     if (form.has_python_metadata)
         json_object_set_new(step->record, "python", json_true());
     pb_json_set_text(step->record, "driver", form.driver);
+    PB_EACH (name, form.left_out) {
+        PB_AUTO(pb_buffer) text = {0};
+        pb_buffer_add(&text, *name, strlen(*name));
+        pb_secrets_mask(job, &text);
+        free(*name);
+        *name = pb_copy(pb_buffer_text(&text));
+    }
     if (form.left_out.count)
         json_object_set_new(step->record, "left_out", pb_json_from_strings(&form.left_out));
     if (rules->component)

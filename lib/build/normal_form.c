@@ -1,10 +1,10 @@
 #include "build/normal_form.h"
 
+#include "build/left_out.h"
 #include "build/shared_libraries.h"
 #include "sandbox/stack.h"
 #include "source/xattr.h"
 
-#include "build/left_out.h"
 #include <sys/xattr.h>
 
 enum { MOST_NAMED = 10 };
@@ -52,11 +52,13 @@ static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb
         return KEEP;
     bool same_owner = old.st_uid == entry->status.st_uid && old.st_gid == entry->status.st_gid;
     pb_stack_recall_owner(old_path, &old);
-    /* One that a component has removed and made again is the component's. */
-    bool is_given_away =
-        opaque && (old.st_uid != form->rules->owner.uid || old.st_gid != form->rules->owner.gid);
+    /* One that a component has made anew, or handed to its `owner`, is the component's. */
+    const pb_owner *owner = &form->rules->owner;
+    bool is_taken = opaque || (!same_owner && entry->status.st_uid == owner->uid &&
+                               entry->status.st_gid == owner->gid);
+    bool is_given_away = is_taken && (old.st_uid != owner->uid || old.st_gid != owner->gid);
     /* With one uid, a folder's owner is only on record; with all, it is the real one. */
-    if (form->rules->component ? !opaque : same_owner)
+    if (form->rules->component ? !is_taken : same_owner)
         json_object_set_new_nocheck(
             form->old_folders, entry->path,
             json_pack("[I, I]", (json_int_t)old.st_uid, (json_int_t)old.st_gid));
@@ -79,7 +81,7 @@ static verdict judge_file(pb_normal_form *form, const pb_entry *entry, const pb_
     PB_AUTO_FREE char *old_path = pb_stack_child(lower, entry->name, &old, NULL);
     bool is_emptied = S_ISREG(old.st_mode) && old.st_size &&
                       (S_ISLNK(now->st_mode) || (S_ISREG(now->st_mode) && !now->st_size));
-    if (is_emptied || (old_path && fate == PB_LEFT_OUT_ALOUD))
+    if (is_emptied)
         return KEEP;
     if (fate == PB_LEFT_OUT_ALOUD) {
         const char *cached = entry->path + strlen(PB_USER_CACHE "/");

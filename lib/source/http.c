@@ -111,9 +111,11 @@ static int watch_silence(void *context, curl_off_t unused, curl_off_t received,
 {
     exchange *state = context;
     const pb_http_request *request = state->request;
-    if (received + sent != state->moved || !state->moved_at)
+    /* A trickle counts as silence. */
+    if (labs(received + sent - state->moved) >= 4096 || !state->moved_at) {
         state->moved_at = pb_now();
-    state->moved = received + sent;
+        state->moved = received + sent;
+    }
     /* No socket holds so much, so the server has read it and is storing it. */
     bool is_storing = sent >= LARGE_BODY && (uint64_t)sent == request->body_size;
     if (!is_storing && !pb_patience_bear(request->patience, pb_now() - state->moved_at))

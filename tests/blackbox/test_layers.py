@@ -180,6 +180,13 @@ def test_a_setuid_file_of_a_user_does_not_become_roots(project, bit):
     project.digest()
 
 
+def test_a_folder_of_the_base_can_be_given_to_the_owner(project):
+    need_root("give a folder to another user")
+    project.component(run="chown 1000:1000 /opt; chown 7:7 /etc; touch /etc/a", owner="1000:1000")
+    layer = project.build().layer("one")
+    assert [(layer[name].uid, layer[name].gid) for name in ["opt", "etc"]] == [(1000, 1000), (0, 0)]
+
+
 def test_unordered_components_must_agree_on_an_owner(project):
     project.recipe("""
         components:

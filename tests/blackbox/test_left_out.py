@@ -58,3 +58,20 @@ def test_weights_are_dropped_aloud_and_can_be_kept(project):
         assert "warning" not in project.stderr
     project.component(run=write, keep_cache="/var/cache")
     project.refuses("keep_cache takes names in /root/.cache")
+
+
+def test_a_model_of_the_base_is_not_half_updated(littered):
+    littered.component(run="cd /root/.cache/hub; echo new | tee token")
+    assert littered.build().read("/root/.cache/hub/token") == "canary"
+    assert "what it wrote to /root/.cache/hub is not" in littered.stderr
+
+
+def test_the_warning_gives_no_secret_away(project):
+    value = "a-long-token-0123456789"
+    secret = f"id=t,src={project.write('../token', value)}"
+    run = "mkdir -p /root/.cache; echo x >/root/.cache/$(cat /run/secrets/t)"
+    project.component(run=run, secrets=["t"])
+    project.digest("--secret", secret)
+    assert "what it wrote to /root/.cache/*" in project.stderr and value not in project.stderr
+    records = [path for path in (project.cache / "v1/records").rglob("*") if path.is_file()]
+    assert records and not any(value in path.read_text() for path in records)

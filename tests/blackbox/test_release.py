@@ -127,7 +127,7 @@ def test_its_cache_and_lock_file_serve_whole(project, stack, old):
 
     # Its mirrors, downloads and unpacked build packages serve a change.
     image = project.build("--offline", "--set", "V=2")
-    assert project.built == {"core", "top", "finish"}
+    assert project.built == {"core", "core:check", "top", "top:test", "finish"}
     assert image.read("/top") == "old\nnew\npartcompiled\n"
 
     # Its pins and blobs alone give the same image again.
