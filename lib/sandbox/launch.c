@@ -7,6 +7,9 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/linux_syscall_hooks.h>
+#endif
 
 static void list_programs(pb_launch *launch)
 {
@@ -101,6 +104,19 @@ static int relay_output(int fd, const pb_sandbox_command *command, pid_t pid)
     }
 }
 
+/* Unless it hears of the fork, ThreadSanitizer takes the child for one more of our threads. */
+static pid_t fork_into(long namespaces)
+{
+#ifdef __SANITIZE_THREAD__
+    __sanitizer_syscall_pre_fork();
+#endif
+    pid_t pid = (pid_t)syscall(SYS_clone, SIGCHLD | namespaces, 0, 0, 0, 0);
+#ifdef __SANITIZE_THREAD__
+    __sanitizer_syscall_post_fork(pid);
+#endif
+    return pid;
+}
+
 int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
 {
     PB_AUTO(pb_launch)
@@ -122,7 +138,7 @@ int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
         PB_TRY(open_pipe(&output, &launch.output));
     long namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS | CLONE_NEWIPC |
                       (command->network ? 0 : CLONE_NEWNET);
-    pid_t pid = (pid_t)syscall(SYS_clone, SIGCHLD | (self->on_host ? 0 : namespaces), 0, 0, 0, 0);
+    pid_t pid = fork_into(self->on_host ? 0 : namespaces);
     if (pid == 0)
         pb_sandbox_init(&launch);
     if (pid < 0)

@@ -12,7 +12,8 @@ from .shell import SYSTEM_PATH, need_root, program, sh
 ORDINARY_ID = 54321
 # A sanitizer's report must not pass for a failed build.
 SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1"}
-SANITIZERS["TSAN_OPTIONS"] = "exitcode=99:halt_on_error=1"
+# A sandbox's first process is a fork, and would report its parent's threads as leaked.
+SANITIZERS["TSAN_OPTIONS"] = "exitcode=99:halt_on_error=1:report_thread_leaks=0"
 # libgit2 1.5 does not free the match data of a pattern that fails to match.
 LEAKS_OF_OTHERS = "leak:libpcre2-8.so\n"
 
