@@ -31,6 +31,11 @@ steps:
     force:
       PRIMUS_TURBO_MOE_DISPATCH_COMBINE_BACKEND: DEEP_EP
 
+  - when: env.USING_UEP == 1 and gpu.arch matches '*gfx942*'
+    why: gfx942 computes with this FP8 format alone
+    default:
+      PRIMUSCOMM_FP8: e4m3fnuz
+
   - when: env.USING_UEP == 1 and env.ENABLE_NUMA_BINDING != 1
     warn: USING_UEP=1 without ENABLE_NUMA_BINDING=1, and data-loader workers are known to die of that
 

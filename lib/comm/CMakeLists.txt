@@ -14,7 +14,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
                     -ffile-prefix-map=${PROJECT_BINARY_DIR}=.)
 find_package(Threads REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.c group/*.c plan/*.c)
+file(GLOB sources CONFIGURE_DEPENDS src/*.c group/*.c stream/*.c plan/*.c calls/*.c)
 find_path(UCX_INCLUDE_DIR ucp/api/ucp.h PATHS /opt/hpcx/ucx/include /opt/ucx/include)
 if(UCX_INCLUDE_DIR)
   list(FILTER sources EXCLUDE REGEX "/no_ucx.c$")
@@ -83,6 +83,12 @@ target_link_libraries(primuscomm-workload PUBLIC primuscomm m)
 # The build tree has the installed layout, so no build path is ever linked into the program.
 add_executable(primuscomm-selftest selftest/main.c selftest/bandwidth.c selftest/cast.c)
 target_link_libraries(primuscomm-selftest PRIVATE primuscomm-workload)
+# Streams and graphs are the caller's business, so the programs that test them reach the runtime.
+add_library(primuscomm-streams OBJECT selftest/streams.c)
+target_link_libraries(primuscomm-streams PUBLIC primuscomm ${CMAKE_DL_LIBS})
+file(GLOB rank_sources CONFIGURE_DEPENDS selftest/ranks_*.c)
+add_executable(primuscomm-ranktest ${rank_sources})
+target_link_libraries(primuscomm-ranktest PRIVATE primuscomm-streams Threads::Threads m)
 file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.c)
 add_executable(primuscomm-tool ${tool_sources} group/keyed_hash.c group/slurm.c)
 target_link_libraries(primuscomm-tool PRIVATE primuscomm ${CMAKE_DL_LIBS})
@@ -98,7 +104,7 @@ set_target_properties(primuscomm-nccl PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-set_target_properties(primuscomm-selftest primuscomm-tool PROPERTIES
+set_target_properties(primuscomm-selftest primuscomm-ranktest primuscomm-tool PROPERTIES
   INSTALL_RPATH "$ORIGIN/../lib"
   BUILD_WITH_INSTALL_RPATH ON
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

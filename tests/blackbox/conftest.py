@@ -168,3 +168,14 @@ def git(scratch, new_server):
 @pytest.fixture
 def new_registry(scratch, servers):
     return lambda name, **options: servers.enter_context(run_registry(scratch / name, **options))
+
+
+@pytest.fixture
+def fake_gpu(project, request):
+    """Gives the project a fake GPU, and returns the program that tests ranks on it."""
+    build = Path(request.config.getoption("--build-dir"), "lib/comm").resolve()
+    env = {"LD_LIBRARY_PATH": str(build / "tests/fakes")}
+    if "HIP archs: gfx" not in sh(build / "bin/primuscomm-selftest", env=env):
+        pytest.skip("the library has no device code")
+    project.env |= env | {"FAKE_HIP_GPUS": "1"}
+    return build / "bin/primuscomm-ranktest"

@@ -7,8 +7,7 @@ import random
 import pytest
 from support.bases import busybox_tar
 from support.image import folder, symlink, tar_of, write_layout
-from support.shell import need_root
-from support.shell import sh
+from support.shell import need_root, sh
 
 EPOCH = 315532800
 

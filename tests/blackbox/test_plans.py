@@ -3,7 +3,6 @@
 import json
 import re
 import xml.etree.ElementTree as ET
-from pathlib import Path
 
 import pytest
 from support.plans import MEET, allreduce, move, other, own, sync, with_every_operation
@@ -39,16 +38,6 @@ def shipped(project, comm_python):
     return write
 
 
-@pytest.fixture
-def fake_gpu(project, request):
-    fakes = Path(request.config.getoption("--build-dir"), "lib/comm/tests/fakes").resolve()
-    env = {"LD_LIBRARY_PATH": str(fakes)}
-    archs = sh(fakes / "../../bin/primuscomm-selftest", env=env)
-    if "HIP archs: gfx" not in archs:
-        pytest.skip("the library has no device code")
-    project.env |= env | {"FAKE_HIP_GPUS": "1"}
-
-
 def test_all_thirty_operations_are_verified_and_run(project):
     text = json.dumps(with_every_operation())
     assert len(set(re.findall(r'{"name": "(\w+)"', text))) == 30
@@ -76,6 +65,13 @@ def test_the_gpu_kernel_runs_all_thirty_operations(project, fake_gpu):
         )
         assert "Fake HIP" in table
         assert len(rows(table)) == 2
+
+
+@pytest.mark.parametrize("algorithm", ["allpairs_allreduce", "low_latency_allreduce"])
+def test_a_plan_is_replayed_on_fewer_sms_than_it_has_blocks(project, shipped, fake_gpu, algorithm):
+    plan = shipped(algorithm, 3, "--instances=2")
+    env = project.env | {"PRIMUSCOMM_MAX_BLOCKS": "2"}
+    assert "ok: 3 ranks" in sh(fake_gpu, "--threads=3", f"--plan={plan}", "plan", env=env)
 
 
 @pytest.mark.parametrize(

@@ -163,6 +163,7 @@ def test_uep_follows_the_network(hooks, node, limit):
     found = hooks.changes(USING_UEP="1", UCCL_IB_MAX_INFLIGHT_BYTES="", **TWO_NODES)
     assert found[BACKEND] == "DEEP_EP"
     assert found.get("UCCL_IB_MAX_INFLIGHT_BYTES") == limit
+    assert found.get("PRIMUSCOMM_FP8") == (None if node is nodes.h100_infiniband else "e4m3fnuz")
     for name in ("IB_HCA", "IB_GID_INDEX", "SOCKET_IFNAME", "IB_TC", "IB_SL"):
         assert found.get(f"UCCL_{name}") == found.get(f"NCCL_{name}")
     hooks.warns("without ENABLE_NUMA_BINDING=1")

@@ -8,8 +8,7 @@ enum { BOARD_RANKS = 256 };
 
 static inline bool comm_boards_serve(const comm_call *call)
 {
-    return call->group->hosts == 1 && call->group->size > 1 && call->group->size <= BOARD_RANKS &&
-           !call->gpu;
+    return call->group->hosts == 1 && call->group->size > 1 && call->group->size <= BOARD_RANKS;
 }
 
 primuscomm_status comm_boards_barrier(const comm_call *call);

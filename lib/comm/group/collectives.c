@@ -1,7 +1,6 @@
 /* The collectives that only move bytes. */
 #include "collectives.h"
 
-#include "../plan/select.h"
 #include "boards.h"
 
 /* Up to here the number of messages costs more than their bytes. */
@@ -23,7 +22,7 @@ primuscomm_status comm_barrier(comm_call *call)
 
 primuscomm_status primuscomm_barrier(primuscomm_group *group)
 {
-    comm_call call = comm_call_of(group, NULL, 'b', 0, 0);
+    comm_call call = comm_call_of(group, 'b', 0, 0);
     return GROUP_CALL(group, "a barrier", comm_barrier(&call));
 }
 
@@ -34,7 +33,7 @@ static primuscomm_status gather_by_doubling(comm_call *call, const void *from, c
     primuscomm_group *group = call->group;
     AUTO_FREE char *turned = NULL;
     ALLOCATE(turned, bytes * group->size);
-    TRY(comm_copy(call, turned, from, bytes));
+    comm_copy(turned, from, bytes);
     for (int32_t have = 1; have < group->size; have *= 2) {
         size_t more = MIN(have, group->size - have) * bytes;
         comm_add_receive(call, comm_ahead(group, have), turned + have * bytes, more);
@@ -42,18 +41,18 @@ static primuscomm_status gather_by_doubling(comm_call *call, const void *from, c
         TRY(comm_flush(call));
     }
     size_t before = group->rank * bytes, rest = group->size * bytes - before;
-    TRY(comm_copy(call, to + before, turned, rest));
-    return comm_copy(call, to, turned + rest, before);
+    comm_copy(to + before, turned, rest);
+    comm_copy(to, turned + rest, before);
+    return PRIMUSCOMM_OK;
 }
 
 primuscomm_status comm_allgather(comm_call *call, const void *from, char *to, size_t bytes)
 {
     primuscomm_group *group = call->group;
-    TRY(comm_check_arrays(bytes, from, to));
     TRY(comm_prepare(call, 2 * (size_t)group->size));
     if (!bytes)
         return comm_barrier(call);
-    if (!call->gpu && group->size > FEW_RANKS && bytes * group->size <= FEW_BYTES)
+    if (group->size > FEW_RANKS && bytes * group->size <= FEW_BYTES)
         return gather_by_doubling(call, from, to, bytes);
     for (int32_t step = 0; step < group->size; step++) {
         comm_add_receive(call, comm_behind(group, step), to + comm_behind(group, step) * bytes,
@@ -61,21 +60,6 @@ primuscomm_status comm_allgather(comm_call *call, const void *from, char *to, si
         comm_add_send(call, comm_ahead(group, step), from, bytes);
     }
     return comm_flush(call);
-}
-
-static primuscomm_status allgather(comm_call *call, const void *from, char *to, size_t bytes,
-                                   const primuscomm_queue *queue)
-{
-    RUN_PLAN_IF_CHOSEN(call->group, PRIMUSCOMM_ALLGATHER, from, to, bytes, PRIMUSCOMM_UINT8,
-                       PRIMUSCOMM_SUM, queue);
-    return comm_allgather(call, from, to, bytes);
-}
-
-primuscomm_status primuscomm_allgather(primuscomm_group *group, const void *from, void *to,
-                                       size_t bytes, const primuscomm_queue *queue)
-{
-    comm_call call = comm_call_of(group, queue, 'g', bytes, 0);
-    return GROUP_CALL(group, "an allgather", allgather(&call, from, to, bytes, queue));
 }
 
 static primuscomm_status broadcast_by_tree(comm_call *call, char *data, size_t bytes, int32_t root)
@@ -89,7 +73,7 @@ static primuscomm_status broadcast_by_tree(comm_call *call, char *data, size_t b
             comm_add_send(call, comm_ahead(group, have), data, bytes);
         TRY(comm_flush(call));
     }
-    return comm_finish(call);
+    return PRIMUSCOMM_OK;
 }
 
 /* A chain from the root, in pieces: each rank passes one on while it gets the next. */
@@ -109,39 +93,26 @@ static primuscomm_status broadcast_by_chain(comm_call *call, char *data, size_t 
     return PRIMUSCOMM_OK;
 }
 
-static primuscomm_status broadcast(comm_call *call, const void *from, char *to, size_t bytes,
-                                   int32_t root)
+primuscomm_status comm_broadcast(comm_call *call, const void *from, char *to, size_t bytes,
+                                 int32_t root)
 {
     primuscomm_group *group = call->group;
-    TRY(comm_check_root(group, root));
-    TRY(comm_check_arrays(bytes, group->rank == root ? from : to, to));
     TRY(comm_prepare(call, 2));
     if (group->rank == root)
-        TRY(comm_copy(call, to, from, bytes));
+        comm_copy(to, from, bytes);
     bool large = group->size > 2 && bytes > (size_t)FEW_BYTES * group->size;
     return (large ? broadcast_by_chain : broadcast_by_tree)(call, to, bytes, root);
 }
 
-primuscomm_status primuscomm_broadcast(primuscomm_group *group, const void *from, void *to,
-                                       size_t bytes, int32_t root, const primuscomm_queue *queue)
-{
-    comm_call call = comm_call_of(group, queue, 'c', bytes, root);
-    return GROUP_CALL(group, "a broadcast", broadcast(&call, from, to, bytes, root));
-}
-
-static primuscomm_status alltoall(comm_call *call, const char *from, char *to, size_t bytes,
-                                  const primuscomm_queue *queue)
+primuscomm_status comm_alltoall(comm_call *call, const char *from, char *to, size_t bytes)
 {
     primuscomm_group *group = call->group;
-    TRY(comm_check_arrays(bytes, from, to));
     if (!bytes)
         return comm_barrier(call);
-    RUN_PLAN_IF_CHOSEN(group, PRIMUSCOMM_ALLTOALL, from, to, bytes * group->size, PRIMUSCOMM_UINT8,
-                       PRIMUSCOMM_SUM, queue);
     if (from == to) {
         char *copy;
-        TRY(comm_scratch(call, bytes * group->size, &copy));
-        TRY(comm_copy(call, copy, from, bytes * group->size));
+        TRY(comm_scratch(group, bytes * group->size, &copy));
+        comm_copy(copy, from, bytes * group->size);
         from = copy;
     }
     TRY(comm_prepare(call, 2 * (size_t)group->size));
@@ -151,41 +122,4 @@ static primuscomm_status alltoall(comm_call *call, const char *from, char *to, s
         comm_add_send(call, comm_ahead(group, step), from + comm_ahead(group, step) * bytes, bytes);
     }
     return comm_flush(call);
-}
-
-primuscomm_status primuscomm_alltoall(primuscomm_group *group, const void *from, void *to,
-                                      size_t bytes, const primuscomm_queue *queue)
-{
-    comm_call call = comm_call_of(group, queue, 'a', bytes, 0);
-    return GROUP_CALL(group, "an all-to-all", alltoall(&call, from, to, bytes, queue));
-}
-
-static primuscomm_status add_parts(comm_call *call, char *data, const size_t *sizes, bool sends)
-{
-    REQUIRE(sizes, "a list of sizes is NULL");
-    size_t at = 0;
-    for (int32_t rank = 0; rank < call->group->size; at += sizes[rank++]) {
-        TRY(comm_check_arrays(sizes[rank], data, data));
-        call->transfers[call->count++] =
-            (primuscomm_transfer){sizes[rank] ? data + at : NULL, sizes[rank], rank, sends};
-    }
-    return PRIMUSCOMM_OK;
-}
-
-static primuscomm_status alltoallv(comm_call *call, const void *from, const size_t *from_bytes,
-                                   void *to, const size_t *to_bytes)
-{
-    REQUIRE(from != to || !from, "the arrays must not overlap");
-    TRY(comm_prepare(call, 2 * (size_t)call->group->size));
-    TRY(add_parts(call, to, to_bytes, false));
-    TRY(add_parts(call, (char *)from, from_bytes, true));
-    return comm_flush(call);
-}
-
-primuscomm_status primuscomm_alltoallv(primuscomm_group *group, const void *from,
-                                       const size_t *from_bytes, void *to, const size_t *to_bytes,
-                                       const primuscomm_queue *queue)
-{
-    comm_call call = comm_call_of(group, queue, 'v', 0, 0);
-    return GROUP_CALL(group, "an all-to-all", alltoallv(&call, from, from_bytes, to, to_bytes));
 }

@@ -18,9 +18,13 @@ typedef struct {
     uint64_t salt; /* names what it makes */
     cpu_set_t cpus;
     int32_t launch_rank;
+    int32_t without_gpu_ipc;
 } comm_card;
 
+typedef struct comm_transport comm_transport;
+
 typedef struct {
+    const comm_transport *transport;
     int32_t host_number;
     int32_t local_rank; /* -1 on another host */
     atomic_bool has_left;
@@ -33,12 +37,16 @@ typedef struct {
     size_t bytes;
 } comm_buffer;
 
+typedef enum { ENDING_LEAVE, ENDING_EXIT, ENDING_FAILED_EXIT } comm_ending;
+
 struct primuscomm_group {
     int32_t rank, size, launch_size;
     int32_t local_size, hosts;
     comm_card *cards;
     comm_peer *peers;
-    double timeout;
+    _Atomic double timeout;
+    bool without_gpu_ipc;                 /* on any rank */
+    int32_t max_blocks, usual_max_blocks; /* of a kernel; 0 is no wish */
     unsigned spin_limit;
     const char *call; /* the one that runs, for messages */
 
@@ -58,18 +66,27 @@ struct primuscomm_group {
     bool broken;    /* a call here has failed */
     bool inherited; /* through a fork */
 
+    const comm_transport *transports[2];
     struct comm_shm *shm;
     struct comm_ucx *ucx;
-    struct comm_windows *windows;
-    struct plan_workspace *plans;
     uint64_t sweep;
-    comm_buffer scratch, transfers, progress, bounce;
+    comm_buffer scratch, transfers, progress;
+
+    /* The layers above keep their state here, and say how it ends. */
+    struct comm_gpu_side *_Atomic gpu_side;
+    void (*settle_gpu_side)(primuscomm_group *group, comm_ending ending); /* before the goodbye */
+    void (*close_gpu_side)(primuscomm_group *group, bool alone);
+    struct plan_workspace *plans;
+    void (*close_plans)(primuscomm_group *group);
 };
 
 /* "rank 3 on node7", in a buffer that the third call from now overwrites. */
 const char *comm_name_of(const primuscomm_group *group, int32_t rank);
 /* Grows the buffer to at least `bytes`, aligned to a cache line, and drops its content. */
 primuscomm_status comm_reserve(comm_buffer *buffer, size_t bytes);
+
+/* The thread gets no signals, which are for the program's own. */
+primuscomm_status comm_start_thread(pthread_t *thread, void *(*body)(void *), void *context);
 
 /* Every public call on a group goes between these. A failure breaks it and reaches all ranks. */
 primuscomm_status comm_begin(primuscomm_group *group, const char *call);
@@ -86,12 +103,15 @@ primuscomm_status comm_break(primuscomm_group *group, primuscomm_status status);
 /* Starts zeroed, and is zeroed again after progress. */
 typedef struct {
     unsigned spins;
+    bool is_busy; /* bytes move, though no transfer has ended */
     double since, noticed;
 } comm_waiter;
 
+/* Fails past the deadline, or if the wait for `peer` cannot end. Any thread may call it. */
+primuscomm_status comm_check_wait(primuscomm_group *group, comm_waiter *waiter, int32_t peer);
 primuscomm_status comm_pause_slowly(primuscomm_group *group, comm_waiter *waiter, int32_t peer);
 
-/* One turn of a wait for `peer`. It fails past the deadline, or if the wait cannot end. */
+/* One turn of a wait, with that check. */
 static inline primuscomm_status comm_pause(primuscomm_group *group, comm_waiter *waiter,
                                            int32_t peer)
 {

@@ -1,9 +1,6 @@
 /* A group's beginning and end, and what it knows of its ranks. */
-#include "../plan/launch.h"
 #include "monitor.h"
-#include "shm.h"
-#include "ucx.h"
-#include "windows.h"
+#include "transport.h"
 #include "wire.h"
 
 #include <fcntl.h>
@@ -31,7 +28,7 @@ static void write_card(comm_card *card, int32_t rank)
     char boot[40] = "";
     AUTO_CLOSE int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     (void)!read(fd, boot, sizeof boot - 1);
-    const char *name = comm_getenv("PRIMUSCOMM_HOST") ?: comm_getenv("SLURMD_NODENAME");
+    const char *name = comm_setting(SETTING_HOST) ?: comm_getenv("SLURMD_NODENAME");
     if (name)
         snprintf(card->host_name, sizeof card->host_name, "%s", name);
     else
@@ -45,6 +42,7 @@ static void write_card(comm_card *card, int32_t rank)
     sched_getaffinity(0, sizeof card->cpus, &card->cpus);
     card->salt = comm_random();
     card->launch_rank = rank;
+    card->without_gpu_ipc = comm_setting_is_off(SETTING_GPU_IPC);
 }
 
 static void survey(primuscomm_group *group)
@@ -60,6 +58,9 @@ static void survey(primuscomm_group *group)
         group->peers[rank].host_number =
             first == rank ? group->hosts++ : group->peers[first].host_number;
         group->peers[rank].local_rank = card->host == own->host ? group->local_size++ : -1;
+        group->peers[rank].transport =
+            card->host == own->host ? &comm_shm_transport : &comm_ucx_transport;
+        group->without_gpu_ipc |= card->without_gpu_ipc;
         cpu_set_t shared;
         CPU_AND(&shared, &own->cpus, &card->cpus);
         if (card->machine == own->machine && CPU_COUNT(&shared)) {
@@ -70,9 +71,9 @@ static void survey(primuscomm_group *group)
     group->spin_limit = rivals > CPU_COUNT(&cpus) ? 0 : SPINS_ON_AN_OWN_CORE;
 }
 
-static primuscomm_status choose_timeout(double given, double *timeout)
+static primuscomm_status choose_timeout(double given, _Atomic double *timeout)
 {
-    const char *text = comm_getenv("PRIMUSCOMM_TIMEOUT");
+    const char *text = comm_setting(SETTING_TIMEOUT);
     char *end = "";
     *timeout = given ?: text ? strtod(text, &end) : USUAL_TIMEOUT;
     REQUIRE(*timeout > 0 && !end[strspn(end, "s \t\r\n")],
@@ -80,13 +81,24 @@ static primuscomm_status choose_timeout(double given, double *timeout)
     return PRIMUSCOMM_OK;
 }
 
+static primuscomm_status choose_max_blocks(primuscomm_group *group)
+{
+    const char *text = comm_setting(SETTING_MAX_BLOCKS) ?: "0";
+    char *end;
+    long blocks = strtol(text, &end, 10);
+    REQUIRE(blocks >= 0 && !end[strspn(end, " \t\r\n")],
+            "PRIMUSCOMM_MAX_BLOCKS is \"%.40s\", and must be a number of SMs", text);
+    group->max_blocks = group->usual_max_blocks = (int32_t)MIN(blocks, INT32_MAX);
+    return PRIMUSCOMM_OK;
+}
+
 static primuscomm_status meet(comm_meeting *meeting, primuscomm_group *group)
 {
     TRY(meeting->rank ? comm_meeting_attend(meeting, group) : comm_meeting_host(meeting, group));
     survey(group);
-    TRY(comm_shm_open(group));
+    TRY((group->transports[0] = &comm_shm_transport)->open(group));
     if (group->hosts > 1)
-        TRY(comm_ucx_open(group));
+        TRY((group->transports[1] = &comm_ucx_transport)->open(group));
     return comm_monitor_start(group);
 }
 
@@ -94,6 +106,7 @@ static primuscomm_status set_up(const primuscomm_join_options *options, comm_mee
                                 primuscomm_group *group)
 {
     TRY(choose_timeout(options->timeout, &group->timeout));
+    TRY(choose_max_blocks(group));
     TRY(options->id ? comm_meeting_from_id(options, meeting) : comm_meeting_from_launcher(meeting));
     REQUIRE(meeting->rank >= 0 && meeting->rank < meeting->size, "there is no rank %d among %d",
             meeting->rank, meeting->size);
@@ -129,15 +142,17 @@ void primuscomm_leave(primuscomm_group *group)
 {
     if (!group || group->inherited)
         return;
-    comm_windows_unmap(group);
-    bool alone = comm_monitor_stop(group, group->windows && !group->failed ? PARTING_SECONDS : 0);
-    plan_workspace_close(group);
-    comm_windows_close(group, alone);
-    comm_ucx_close(group);
-    comm_shm_close(group);
-    void *owned[] = {
-        group->cards,          group->peers,         group->links,       group->scratch.data,
-        group->transfers.data, group->progress.data, group->bounce.data, group};
+    if (group->gpu_side)
+        group->settle_gpu_side(group, ENDING_LEAVE);
+    bool alone = comm_monitor_stop(group, group->gpu_side && !group->failed ? PARTING_SECONDS : 0);
+    if (group->plans)
+        group->close_plans(group);
+    /* A transport may have registered the GPU side's memory. */
+    ON_EACH_TRANSPORT(group, close);
+    if (group->gpu_side)
+        group->close_gpu_side(group, alone);
+    void *owned[] = {group->cards,          group->peers,         group->links, group->scratch.data,
+                     group->transfers.data, group->progress.data, group};
     for (size_t i = 0; i < COUNT(owned); i++)
         free(owned[i]);
 }
@@ -187,7 +202,5 @@ int32_t primuscomm_launch_size(const primuscomm_group *group)
 
 const char *primuscomm_transport(primuscomm_group *group, int32_t rank)
 {
-    return !has_rank(group, rank)               ? ""
-           : group->peers[rank].local_rank >= 0 ? "shm"
-                                                : comm_ucx_transport(group, rank);
+    return has_rank(group, rank) ? group->peers[rank].transport->name(group, rank) : "";
 }

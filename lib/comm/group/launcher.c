@@ -48,8 +48,8 @@ static comm_key derive_key(void)
 {
     static atomic_ulong joins;
     comm_key key = comm_key_mix((comm_key){{joins++, 0}}, getenv("MASTER_PORT"));
-    if (comm_getenv("PRIMUSCOMM_SECRET"))
-        return comm_key_mix(key, getenv("PRIMUSCOMM_SECRET"));
+    if (comm_setting(SETTING_SECRET))
+        return comm_key_mix(key, comm_setting(SETTING_SECRET));
     key = comm_key_mix(key, getenv("OMPI_MCA_orte_precondition_transports"));
     return comm_key_mix(key, comm_getenv("TORCHELASTIC_RUN_ID") ?: comm_getenv("SLURM_JOB_ID") ?: comm_getenv("PMIX_NAMESPACE"));
 }
@@ -59,8 +59,8 @@ static primuscomm_status choose_ports(comm_place *place)
 {
     int32_t port = (int32_t)(FIRST_OWN_PORT + comm_sign_nonce(place->key, 0) % OWN_PORTS);
     place->port_count = PORT_CANDIDATES;
-    if (comm_getenv("PRIMUSCOMM_PORT")) {
-        TRY(read_number("PRIMUSCOMM_PORT", UINT16_MAX, &port));
+    if (comm_setting(SETTING_PORT)) {
+        TRY(read_number(comm_setting_variable(SETTING_PORT), UINT16_MAX, &port));
         place->port_count = 1;
     } else if (comm_getenv("MASTER_PORT")) {
         TRY(read_number("MASTER_PORT", UINT16_MAX, &port));

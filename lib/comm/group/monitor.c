@@ -1,7 +1,7 @@
 #include "monitor.h"
 
 #include "inquiry.h"
-#include "ucx.h"
+#include "transport.h"
 #include "wire.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@
 
 #define FRAME_SECONDS 5.0
 
-enum { UCX_TENDING_MILLISECONDS = 5, IDLE_MILLISECONDS = 100 };
+enum { TENDING_MILLISECONDS = 5, IDLE_MILLISECONDS = 100 };
 
 static primuscomm_group *open_groups;
 static pthread_mutex_t open_groups_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -146,31 +146,36 @@ static void *watch(void *context)
         sockets[i] = (struct pollfd){i < count ? group->links[i] : group->wake_monitor, POLLIN, 0};
     for (double inquiry = 0; !sockets[count].revents;) {
         int ready =
-            poll(sockets, count + 1, group->ucx ? UCX_TENDING_MILLISECONDS : IDLE_MILLISECONDS);
+            poll(sockets, count + 1, group->hosts > 1 ? TENDING_MILLISECONDS : IDLE_MILLISECONDS);
         for (int32_t i = 0; ready > 0 && i < count; i++)
             if (sockets[i].revents && !hear(group, i))
                 sockets[i].fd = -1;
         if (group->complainant && !group->failed)
             inquire(group, &inquiry);
-        comm_ucx_tend(group);
+        comm_poll(group);
     }
     return NULL;
 }
 
 static void say_goodbye(primuscomm_group *group)
 {
-    comm_ucx_flush(group);
+    ON_EACH_TRANSPORT(group, flush);
     tell_briefly(group, FRAME_LEAVE, group->rank);
 }
 
 /* A rank that ends well without primuscomm_leave has not died. */
 static void leave_at_exit(int status, void *unused)
 {
+    static atomic_flag has_run;
+    if (atomic_flag_test_and_set(&has_run))
+        return;
     pthread_mutex_lock(&open_groups_mutex);
     for (primuscomm_group *group = open_groups; group; group = group->next_open) {
+        if (group->gpu_side)
+            group->settle_gpu_side(group, status ? ENDING_FAILED_EXIT : ENDING_EXIT);
         if (status == 0)
             say_goodbye(group);
-        comm_ucx_retire(group);
+        ON_EACH_TRANSPORT(group, retire);
     }
     pthread_mutex_unlock(&open_groups_mutex);
 }
@@ -199,10 +204,26 @@ static void disown_groups(void)
     unlock_after_fork();
 }
 
+void comm_monitor_leave_first_at_exit(void)
+{
+    on_exit(leave_at_exit, NULL);
+}
+
 static void register_handlers(void)
 {
     pthread_atfork(lock_for_fork, unlock_after_fork, disown_groups);
-    on_exit(leave_at_exit, NULL);
+    comm_monitor_leave_first_at_exit();
+}
+
+primuscomm_status comm_start_thread(pthread_t *thread, void *(*body)(void *), void *context)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(thread, NULL, body, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error ? FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot start a thread: %s", strerror(error))
+                 : PRIMUSCOMM_OK;
 }
 
 primuscomm_status comm_monitor_start(primuscomm_group *group)
@@ -211,16 +232,9 @@ primuscomm_status comm_monitor_start(primuscomm_group *group)
     pthread_once(&once, register_handlers);
     if ((group->wake_monitor = eventfd(0, EFD_CLOEXEC)) < 0)
         return FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot make an event: %m");
-    /* Signals are for the program's own threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&group->monitor, NULL, watch, group);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error) {
-        comm_close(&group->wake_monitor);
-        return FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot start a thread: %s", strerror(error));
-    }
+    primuscomm_status status = comm_start_thread(&group->monitor, watch, group);
+    if (status != PRIMUSCOMM_OK)
+        return comm_close(&group->wake_monitor), status;
     pthread_mutex_lock(&open_groups_mutex);
     group->next_open = open_groups;
     open_groups = group;

@@ -8,6 +8,8 @@ primuscomm_status comm_setup_allgather(primuscomm_group *group, const void *own,
                                        void *all);
 
 primuscomm_status comm_monitor_start(primuscomm_group *group);
+/* Puts the groups' exit handler ahead of those of the libraries that have been started so far. */
+void comm_monitor_leave_first_at_exit(void);
 /* Says goodbye, and closes the links. Returns whether the host's other ranks have left too, for
  * which it waits up to `patience` seconds. */
 bool comm_monitor_stop(primuscomm_group *group, double patience);

@@ -80,11 +80,12 @@ static primuscomm_status meet_in_setup(primuscomm_group *group)
     return comm_setup_allgather(group, &nothing, 0, &nothing);
 }
 
-primuscomm_status comm_shm_open(primuscomm_group *group)
+static primuscomm_status open_shm(primuscomm_group *group)
 {
     ALLOCATE(group->shm, 1);
     comm_shm *shm = group->shm;
-    int64_t ranks = group->local_size, rings = ranks * (ranks - 1);
+    /* Proxies talk within a host only where the GPUs cannot. */
+    int64_t ranks = group->local_size, rings = ranks * (ranks - 1) * (1 + group->without_gpu_ipc);
     for (shm->ring_bytes = LARGEST_RING;
          shm->ring_bytes > SMALLEST_RING && rings * shm->ring_bytes > RING_BUDGET;)
         shm->ring_bytes /= 2;
@@ -97,41 +98,30 @@ primuscomm_status comm_shm_open(primuscomm_group *group)
     return PRIMUSCOMM_OK;
 }
 
-void comm_shm_close(primuscomm_group *group)
+static void close_shm(primuscomm_group *group)
 {
     if (group->shm)
         comm_shm_unmap(&group->shm->memory);
     free(group->shm);
 }
 
-static comm_ring *ring_of(const primuscomm_group *group, const primuscomm_transfer *transfer)
+static comm_ring *ring_of(const primuscomm_group *group, const primuscomm_transfer *transfer,
+                          comm_lane lane)
 {
     int64_t own = group->peers[group->rank].local_rank,
             other = group->peers[transfer->peer].local_rank;
     int64_t from = transfer->sends ? own : other, to = transfer->sends ? other : own;
-    int64_t index = from * (group->local_size - 1) + to - (to > from);
+    int64_t index =
+        ((int64_t)lane * group->local_size + from) * (group->local_size - 1) + to - (to > from);
     return (comm_ring *)(group->shm->rings + index * (sizeof(comm_ring) + group->shm->ring_bytes));
 }
 
-primuscomm_status comm_check_message(const primuscomm_group *group,
-                                     const primuscomm_transfer *transfer, bool same_call,
-                                     size_t bytes)
-{
-    if (!same_call)
-        return FAIL(PRIMUSCOMM_MISMATCH,
-                    "%s makes another call, or gives it another size, type or root",
-                    comm_name_of(group, transfer->peer));
-    if (bytes != transfer->bytes)
-        return FAIL(PRIMUSCOMM_MISMATCH, "%s sends %zu bytes, and %zu are expected",
-                    comm_name_of(group, transfer->peer), bytes, transfer->bytes);
-    return PRIMUSCOMM_OK;
-}
-
 /* A message starts on a cache line, so its head never wraps around. */
-primuscomm_status comm_ring_advance(primuscomm_group *group, const primuscomm_transfer *transfer,
-                                    uint32_t signature, comm_progress *progress, bool *moved)
+static primuscomm_status advance(primuscomm_group *group, const primuscomm_transfer *transfer,
+                                 comm_progress *progress, bool *moved)
 {
-    comm_ring *ring = ring_of(group, transfer);
+    comm_ring *ring = ring_of(group, transfer, progress->lane);
+    uint32_t signature = progress->signature;
     int64_t capacity = group->shm->ring_bytes;
     _Atomic int64_t *own = transfer->sends ? &ring->written : &ring->read;
     int64_t at = atomic_load_explicit(own, memory_order_relaxed);
@@ -163,3 +153,10 @@ primuscomm_status comm_ring_advance(primuscomm_group *group, const primuscomm_tr
     *moved = true;
     return PRIMUSCOMM_OK;
 }
+
+static const char *name_shm(primuscomm_group *group, int32_t peer)
+{
+    return "shm";
+}
+
+const comm_transport comm_shm_transport = {open_shm, close_shm, name_shm, advance};

@@ -1,4 +1,4 @@
-#include "group.h"
+#include "collectives.h"
 
 typedef struct {
     int32_t color, key;
@@ -17,7 +17,8 @@ static primuscomm_status split(primuscomm_group *group, wish own, primuscomm_gro
     AUTO_FREE primuscomm_id *ids = NULL;
     ALLOCATE(all, group->size);
     ALLOCATE(ids, group->size);
-    TRY(primuscomm_allgather(group, &own, all, sizeof own, NULL));
+    comm_call call = comm_call_of(group, 's', 0, 0);
+    TRY(comm_allgather(&call, &own, (char *)all, sizeof own));
     primuscomm_join_options options = {.timeout = group->timeout};
     int32_t first = group->rank;
     for (int32_t rank = 0; rank < group->size; rank++) {
@@ -29,7 +30,7 @@ static primuscomm_status split(primuscomm_group *group, wish own, primuscomm_gro
     }
     if (first == group->rank && own.color >= 0)
         TRY(primuscomm_id_create(&ids[first]));
-    TRY(primuscomm_allgather(group, &ids[group->rank], ids, sizeof *ids, NULL));
+    TRY(comm_allgather(&call, &ids[group->rank], (char *)ids, sizeof *ids));
     options.id = &ids[first];
     return own.color < 0 ? PRIMUSCOMM_OK : primuscomm_join(&options, part);
 }

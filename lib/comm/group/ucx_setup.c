@@ -63,7 +63,7 @@ static primuscomm_status trade_addresses(primuscomm_group *group, const void *ow
     return comm_setup_allgather(group, padded, ucx->address_bytes, ucx->addresses);
 }
 
-primuscomm_status comm_ucx_open(primuscomm_group *group)
+static primuscomm_status open_ucx(primuscomm_group *group)
 {
     ALLOCATE(group->ucx, 1);
     comm_ucx *ucx = group->ucx;
@@ -116,7 +116,7 @@ static void list_lanes(char *report, char *names, size_t capacity)
     }
 }
 
-const char *comm_ucx_transport(primuscomm_group *group, int32_t peer)
+static const char *describe(primuscomm_group *group, int32_t peer, char *names, size_t capacity)
 {
     comm_ucx *ucx = group->ucx;
     AUTO_FREE char *report = NULL;
@@ -130,9 +130,32 @@ const char *comm_ucx_transport(primuscomm_group *group, int32_t peer)
         ucx->ucp_ep_print_info(endpoint, stream);
     pthread_mutex_unlock(&ucx->mutex);
     fclose(stream);
-    *ucx->transport = '\0';
-    list_lanes(report, ucx->transport, sizeof ucx->transport);
-    return *ucx->transport ? ucx->transport : "ucx";
+    *names = '\0';
+    list_lanes(report, names, capacity);
+    return *names ? names : "ucx";
+}
+
+static const char *name_ucx(primuscomm_group *group, int32_t peer)
+{
+    return describe(group, peer, group->ucx->transport, sizeof group->ucx->transport);
+}
+
+/* Over TCP, UCX would only copy to the host itself, and with no pipeline. */
+static bool reads_gpu_memory(primuscomm_group *group, int32_t peer, primuscomm_backend backend)
+{
+    comm_ucx *ucx = group->ucx;
+    ucs_memory_type_t type =
+        backend == PRIMUSCOMM_HIP ? UCS_MEMORY_TYPE_ROCM : UCS_MEMORY_TYPE_CUDA;
+    ucp_context_attr_t context = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+    pthread_mutex_lock(&ucx->mutex);
+    bool knows_it = ucx->ucp_context_query(ucx->context, &context) == UCS_OK &&
+                    context.memory_types >> type & 1;
+    ucx->gpu_memory_type = knows_it ? type : UCS_MEMORY_TYPE_HOST;
+    pthread_mutex_unlock(&ucx->mutex);
+    char names[sizeof ucx->transport];
+    if (comm_setting(SETTING_GPU_DIRECT))
+        return !comm_setting_is_off(SETTING_GPU_DIRECT);
+    return knows_it && !strstr(describe(group, peer, names, sizeof names), "tcp/");
 }
 
 void comm_ucx_settle(comm_ucx *ucx, void *request, double deadline)
@@ -145,35 +168,62 @@ void comm_ucx_settle(comm_ucx *ucx, void *request, double deadline)
     ucx->ucp_request_free(request);
 }
 
-void comm_ucx_stop(primuscomm_group *group, comm_progress *progress, size_t count)
+static void cancel(primuscomm_group *group, comm_progress *progress)
+{
+    pthread_mutex_lock(&group->ucx->mutex);
+    if (progress->link_to_it)
+        comm_ucx_end(group->ucx, progress, comm_now() + CLOSING_SECONDS);
+    pthread_mutex_unlock(&group->ucx->mutex);
+}
+
+static void halt(primuscomm_group *group)
 {
     comm_ucx *ucx = group->ucx;
-    if (!ucx->worker)
-        return;
+    pthread_mutex_lock(&ucx->mutex);
     double deadline = comm_now() + CLOSING_SECONDS;
     ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                  .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    for (int32_t rank = 0; rank < group->size; rank++)
+    for (int32_t rank = 0; ucx->worker && rank < group->size; rank++)
         if (ucx->endpoints[rank])
             comm_ucx_settle(ucx, ucx->ucp_ep_close_nbx(ucx->endpoints[rank], &force), deadline);
-    for (size_t i = 0; i < count; i++)
-        if (progress[i].request) {
-            ucx->ucp_request_cancel(ucx->worker, progress[i].request);
-            comm_ucx_settle(ucx, progress[i].request, deadline);
-        }
-    ucx->ucp_worker_destroy(ucx->worker);
+    while (ucx->open)
+        comm_ucx_end(ucx, ucx->open, deadline);
+    if (ucx->worker)
+        ucx->ucp_worker_destroy(ucx->worker);
     ucx->worker = NULL;
+    pthread_mutex_unlock(&ucx->mutex);
 }
 
-void comm_ucx_close(primuscomm_group *group)
+static void retire(primuscomm_group *group)
+{
+    pthread_mutex_lock(&group->ucx->mutex);
+    group->ucx->retired = true;
+    pthread_mutex_unlock(&group->ucx->mutex);
+}
+
+static void close_ucx(primuscomm_group *group)
 {
     comm_ucx *ucx = group->ucx;
     if (!ucx || ucx->retired)
         return;
-    comm_ucx_stop(group, NULL, 0);
+    halt(group);
     if (ucx->context)
         ucx->ucp_cleanup(ucx->context);
     free(ucx->addresses);
     free(ucx->endpoints);
     free(ucx);
 }
+
+const comm_transport comm_ucx_transport = {
+    .open = open_ucx,
+    .close = close_ucx,
+    .name = name_ucx,
+    .advance = comm_ucx_advance,
+    .overlaps = true,
+    .reads_gpu_memory = reads_gpu_memory,
+    .poll = comm_ucx_poll,
+    .flush = comm_ucx_flush,
+    .cancel = cancel,
+    .halt = halt,
+    .retire = retire,
+};

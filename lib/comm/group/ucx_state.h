@@ -1,7 +1,7 @@
-/* What ucx_setup.c and ucx_transfer.c share. */
+/* What ucx_setup.c and ucx_transfer.c share. UCX is loaded only by a group on several hosts. */
 #pragma once
 
-#include "ucx.h"
+#include "transport.h"
 
 #include <stdio.h>
 #include <ucp/api/ucp.h>
@@ -11,6 +11,7 @@
     X(ucp_config_modify)                                                                           \
     X(ucp_config_release)                                                                          \
     X(ucp_init_version)                                                                            \
+    X(ucp_context_query)                                                                           \
     X(ucp_cleanup)                                                                                 \
     X(ucp_worker_create)                                                                           \
     X(ucp_worker_destroy)                                                                          \
@@ -35,19 +36,26 @@
 
 typedef struct comm_ucx {
     FOR_EACH_UCX_FUNCTION(DECLARE_UCX_FUNCTION)
-    pthread_mutex_t mutex;
+    pthread_mutex_t mutex; /* around every call of UCX */
     ucp_context_h context;
     ucp_worker_h worker;
     char *addresses;
     size_t address_bytes;
     ucp_ep_h *endpoints; /* made on first use */
     atomic_bool retired;
-    double last_busy;
+    comm_progress *open; /* the transfers that UCX holds */
+    ucs_memory_type_t gpu_memory_type;
+    _Atomic double last_busy;
     char transport[256];
 } comm_ucx;
 
 primuscomm_status comm_ucx_endpoint(primuscomm_group *group, int32_t peer, ucp_ep_h *endpoint);
 /* Waits a little for a request, and frees it. */
 void comm_ucx_settle(comm_ucx *ucx, void *request, double deadline);
-/* Ends the worker, with all that it was doing. */
-void comm_ucx_stop(primuscomm_group *group, comm_progress *progress, size_t count);
+/* Takes a transfer out of UCX. With a deadline it is cancelled, else it must have ended. */
+void comm_ucx_end(comm_ucx *ucx, comm_progress *progress, double deadline);
+
+primuscomm_status comm_ucx_advance(primuscomm_group *group, const primuscomm_transfer *transfer,
+                                   comm_progress *progress, bool *moved);
+bool comm_ucx_poll(primuscomm_group *group);
+void comm_ucx_flush(primuscomm_group *group);

@@ -1,7 +1,6 @@
 /* How a rank waits, and how a call fails. */
 #include "inquiry.h"
 #include "monitor.h"
-#include "ucx.h"
 
 #include <stdio.h>
 
@@ -30,14 +29,13 @@ static primuscomm_status give_up(primuscomm_group *group, int32_t peer)
                 group->failed ? group->failure : "rank 0 does not answer, or has left");
 }
 
-primuscomm_status comm_pause_slowly(primuscomm_group *group, comm_waiter *waiter, int32_t peer)
+primuscomm_status comm_check_wait(primuscomm_group *group, comm_waiter *waiter, int32_t peer)
 {
     double now = comm_now();
     if (!waiter->since)
         waiter->since = now;
     atomic_store_explicit(&group->awaited, peer, memory_order_relaxed);
     atomic_store_explicit(&group->last_look, now, memory_order_relaxed);
-    double waited = now - waiter->since;
     bool hopeless = group->failed || group->peers[peer].has_left;
     if (hopeless && !waiter->noticed)
         waiter->noticed = now;
@@ -45,10 +43,15 @@ primuscomm_status comm_pause_slowly(primuscomm_group *group, comm_waiter *waiter
         return group->failed ? primuscomm_health(group)
                              : FAIL(PRIMUSCOMM_PEER_FAILED, "%s has left the group",
                                     comm_name_of(group, peer));
-    if (waited > group->timeout)
-        return give_up(group, peer);
+    return now - waiter->since > group->timeout ? give_up(group, peer) : PRIMUSCOMM_OK;
+}
+
+primuscomm_status comm_pause_slowly(primuscomm_group *group, comm_waiter *waiter, int32_t peer)
+{
+    TRY(comm_check_wait(group, waiter, peer));
+    double waited = atomic_load_explicit(&group->last_look, memory_order_relaxed) - waiter->since;
     /* A sleep of a fiftieth of the wait so far frees the core, and adds little to the wait. */
-    if (waited < YIELD_SECONDS || comm_ucx_was_busy(group, now))
+    if (waited < YIELD_SECONDS || waiter->is_busy)
         sched_yield();
     else
         usleep((useconds_t)(MIN(waited / 50, 0.001) * 1e6));

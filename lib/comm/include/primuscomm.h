@@ -108,7 +108,7 @@ primuscomm_status primuscomm_free(primuscomm_device *device, void *memory);
 primuscomm_status primuscomm_copy(primuscomm_device *device, void *to, const void *from,
                                   size_t bytes, primuscomm_stream stream);
 primuscomm_status primuscomm_synchronize(primuscomm_device *device, primuscomm_stream stream);
-/* Whether the stream records a graph, which no call between ranks can be part of. */
+/* Whether the stream records a graph. */
 int32_t primuscomm_is_capturing(primuscomm_device *device, primuscomm_stream stream);
 
 /* ---- Groups of ranks ---- */
@@ -217,6 +217,54 @@ primuscomm_status primuscomm_send(primuscomm_group *group, const void *from, siz
 primuscomm_status primuscomm_receive(primuscomm_group *group, void *to, size_t bytes, int32_t peer,
                                      const primuscomm_queue *queue);
 
+/* ---- The same, in the order of a stream ---- */
+
+/*
+ * On a GPU these only put kernels into the stream. Keep the arrays alive until the stream has
+ * passed them. A group's calls run in the order in which they were made, on whatever streams. With
+ * host memory they are the calls above. A rank may use either kind where another uses the other.
+ *
+ * They can be captured in a graph, once the group has its windows: after primuscomm_connect, or the
+ * same call outside a capture. The call that makes a window waits for the other ranks to make
+ * theirs. It is for the caller to order a graph's launches among the group's other calls.
+ */
+primuscomm_status primuscomm_enqueue_allreduce(primuscomm_group *group, const void *from, void *to,
+                                               size_t count, primuscomm_type type, primuscomm_op op,
+                                               const primuscomm_queue *queue);
+primuscomm_status primuscomm_enqueue_reduce_scatter(primuscomm_group *group, const void *from,
+                                                    void *to, size_t count, primuscomm_type type,
+                                                    primuscomm_op op,
+                                                    const primuscomm_queue *queue);
+primuscomm_status primuscomm_enqueue_reduce(primuscomm_group *group, const void *from, void *to,
+                                            size_t count, primuscomm_type type, primuscomm_op op,
+                                            int32_t root, const primuscomm_queue *queue);
+primuscomm_status primuscomm_enqueue_allgather(primuscomm_group *group, const void *from, void *to,
+                                               size_t bytes, const primuscomm_queue *queue);
+primuscomm_status primuscomm_enqueue_broadcast(primuscomm_group *group, const void *from, void *to,
+                                               size_t bytes, int32_t root,
+                                               const primuscomm_queue *queue);
+primuscomm_status primuscomm_enqueue_alltoall(primuscomm_group *group, const void *from, void *to,
+                                              size_t bytes, const primuscomm_queue *queue);
+primuscomm_status primuscomm_enqueue_alltoallv(primuscomm_group *group, const void *from,
+                                               const size_t *from_bytes, void *to,
+                                               const size_t *to_bytes,
+                                               const primuscomm_queue *queue);
+primuscomm_status primuscomm_enqueue_exchange(primuscomm_group *group,
+                                              const primuscomm_transfer *transfers, size_t count,
+                                              const primuscomm_queue *queue);
+
+/* All ranks call it. It makes the windows for collectives and transfers between any ranks. */
+primuscomm_status primuscomm_connect(primuscomm_group *group, const primuscomm_queue *queue);
+/*
+ * Waits for the stream, and fails if one of the group's kernels has. A kernel that fails ends, and
+ * leaves its output undefined; primuscomm_health tells of that too, and later calls fail.
+ */
+primuscomm_status primuscomm_wait(primuscomm_group *group, const primuscomm_queue *queue);
+/* Whether a call is still in a stream, or a graph's kernel waits. Any thread may call it. */
+int32_t primuscomm_is_busy(primuscomm_group *group);
+/* A kernel of later calls takes at most this many SMs; 0 is the default. Ranks may differ. */
+void primuscomm_set_max_blocks(primuscomm_group *group, int32_t blocks);
+
 /* ---- Execution plans, in the JSON of MSCCL++ ---- */
 
 typedef struct primuscomm_plan primuscomm_plan;
@@ -275,6 +323,9 @@ typedef struct {
 /* All ranks call it. It does not verify the plan. */
 primuscomm_status primuscomm_plan_run(primuscomm_group *group, primuscomm_plan *plan,
                                       const primuscomm_request *request);
+/* To be captured, a plan must have run at that size before. */
+primuscomm_status primuscomm_enqueue_plan(primuscomm_group *group, primuscomm_plan *plan,
+                                          const primuscomm_request *request);
 
 /*
  * Verifies the plan, and offers it to the collectives of every group of this process. All ranks
@@ -437,6 +488,59 @@ primuscomm_status primuscomm_ep_dispatch_topk(const primuscomm_route *route, con
 primuscomm_status primuscomm_ep_combine(const primuscomm_route *route, const void *received,
                                         const primuscomm_row_sum *sum, void *tokens,
                                         const primuscomm_queue *queue);
+
+/* ---- Expert parallelism: between ranks, in the order of a stream ---- */
+
+/*
+ * What a dispatch and its combines share. The host never reads its arrays, which lie on the device.
+ * Rows arrive as for primuscomm_ep_route. A bin is the one array of `rows` rows, or with max_tokens
+ * a local expert's ranks * max_tokens rows. More rows than that fail the group.
+ */
+typedef struct {
+    primuscomm_routing routing;
+    primuscomm_layout layout; /* from primuscomm_ep_layout */
+    int32_t max_tokens;       /* the same on all ranks */
+    int32_t rows;             /* without max_tokens */
+
+    /* A dispatch fills these. */
+    int64_t *ranges;      /* [bins, ranks]: the first row from that rank << 32, and their number */
+    int32_t *sources;     /* [bins, rows of a bin]: each row's token; on CPUs, all may omit it */
+    int32_t *totals;      /* [bins]: the rows that have arrived */
+    int32_t *most_tokens; /* [1]: for the kernels alone */
+} primuscomm_ep_handle;
+
+enum { PRIMUSCOMM_EP_ARRAYS = 4 };
+
+/* What travels with each token. Arrays that are not used have 0 bytes in a row. */
+typedef struct {
+    struct {
+        const void *tokens;
+        void *received;
+        size_t row_bytes;
+    } arrays[PRIMUSCOMM_EP_ARRAYS];
+    /* If not NULL, the first array's bf16 rows arrive as FP8, as from primuscomm_ep_cast_fp8. */
+    const primuscomm_fp8_shape *cast;
+    float *received_scales;
+} primuscomm_ep_payload;
+
+/*
+ * With a `ticket`, a call that has max_tokens may only send, and leave the SMs free while the rows
+ * travel. Its results are there after primuscomm_ep_complete, or after the group's next call of the
+ * same function. Between hosts, all ranks must do this alike.
+ */
+primuscomm_status primuscomm_ep_enqueue_dispatch(primuscomm_group *group,
+                                                 const primuscomm_ep_handle *handle,
+                                                 const primuscomm_ep_payload *payload,
+                                                 const primuscomm_queue *queue, uint64_t *ticket);
+/* A copy whose index in topk_idx has become -1 since the dispatch is left out of the sum. */
+primuscomm_status primuscomm_ep_enqueue_combine(primuscomm_group *group,
+                                                const primuscomm_ep_handle *handle,
+                                                const void *received, const primuscomm_row_sum *sum,
+                                                void *tokens, const primuscomm_queue *queue,
+                                                uint64_t *ticket);
+/* Enqueues what is left of that call, if anything. */
+primuscomm_status primuscomm_ep_complete(primuscomm_group *group, uint64_t ticket,
+                                         const primuscomm_queue *queue);
 
 #pragma GCC visibility pop
 

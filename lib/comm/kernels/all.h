@@ -1,7 +1,11 @@
 #pragma once
 
+#include "average.h"
+#include "collective.h"
+#include "combine.h"
+#include "dispatch.h"
+#include "exchange.h"
 #include "fp8.h"
 #include "layout.h"
 #include "plan.h"
-#include "reduce.h"
 #include "rows.h"

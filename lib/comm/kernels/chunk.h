@@ -4,6 +4,10 @@
 #include "formats.h"
 
 enum { CHUNK_BYTES = 16, CHUNK_WORDS = 4, CHUNK_ELEMENTS = 8 };
+/* So many loads start before any is used, so that their latencies overlap. */
+enum { LOADS_IN_FLIGHT = 4 };
+
+typedef uint32_t __attribute__((may_alias)) four_bytes;
 
 typedef struct __attribute__((aligned(CHUNK_BYTES), may_alias)) {
     uint32_t words[CHUNK_WORDS];

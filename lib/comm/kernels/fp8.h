@@ -60,7 +60,7 @@ DEVICE void cast_group(const fp8_arguments *args, float *largest, int64_t group,
     int thread = THREAD_INDEX, lane = thread % GROUP_THREADS;
     int64_t token = group / per_token;
     int64_t column = (group - token * per_token) * FP8_GROUP + (int64_t)lane * CHUNK_ELEMENTS;
-    int64_t at = token * hidden + column;
+    int64_t at = token * hidden + column, to = token * args->value_stride + column;
     int32_t left = token < args->shape.tokens ? (int32_t)(hidden - column) : 0;
 
     chunk data[THREAD_CHUNKS];
@@ -80,24 +80,34 @@ DEVICE void cast_group(const fp8_arguments *args, float *largest, int64_t group,
     fp8_scale scale = fp8_scale_for(amax, &args->shape);
     UNROLL
     for (int i = 0, skip = 0; i < THREAD_CHUNKS; i++, skip += GROUP_STRIDE)
-        store_channels(args, at + skip, left - skip, aligned,
+        store_channels(args, to + skip, left - skip, aligned,
                        narrow_channels(&data[i], scale.factor, args->shape.format));
     if (lane == 0 && left > 0)
-        args->scales[group] = scale.stored;
+        args->scales[token * (args->scale_stride - per_token) + group] = scale.stored;
 }
+
+/* Every thread of the block must call this. Each of `args->blocks` takes `step` groups at once. */
+DEVICE void cast_groups(const fp8_arguments *args, float *largest, int32_t block, int32_t step)
+{
+    int64_t groups = ((int64_t)args->shape.hidden + FP8_GROUP - 1) / FP8_GROUP * args->shape.tokens;
+    int aligned = args->shape.hidden % CHUNK_ELEMENTS == 0 &&
+                  ((uintptr_t)args->tokens | (uintptr_t)args->values) % CHUNK_BYTES == 0;
+    for (int64_t first = (int64_t)block * step; first < groups;
+         first += (int64_t)args->blocks * step) {
+        /* With a constant, the compiler drops the other case's tests. */
+        if (aligned)
+            cast_group(args, largest, first + THREAD_INDEX / GROUP_THREADS, 1);
+        else
+            cast_group(args, largest, first + THREAD_INDEX / GROUP_THREADS, 0);
+    }
+}
+
+typedef struct {
+    float largest[BLOCK_THREADS];
+} fp8_storage;
 
 ROOMY_KERNEL primuscomm_cast_fp8(fp8_arguments args)
 {
-    BLOCK_SHARED float largest[BLOCK_THREADS];
-    int64_t groups = ((int64_t)args.shape.hidden + FP8_GROUP - 1) / FP8_GROUP * args.shape.tokens;
-    int aligned = args.shape.hidden % CHUNK_ELEMENTS == 0 &&
-                  ((uintptr_t)args.tokens | (uintptr_t)args.values) % CHUNK_BYTES == 0;
-    for (int64_t first = (int64_t)BLOCK_INDEX * FP8_GROUPS_PER_BLOCK; first < groups;
-         first += (int64_t)args.blocks * FP8_GROUPS_PER_BLOCK) {
-        /* With a constant, the compiler drops the other case's tests. */
-        if (aligned)
-            cast_group(&args, largest, first + THREAD_INDEX / GROUP_THREADS, 1);
-        else
-            cast_group(&args, largest, first + THREAD_INDEX / GROUP_THREADS, 0);
-    }
+    BLOCK_SHARED(fp8_storage, shared);
+    cast_groups(&args, shared->largest, BLOCK_INDEX, FP8_GROUPS_PER_BLOCK);
 }

@@ -72,12 +72,12 @@ DEVICE int32_t copies_sent(const primuscomm_routing *routing, destination to, in
 
 KERNEL primuscomm_count_tokens(layout_arguments args)
 {
-    BLOCK_SHARED scan_storage shared;
+    BLOCK_SHARED(scan_storage, shared);
     destination to = block_destination(&args);
     int32_t copies = 0;
     for (int64_t token = THREAD_INDEX; token < args.routing.tokens; token += BLOCK_THREADS)
         copies += copies_sent(&args.routing, to, token);
-    int32_t total = block_scan(&shared, copies).total;
+    int32_t total = block_scan(shared, copies).total;
     if (THREAD_INDEX == 0)
         to.counts[to.index] = total;
 }
@@ -111,18 +111,18 @@ DEVICE void place_in_expert(const layout_arguments *args, int32_t expert, int64_
 /* Runs after primuscomm_count_tokens, whose counts say where each destination's rows begin. */
 KERNEL primuscomm_assign_slots(layout_arguments args)
 {
-    BLOCK_SHARED scan_storage shared;
+    BLOCK_SHARED(scan_storage, shared);
     destination to = block_destination(&args);
     int32_t earlier_rows = 0;
     for (int64_t other = THREAD_INDEX; other < to.index; other += BLOCK_THREADS)
         earlier_rows += to.counts[other];
-    int32_t first_row = block_scan(&shared, earlier_rows).total;
+    int32_t first_row = block_scan(shared, earlier_rows).total;
 
     int32_t slots_taken = 0;
     for (int64_t tile = 0; tile < args.routing.tokens; tile += BLOCK_THREADS) {
         int64_t token = tile + THREAD_INDEX;
         int32_t copies = token < args.routing.tokens ? copies_sent(&args.routing, to, token) : 0;
-        scan_result scan = block_scan(&shared, copies);
+        scan_result scan = block_scan(shared, copies);
         int32_t slot = slots_taken + scan.before;
         slots_taken += scan.total;
         if (token >= args.routing.tokens)

@@ -13,7 +13,10 @@ typedef enum {
 } plan_area;
 
 /* A packet is four bytes of data, then the launch's flag. Offsets count the data alone. */
-enum { PACKET_DATA = 4, COUNTER_BYTES = 128 };
+enum { PACKET_DATA = 4, COUNTER_BYTES = 128, PLAN_BLOCKS = 1024 };
+
+/* The flag is the run's epoch. 0 is what fresh memory holds, and odd and even must alternate. */
+#define NEXT_EPOCH(epoch) ((epoch) == UINT32_MAX ? 2 : (epoch) + 1)
 
 typedef struct {
     uint64_t posted, taken;

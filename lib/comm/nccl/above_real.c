@@ -60,14 +60,17 @@ static nccl_result try_plan(const shim_call *call, bool *served)
     primuscomm_queue queue = {comm->device, call->stream};
     primuscomm_request request;
     primuscomm_plan *plan = NULL;
-    if (shim_request_of(call, &queue, &request) != PRIMUSCOMM_OK)
+    /* A plan may need memory at a new size, which a capture cannot give. */
+    if (primuscomm_is_capturing(queue.device, queue.stream) ||
+        shim_request_of(call, &queue, &request) != PRIMUSCOMM_OK)
         return NCCL_SUCCESS;
     nccl_result result = settle(comm, NCCL_IN_PROGRESS)
                              ?: comm->group ? NCCL_SUCCESS
                                             : join(comm, call->stream);
     result = result ?: shim_result(primuscomm_select(comm->group, &request, &plan));
     *served = plan;
-    return result || !plan ? result : shim_result(primuscomm_plan_run(comm->group, plan, &request));
+    return result || !plan ? result
+                           : shim_result(primuscomm_enqueue_plan(comm->group, plan, &request));
 }
 
 nccl_result shim_run_above_real(const shim_call *calls, size_t count)

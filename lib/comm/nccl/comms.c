@@ -4,29 +4,28 @@
 static shim_comm *all;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static primuscomm_status open_device(shim_comm *comm, bool is_real)
+static primuscomm_status open_device(shim_comm *comm)
 {
-    if (is_real)
-        FORWARD("ncclCommCuDevice", WORD(comm->handle), WORD(&comm->gpu));
     primuscomm_status status =
-        is_real ? primuscomm_device_open(PRIMUSCOMM_ANY_GPU, comm->gpu, &comm->device)
-                : primuscomm_device_open_current(&comm->device);
+        comm->gpu >= 0 ? primuscomm_device_open(PRIMUSCOMM_ANY_GPU, comm->gpu, &comm->device)
+                       : primuscomm_device_open_current(&comm->device);
+    /* Without a GPU, the arrays can only be the host's. */
+    if (status == PRIMUSCOMM_NO_GPU)
+        status = primuscomm_device_open(PRIMUSCOMM_CPU, 0, &comm->device);
     if (status == PRIMUSCOMM_OK)
         comm->gpu = primuscomm_device_number(comm->device);
-    /* Without a GPU, the arrays can only be the host's. */
-    return status == PRIMUSCOMM_NO_GPU ? primuscomm_device_open(PRIMUSCOMM_CPU, 0, &comm->device)
-                                       : status;
+    return status;
 }
 
-primuscomm_status shim_comm_new(void *real, int rank, int size, shim_comm **comm)
+primuscomm_status shim_comm_new(void *real, int rank, int size, int gpu, shim_comm **comm)
 {
     ALLOCATE(*comm, 1);
-    **comm = (shim_comm){.handle = real ?: *comm, rank, size};
+    **comm = (shim_comm){.handle = real ?: *comm, rank, size, gpu};
     pthread_mutex_lock(&mutex);
     (*comm)->next = all;
     all = *comm;
     pthread_mutex_unlock(&mutex);
-    primuscomm_status status = open_device(*comm, real);
+    primuscomm_status status = open_device(*comm);
     if (status != PRIMUSCOMM_OK)
         shim_comm_free(*comm);
     return status;
@@ -44,13 +43,14 @@ shim_comm *shim_comm_find(const void *handle)
 
 primuscomm_status shim_comm_of(void *handle, shim_comm **comm)
 {
-    int rank, size;
+    int rank, size, gpu = 0;
     if ((*comm = shim_comm_find(handle)))
         return PRIMUSCOMM_OK;
     REQUIRE(handle && shim_forwards() && !FORWARD("ncclCommUserRank", WORD(handle), WORD(&rank)) &&
                 !FORWARD("ncclCommCount", WORD(handle), WORD(&size)),
             "this is no communicator");
-    return shim_comm_new(handle, rank, size, comm);
+    FORWARD("ncclCommCuDevice", WORD(handle), WORD(&gpu));
+    return shim_comm_new(handle, rank, size, gpu, comm);
 }
 
 void shim_comm_free(shim_comm *comm)
@@ -80,7 +80,7 @@ static nccl_result join(void **handle, int size, const primuscomm_id *id, int ra
     if (!handle || !id)
         return NCCL_INVALID_ARGUMENT;
     call.id = *id;
-    nccl_result result = shim_result(shim_comm_new(NULL, rank, size, &call.comm));
+    nccl_result result = shim_result(shim_comm_new(NULL, rank, size, -1, &call.comm));
     *handle = result ? NULL : call.comm;
     return result ?: shim_submit(call);
 }
@@ -121,7 +121,7 @@ static nccl_result end(const char *name, void *handle, bool aborts)
     shim_comm *comm = shim_comm_find(handle);
     if (!comm && handle && !shim_forwards())
         return NCCL_INVALID_ARGUMENT;
-    if (comm && comm->group && aborts && comm->users)
+    if (comm && comm->group && aborts && (comm->users || primuscomm_is_busy(comm->group)))
         primuscomm_abort(comm->group, name);
     if (comm)
         shim_comm_free(comm);
@@ -138,7 +138,7 @@ EXPORTED nccl_result ncclCommAbort(void *handle)
     return end(__func__, handle, true);
 }
 
-/* Our own calls have finished when they return, so none is left to wait for. */
+/* ncclCommDestroy waits for our own calls. */
 EXPORTED nccl_result ncclCommFinalize(void *handle)
 {
     return shim_forwards() ? FORWARD(__func__, WORD(handle))

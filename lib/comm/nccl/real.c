@@ -10,7 +10,7 @@ static bool forwards;
 /* A framework's own copy is found by its name, even where it was loaded privately. */
 static void find_library(void)
 {
-    const char *named = comm_getenv("PRIMUSCOMM_NCCL_LIBRARY");
+    const char *named = comm_setting(SETTING_NCCL_LIBRARY);
     const char *names[] = {"libnccl.so.2", "librccl.so.1", "librccl.so"};
     for (size_t i = 0; !named && !library && i < 2 * COUNT(names); i++)
         library = dlopen(names[i % COUNT(names)], RTLD_LAZY | (i < COUNT(names) ? RTLD_NOLOAD : 0));
@@ -34,7 +34,7 @@ static void decide(void)
 {
     primuscomm_device *device = NULL;
     forwards = shim_real("ncclAllReduce") &&
-               (comm_getenv("PRIMUSCOMM_NCCL_LIBRARY") ||
+               (comm_setting(SETTING_NCCL_LIBRARY) ||
                 primuscomm_device_open_current(&device) != PRIMUSCOMM_NO_GPU);
     primuscomm_device_close(device);
 }

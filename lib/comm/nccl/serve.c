@@ -19,8 +19,6 @@ primuscomm_status shim_request_of(const shim_call *call, const primuscomm_queue 
     REQUIRE((unsigned)call->type < (reduces ? NCCL_FIRST_FP8 : NCCL_TYPES) &&
                 (unsigned)call->op < COUNT(ops),
             "the type %d with the operator %d takes the real NCCL", call->type, call->op);
-    REQUIRE(!primuscomm_is_capturing(queue->device, queue->stream),
-            "a call in a captured graph takes the real NCCL");
     size_t parts =
         call->kind == CALL_REDUCE_SCATTER || call->kind == CALL_ALLTOALL ? call->comm->size : 1;
     *request = (primuscomm_request){(primuscomm_collective)call->kind,
@@ -33,6 +31,12 @@ primuscomm_status shim_request_of(const shim_call *call, const primuscomm_queue 
     return PRIMUSCOMM_OK;
 }
 
+/* With its windows made now, a communicator's first call can be captured, and waits for nobody. */
+static primuscomm_status connect_gpu(const shim_comm *comm)
+{
+    return primuscomm_connect(comm->group, &(primuscomm_queue){comm->device});
+}
+
 static primuscomm_status split(const shim_call *call)
 {
     primuscomm_group *group;
@@ -41,10 +45,11 @@ static primuscomm_status split(const shim_call *call)
     TRY(primuscomm_split(call->comm->group, call->rank, call->op, &group));
     if (!group)
         return PRIMUSCOMM_OK;
-    TRY(shim_comm_new(NULL, primuscomm_rank(group), primuscomm_size(group), &part));
+    TRY(shim_comm_new(NULL, primuscomm_rank(group), primuscomm_size(group), call->comm->gpu,
+                      &part));
     part->group = group;
     *(void **)call->to = part;
-    return PRIMUSCOMM_OK;
+    return connect_gpu(part);
 }
 
 static primuscomm_status gather_or_scatter(const shim_call *call, const primuscomm_request *request)
@@ -59,7 +64,7 @@ static primuscomm_status gather_or_scatter(const shim_call *call, const primusco
                                        (int32_t)i, !gathers};
     all[parts] =
         (primuscomm_transfer){gathers ? (void *)call->from : call->to, bytes, call->rank, gathers};
-    return primuscomm_exchange(call->comm->group, all, parts + 1, request->queue);
+    return primuscomm_enqueue_exchange(call->comm->group, all, parts + 1, request->queue);
 }
 
 static primuscomm_status serve(const shim_call *call, transfer_list *transfers)
@@ -68,7 +73,8 @@ static primuscomm_status serve(const shim_call *call, transfer_list *transfers)
     primuscomm_group *group = comm->group;
     if (call->kind == CALL_JOIN)
         return primuscomm_join(&(primuscomm_join_options){&call->id, comm->rank, comm->size},
-                               &comm->group);
+                               &comm->group)
+                   ?: connect_gpu(comm);
     if (call->kind == CALL_SPLIT)
         return split(call);
     primuscomm_queue queue = {comm->device, call->stream};
@@ -76,31 +82,50 @@ static primuscomm_status serve(const shim_call *call, transfer_list *transfers)
     TRY(shim_request_of(call, &queue, &asked));
     switch (call->kind) {
     case CALL_ALLREDUCE:
-        return primuscomm_allreduce(group, call->from, call->to, call->count, asked.type, asked.op,
-                                    &queue);
+        return primuscomm_enqueue_allreduce(group, call->from, call->to, call->count, asked.type,
+                                            asked.op, &queue);
     case CALL_ALLGATHER:
-        return primuscomm_allgather(group, call->from, call->to, asked.input_bytes, &queue);
+        return primuscomm_enqueue_allgather(group, call->from, call->to, asked.input_bytes, &queue);
     case CALL_REDUCE_SCATTER:
-        return primuscomm_reduce_scatter(group, call->from, call->to, call->count, asked.type,
-                                         asked.op, &queue);
+        return primuscomm_enqueue_reduce_scatter(group, call->from, call->to, call->count,
+                                                 asked.type, asked.op, &queue);
     case CALL_ALLTOALL:
-        return primuscomm_alltoall(group, call->from, call->to, asked.input_bytes / comm->size,
-                                   &queue);
+        return primuscomm_enqueue_alltoall(group, call->from, call->to,
+                                           asked.input_bytes / comm->size, &queue);
     case CALL_BROADCAST:
-        return primuscomm_broadcast(group, call->from, call->to, asked.input_bytes, call->rank,
-                                    &queue);
+        return primuscomm_enqueue_broadcast(group, call->from, call->to, asked.input_bytes,
+                                            call->rank, &queue);
     case CALL_REDUCE:
-        return primuscomm_reduce(group, call->from, call->to, call->count, asked.type, asked.op,
-                                 call->rank, &queue);
+        return primuscomm_enqueue_reduce(group, call->from, call->to, call->count, asked.type,
+                                         asked.op, call->rank, &queue);
     case CALL_GATHER:
     case CALL_SCATTER:
         return gather_or_scatter(call, &asked);
     default:
         PUSH(*transfers, (primuscomm_transfer){call->to ?: (void *)call->from, asked.input_bytes,
                                                call->rank, call->kind == CALL_SEND});
-        /* They go together, on one stream. */
-        return primuscomm_synchronize(comm->device, call->stream);
+        return PRIMUSCOMM_OK;
     }
+}
+
+/* A group's calls run in order on any streams. So an empty call on each other stream makes the
+ * exchange wait for that stream if it comes before, and that stream for the exchange if after. */
+static primuscomm_status join_streams(const shim_call *calls, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (calls[i].stream != calls->stream && calls[i].stream != calls[i - 1].stream)
+            TRY(primuscomm_enqueue_exchange(
+                calls->comm->group, NULL, 0,
+                &(primuscomm_queue){calls->comm->device, calls[i].stream}));
+    return PRIMUSCOMM_OK;
+}
+
+static primuscomm_status exchange(const shim_call *calls, size_t count, const transfer_list *all)
+{
+    TRY(join_streams(calls, count));
+    TRY(primuscomm_enqueue_exchange(calls->comm->group, all->items, all->count,
+                                    &(primuscomm_queue){calls->comm->device, calls->stream}));
+    return join_streams(calls, count);
 }
 
 /* Collectives come first, in their order; then all sends and receives side by side. */
@@ -111,8 +136,7 @@ nccl_result shim_run(const shim_call *calls, size_t count)
     for (size_t i = 0; i < count && status == PRIMUSCOMM_OK; i++)
         status = serve(&calls[i], &transfers);
     if (status == PRIMUSCOMM_OK && transfers.count)
-        status = primuscomm_exchange(calls->comm->group, transfers.items, transfers.count,
-                                     &(primuscomm_queue){calls->comm->device, calls->stream});
+        status = exchange(calls, count, &transfers);
     free(transfers.items);
     return shim_result(status);
 }

@@ -71,7 +71,8 @@ nccl_result shim_forward(const char *name, const uintptr_t *words);
 nccl_result shim_result(primuscomm_status status);
 nccl_result shim_refuse(const char *name);
 
-primuscomm_status shim_comm_new(void *real, int rank, int size, shim_comm **comm);
+/* The `gpu` -1 is this thread's current one. */
+primuscomm_status shim_comm_new(void *real, int rank, int size, int gpu, shim_comm **comm);
 /* NULL for a handle that has no entry. */
 shim_comm *shim_comm_find(const void *handle);
 /* Above the real library, it makes the entry on first use. */

@@ -1,18 +1,32 @@
-/* One run of a plan on one rank. */
+/*
+ * One run of a plan on one rank. The caller's arrays are private, so those that other ranks reach
+ * are copied into an arena. A barrier before each run frees the scratch, and the counters of the
+ * run before last.
+ */
 #pragma once
 
 #include "../group/exchange.h"
 #include "plan.h"
 
-/* The parts of a rank's arena, which the other ranks of its host can reach. */
-typedef enum { PART_COUNTERS, PART_PACKETS, PART_DATA, PART_KINDS } plan_part;
+/* Each part keeps its place, so that old data cannot pass for a packet's flag, and a new input
+ * cannot land in scratch that a slower rank still reads. */
+typedef enum { PART_COUNTERS, PART_PACKETS, PART_SCRATCH, PART_ARRAYS, PART_KINDS } plan_part;
 
-/* What a group keeps from one launch to the next. */
+typedef struct {
+    size_t bytes[PART_KINDS];
+} plan_parts;
+
+/* What a run needs of an arena. */
+typedef struct {
+    plan_parts needs;
+    size_t output_start; /* among the arrays */
+    bool staged[2];      /* the input, and the output */
+} plan_layout;
+
+/* What a group keeps from one run to the next. */
 typedef struct plan_workspace {
-    struct plan_arena {
-        size_t capacities[PART_KINDS];
-        comm_buffer memory; /* on the CPU, of all the host's ranks */
-    } arenas[2];            /* on the CPU, and on the GPU */
+    plan_parts capacities;
+    comm_buffer memory; /* the CPU's arenas, of all the host's ranks */
     uint32_t launches;
     uint64_t hash; /* of the plan that `program` is of */
     int64_t chunk;
@@ -20,31 +34,47 @@ typedef struct plan_workspace {
     char **areas; /* [ranks, AREA_KINDS] */
     int32_t *next;
     uint64_t shuffle;
+    struct plan_gpu_state *gpu;
 } plan_workspace;
 
 typedef struct {
     comm_call call;
     const primuscomm_plan *plan;
-    const plan_program *program;
     plan_geometry geometry;
-    char *const *areas;
-    int32_t *next; /* each block's next step */
-    uint32_t flag;
+    plan_layout layout;
     primuscomm_type type;
     primuscomm_op op; /* a sum, in place of an average */
+    const plan_program *program;
+    char **areas;
+    /* On the CPU. */
+    int32_t *next; /* each block's next step */
+    uint32_t flag;
 } plan_launch;
 
 /* NULL if the plan can serve the call, else the reason, which may lie in `text`. */
 const char *plan_misfit(const primuscomm_group *group, const primuscomm_plan *plan,
                         const primuscomm_request *request, char *text, size_t capacity);
 bool plan_is_in_place(const primuscomm_group *group, const primuscomm_request *request);
-/* Within a call on the group. */
+/* Within a call on the group. On a GPU it only enqueues. */
 primuscomm_status plan_run(primuscomm_group *group, primuscomm_plan *plan,
                            const primuscomm_request *request);
-void plan_workspace_close(primuscomm_group *group);
 
-primuscomm_status plan_run_on_cpu(const plan_launch *launch);
-primuscomm_status plan_run_on_gpu(const plan_launch *launch);
+primuscomm_status plan_launch_on_cpu(plan_launch *launch, const primuscomm_request *request);
+primuscomm_status plan_launch_on_gpu(plan_launch *launch, const primuscomm_request *request);
+void plan_gpu_state_free(struct plan_gpu_state *state);
+
+/* Sets `program`, which holds until the next run. */
+primuscomm_status plan_launch_unroll(plan_launch *launch);
+size_t plan_parts_total(const plan_parts *parts);
+bool plan_parts_hold(const plan_parts *capacities, const plan_parts *needs);
+/* Sets a rank's `areas` to places in its arena, with the first set of counters. */
+void plan_point_into(const plan_launch *launch, const plan_parts *capacities, int32_t rank,
+                     char *arena);
+
+/* Runs the program on the CPU. */
+primuscomm_status plan_interpret(const plan_launch *launch);
+/* The rank that a step waits for, as far as it says; else this rank. */
+int32_t plan_awaited_rank(const plan_launch *launch, const plan_step *step);
 /* One turn of a wait in which no block has moved. Its error names an operation. */
 primuscomm_status plan_pause(const plan_launch *launch, comm_waiter *waiter);
 

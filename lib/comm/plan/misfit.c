@@ -1,7 +1,7 @@
 /* Whether a plan can serve a call. */
 #include "launch.h"
 
-#include "../group/windows.h"
+#include "../src/device.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -45,7 +45,7 @@ const char *plan_misfit(const primuscomm_group *group, const primuscomm_plan *pl
                         const primuscomm_request *request, char *text, size_t capacity)
 {
     const primuscomm_plan_facts *facts = &plan->facts;
-    bool on_gpu = request->queue && request->queue->device && request->queue->device->gpu;
+    bool on_gpu = comm_gpu_of(request->queue);
     uint64_t unit = facts->alignment * facts->input_chunks;
     uint64_t bytes =
         request->input_bytes * (facts->collective == PRIMUSCOMM_ALLGATHER ? group->size : 1);
@@ -68,7 +68,7 @@ const char *plan_misfit(const primuscomm_group *group, const primuscomm_plan *pl
     if (request->op == PRIMUSCOMM_AVERAGE && request->type != PRIMUSCOMM_FLOAT32 &&
         request->type != PRIMUSCOMM_FLOAT64 && request->type != PRIMUSCOMM_BFLOAT16)
         return "the sum for an average could overflow this type";
-    if (on_gpu && !comm_uses_ipc())
+    if (on_gpu && group->without_gpu_ipc)
         return "PRIMUSCOMM_GPU_IPC is 0";
     return group->hosts > 1 ? reach_across_hosts(group, plan, on_gpu, text, capacity) : NULL;
 }

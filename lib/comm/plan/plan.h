@@ -1,12 +1,12 @@
 /* A plan with all its ids resolved. */
 #pragma once
 
-#include "../kernels/plan_step.h"
+#include "../kernels/arguments.h"
 #include "../src/error.h"
 
 #include <stdatomic.h>
 
-enum { PLAN_RANKS = 1024, PLAN_CHUNKS = 1 << 20, PLAN_BLOCKS = 1024, PLAN_COUNTERS = 4096 };
+enum { PLAN_RANKS = 1024, PLAN_CHUNKS = 1 << 20, PLAN_COUNTERS = 4096 };
 
 /* A step whose offsets and amount count chunks. An operation gives any number of them. */
 typedef struct {
@@ -45,6 +45,7 @@ struct primuscomm_plan {
     primuscomm_plan_facts facts;
     char id[33];
     uint64_t hash;
+    int32_t threads; /* of a block on a GPU */
     plan_rank *ranks;
     LIST(plan_place) places;
     LIST(plan_tag) tags;

@@ -1,7 +1,5 @@
 #include "ports.h"
 
-#include "../group/ucx.h"
-
 /* Every rank has the whole plan, so it knows how many letters to wait for. */
 static primuscomm_status count_letters(plan_ports *ports, int32_t sender)
 {
@@ -20,11 +18,9 @@ primuscomm_status plan_ports_open(plan_ports *ports, const plan_launch *launch)
     primuscomm_group *group = launch->call.group;
     size_t letters = group->size + launch->program->ends.count;
     ports->launch = launch;
-    comm_ucx_take(group);
     ALLOCATE(ports->expected, group->size);
     ALLOCATE(ports->letters, letters);
     ALLOCATE(ports->progress, 2 * letters);
-    ports->letter_count = letters;
     for (int32_t rank = 0; rank < group->size; rank++)
         if (group->peers[rank].local_rank < 0)
             TRY(count_letters(ports, rank));
@@ -35,7 +31,8 @@ void plan_ports_close(plan_ports *ports, bool failed)
 {
     if (!ports->launch)
         return;
-    comm_ucx_give_back(ports->launch->call.group, ports->progress, 2 * ports->letter_count, failed);
+    if (failed)
+        ON_EACH_TRANSPORT(ports->launch->call.group, halt);
     free(ports->expected);
     free(ports->letters);
     free(ports->progress);
@@ -45,9 +42,8 @@ static primuscomm_status advance(const plan_ports *ports, size_t letter, int par
 {
     const comm_call *call = &ports->launch->call;
     comm_progress *progress = &ports->progress[2 * letter + part];
-    return progress->done ? PRIMUSCOMM_OK
-                          : comm_ucx_advance(call->group, &ports->letters[letter].parts[part],
-                                             call->signature + 1, progress);
+    progress->signature = call->signature + 1;
+    return comm_advance(call->group, &ports->letters[letter].parts[part], progress, &(bool){0});
 }
 
 /* Makes the letter's place free again, if both its parts are through. */
@@ -84,7 +80,7 @@ primuscomm_status plan_ports_send(plan_ports *ports, size_t block, const plan_st
 primuscomm_status plan_ports_receive(plan_ports *ports, bool *moved, bool *all_done)
 {
     const plan_launch *launch = ports->launch;
-    comm_ucx_poll(launch->call.group);
+    ports->is_busy = comm_poll(launch->call.group);
     for (int32_t rank = 0; rank < launch->call.group->size; rank++) {
         plan_letter *letter = &ports->letters[rank];
         if (!ports->expected[rank])

@@ -1,7 +1,7 @@
 /* Port channels to other hosts. A step becomes a head that says where, and then its bytes. */
 #pragma once
 
-#include "../group/shm.h"
+#include "../group/transport.h"
 #include "launch.h"
 
 typedef struct {
@@ -18,10 +18,10 @@ typedef struct {
     int64_t *expected; /* letters, by rank */
     plan_letter *letters;
     comm_progress *progress; /* two for each letter */
-    size_t letter_count;
+    bool is_busy;            /* as for a comm_waiter */
 } plan_ports;
 
-/* For a group on several hosts. They hold UCX until they are closed. */
+/* For a group on several hosts. */
 primuscomm_status plan_ports_open(plan_ports *ports, const plan_launch *launch);
 void plan_ports_close(plan_ports *ports, bool failed);
 /* Call it for the same step until it is `done`. */

@@ -198,6 +198,10 @@ static primuscomm_status read_facts(primuscomm_plan *plan, const json *root)
                        &facts->max_bytes));
     TRY(json_get_whole(root, "nranks_per_node", false, 0, PLAN_RANKS, &per_node));
     facts->ranks_per_node = (int32_t)per_node;
+    /* It only tunes, so a value that no GPU takes does not spoil the plan for a CPU. */
+    if (json_get_whole(root, "num_threads_per_block", true, 1, UINT32_MAX, &value) != PRIMUSCOMM_OK)
+        value = PLAN_THREADS;
+    plan->threads = (int32_t)MIN(ROUND_UP(value, 32), PLAN_THREADS);
     TRY(json_get(root, "tags", JSON_OBJECT, false, &tags));
     if (tags->members.count > TAG_LIMIT)
         return JSON_FAIL(tags, "more than the limit of %d tags", TAG_LIMIT);

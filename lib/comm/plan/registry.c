@@ -41,7 +41,7 @@ static primuscomm_status add_path(const char *path)
     struct dirent **entries;
     int count = scandir(path, &entries, plan_has_its_name, versionsort);
     if (count < 0)
-        return getenv("PRIMUSCOMM_PLANS") ? add_file(path) : PRIMUSCOMM_OK;
+        return comm_setting(SETTING_PLANS) ? add_file(path) : PRIMUSCOMM_OK;
     primuscomm_status status = PRIMUSCOMM_OK;
     for (int i = 0; i < count; i++) {
         char file[PATH_MAX];
@@ -65,7 +65,7 @@ static primuscomm_status read_files(void)
     }
     TRY(plan_tuning_load());
     files_are_read = true;
-    plan_choice_is_open = registered.count || comm_getenv("PRIMUSCOMM_LOG");
+    plan_choice_is_open = registered.count || comm_setting(SETTING_LOG);
     return PRIMUSCOMM_OK;
 }
 

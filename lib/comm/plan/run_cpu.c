@@ -67,7 +67,7 @@ static primuscomm_status move(const plan_launch *launch, const plan_step *step,
                               const plan_place *places)
 {
     char *room;
-    TRY(comm_scratch(&launch->call, (size_t)(step->sources + 1) * PIECE_BYTES, &room));
+    TRY(comm_scratch(launch->call.group, (size_t)(step->sources + 1) * PIECE_BYTES, &room));
     bool plain_copy = step->sources == 1 && step->targets == 1 && places[0].area != AREA_PACKETS &&
                       places[1].area != AREA_PACKETS;
     size_t bytes = step->amount, piece = plain_copy ? bytes : PIECE_BYTES;
@@ -137,6 +137,7 @@ static primuscomm_status run_blocks(runner *self)
             TRY(plan_ports_receive(&self->ports, &moved, &all_done));
         if (all_done)
             return PRIMUSCOMM_OK;
+        waiter.is_busy = self->ports.is_busy;
         if (moved)
             waiter = (comm_waiter){0};
         else
@@ -144,7 +145,7 @@ static primuscomm_status run_blocks(runner *self)
     }
 }
 
-primuscomm_status plan_run_on_cpu(const plan_launch *launch)
+primuscomm_status plan_interpret(const plan_launch *launch)
 {
     runner self = {launch};
     primuscomm_status status =

@@ -1,6 +1,7 @@
 #include "select.h"
 
 #include "../group/keyed_hash.h"
+#include "../src/device.h"
 #include "../src/reduce.h"
 #include "tuning.h"
 
@@ -53,7 +54,7 @@ static void keep_those_that_fit(choice *self)
 static int32_t ask_the_table(const choice *self)
 {
     const primuscomm_request *request = self->request;
-    bool on_gpu = comm_call_of(NULL, request->queue, 0, 0, 0).gpu;
+    bool on_gpu = comm_gpu_of(request->queue);
     const char *key =
         plan_tuning_key(plan_collective_names[request->collective], self->group,
                         plan_is_in_place(self->group, request), on_gpu, (char[64]){0});
@@ -100,7 +101,7 @@ static bool is_new(const char *line)
 
 static primuscomm_status choose(choice *self, primuscomm_plan **plan)
 {
-    const char *level = comm_getenv("PRIMUSCOMM_LOG") ?: "", *why;
+    const char *level = comm_setting(SETTING_LOG) ?: "", *why;
     bool all = strcasecmp(level, "debug") == 0;
     self->explains = all || (strcasecmp(level, "info") == 0 && self->group->rank == 0);
     TRY(plan_registry_list(self->group->size, &self->plans));

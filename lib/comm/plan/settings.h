@@ -17,7 +17,7 @@ static inline int plan_has_its_name(const struct dirent *entry)
 /* Files and folders, with colons between them. */
 static inline const char *plan_search_path(void)
 {
-    return getenv("PRIMUSCOMM_PLANS") ?: "/usr/local/share/primuscomm/plans";
+    return getenv(comm_setting_variable(SETTING_PLANS)) ?: "/usr/local/share/primuscomm/plans";
 }
 
 static inline const char *plan_tuning_path(char path[PATH_MAX])
@@ -28,7 +28,7 @@ static inline const char *plan_tuning_path(char path[PATH_MAX])
         while (length && plans[length - 1] != '/')
             length--;
     snprintf(path, PATH_MAX, "%.*s%stuning.tsv", length, plans, length ? "/" : "");
-    return comm_getenv("PRIMUSCOMM_TUNING") ?: path;
+    return comm_setting(SETTING_TUNING) ?: path;
 }
 
 /* The columns of a row before its size. */

@@ -1,6 +1,8 @@
 /* The CUDA driver API, in the primary context, which the CUDA runtime and PyTorch also use. */
 #include "gpu.h"
 
+enum { HOST_PORTABLE = 1, HOST_MAPPED = 2, MULTIPROCESSOR_COUNT = 16 };
+
 static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(init, "cuInit"),
     RUNTIME_SYMBOL(device_count, "cuDeviceGetCount"),
@@ -14,7 +16,19 @@ static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(free, "cuMemFree_v2"),
     RUNTIME_SYMBOL(synchronize, "cuStreamSynchronize"),
     RUNTIME_SYMBOL(current_device, "cuCtxGetDevice"),
-    RUNTIME_SYMBOL(is_capturing, "cuStreamIsCapturing"),
+    RUNTIME_SYMBOL(capture_info, "cuStreamGetCaptureInfo"),
+    RUNTIME_SYMBOL(device_attribute, "cuDeviceGetAttribute"),
+    RUNTIME_SYMBOL(function_attribute, "cuFuncGetAttribute"),
+    RUNTIME_SYMBOL(alloc_pinned, "cuMemHostAlloc"),
+    RUNTIME_SYMBOL(free_pinned, "cuMemFreeHost"),
+    RUNTIME_SYMBOL(stream_create, "cuStreamCreate"),
+    RUNTIME_SYMBOL(stream_destroy, "cuStreamDestroy_v2"),
+    RUNTIME_SYMBOL(stream_wait_event, "cuStreamWaitEvent"),
+    RUNTIME_SYMBOL(event_create, "cuEventCreate"),
+    RUNTIME_SYMBOL(event_destroy, "cuEventDestroy_v2"),
+    RUNTIME_SYMBOL(event_record, "cuEventRecord"),
+    RUNTIME_SYMBOL(event_query, "cuEventQuery"),
+    RUNTIME_SYMBOL(event_synchronize, "cuEventSynchronize"),
     RUNTIME_SYMBOL(ipc_export, "cuIpcGetMemHandle"),
     RUNTIME_SYMBOL(ipc_open, "cuIpcOpenMemHandle_v2"),
     RUNTIME_SYMBOL(ipc_close, "cuIpcCloseMemHandle"),
@@ -24,6 +38,7 @@ static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(cuda.release_context, "cuDevicePrimaryCtxRelease_v2"),
     RUNTIME_SYMBOL(cuda.push_context, "cuCtxPushCurrent_v2"),
     RUNTIME_SYMBOL(cuda.pop_context, "cuCtxPopCurrent_v2"),
+    RUNTIME_SYMBOL(cuda.enable_peer, "cuCtxEnablePeerAccess"),
     {NULL, 0},
 };
 
@@ -66,6 +81,22 @@ static void release(comm_gpu *gpu)
     gpu->runtime.cuda.release_context(gpu->device);
 }
 
+static int alloc_window(const comm_gpu *gpu, void **memory, size_t bytes)
+{
+    return gpu->runtime.alloc(memory, bytes);
+}
+
+static int enable_peer(const comm_gpu *gpu, int device)
+{
+    void *context;
+    int error = gpu->runtime.cuda.retain_context(&context, device);
+    if (error)
+        return error;
+    error = gpu->runtime.cuda.enable_peer(context, 0);
+    gpu->runtime.cuda.release_context(device);
+    return error;
+}
+
 const comm_vendor comm_cuda = {
     .backend = PRIMUSCOMM_CUDA,
     .name = "CUDA",
@@ -73,6 +104,10 @@ const comm_vendor comm_cuda = {
     .load = load,
     .describe = describe,
     .copy = copy,
+    .alloc_window = alloc_window,
+    .enable_peer = enable_peer,
+    .pinned_flags = HOST_PORTABLE | HOST_MAPPED,
+    .sm_count_attribute = MULTIPROCESSOR_COUNT,
     .enter = enter,
     .leave = leave,
     .retain = retain,

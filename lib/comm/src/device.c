@@ -69,7 +69,7 @@ primuscomm_status primuscomm_device_open_current(primuscomm_device **device)
 
 int32_t primuscomm_is_capturing(primuscomm_device *device, primuscomm_stream stream)
 {
-    return device && device->gpu && comm_gpu_is_capturing(device->gpu, stream);
+    return device && device->gpu && comm_gpu_capture(device->gpu, stream);
 }
 
 void primuscomm_device_close(primuscomm_device *device)
@@ -96,7 +96,7 @@ primuscomm_status primuscomm_alloc(primuscomm_device *device, size_t bytes, void
     if (bytes == 0)
         return PRIMUSCOMM_OK;
     if (device->gpu)
-        return comm_gpu_alloc(device->gpu, bytes, memory);
+        return comm_gpu_alloc(device->gpu, MEMORY_PRIVATE, bytes, memory);
     *memory = malloc(bytes);
     return *memory ? PRIMUSCOMM_OK : FAIL(PRIMUSCOMM_NO_MEMORY, "cannot allocate %zu bytes", bytes);
 }
@@ -105,7 +105,7 @@ primuscomm_status primuscomm_free(primuscomm_device *device, void *memory)
 {
     REQUIRE(device, "the device is NULL");
     if (device->gpu && memory)
-        return comm_gpu_free(device->gpu, memory);
+        return comm_gpu_free(device->gpu, MEMORY_PRIVATE, memory);
     free(memory);
     return PRIMUSCOMM_OK;
 }

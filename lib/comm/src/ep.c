@@ -156,7 +156,12 @@ primuscomm_status primuscomm_ep_cast_fp8(primuscomm_device *device,
     if (!groups)
         return PRIMUSCOMM_OK;
     REQUIRE(tokens && values && scales, "the tokens, the values or the scales are NULL");
-    fp8_arguments args = {*shape, tokens, values, scales,
+    fp8_arguments args = {*shape,
+                          tokens,
+                          values,
+                          scales,
+                          shape->hidden,
+                          groups / shape->tokens,
                           comm_gpu_blocks(groups, FP8_GROUPS_PER_BLOCK)};
     if (device->gpu)
         return comm_gpu_launch(device->gpu, KERNEL_primuscomm_cast_fp8, args.blocks, &args, stream);

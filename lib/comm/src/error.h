@@ -1,7 +1,7 @@
 #pragma once
 
 #include "../include/primuscomm.h"
-#include "common.h"
+#include "settings.h"
 
 enum { ERROR_CAPACITY = 1024 };
 

@@ -5,22 +5,10 @@
 
 #include <stdlib.h>
 
-#define KERNEL_NAME(name, arguments) #name,
+#define KERNEL_NAME(name, ...) #name,
 static const char *const kernel_names[KERNEL_COUNT] = {FOR_EACH_KERNEL(KERNEL_NAME)};
 
-/* Evaluates `call` with the GPU current, and gives the runtime's error number. */
-#define ON_GPU(gpu, call)                                                                          \
-    ({                                                                                             \
-        int previous = 0;                                                                          \
-        int outcome = (gpu)->vendor->enter(gpu, &previous);                                        \
-        if (outcome == 0) {                                                                        \
-            outcome = (call);                                                                      \
-            (gpu)->vendor->leave(gpu, previous);                                                   \
-        }                                                                                          \
-        outcome;                                                                                   \
-    })
-
-static primuscomm_status check(const comm_gpu *gpu, const char *action, int error)
+primuscomm_status comm_gpu_check(const comm_gpu *gpu, const char *action, int error)
 {
     if (error == 0)
         return PRIMUSCOMM_OK;
@@ -42,9 +30,12 @@ static primuscomm_status find_device(comm_gpu *gpu, int ordinal)
         ordinal = 0;
     if (ordinal >= count)
         return FAIL(PRIMUSCOMM_NO_GPU, "no GPU %d: the runtime sees %d", ordinal, count);
-    TRY(check(gpu, "finding the GPU", gpu->runtime.device_get(&gpu->device, ordinal)));
-    return check(gpu, "naming the GPU",
-                 gpu->runtime.device_name(gpu->name, sizeof gpu->name - 1, gpu->device));
+    TRY(comm_gpu_check(gpu, "finding the GPU", gpu->runtime.device_get(&gpu->device, ordinal)));
+    TRY(comm_gpu_check(gpu, "counting the GPU's SMs",
+                       gpu->runtime.device_attribute(
+                           &gpu->sm_count, gpu->vendor->sm_count_attribute, gpu->device)));
+    return comm_gpu_check(gpu, "naming the GPU",
+                          gpu->runtime.device_name(gpu->name, sizeof gpu->name - 1, gpu->device));
 }
 
 static primuscomm_status load_kernels(comm_gpu *gpu)
@@ -58,15 +49,16 @@ static primuscomm_status load_kernels(comm_gpu *gpu)
         return FAIL(PRIMUSCOMM_NO_DEVICE_CODE,
                     "libprimuscomm has no code for %s (it has: %s); rebuild with its arch in %s",
                     gpu->name, archs, gpu->vendor->arch_variable);
-    primuscomm_status status = check(gpu, "loading the kernels", error);
+    primuscomm_status status = comm_gpu_check(gpu, "loading the kernels", error);
     if (status != PRIMUSCOMM_OK)
         return FAIL(status, "%s; the GPU is %s, and the code is for %s", primuscomm_last_error(),
                     gpu->name, archs);
     gpu->module = module;
     for (int i = 0; i < KERNEL_COUNT; i++) {
-        error =
-            ON_GPU(gpu, gpu->runtime.module_function(&gpu->kernels[i], module, kernel_names[i]));
-        TRY(check(gpu, kernel_names[i], error));
+        TRY(GPU_CALL(gpu, kernel_names[i], module_function, &gpu->kernels[i], module,
+                     kernel_names[i]));
+        TRY(GPU_CALL(gpu, kernel_names[i], function_attribute, &gpu->most_threads[i],
+                     RUNTIME_MOST_THREADS_OF_KERNEL, gpu->kernels[i]));
     }
     return PRIMUSCOMM_OK;
 }
@@ -76,7 +68,7 @@ static primuscomm_status prepare(comm_gpu *gpu, int ordinal)
     TRY(gpu->vendor->load(&gpu->runtime));
     TRY(find_device(gpu, ordinal));
     if (gpu->vendor->retain)
-        TRY(check(gpu, "creating a context", gpu->vendor->retain(gpu)));
+        TRY(comm_gpu_check(gpu, "creating a context", gpu->vendor->retain(gpu)));
     return load_kernels(gpu);
 }
 
@@ -104,33 +96,49 @@ void comm_gpu_close(comm_gpu *gpu)
     free(gpu);
 }
 
-primuscomm_status comm_gpu_alloc(comm_gpu *gpu, size_t bytes, void **memory)
+primuscomm_status comm_gpu_alloc(comm_gpu *gpu, comm_memory_kind kind, size_t bytes, void **memory)
 {
-    return check(gpu, "allocating GPU memory", ON_GPU(gpu, gpu->runtime.alloc(memory, bytes)));
+    if (kind == MEMORY_PINNED)
+        return GPU_CALL(gpu, "pinning host memory", alloc_pinned, memory, bytes,
+                        gpu->vendor->pinned_flags);
+    return comm_gpu_check(gpu, "allocating GPU memory",
+                          ON_GPU(gpu, kind == MEMORY_WINDOW
+                                          ? gpu->vendor->alloc_window(gpu, memory, bytes)
+                                          : gpu->runtime.alloc(memory, bytes)));
 }
 
-primuscomm_status comm_gpu_free(comm_gpu *gpu, void *memory)
+primuscomm_status comm_gpu_free(comm_gpu *gpu, comm_memory_kind kind, void *memory)
 {
-    return check(gpu, "freeing GPU memory", ON_GPU(gpu, gpu->runtime.free(memory)));
+    if (kind == MEMORY_PINNED)
+        return GPU_CALL(gpu, "freeing pinned memory", free_pinned, memory);
+    return GPU_CALL(gpu, "freeing GPU memory", free, memory);
 }
 
 primuscomm_status comm_gpu_copy(comm_gpu *gpu, void *to, const void *from, size_t bytes,
                                 primuscomm_stream stream)
 {
-    return check(gpu, "copying", ON_GPU(gpu, gpu->vendor->copy(gpu, to, from, bytes, stream)));
+    return comm_gpu_check(gpu, "copying",
+                          ON_GPU(gpu, gpu->vendor->copy(gpu, to, from, bytes, stream)));
 }
 
 primuscomm_status comm_gpu_synchronize(comm_gpu *gpu, primuscomm_stream stream)
 {
-    return check(gpu, "waiting for the stream", ON_GPU(gpu, gpu->runtime.synchronize(stream)));
+    return comm_gpu_check(gpu, "waiting for the stream",
+                          ON_GPU(gpu, gpu->runtime.synchronize(stream)));
 }
 
 primuscomm_status comm_gpu_launch(comm_gpu *gpu, comm_kernel kernel, int32_t blocks,
                                   void *arguments, primuscomm_stream stream)
 {
-    int error = ON_GPU(gpu, gpu->runtime.launch(gpu->kernels[kernel], blocks, 1, 1, BLOCK_THREADS,
-                                                1, 1, 0, stream, &arguments, NULL));
-    return check(gpu, kernel_names[kernel], error);
+    return comm_gpu_launch_threads(gpu, kernel, blocks, BLOCK_THREADS, arguments, stream);
+}
+
+primuscomm_status comm_gpu_launch_threads(comm_gpu *gpu, comm_kernel kernel, int32_t blocks,
+                                          int32_t threads, void *arguments,
+                                          primuscomm_stream stream)
+{
+    return GPU_CALL(gpu, kernel_names[kernel], launch, gpu->kernels[kernel], blocks, 1, 1, threads,
+                    1, 1, 0, stream, &arguments, NULL);
 }
 
 int32_t comm_gpu_blocks(int64_t items, int32_t per_block)
@@ -142,14 +150,16 @@ int32_t comm_gpu_blocks(int64_t items, int32_t per_block)
 
 primuscomm_status comm_gpu_export(comm_gpu *gpu, void *memory, comm_ipc_handle *handle)
 {
-    return check(gpu, "sharing GPU memory", ON_GPU(gpu, gpu->runtime.ipc_export(handle, memory)));
+    return comm_gpu_check(gpu, "sharing GPU memory",
+                          ON_GPU(gpu, gpu->runtime.ipc_export(handle, memory)));
 }
 
 primuscomm_status comm_gpu_map(comm_gpu *gpu, const comm_ipc_handle *handle, void **memory)
 {
     enum { LAZY_ENABLE_PEER_ACCESS = 1 };
-    return check(gpu, "mapping another rank's GPU memory",
-                 ON_GPU(gpu, gpu->runtime.ipc_open(memory, *handle, LAZY_ENABLE_PEER_ACCESS)));
+    return comm_gpu_check(
+        gpu, "mapping another rank's GPU memory",
+        ON_GPU(gpu, gpu->runtime.ipc_open(memory, *handle, LAZY_ENABLE_PEER_ACCESS)));
 }
 
 void comm_gpu_unmap(comm_gpu *gpu, void *memory)
@@ -157,8 +167,19 @@ void comm_gpu_unmap(comm_gpu *gpu, void *memory)
     (void)ON_GPU(gpu, gpu->runtime.ipc_close(memory));
 }
 
-bool comm_gpu_is_capturing(comm_gpu *gpu, primuscomm_stream stream)
+primuscomm_status comm_gpu_enable_peer(comm_gpu *gpu, int device)
+{
+    int error = device == gpu->device ? 0 : ON_GPU(gpu, gpu->vendor->enable_peer(gpu, device));
+    return comm_gpu_check(gpu, "enabling peer access",
+                          error == RUNTIME_PEER_ACCESS_IS_ON ? 0 : error);
+}
+
+/* The default stream is never captured, and older HIP refuses the question. */
+uint64_t comm_gpu_capture(comm_gpu *gpu, primuscomm_stream stream)
 {
     int status = 0;
-    return ON_GPU(gpu, gpu->runtime.is_capturing(stream, &status)) == 0 && status;
+    unsigned long long id = 0;
+    return stream && ON_GPU(gpu, gpu->runtime.capture_info(stream, &status, &id)) == 0 && status
+               ? id + 1
+               : 0;
 }

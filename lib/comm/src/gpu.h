@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#define KERNEL_ENUMERATOR(name, arguments) KERNEL_##name,
+#define KERNEL_ENUMERATOR(name, ...) KERNEL_##name,
 typedef enum { FOR_EACH_KERNEL(KERNEL_ENUMERATOR) KERNEL_COUNT } comm_kernel;
 
 typedef struct comm_vendor comm_vendor;
@@ -18,6 +18,8 @@ typedef struct {
     void *context; /* CUDA only */
     void *module;
     void *kernels[KERNEL_COUNT];
+    int most_threads[KERNEL_COUNT];
+    int sm_count;
     char name[256];
 } comm_gpu;
 
@@ -29,6 +31,10 @@ struct comm_vendor {
     primuscomm_status (*load)(comm_runtime *runtime);
     const char *(*describe)(const comm_gpu *gpu, int error);
     int (*copy)(const comm_gpu *gpu, void *to, const void *from, size_t bytes, void *stream);
+    int (*alloc_window)(const comm_gpu *gpu, void **memory, size_t bytes);
+    int (*enable_peer)(const comm_gpu *gpu, int device);
+    unsigned pinned_flags;
+    int sm_count_attribute;
     /* Make the GPU current on this thread, and give the caller's own choice back afterwards. */
     int (*enter)(const comm_gpu *gpu, int *previous);
     void (*leave)(const comm_gpu *gpu, int previous);
@@ -44,13 +50,23 @@ enum { CURRENT_GPU = -1 };
 
 primuscomm_status comm_gpu_open(const comm_vendor *vendor, int ordinal, comm_gpu **opened);
 void comm_gpu_close(comm_gpu *gpu);
-primuscomm_status comm_gpu_alloc(comm_gpu *gpu, size_t bytes, void **memory);
-primuscomm_status comm_gpu_free(comm_gpu *gpu, void *memory);
+
+typedef enum {
+    MEMORY_PRIVATE,
+    MEMORY_WINDOW, /* other GPUs may use it while kernels run */
+    MEMORY_PINNED, /* the host's, which kernels reach at the same address */
+} comm_memory_kind;
+
+primuscomm_status comm_gpu_alloc(comm_gpu *gpu, comm_memory_kind kind, size_t bytes, void **memory);
+primuscomm_status comm_gpu_free(comm_gpu *gpu, comm_memory_kind kind, void *memory);
 primuscomm_status comm_gpu_copy(comm_gpu *gpu, void *to, const void *from, size_t bytes,
                                 primuscomm_stream stream);
 primuscomm_status comm_gpu_synchronize(comm_gpu *gpu, primuscomm_stream stream);
 primuscomm_status comm_gpu_launch(comm_gpu *gpu, comm_kernel kernel, int32_t blocks,
                                   void *arguments, primuscomm_stream stream);
+primuscomm_status comm_gpu_launch_threads(comm_gpu *gpu, comm_kernel kernel, int32_t blocks,
+                                          int32_t threads, void *arguments,
+                                          primuscomm_stream stream);
 /* The grid for a kernel that strides over `items`. */
 int32_t comm_gpu_blocks(int64_t items, int32_t per_block);
 
@@ -58,4 +74,24 @@ primuscomm_status comm_gpu_export(comm_gpu *gpu, void *memory, comm_ipc_handle *
 /* Maps another process's allocation. */
 primuscomm_status comm_gpu_map(comm_gpu *gpu, const comm_ipc_handle *handle, void **memory);
 void comm_gpu_unmap(comm_gpu *gpu, void *memory);
-bool comm_gpu_is_capturing(comm_gpu *gpu, primuscomm_stream stream);
+/* Lets kernels use the memory of another GPU of this process. */
+primuscomm_status comm_gpu_enable_peer(comm_gpu *gpu, int device);
+/* 0, or a number for the capture that the stream is in. */
+uint64_t comm_gpu_capture(comm_gpu *gpu, primuscomm_stream stream);
+
+/* Evaluates `call` with the GPU current, and gives the runtime's error number. */
+#define ON_GPU(gpu, call)                                                                          \
+    ({                                                                                             \
+        int previous = 0;                                                                          \
+        int outcome = (gpu)->vendor->enter(gpu, &previous);                                        \
+        if (outcome == 0) {                                                                        \
+            outcome = (call);                                                                      \
+            (gpu)->vendor->leave(gpu, previous);                                                   \
+        }                                                                                          \
+        outcome;                                                                                   \
+    })
+
+primuscomm_status comm_gpu_check(const comm_gpu *gpu, const char *action, int error);
+/* Calls a function of comm_runtime, and gives a status. */
+#define GPU_CALL(gpu, action, function, ...)                                                       \
+    comm_gpu_check(gpu, action, ON_GPU(gpu, (gpu)->runtime.function(__VA_ARGS__)))

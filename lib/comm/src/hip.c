@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { HIP_MEMCPY_DEFAULT = 4 };
+enum { HIP_MEMCPY_DEFAULT = 4, DEVICE_UNCACHED = 3, MULTIPROCESSOR_COUNT = 63 };
+enum { HOST_PORTABLE = 1, HOST_MAPPED = 2, HOST_COHERENT = 0x40000000 };
 
 static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(init, "hipInit"),
@@ -25,8 +26,23 @@ static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(hip.error_string, "hipGetErrorString"),
     RUNTIME_SYMBOL(hip.copy, "hipMemcpyAsync"),
     RUNTIME_SYMBOL(current_device, "hipGetDevice"),
-    RUNTIME_SYMBOL(is_capturing, "hipStreamIsCapturing"),
+    RUNTIME_SYMBOL(capture_info, "hipStreamGetCaptureInfo"),
+    RUNTIME_SYMBOL(device_attribute, "hipDeviceGetAttribute"),
+    RUNTIME_SYMBOL(function_attribute, "hipFuncGetAttribute"),
+    RUNTIME_SYMBOL(alloc_pinned, "hipHostMalloc"),
+    RUNTIME_SYMBOL(free_pinned, "hipHostFree"),
+    RUNTIME_SYMBOL(stream_create, "hipStreamCreateWithFlags"),
+    RUNTIME_SYMBOL(stream_destroy, "hipStreamDestroy"),
+    RUNTIME_SYMBOL(stream_wait_event, "hipStreamWaitEvent"),
+    RUNTIME_SYMBOL(event_create, "hipEventCreateWithFlags"),
+    RUNTIME_SYMBOL(event_destroy, "hipEventDestroy"),
+    RUNTIME_SYMBOL(event_record, "hipEventRecord"),
+    RUNTIME_SYMBOL(event_query, "hipEventQuery"),
+    RUNTIME_SYMBOL(event_synchronize, "hipEventSynchronize"),
     RUNTIME_SYMBOL(hip.set_device, "hipSetDevice"),
+    RUNTIME_SYMBOL(hip.alloc_with_flags, "hipExtMallocWithFlags"),
+    RUNTIME_SYMBOL(hip.enable_peer, "hipDeviceEnablePeerAccess"),
+    RUNTIME_SYMBOL(hip.take_last_error, "hipGetLastError"),
     {NULL, 0},
 };
 
@@ -65,6 +81,21 @@ static void leave(const comm_gpu *gpu, int previous)
         gpu->runtime.hip.set_device(previous);
 }
 
+/* What hipMalloc gives is coherent between GPUs only at the ends of kernels. */
+static int alloc_window(const comm_gpu *gpu, void **memory, size_t bytes)
+{
+    return gpu->runtime.hip.alloc_with_flags(memory, bytes, DEVICE_UNCACHED);
+}
+
+/* PyTorch would take an error that is left behind for one of its own. */
+static int enable_peer(const comm_gpu *gpu, int device)
+{
+    int error = gpu->runtime.hip.enable_peer(device, 0);
+    if (error)
+        gpu->runtime.hip.take_last_error();
+    return error;
+}
+
 const comm_vendor comm_hip = {
     .backend = PRIMUSCOMM_HIP,
     .name = "HIP",
@@ -72,6 +103,10 @@ const comm_vendor comm_hip = {
     .load = load,
     .describe = describe,
     .copy = copy,
+    .alloc_window = alloc_window,
+    .enable_peer = enable_peer,
+    .pinned_flags = HOST_PORTABLE | HOST_MAPPED | HOST_COHERENT,
+    .sm_count_attribute = MULTIPROCESSOR_COUNT,
     .enter = enter,
     .leave = leave,
 };

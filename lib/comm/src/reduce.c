@@ -13,7 +13,7 @@ static const char *isa = "portable";
 __attribute__((constructor)) static void choose_instructions(void)
 {
 #ifdef __x86_64__
-    const char *limit = getenv("PRIMUSCOMM_ISA") ?: "";
+    const char *limit = comm_setting(SETTING_ISA) ?: "";
     __builtin_cpu_init();
     if (strcasecmp(limit, "portable") == 0 || !__builtin_cpu_supports("avx2"))
         return;

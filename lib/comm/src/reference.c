@@ -123,7 +123,8 @@ primuscomm_status comm_reference_gather(const row_arguments *args)
             if (sum->biases[i])
                 add_row(sums, sum, (const char *)sum->biases[i] + token * args->row_bytes, 1.0F);
         for (int64_t at = token * args->table.fanout; at < (token + 1) * args->table.fanout; at++)
-            if (args->table.slots[at] >= 0)
+            if (args->table.slots[at] >= 0 &&
+                (!args->table.destinations || args->table.destinations[at] >= 0))
                 add_row(sums, sum, find_row(args, at), sum->weights ? sum->weights[at] : 1.0F);
         void *result = args->tokens + token * args->row_bytes;
         if (sum->type == PRIMUSCOMM_FLOAT32)

@@ -4,7 +4,14 @@
 #include "../include/primuscomm.h"
 
 /* CUDA and HIP number these alike. */
-enum { RUNTIME_OUT_OF_MEMORY = 2, RUNTIME_NO_BINARY_FOR_GPU = 209 };
+enum {
+    RUNTIME_OUT_OF_MEMORY = 2,
+    RUNTIME_NO_BINARY_FOR_GPU = 209,
+    RUNTIME_PEER_ACCESS_IS_ON = 704,
+    RUNTIME_NON_BLOCKING_STREAM = 1,
+    RUNTIME_EVENT_WITHOUT_TIME = 2,
+    RUNTIME_MOST_THREADS_OF_KERNEL = 0,
+};
 
 typedef struct {
     char bytes[64];
@@ -25,7 +32,19 @@ typedef struct {
     int (*free)(void *memory);
     int (*synchronize)(void *stream);
     int (*current_device)(int *device);
-    int (*is_capturing)(void *stream, int *status);
+    int (*capture_info)(void *stream, int *status, unsigned long long *id);
+    int (*device_attribute)(int *value, int attribute, int device);
+    int (*function_attribute)(int *value, int attribute, void *function);
+    int (*alloc_pinned)(void **memory, size_t bytes, unsigned flags);
+    int (*free_pinned)(void *memory);
+    int (*stream_create)(void **stream, unsigned flags);
+    int (*stream_destroy)(void *stream);
+    int (*stream_wait_event)(void *stream, void *event, unsigned flags);
+    int (*event_create)(void **event, unsigned flags);
+    int (*event_destroy)(void *event);
+    int (*event_record)(void *event, void *stream);
+    int (*event_query)(void *event);
+    int (*event_synchronize)(void *event);
     int (*ipc_export)(comm_ipc_handle *handle, void *memory);
     int (*ipc_open)(void **memory, comm_ipc_handle handle, unsigned flags);
     int (*ipc_close)(void *memory);
@@ -37,11 +56,15 @@ typedef struct {
             int (*release_context)(int device);
             int (*push_context)(void *context);
             int (*pop_context)(void **context);
+            int (*enable_peer)(void *context, unsigned flags);
         } cuda;
         struct {
             const char *(*error_string)(int error);
             int (*copy)(void *to, const void *from, size_t bytes, int kind, void *stream);
             int (*set_device)(int device);
+            int (*alloc_with_flags)(void **memory, size_t bytes, unsigned flags);
+            int (*enable_peer)(int device, unsigned flags);
+            int (*take_last_error)(void);
         } hip;
     };
 } comm_runtime;

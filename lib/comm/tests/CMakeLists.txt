@@ -1,16 +1,19 @@
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 
-add_library(primuscomm-emulator OBJECT emulator.c)
+add_library(primuscomm-emulator OBJECT emulator.c emulated_kernels.c)
+# The scheduler switches stacks, which no sanitizer may see.
+set_source_files_properties(emulator.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fcf-protection=none")
+set_source_files_properties(emulated_kernels.c PROPERTIES COMPILE_OPTIONS "-O1;-ffp-contract=off;$<$<C_COMPILER_ID:GNU>:--param=tsan-instrument-func-entry-exit=0;--param=asan-use-after-return=0;-Wno-tsan>")
 set_target_properties(primuscomm-emulator PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                      C_VISIBILITY_PRESET hidden)
 target_link_libraries(primuscomm-emulator PUBLIC m)
 
 set(fakes ${CMAKE_CURRENT_BINARY_DIR}/fakes)
 function(primuscomm_add_fake vendor file)
-  add_library(primuscomm-fake-${vendor} MODULE fake_driver.c fake_stream.c)
+  add_library(primuscomm-fake-${vendor} MODULE fake_driver.c fake_memory.c fake_stream.c)
   target_compile_definitions(primuscomm-fake-${vendor} PRIVATE FAKE_${vendor})
-  target_link_libraries(primuscomm-fake-${vendor} PRIVATE primuscomm-emulator)
+  target_link_libraries(primuscomm-fake-${vendor} PRIVATE primuscomm-emulator Threads::Threads)
   set_target_properties(primuscomm-fake-${vendor} PROPERTIES
     PREFIX "" SUFFIX "" OUTPUT_NAME ${file} LIBRARY_OUTPUT_DIRECTORY ${fakes}
     C_VISIBILITY_PRESET default)
@@ -18,14 +21,14 @@ endfunction()
 primuscomm_add_fake(CUDA libcuda.so.1)
 primuscomm_add_fake(HIP libamdhip64.so.7)
 
-foreach(name reference kernels launch formats collectives faults experts nccl)
+foreach(name reference kernels launch formats collectives faults experts nccl streams)
   add_executable(primuscomm-test-${name} test_${name}.c)
   target_include_directories(primuscomm-test-${name} PRIVATE ${CMOCKA_INCLUDE_DIR})
-  target_link_libraries(primuscomm-test-${name} PRIVATE primuscomm-workload ${CMOCKA_LIBRARY}
+  target_link_libraries(primuscomm-test-${name} PRIVATE primuscomm-workload primuscomm-streams ${CMOCKA_LIBRARY}
                                                         ${CMAKE_DL_LIBS})
 endforeach()
 target_link_libraries(primuscomm-test-kernels PRIVATE primuscomm-emulator)
-foreach(name formats collectives faults experts nccl)
+foreach(name formats collectives faults experts nccl streams)
   target_sources(primuscomm-test-${name} PRIVATE ranks.c)
   target_compile_definitions(primuscomm-test-${name} PRIVATE HAS_UCX=$<BOOL:${UCX_INCLUDE_DIR}>)
 endforeach()
@@ -52,7 +55,7 @@ endfunction()
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(selftest $<TARGET_FILE:primuscomm-selftest>)
-foreach(name reference kernels formats collectives faults experts nccl)
+foreach(name reference kernels formats collectives faults experts nccl streams)
   primuscomm_add_test(${name} primuscomm-test-${name})
 endforeach()
 foreach(isa avx2 portable)
@@ -66,6 +69,12 @@ foreach(vendor HIP CUDA)
                       ${PROJECT_SOURCE_DIR}/kernels/module.cu ${${vendor}_compiler})
   string(REPLACE ";" "," ${vendor}_list "${${vendor}_archs}")
 endforeach()
+set(ranks $<TARGET_FILE:primuscomm-ranktest>)
+primuscomm_add_test(ranks ${here}/ranks.sh ${ranks} ${selftest})
+primuscomm_add_test(races ${here}/races.sh ${PROJECT_SOURCE_DIR})
+primuscomm_add_test(model ${here}/model.sh ${here}/channel.pml)
+primuscomm_add_test(mutants ${here}/races.sh ${PROJECT_SOURCE_DIR} --mutants)
+set_tests_properties(comm.mutants PROPERTIES LABELS extended TIMEOUT 3600)
 primuscomm_add_test(selftest ${here}/selftest.sh ${selftest} ${fakes})
 primuscomm_add_test(configure ${here}/configure.sh ${CMAKE_COMMAND} ${PROJECT_SOURCE_DIR})
 # The trailing commas keep an empty list from meaning the defaults.

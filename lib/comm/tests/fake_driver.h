@@ -1,15 +1,18 @@
 /*
  * Stands in for libcuda and libamdhip64, and runs kernels in the emulator. FAKE_CUDA_GPUS and
  * FAKE_HIP_GPUS say how many GPUs there are. FAKE_FAILURE="FUNCTION NUMBER" makes one function
- * return that error; with the number 0 it reports success and does nothing.
+ * return that error; with the number 0 it reports success and does nothing. FAKE_SEED
+ * chooses the schedule, and FAKE_THREADS the largest block of a kernel that talks to other ranks.
+ * While a thread captures, it may not allocate, free, wait, or copy to or from the host.
  */
 #pragma once
 
 typedef struct {
-    int held;           /* contexts, modules and allocations not given back */
-    int current_device; /* CUDA: -1 without a context */
-    int launch_device;
-    void *launch_stream;
+    _Atomic int held; /* contexts, modules, streams, events and allocations not given back */
+    _Atomic int launch_device;
+    void *_Atomic launch_stream;
+    _Atomic int largest_grid;    /* of the kernels that talk to other ranks */
+    int (*current_device)(void); /* of the calling thread; CUDA: -1 without a context */
 } fake_driver_state;
 
 extern fake_driver_state fake_driver;

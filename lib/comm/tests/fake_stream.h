@@ -1,6 +1,6 @@
 /*
- * A fake GPU's memory and stream. Kernels and copies within the GPU wait until the host
- * synchronizes or copies to or from its own memory, so a missing wait gives wrong data.
+ * A fake GPU's streams, events and graphs. Each stream has a thread, which starts its work late
+ * unless the host waits for it, so a missing wait gives wrong data.
  */
 #pragma once
 
@@ -8,16 +8,28 @@
 
 #include <stdbool.h>
 
-typedef struct {
-    int64_t process, fd, bytes, unused[5];
-} fake_ipc_handle;
+typedef struct fake_stream fake_stream;
+typedef struct fake_event fake_event;
+typedef struct fake_graph fake_graph;
 
-void *fake_memory_allocate(size_t bytes);
-void fake_memory_free(void *memory);
-/* As on a GPU, a handle is for a whole allocation, and for another process. */
-bool fake_memory_export(void *memory, fake_ipc_handle *handle);
-void *fake_memory_import(const fake_ipc_handle *handle);
+fake_stream *fake_stream_create(void);
+void fake_stream_destroy(fake_stream *stream);
+/* The default stream of a device stands for NULL. */
+fake_stream *fake_stream_or_default(void *stream, int device);
+void fake_stream_launch(fake_stream *stream, const emulated_kernel *kernel, int blocks, int threads,
+                        const void *arguments);
+void fake_stream_copy(fake_stream *stream, void *to, const void *from, size_t bytes);
+void fake_stream_drain(fake_stream *stream);
 
-void fake_stream_launch(emulated_kernel *kernel, int blocks, const void *arguments);
-void fake_stream_copy(void *to, const void *from, size_t bytes);
-void fake_stream_drain(void);
+fake_event *fake_event_create(void);
+void fake_event_record(fake_event *event, fake_stream *stream);
+/* Fails if only one of the two is in a capture. */
+bool fake_stream_wait_event(fake_stream *stream, const fake_event *event);
+bool fake_event_is_done(const fake_event *event, bool waits);
+
+void fake_capture_begin(fake_stream *stream);
+fake_graph *fake_capture_end(fake_stream *stream);
+/* 0 outside a capture. */
+uint64_t fake_capture_id(const fake_stream *stream);
+void fake_graph_launch(const fake_graph *graph, fake_stream *stream);
+void fake_graph_destroy(fake_graph *graph);

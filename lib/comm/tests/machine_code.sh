@@ -15,19 +15,25 @@ if [ "$vendor" = HIP ]; then
         --offload-arch=gfx942 -S "$source" -o code
     start='^primuscomm_' end='^\.Lfunc_end'
     load=load_dwordx4 store=store_dwordx4 release='buffer_wbl2 sc0 sc1' acquire='buffer_inv sc0 sc1'
-    ! grep -E '(private_segment_fixed_size|vgpr_spill_count): +[1-9]' code || fail "a kernel spills"
+    posts=$release polls=$acquire
+    ! grep -E 'scratch_(load|store)|vgpr_spill_count: +[1-9]' code || fail "a kernel spills"
 else
     "$compiler" -arch=sm_90 -ptx "$source" -o code
     "$compiler" -arch=sm_90 -cubin -Xptxas --verbose "$source" -o cubin 2>report
     start='entry primuscomm_' end='^}'
     load='ld\..*v4\.[ub]32' store='st\..*v4\.[ub]32' release='fence\..*sys' acquire=$release
+    posts='(st|red)\.release\.sys' polls='ld\.acquire\.sys'
     grep -q 'bytes spill' report || fail "ptxas reports nothing"
     ! grep -E '[1-9][0-9]* bytes (stack|spill)' report || fail "a kernel spills"
 fi
-for kernel in scatter_rows gather_rows; do
+for kernel in scatter_rows gather_rows run_collective run_exchange run_dispatch run_combine run_plan; do
     has $kernel "$load"
     has $kernel "$store"
 done
 has cast_fp8 "$load"
 has scatter_rows "$release"
 has gather_rows "$acquire"
+for kernel in run_collective run_exchange run_dispatch run_combine start_plan run_plan; do
+    has $kernel "$posts"
+    has $kernel "$polls"
+done

@@ -63,7 +63,7 @@ void run_ranks(cluster shape, void (*body)(member *self))
         print_message("skipped: the library has no device code\n");
         skip();
     }
-    setenv(hip ? "FAKE_HIP_GPUS" : "FAKE_CUDA_GPUS", "1", true);
+    setenv(hip ? "FAKE_HIP_GPUS" : "FAKE_CUDA_GPUS", shape.gpu ? "1" : "0", true);
     member_body = body;
     wants_gpu = shape.gpu;
     start_ranks(shape, join_and_run);

@@ -11,8 +11,8 @@ static void emulate_layout(const workload *work, thread_order order)
 {
     layout_arguments args = {workload_routing(work), workload_layout(work)};
     int blocks = work->shape.ranks + work->shape.experts;
-    emulator_launch(emulator_find("primuscomm_count_tokens"), blocks, &args, order);
-    emulator_launch(emulator_find("primuscomm_assign_slots"), blocks, &args, order);
+    emulator_launch(emulator_find("primuscomm_count_tokens"), blocks, BLOCK_THREADS, &args, order);
+    emulator_launch(emulator_find("primuscomm_assign_slots"), blocks, BLOCK_THREADS, &args, order);
 }
 
 static row_arguments row_arguments_of(const workload *work, workload_mode mode, char *tokens)
@@ -33,13 +33,15 @@ static row_arguments row_arguments_of(const workload *work, workload_mode mode, 
 static void emulate_permute(const workload *work, workload_mode mode)
 {
     row_arguments args = row_arguments_of(work, mode, work->arrays[TOKENS]);
-    emulator_launch(emulator_find("primuscomm_scatter_rows"), ROW_BLOCKS, &args, ASCENDING);
+    emulator_launch(emulator_find("primuscomm_scatter_rows"), ROW_BLOCKS, BLOCK_THREADS, &args,
+                    ASCENDING);
 }
 
 static void emulate_combine(const workload *work, workload_mode mode)
 {
     row_arguments args = row_arguments_of(work, mode, work->arrays[COMBINED]);
-    emulator_launch(emulator_find("primuscomm_gather_rows"), ROW_BLOCKS, &args, DESCENDING);
+    emulator_launch(emulator_find("primuscomm_gather_rows"), ROW_BLOCKS, BLOCK_THREADS, &args,
+                    DESCENDING);
 }
 
 typedef struct {

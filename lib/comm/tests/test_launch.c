@@ -1,4 +1,5 @@
 /* The host's path to a GPU, against the fake driver of the vendor named by the argument. */
+#include "../selftest/streams.h"
 #include "fake_driver.h"
 #include "testing.h"
 
@@ -21,13 +22,13 @@ static int callers_device;
 
 static int reset_driver(__attribute__((unused)) void **state)
 {
-    callers_device = driver->current_device;
+    callers_device = driver->current_device();
     return unsetenv("FAKE_FAILURE") || setenv(vendor->gpus_variable, "2", 1);
 }
 
 static int check_nothing_is_left(__attribute__((unused)) void **state)
 {
-    return driver->held != 0 || driver->current_device != callers_device;
+    return driver->held != 0 || driver->current_device() != callers_device;
 }
 
 static void make_fail(const char *function, int error)
@@ -84,15 +85,21 @@ TEST(work_goes_to_the_chosen_gpu_and_stream)
     primuscomm_layout layout = workload_layout(&work);
     primuscomm_row_map map = workload_map(&work, BY_RANK);
     void *tokens = work.arrays[TOKENS], *packed = work.arrays[PACKED];
-    char streams[3];
-    assert_ok(primuscomm_ep_layout(gpu, &routing, &layout, &streams[0]));
-    assert_ptr_equal(driver->launch_stream, &streams[0]);
-    assert_ok(primuscomm_ep_permute_bf16(gpu, &map, tokens, packed, &streams[1]));
-    assert_ptr_equal(driver->launch_stream, &streams[1]);
-    assert_ok(primuscomm_ep_combine_bf16(gpu, &map, packed, NULL, tokens, &streams[2]));
-    assert_ptr_equal(driver->launch_stream, &streams[2]);
+    void *streams[3];
+    for (size_t i = 0; i < COUNT(streams); i++)
+        assert_ok(streams_create(gpu, &streams[i]));
+    assert_ok(primuscomm_ep_layout(gpu, &routing, &layout, streams[0]));
+    assert_ptr_equal(driver->launch_stream, streams[0]);
+    assert_ok(primuscomm_synchronize(gpu, streams[0]));
+    assert_ok(primuscomm_ep_permute_bf16(gpu, &map, tokens, packed, streams[1]));
+    assert_ptr_equal(driver->launch_stream, streams[1]);
+    assert_ok(primuscomm_synchronize(gpu, streams[1]));
+    assert_ok(primuscomm_ep_combine_bf16(gpu, &map, packed, NULL, tokens, streams[2]));
+    assert_ptr_equal(driver->launch_stream, streams[2]);
     assert_int_equal(driver->launch_device, 1);
-    assert_int_equal(driver->current_device, callers_device);
+    assert_int_equal(driver->current_device(), callers_device);
+    for (size_t i = 0; i < COUNT(streams); i++)
+        streams_destroy(gpu, streams[i]);
     workload_destroy(&work);
     primuscomm_device_close(gpu);
 }

@@ -117,6 +117,22 @@ static void call_in_groups(member *self)
     EXPECT_NCCL(ncclCommDestroy(comm));
 }
 
+/* Rank 1 makes its calls only after rank 0's have returned. */
+static void call_early(member *self)
+{
+    ncclComm_t comm = init(self);
+    float *in = floats(self, (float)self->rank), *got = floats(self, -1);
+    if (self->rank == 1)
+        EXPECT_OK(primuscomm_barrier(self->group));
+    EXPECT_NCCL(ncclAllReduce(in, in, 8, ncclFloat, ncclSum, comm, NULL));
+    EXPECT_NCCL(self->rank ? ncclSend(in, 8, ncclFloat, 0, comm, NULL)
+                           : ncclRecv(got, 8, ncclFloat, 1, comm, NULL));
+    if (self->rank == 0)
+        EXPECT_OK(primuscomm_barrier(self->group));
+    EXPECT(at(self, self->rank ? in : got, 7) == 15);
+    EXPECT_NCCL(ncclCommDestroy(comm));
+}
+
 static void ask_for_too_much(member *self)
 {
     ncclComm_t comm = init(self);
@@ -127,9 +143,11 @@ static void ask_for_too_much(member *self)
     EXPECT(strstr(ncclGetLastError(comm), "ncclRedOpCreatePreMulSum takes a real NCCL"));
     EXPECT(ncclAllReduce(in, in, 4, ncclFloat8e4m3, ncclSum, comm, NULL) == ncclInvalidArgument);
     EXPECT(ncclAllReduce(in, in, 4, ncclFloat, ncclSum, NULL, NULL) == ncclInvalidArgument);
-    EXPECT(ncclAllReduce(in, in, 4 + self->rank, ncclFloat, ncclSum, comm, NULL) != ncclSuccess);
-    ncclResult_t state;
-    EXPECT_NCCL(ncclCommGetAsyncError(comm, &state));
+    /* On a GPU, only the kernel can find that the sizes differ. */
+    ncclAllReduce(in, in, 4 + self->rank, ncclFloat, ncclSum, comm, NULL);
+    ncclResult_t state = ncclSuccess;
+    for (double end = comm_now() + 60; state == ncclSuccess && comm_now() < end; usleep(1000))
+        EXPECT_NCCL(ncclCommGetAsyncError(comm, &state));
     EXPECT(state != ncclSuccess);
     EXPECT_NCCL(ncclCommAbort(comm));
 }
@@ -183,6 +201,12 @@ TEST(calls_wait_for_the_end_of_the_outermost_group)
     in_each_setting(3, call_in_groups);
 }
 
+TEST(a_call_on_a_gpu_does_not_wait_for_the_other_rank)
+{
+    setenv("PRIMUSCOMM_NCCL_LIBRARY", "none", true);
+    run_ranks((cluster){2, .gpu = true}, call_early);
+}
+
 TEST(what_is_not_done_does_not_succeed)
 {
     in_each_setting(2, ask_for_too_much);
@@ -200,6 +224,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(collectives_follow_the_work_that_is_in_the_stream),
         cmocka_unit_test(calls_wait_for_the_end_of_the_outermost_group),
+        cmocka_unit_test(a_call_on_a_gpu_does_not_wait_for_the_other_rank),
         cmocka_unit_test(what_is_not_done_does_not_succeed),
         cmocka_unit_test(a_plan_serves_its_calls_and_the_rest_are_handed_down),
     };

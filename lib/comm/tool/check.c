@@ -30,9 +30,8 @@ int tool_check(const tool_options *options)
         return tool_refuse("--slow-below is a fraction below 1, such as 0.5");
     check_run run = {options};
     primuscomm_join_options join = {.timeout = options->timeout
-                                                   ?: comm_getenv("PRIMUSCOMM_TIMEOUT")
-                                                      ? 0
-                                                      : USUAL_TIMEOUT,
+                                                   ?: comm_setting(SETTING_TIMEOUT) ? 0
+                                                                                    : USUAL_TIMEOUT,
                                     .without_absent = true};
     primuscomm_status status = primuscomm_join(&join, &run.group) ?: examine(&run);
     if (status != PRIMUSCOMM_OK && options->json && run.group && primuscomm_rank(run.group) == 0)

@@ -1,11 +1,14 @@
-"""DeepEP V1's Buffer. Arguments that size or tune DeepEP's own kernels are taken and not needed."""
+"""DeepEP V1's Buffer. Of the settings for DeepEP's own kernels, only the number of SMs counts."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import torch
 from primus_comm import Group
-from primus_comm.experts import Route, lay_out
+from primus_comm.experts import lay_out
+from primus_comm.traffic import Traffic
 from torch import Tensor
 
 from .low_latency import LowLatency
@@ -18,19 +21,15 @@ topk_idx_t = torch.int64
 Rows: TypeAlias = Tensor | tuple[Tensor, Tensor]
 
 
-def wait_for(event: EventOverlap | None) -> None:
-    if event is not None:
-        event.current_stream_wait()
+Handle: TypeAlias = tuple[Traffic, int]
 
 
-def pad(rows: Tensor | None, length: int, value: int = 0) -> Any:
-    if rows is None or not length:
-        return rows
-    if len(rows) > length:
-        raise ValueError(f"{len(rows)} tokens have come, and num_worst_tokens is {length}")
-    padded = rows.new_full((length, *rows.shape[1:]), value)
-    padded[: len(rows)] = rows
-    return padded
+def fit(rows: Tensor, traffic: Traffic) -> Tensor:
+    """A caller may have padded its rows, or cut off those that num_worst_tokens has added."""
+    missing = traffic.shape[0] - len(rows)
+    if missing > 0 and len(rows) >= int(traffic.totals):
+        return torch.nn.functional.pad(rows, (0, 0, 0, missing))
+    return rows[: traffic.shape[0]].contiguous()
 
 
 class Buffer(LowLatency):
@@ -40,6 +39,7 @@ class Buffer(LowLatency):
     """
 
     num_sms = 20
+    _hosts: Tensor | None = None
 
     def __init__(
         self,
@@ -86,8 +86,23 @@ class Buffer(LowLatency):
 
     get_combine_config = get_dispatch_config
 
-    def get_comm_stream(self) -> Any:
-        return torch.cuda.current_stream()
+    def _tokens_per_host(self, in_rank: Tensor) -> Tensor | None:
+        if not max(self.comm.hosts):
+            return None
+        if self._hosts is None or self._hosts.device != in_rank.device:
+            self._hosts = torch.nn.functional.one_hot(
+                torch.tensor(self.comm.hosts, device="cpu")
+            ).to(in_rank.device, torch.float32)
+        return (in_rank.float() @ self._hosts > 0).sum(0, dtype=torch.int32)
+
+    @contextmanager
+    def _capped(self, config: Config | None) -> Iterator[None]:
+        """DeepEP's low-latency calls take no such number, so it holds for one call alone."""
+        self.comm.set_max_blocks((config or Buffer).num_sms)
+        try:
+            yield
+        finally:
+            self.comm.set_max_blocks(0)
 
     def get_dispatch_layout(
         self,
@@ -97,38 +112,54 @@ class Buffer(LowLatency):
         async_finish: bool = False,
         allocate_on_comm_stream: bool = False,
     ) -> tuple[Tensor, Tensor | None, Tensor, Tensor, EventOverlap]:
-        wait_for(previous_event)
-        layout = lay_out(topk_idx, num_experts, self.group_size)
-        per_host = None
-        if max(self.comm.hosts):
-            hosts = torch.tensor(self.comm.hosts, device=topk_idx.device)
-            reached = [
-                layout.is_token_in_rank[:, hosts == host].any(1).sum()
-                for host in range(max(self.comm.hosts) + 1)
-            ]
-            per_host = torch.stack(reached).int()
+        with self._call(topk_idx.is_cuda, async_finish, previous_event, topk_idx) as (
+            event,
+            results,
+        ):
+            layout = lay_out(topk_idx, num_experts, self.group_size)
+            per_host = self._tokens_per_host(layout.is_token_in_rank)
+            results += [layout, per_host]
         return (
             layout.tokens_per_rank,
             per_host,
             layout.tokens_per_expert,
             layout.is_token_in_rank,
-            self.capture(),
+            event,
         )
 
-    def _route(self, in_rank: Tensor | None, per_expert: Tensor | None) -> tuple[Route, list[int]]:
-        """The route, and the tokens that each local expert gets."""
-        if in_rank is None or per_expert is None:
-            raise ValueError("dispatch takes a handle, or what get_dispatch_layout has returned")
-        ranks, sent = self.group_size, per_expert.cpu()
-        counts = sent.new_empty(len(sent) // ranks)
-        self.comm.reduce_scatter(counts, sent)
+    def _plan(self, in_rank: Tensor, per_expert: Tensor, worst: int) -> tuple[Traffic, list[int]]:
+        """Also the tokens that each local expert gets, which is what the host must wait for."""
+        ranks = self.group_size
         chosen = torch.where(in_rank, torch.arange(ranks, device=in_rank.device), -1)
-        return Route(self.comm, lay_out(chosen, ranks, ranks)), counts.tolist()
+        layout = lay_out(chosen, ranks, ranks)
+        if worst and in_rank.is_cuda:
+            return Traffic(self.comm, layout, worst), []
+        sent = torch.cat(
+            [
+                layout.tokens_per_rank[:, None],
+                per_expert.to(layout.tokens_per_rank).view(ranks, -1),
+            ],
+            1,
+        )
+        sums = sent.new_empty(sent.shape[1])
+        self.comm.reduce_scatter(sums, sent)
+        rows, *counts = sums.tolist()
+        return Traffic(self.comm, layout, max(rows, worst)), [] if worst else counts
+
+    def _localize(
+        self, experts: Tensor, weights: Tensor | None, traffic: Traffic, count: int
+    ) -> None:
+        experts -= self.rank * count
+        unused = torch.arange(len(experts), device=experts.device)[:, None] >= traffic.totals
+        elsewhere = (experts < 0) | (experts >= count) | unused
+        experts.masked_fill_(elsewhere, -1)
+        if weights is not None:
+            weights.masked_fill_(elsewhere, 0)
 
     def dispatch(
         self,
         x: Rows,
-        handle: tuple[Route, int] | None = None,
+        handle: Handle | None = None,
         num_tokens_per_rank: Tensor | None = None,
         num_tokens_per_rdma_rank: Tensor | None = None,
         is_token_in_rank: Tensor | None = None,
@@ -141,47 +172,47 @@ class Buffer(LowLatency):
         previous_event: EventOverlap | None = None,
         async_finish: bool = False,
         allocate_on_comm_stream: bool = False,
-    ) -> tuple[
-        Rows, Tensor | None, Tensor | None, list[int] | None, tuple[Route, int] | None, EventOverlap
-    ]:
-        wait_for(previous_event)
+    ) -> tuple[Rows, Tensor | None, Tensor | None, list[int] | None, Handle | None, EventOverlap]:
         if (handle and topk_idx is not None) or (topk_idx is None and topk_weights is not None):
             raise ValueError("topk_weights need topk_idx, and a handle takes neither")
-        if handle:
-            (route, length), counts = handle, None
-        else:
-            (route, counts), length = (
-                self._route(is_token_in_rank, num_tokens_per_expert),
-                num_worst_tokens,
-            )
-        parts = tuple(
-            pad(route.dispatch(part.contiguous()), length)
-            for part in (x if isinstance(x, tuple) else [x])
-        )
-        rows: Any = parts if isinstance(x, tuple) else parts[0]
+        parts = list(x) if isinstance(x, tuple) else [x]
+        arrays = [one for one in [*parts, topk_idx, topk_weights] if one is not None]
+        used = arrays, handle, is_token_in_rank, num_tokens_per_expert
+        with (
+            self._call(parts[0].is_cuda, async_finish, previous_event, used) as (event, results),
+            self._capped(config),
+        ):
+            if handle:
+                (traffic, worst), counts = handle, None
+            elif is_token_in_rank is None or num_tokens_per_expert is None:
+                raise ValueError(
+                    "dispatch takes a handle, or what get_dispatch_layout has returned"
+                )
+            else:
+                worst = num_worst_tokens
+                traffic, counts = self._plan(is_token_in_rank, num_tokens_per_expert, worst)
+            received, _ = traffic.dispatch([one.contiguous() for one in arrays], zeroed=worst > 0)
+            if 0 < worst < traffic.shape[0]:
+                raise ValueError(
+                    f"{traffic.shape[0]} tokens have come, and num_worst_tokens is {worst}"
+                )
+            experts = None if topk_idx is None else received[len(parts)]
+            weights = None if topk_weights is None else received[-1]
+            if experts is not None and num_tokens_per_expert is not None:
+                self._localize(
+                    experts, weights, traffic, len(num_tokens_per_expert) // self.group_size
+                )
+            results += [received, traffic]
+        rows: Any = tuple(received[: len(parts)]) if isinstance(x, tuple) else received[0]
         if counts is None:
-            return rows, None, None, None, None, self.capture()
-        experts = weights = None
-        if topk_idx is not None:
-            experts = route.dispatch(topk_idx.contiguous()) - self.rank * len(counts)
-            elsewhere = (experts < 0) | (experts >= len(counts))
-            experts.masked_fill_(elsewhere, -1)
-            if topk_weights is not None:
-                weights = route.dispatch(topk_weights.contiguous()).masked_fill_(elsewhere, 0)
-        aligned = [] if length else [count + -count % expert_alignment for count in counts]
-        return (
-            rows,
-            pad(experts, length, -1),
-            pad(weights, length),
-            aligned,
-            (route, length),
-            self.capture(),
-        )
+            return rows, None, None, None, None, event
+        aligned = [count + -count % expert_alignment for count in counts]
+        return rows, experts, weights, aligned, (traffic, worst), event
 
     def combine(
         self,
         x: Tensor,
-        handle: tuple[Route, int],
+        handle: Handle,
         topk_weights: Tensor | None = None,
         bias: Rows | None = None,
         config: Config | None = None,
@@ -189,14 +220,15 @@ class Buffer(LowLatency):
         async_finish: bool = False,
         allocate_on_comm_stream: bool = False,
     ) -> tuple[Tensor, Tensor | None, EventOverlap]:
-        wait_for(previous_event)
-        route = handle[0]
-        rows = route.combine(
-            x[: route.received].contiguous(), biases=bias if isinstance(bias, tuple) else [bias]
-        )
-        weights = (
-            None
-            if topk_weights is None
-            else route.combine(topk_weights[: route.received].contiguous())
-        )
-        return rows, weights, self.capture()
+        traffic, biases = handle[0], bias if isinstance(bias, tuple) else [bias]
+        used = x, traffic, topk_weights, biases
+        with (
+            self._call(x.is_cuda, async_finish, previous_event, used) as (event, results),
+            self._capped(config),
+        ):
+            rows, _ = traffic.combine(fit(x, traffic), biases=biases)
+            weights = (
+                None if topk_weights is None else traffic.combine(fit(topk_weights, traffic))[0]
+            )
+            results += [rows, weights]
+        return rows, weights, event

@@ -5,10 +5,12 @@ from typing import Any
 
 import torch
 from primus_comm import Group
-from primus_comm.experts import Route, cast_fp8, lay_out
+from primus_comm.experts import lay_out
+from primus_comm.traffic import Traffic
 from torch import Tensor
 
-from .utils import EventHandle, EventOverlap
+from .streams import Streams
+from .utils import EventOverlap
 
 Hook = Callable[[], None] | None
 
@@ -16,15 +18,21 @@ Hook = Callable[[], None] | None
 class Handle(tuple[Any, ...]):
     """(source tokens, first row << 32 | rows for each expert and rank, cap, hidden, experts)"""
 
-    route: Route
+    traffic: Traffic
 
 
-def pack_scales(scales: Tensor, use_ue8m0: bool) -> Tensor:
+def room_for_scales(scales: Tensor, use_ue8m0: bool) -> Tensor:
     """Column-major in the last two dimensions. UE8M0 is four exponent bytes to an int32."""
-    if use_ue8m0:
+    experts, rows, groups = scales.shape
+    columns, dtype = (-(-groups // 4), torch.int32) if use_ue8m0 else (groups, scales.dtype)
+    return scales.new_empty((experts, columns, rows), dtype=dtype).mT
+
+
+def pack_scales(packed: Tensor, scales: Tensor) -> None:
+    if packed.dtype == torch.int32:
         exponents = (scales.view(torch.int32) >> 23).to(torch.uint8)
         scales = torch.nn.functional.pad(exponents, (0, -scales.shape[-1] % 4)).view(torch.int32)
-    return scales.mT.contiguous().mT
+    packed.copy_(scales)
 
 
 def refuse_wait_statistics(statistics: Tensor | None) -> None:
@@ -34,12 +42,7 @@ def refuse_wait_statistics(statistics: Tensor | None) -> None:
         )
 
 
-def ending(return_recv_hook: bool) -> tuple[EventOverlap, Hook]:
-    """The rows have arrived already, so the hook has nothing left to do."""
-    return EventOverlap(EventHandle()), (lambda: None) if return_recv_hook else None
-
-
-class LowLatency:
+class LowLatency(Streams):
     comm: Group
     fp8_dtype: torch.dtype
     _next_combine: Tensor | None = None
@@ -73,27 +76,38 @@ class LowLatency:
         cap = num_max_dispatch_tokens_per_rank
         if cap < 1 or (use_ue8m0 and not round_scale):
             raise ValueError("the cap on tokens must be above 0, and use_ue8m0 needs round_scale")
-        route = Route(self.comm, lay_out(topk_idx, num_experts, self.comm.size), cap)
-        received: Tensor | tuple[Tensor, Tensor]
-        if use_fp8:
-            values, scales = cast_fp8(x, self.fp8_dtype, round_scale)
-            received = route.dispatch(values), pack_scales(route.dispatch(scales), use_ue8m0)
-        else:
-            received = route.dispatch(x)
-        counts = route.expert_counts.to(x.device, torch.int64)
-        sources = route.dispatch(torch.arange(len(x), dtype=torch.int32, device=x.device))
-        handle = Handle(
-            (sources, (counts.cumsum(1) - counts) << 32 | counts, cap, x.shape[1], num_experts)
-        )
-        handle.route = route
-        totals = counts.sum(1, dtype=torch.int32)
-        if cumulative_local_expert_recv_stats is not None:
-            cumulative_local_expert_recv_stats += totals
-        return received, totals, handle, *ending(return_recv_hook)
+        statistics = cumulative_local_expert_recv_stats
+        aside = async_finish and not return_recv_hook
+        with self._call(x.is_cuda, aside, None, x, topk_idx, statistics) as (event, results):
+            layout = lay_out(topk_idx, num_experts, self.comm.size)
+            traffic = Traffic(self.comm, layout, max_tokens=cap)
+            arrays, receive = traffic.dispatch(
+                [x], self.fp8_dtype if use_fp8 else None, round_scale, defer=return_recv_hook
+            )
+            received: Any = (
+                (arrays[0], room_for_scales(arrays[1], use_ue8m0)) if use_fp8 else arrays[0]
+            )
+
+            def complete() -> None:
+                receive()
+                if use_fp8:
+                    pack_scales(received[1], arrays[1])
+                if statistics is not None:
+                    statistics.add_(traffic.totals)
+
+            # On the CPU everything has arrived, and the hook has nothing left to do.
+            defers = return_recv_hook and x.is_cuda
+            if not defers:
+                complete()
+            hook = complete if defers else receive
+            results += [received, traffic]
+        handle = Handle((traffic.sources, traffic.ranges, cap, x.shape[1], num_experts))
+        handle.traffic = traffic
+        return received, traffic.totals, handle, event, hook if return_recv_hook else None
 
     def get_next_low_latency_combine_buffer(self, handle: Handle) -> Tensor:
         self._next_combine = torch.empty(
-            (*handle.route.shape, handle[3]), dtype=torch.bfloat16, device=handle.route.device
+            (*handle.traffic.shape, handle[3]), dtype=torch.bfloat16, device=handle.traffic.device
         )
         return self._next_combine
 
@@ -115,13 +129,13 @@ class LowLatency:
         rows = self._next_combine if zero_copy else x
         if rows is None:
             raise ValueError("zero_copy needs the rows in get_next_low_latency_combine_buffer()")
-        # A choice that has become -1 since the dispatch is skipped, whatever its row holds.
-        slots = handle.route.layout.expert_slots
-        dispatched = slots.clone()
-        slots.masked_fill_(topk_idx < 0, -1)
-        try:
-            return handle.route.combine(rows, topk_weights.contiguous(), out=out), *ending(
-                return_recv_hook
+        aside, traffic = async_finish and not return_recv_hook, handle.traffic
+        with self._call(rows.is_cuda, aside, None, rows, topk_idx, topk_weights, traffic) as (
+            event,
+            results,
+        ):
+            out, receive = traffic.combine(
+                rows, topk_weights.contiguous(), out=out, topk_idx=topk_idx, defer=return_recv_hook
             )
-        finally:
-            slots.copy_(dispatched)
+            results.append(out)
+        return out, event, receive if return_recv_hook else None

@@ -1,4 +1,4 @@
-"""What callers pass around. Every call has finished when it returns, and sizes its own memory."""
+"""What callers pass around. Every call sizes its own memory."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -52,6 +52,19 @@ RowTable = structure(
 )
 RowSum = structure(type=c_int, hidden=c_int32, weights=c_void_p, biases=c_void_p * 2)
 Fp8Shape = structure(tokens=c_int32, hidden=c_int32, format=c_int, round_scale=c_int32)
+EpHandle = structure(
+    routing=Routing,
+    layout=c_void_p * 7,
+    max_tokens=c_int32,
+    rows=c_int32,
+    ranges=c_void_p,
+    sources=c_void_p,
+    totals=c_void_p,
+    most_tokens=c_void_p,
+)
+EP_ARRAYS = 4
+EpArray = structure(tokens=c_void_p, received=c_void_p, row_bytes=c_size_t)
+EpPayload = structure(arrays=EpArray * EP_ARRAYS, cast=POINTER(Fp8Shape), received_scales=c_void_p)
 PlanFacts = structure(
     name=c_char_p,
     id=c_char_p,
@@ -133,7 +146,15 @@ SIGNATURES = {
     "ep_dispatch": ":ppzpp",
     "ep_dispatch_topk": ":ppppp",
     "ep_combine": ":ppppp",
+    "ep_enqueue_dispatch": ":ppppp",
+    "ep_enqueue_combine": ":ppppppp",
+    "ep_complete": ":pup",
+    "wait": ":pp",
+    "set_max_blocks": "-:pi",
 }
+# Each of these has a twin that does not wait.
+ENQUEUED = "allreduce reduce_scatter reduce allgather broadcast alltoall alltoallv exchange".split()  # noqa: SIM905
+SIGNATURES |= {f"enqueue_{name}": SIGNATURES[name] for name in ENQUEUED}
 
 
 def find() -> str:

@@ -71,16 +71,20 @@ def lay_out(topk_idx: Tensor, experts: int, ranks: int) -> Layout:
     return layout
 
 
+def fp8_format(dtype: torch.dtype) -> int:
+    if dtype not in FP8_FORMATS:
+        raise ValueError(f"the FP8 formats are {FP8_FORMATS}, not {dtype}")
+    return FP8_FORMATS.index(dtype)
+
+
 def cast_fp8(
     x: Tensor, dtype: torch.dtype = torch.float8_e4m3fn, round_scale: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Gives values like `x`, and a float32 scale for each 128 channels."""
-    if dtype not in FP8_FORMATS:
-        raise ValueError(f"the FP8 formats are {FP8_FORMATS}, not {dtype}")
     tokens, hidden = x.shape
     values = x.new_empty(x.shape, dtype=dtype)
     scales = x.new_empty((tokens, math.ceil(hidden / FP8_GROUP)), dtype=torch.float32)
-    shape, gpu = Fp8Shape(tokens, hidden, FP8_FORMATS.index(dtype), round_scale), view(x).gpu
+    shape, gpu = Fp8Shape(tokens, hidden, fp8_format(dtype), round_scale), view(x).gpu
     library.primuscomm_ep_cast_fp8(
         device(gpu),
         ctypes.byref(shape),

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._arrays import Array, View, queue, view
-from ._library import OPS, JoinOptions, Transfer, library
+from ._library import ENQUEUED, OPS, JoinOptions, Transfer, library
 
 ID_BYTES = 128
+CALLS = {
+    blocking: {name: getattr(library, f"primuscomm_{prefix}{name}") for name in ENQUEUED}
+    for blocking, prefix in [(True, ""), (False, "enqueue_")]
+}
 
 
 def unique_id() -> bytes:
@@ -40,13 +44,17 @@ def view_pair(
 class Group:
     """Every rank makes the same calls in the same order, one thread at a time.
 
-    A call has finished when it returns, on a GPU too. After a CommError, all later calls fail.
+    A call has finished when it returns, on a GPU too. With `blocking` set to False, a call on a GPU
+    only goes into the current stream, and can be captured. After a CommError, all later calls fail.
     Only close() leaves the group, and not garbage collection: a rank that is unwinding from an
     error must count as dead.
     """
 
+    blocking = True
+
     def __init__(self, handle: ctypes.c_void_p) -> None:
         self._handle = handle
+        self.deferred: dict[str, Any] = {}  # the arrays of calls that have only sent
         self.rank: int = library.primuscomm_rank(handle)
         self.size: int = library.primuscomm_size(handle)
         self.hosts: list[int] = [
@@ -110,35 +118,45 @@ class Group:
     def transport(self, rank: int) -> str:
         return str(library.primuscomm_transport(self.handle, rank).decode())
 
+    def wait(self, array: Array) -> None:
+        """Waits for the current stream of the array's GPU, and raises if a call has failed."""
+        library.primuscomm_wait(self.handle, queue(view(array)))
+
+    def set_max_blocks(self, blocks: int) -> None:
+        """Later kernels take at most so many SMs; 0 is the default."""
+        library.primuscomm_set_max_blocks(self.handle, blocks)
+
     def barrier(self) -> None:
         library.primuscomm_barrier(self.handle)
 
     def all_reduce(self, array: Array, op: str = "sum", out: Array = None) -> None:
         """In place, unless there is `out`."""
         a, b = view_pair(array, array if out is None else out)
-        library.primuscomm_allreduce(
+        CALLS[self.blocking]["allreduce"](
             self.handle, a.address, b.address, a.elements, a.type, op_number(op), queue(a, b)
         )
 
     def reduce(self, array: Array, root: int, op: str = "sum", out: Array = None) -> None:
         a, b = view_pair(array, array if out is None else out)
-        library.primuscomm_reduce(
+        CALLS[self.blocking]["reduce"](
             self.handle, a.address, b.address, a.elements, a.type, op_number(op), root, queue(a, b)
         )
 
     def reduce_scatter(self, out: Array, array: Array, op: str = "sum") -> None:
         a, b = view_pair(array, out, source_parts=self.size)
-        library.primuscomm_reduce_scatter(
+        CALLS[self.blocking]["reduce_scatter"](
             self.handle, a.address, b.address, b.elements, a.type, op_number(op), queue(a, b)
         )
 
     def all_gather(self, out: Array, array: Array) -> None:
         a, b = view_pair(array, out, target_parts=self.size)
-        library.primuscomm_allgather(self.handle, a.address, b.address, a.bytes, queue(a, b))
+        CALLS[self.blocking]["allgather"](self.handle, a.address, b.address, a.bytes, queue(a, b))
 
     def broadcast(self, array: Array, root: int) -> None:
         a = view(array, writes=True)
-        library.primuscomm_broadcast(self.handle, a.address, a.address, a.bytes, root, queue(a))
+        CALLS[self.blocking]["broadcast"](
+            self.handle, a.address, a.address, a.bytes, root, queue(a)
+        )
 
     def _part_bytes(self, array: Array, seen: View, rows: Sequence[int] | None) -> Any:
         rows = rows or [len(array) // self.size] * self.size
@@ -161,9 +179,11 @@ class Group:
             raise ValueError(f"the input is {a.dtype}, and the output {b.dtype}")
         sent, received = self._part_bytes(array, a, rows), self._part_bytes(out, b, out_rows)
         if not rows and not out_rows and a.bytes == b.bytes:
-            library.primuscomm_alltoall(self.handle, a.address, b.address, sent[0], queue(a, b))
+            CALLS[self.blocking]["alltoall"](
+                self.handle, a.address, b.address, sent[0], queue(a, b)
+            )
         else:
-            library.primuscomm_alltoallv(
+            CALLS[self.blocking]["alltoallv"](
                 self.handle, a.address, sent, b.address, received, queue(a, b)
             )
 
@@ -176,7 +196,7 @@ class Group:
         transfers = (Transfer * len(parts))(
             *((one.address, one.bytes, peer, out) for one, peer, out in parts)
         )
-        library.primuscomm_exchange(
+        CALLS[self.blocking]["exchange"](
             self.handle, transfers, len(parts), queue(*(one for one, _, _ in parts))
         )
 

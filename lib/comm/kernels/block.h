@@ -1,0 +1,99 @@
+/* What the threads of a block do together: agree on a value, wait, and give up. */
+#pragma once
+
+#include "dialect.h"
+
+enum { VOTE_CELLS = 3, FINE = 0, HOPELESS = INT32_MAX };
+
+typedef struct {
+    int32_t cells[VOTE_CELLS];
+} vote_cells;
+
+/* Each thread has its own. */
+typedef struct {
+    vote_cells *votes;
+    watch_words *watch;
+    int32_t turn;
+    int32_t is_waiting; /* and the host has been told */
+} block_state;
+
+DEVICE block_state block_begin(vote_cells *votes, watch_words *watch)
+{
+    if (THREAD_INDEX < VOTE_CELLS)
+        votes->cells[THREAD_INDEX] = 0;
+    block_barrier();
+    block_state self = {votes, watch, 0, 0};
+    return self;
+}
+
+/* A barrier that gives the largest value. A cell is cleared one turn after its use. */
+DEVICE int32_t block_max(block_state *self, int32_t value)
+{
+    int32_t *cells = self->votes->cells, turn = self->turn;
+    if (value)
+        SHARED_MAX(&cells[turn], value);
+    block_barrier();
+    if (THREAD_INDEX == 0)
+        cells[(turn + VOTE_CELLS - 1) % VOTE_CELLS] = 0;
+    self->turn = (turn + 1) % VOTE_CELLS;
+    return cells[turn];
+}
+
+/* For any one thread. It gives HOPELESS, with which that thread's next vote ends the block. */
+DEVICE int32_t report_fault(const block_state *self, fault_kind kind, int32_t peer)
+{
+    if (kind != FAULT_STOPPED || !SYSTEM_LOAD(&self->watch->fault))
+        SYSTEM_STORE(&self->watch->fault, (uint64_t)kind << 32 | (uint32_t)peer);
+    return HOPELESS;
+}
+
+/* Tells the host, which keeps the deadline, that the block waits for `peer`, or with -1 no more. */
+DEVICE void show_wait(block_state *self, int32_t peer)
+{
+    if (THREAD_INDEX == 0 && (peer >= 0 || self->is_waiting)) {
+        uint64_t *word = &self->watch->waits[BLOCK_INDEX];
+        uint64_t serial = (SYSTEM_LOAD(word) >> 32) + !self->is_waiting;
+        SYSTEM_STORE(word, serial << 32 | (uint32_t)(peer + 1));
+    }
+    self->is_waiting = peer >= 0;
+}
+
+/* One turn of a long wait. Returns whether to go on waiting. */
+DEVICE int keep_waiting(block_state *self, int32_t peer)
+{
+    show_wait(self, peer);
+    int32_t verdict = FINE;
+    if (THREAD_INDEX == 0) {
+        YIELD();
+        if (SYSTEM_LOAD(&self->watch->stop))
+            verdict = report_fault(self, FAULT_STOPPED, peer);
+    }
+    if (block_max(self, verdict) == FINE)
+        return 1;
+    show_wait(self, -1);
+    return 0;
+}
+
+/* Threads that work on one item together. */
+typedef struct {
+    int32_t number, count; /* of teams; a thread that is left over has a number past all items */
+    int32_t lane, width;
+} team;
+
+/* Several items go side by side, so that their latencies overlap and all links carry data. */
+DEVICE team team_for(int32_t items, int32_t threads)
+{
+    enum { NARROWEST = 8, NO_TEAM = INT32_MAX / 2 };
+    team self;
+    self.width = MAXIMUM(threads / MAXIMUM(items, 1) / NARROWEST, 1) * NARROWEST;
+    self.count = threads / self.width;
+    self.number = THREAD_INDEX / self.width < self.count ? THREAD_INDEX / self.width : NO_TEAM;
+    self.lane = THREAD_INDEX % self.width;
+    return self;
+}
+
+DEVICE team whole_block(int32_t threads)
+{
+    team self = {0, 1, THREAD_INDEX, threads};
+    return self;
+}

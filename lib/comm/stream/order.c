@@ -1,0 +1,67 @@
+/* Launches, and their order. Channels count messages, so two calls must never run at once. */
+#include "side.h"
+
+primuscomm_status comm_require_no_capture(const comm_gpu_call *call)
+{
+    REQUIRE(!call->capture, "it needs memory that cannot be made within a capture; make the same "
+                            "call once before the capture");
+    return PRIMUSCOMM_OK;
+}
+
+primuscomm_status comm_gpu_call_follow(const comm_gpu_call *call)
+{
+    const comm_last_call *last = &call->side->last[call->capture != 0];
+    if (!last->is_set || last->capture != call->capture || last->stream == call->stream)
+        return PRIMUSCOMM_OK;
+    return GPU_CALL(call->side->gpu, "ordering streams", stream_wait_event, call->stream,
+                    last->event, 0);
+}
+
+primuscomm_status comm_gpu_call_end(const comm_gpu_call *call)
+{
+    comm_last_call *last = &call->side->last[call->capture != 0];
+    last->stream = call->stream;
+    last->capture = call->capture;
+    last->is_set = true;
+    return GPU_CALL(call->side->gpu, "recording an event", event_record, last->event, call->stream);
+}
+
+/* Ranks on one GPU wait for each other, so all their blocks must fit on it together. */
+static int32_t most_blocks(const comm_gpu_side *side)
+{
+    int32_t room = MAX(side->gpu->sm_count / side->sharers, 1);
+    return MIN(MIN(side->group->max_blocks ?: MOST_BLOCKS, MOST_BLOCKS), room);
+}
+
+primuscomm_status comm_launch_on_mesh(const comm_gpu_call *call, comm_kernel kernel,
+                                      mesh_view *view, int32_t blocks, int32_t threads)
+{
+    comm_gpu *gpu = call->side->gpu;
+    /* No more blocks than it takes to finish in the same number of turns. */
+    int32_t most = most_blocks(call->side), turns = (blocks + most - 1) / most;
+    view->blocks = (blocks + turns - 1) / turns;
+    view->threads = MIN(threads, gpu->most_threads[kernel]);
+    return comm_gpu_launch_threads(gpu, kernel, view->blocks, view->threads, view, call->stream);
+}
+
+primuscomm_status comm_enqueue(const comm_gpu_call *call, comm_kernel kernel, mesh_view *view)
+{
+    TRY(comm_gpu_call_follow(call));
+    TRY(comm_launch_on_mesh(call, kernel, view, view->channels, MESH_THREADS));
+    return comm_gpu_call_end(call);
+}
+
+/* An event that has never been recorded counts as done. */
+primuscomm_status comm_side_await_calls(comm_gpu_side *side)
+{
+    return GPU_CALL(side->gpu, "waiting for the group's calls", event_synchronize,
+                    side->last[0].event);
+}
+
+bool comm_side_is_busy(comm_gpu_side *side)
+{
+    for (int block = 0; block < MOST_BLOCKS; block++)
+        if ((uint32_t)__atomic_load_n(&side->watch->waits[block], __ATOMIC_RELAXED))
+            return true;
+    return ON_GPU(side->gpu, side->gpu->runtime.event_query(side->last[0].event)) != 0;
+}

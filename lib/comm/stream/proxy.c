@@ -1,0 +1,295 @@
+/*
+ * The proxy is a mirror: it copies a slot and then its flag to the peer, and the peer's release of
+ * the slot back. A kernel posts only when the far slot is free, so whatever arrives has its place,
+ * and no channel can hold up another.
+ */
+#include "proxy.h"
+
+#include "../group/transport.h"
+#include "mesh.h"
+#include "watcher.h"
+
+#define YIELD_SECONDS 0.005
+#define LONGEST_SLEEP_SECONDS 0.0002
+#define DRAIN_SECONDS 10.0
+
+enum { LETTERS_IN_FLIGHT = 8, HEAD = 0, BODY = 1 };
+
+typedef struct {
+    struct {
+        uint64_t flag; /* 0 if the letter only frees slots */
+        uint64_t freed;
+        uint32_t mesh;
+        uint16_t channel, slot;
+    } head;
+    primuscomm_transfer parts[2];
+    comm_progress progress[2];
+} letter;
+
+/* The letters from `first` up to `end` are on their way. */
+typedef struct {
+    letter letters[LETTERS_IN_FLIGHT];
+    uint64_t first, end;
+} letter_queue;
+
+typedef struct {
+    int32_t rank;
+    letter_queue outgoing, incoming;
+    bool is_lost;
+    int32_t next_channel; /* where the next scan starts, so that none is starved */
+} correspondent;
+
+typedef struct comm_proxy {
+    comm_gpu_side *side;
+    pthread_t thread;
+    correspondent *_Atomic *peers; /* by rank */
+    atomic_bool must_stop;
+    atomic_uint_fast64_t quiet_sweeps; /* after which nothing was left to send */
+} comm_proxy;
+
+static letter *letter_at(letter_queue *queue, uint64_t number)
+{
+    return &queue->letters[number % LETTERS_IN_FLIGHT];
+}
+
+static bool has_room(const letter_queue *queue)
+{
+    return queue->end - queue->first < LETTERS_IN_FLIGHT;
+}
+
+static letter *add_letter(letter_queue *queue, int32_t peer, bool sends)
+{
+    letter *added = letter_at(queue, queue->end++);
+    *added =
+        (letter){.parts = {{&added->head, sizeof added->head, peer, sends}, {NULL, 0, peer, sends}},
+                 .progress = {{LANE_PROXY}, {LANE_PROXY}}};
+    return added;
+}
+
+static void set_body(letter *one, const comm_mesh *mesh, char *slots)
+{
+    one->parts[BODY].data =
+        slots + ((size_t)one->head.channel * SLOTS + one->head.slot) * mesh->view.slot_bytes;
+    one->parts[BODY].bytes = FLAG_BYTES(one->head.flag);
+    one->progress[BODY].done = !one->parts[BODY].bytes;
+}
+
+static void collect_channel(correspondent *peer, const comm_mesh *mesh, comm_remote_link *remote,
+                            int32_t channel)
+{
+    channel_flags *told = &remote->link.told[channel];
+    uint64_t number = remote->forwarded[channel];
+    uint64_t flag = __atomic_load_n(&told->filled[number % SLOTS], __ATOMIC_ACQUIRE);
+    uint64_t freed = __atomic_load_n(&told->freed, __ATOMIC_ACQUIRE);
+    bool is_new = FLAG_ANNOUNCES(flag, number);
+    if (!is_new && freed == remote->freed[channel])
+        return;
+    letter *added = add_letter(&peer->outgoing, peer->rank, true);
+    added->head.flag = is_new ? flag : 0;
+    added->head.freed = remote->freed[channel] = freed;
+    added->head.mesh = mesh->number;
+    added->head.channel = channel;
+    added->head.slot = number % SLOTS;
+    added->progress[BODY].from_gpu = remote->is_out_on_gpu;
+    set_body(added, mesh, remote->link.out);
+    remote->forwarded[channel] += is_new;
+    peer->next_channel = channel + 1;
+}
+
+static void collect(correspondent *peer, const comm_mesh *mesh)
+{
+    comm_remote_link *remote = mesh->remote[peer->rank];
+    int32_t channels = mesh->view.channels, start = peer->next_channel;
+    for (int32_t i = 0; remote && i < channels && has_room(&peer->outgoing); i++)
+        collect_channel(peer, mesh, remote, (start + i) % channels);
+}
+
+static bool is_through(const letter *one)
+{
+    return one->progress[HEAD].done && one->progress[BODY].done;
+}
+
+static primuscomm_status send_letters(primuscomm_group *group, correspondent *peer, bool *moved)
+{
+    letter_queue *queue = &peer->outgoing;
+    bool overlaps = group->peers[peer->rank].transport->overlaps, may_go_on = true;
+    for (uint64_t number = queue->first; number < queue->end; number++)
+        for (int part = HEAD; part <= BODY && may_go_on; part++) {
+            letter *one = letter_at(queue, number);
+            TRY(comm_advance(group, &one->parts[part], &one->progress[part], moved));
+            may_go_on = overlaps || one->progress[part].done;
+        }
+    while (queue->first < queue->end && is_through(letter_at(queue, queue->first)))
+        queue->first++;
+    return PRIMUSCOMM_OK;
+}
+
+static primuscomm_status place_body(comm_gpu_side *side, letter *one, int32_t peer)
+{
+    const comm_mesh *mesh = one->head.mesh < MESH_NUMBERS ? side->meshes[one->head.mesh] : NULL;
+    const comm_remote_link *remote = mesh ? mesh->remote[peer] : NULL;
+    bool fits =
+        remote && one->head.channel < mesh->view.channels && one->head.slot < SLOTS &&
+        FLAG_BYTES(one->head.flag) <= (remote->link.hears ? (uint32_t)mesh->view.slot_bytes : 0);
+    if (!fits)
+        return FAIL(PRIMUSCOMM_MISMATCH, "%s sends to a slot that does not exist",
+                    comm_name_of(side->group, peer));
+    set_body(one, mesh, remote->link.in);
+    return PRIMUSCOMM_OK;
+}
+
+static void deliver(comm_gpu_side *side, const letter *one, int32_t peer)
+{
+    const comm_mesh *mesh = side->meshes[one->head.mesh];
+    channel_flags *heard = &mesh->remote[peer]->link.heard[one->head.channel];
+    __atomic_store_n(&heard->freed, one->head.freed, __ATOMIC_RELEASE);
+    if (one->head.flag)
+        __atomic_store_n(&heard->filled[one->head.slot], one->head.flag, __ATOMIC_RELEASE);
+}
+
+static primuscomm_status receive_letters(comm_gpu_side *side, correspondent *peer, bool *moved)
+{
+    letter_queue *queue = &peer->incoming;
+    bool overlaps = side->group->peers[peer->rank].transport->overlaps;
+    for (uint64_t number = queue->first; number < queue->end || has_room(queue); number++) {
+        letter *one =
+            number < queue->end ? letter_at(queue, number) : add_letter(queue, peer->rank, false);
+        TRY(comm_advance(side->group, &one->parts[HEAD], &one->progress[HEAD], moved));
+        if (!one->progress[HEAD].done)
+            break;
+        if (!one->parts[BODY].data)
+            TRY(place_body(side, one, peer->rank));
+        TRY(comm_advance(side->group, &one->parts[BODY], &one->progress[BODY], moved));
+        if (!overlaps && !is_through(one))
+            break;
+    }
+    for (; queue->first < queue->end && is_through(letter_at(queue, queue->first)); queue->first++)
+        deliver(side, letter_at(queue, queue->first), peer->rank);
+    return PRIMUSCOMM_OK;
+}
+
+/* A peer that has finished need not wait to hear that its slots are free, so it may be gone. */
+static primuscomm_status serve(comm_gpu_side *side, correspondent *peer, bool *moved)
+{
+    primuscomm_status status =
+        peer->is_lost ? PRIMUSCOMM_OK : send_letters(side->group, peer, moved);
+    peer->is_lost |= status != PRIMUSCOMM_OK;
+    if (status != PRIMUSCOMM_OK && !side->group->peers[peer->rank].has_left)
+        return status;
+    return receive_letters(side, peer, moved);
+}
+
+static primuscomm_status sweep(comm_proxy *self, bool *moved)
+{
+    comm_gpu_side *side = self->side;
+    const comm_mesh *meshes[MESH_NUMBERS];
+    size_t count = 0;
+    for (size_t i = 0; i < MESH_NUMBERS; i++)
+        count += (meshes[count] = side->meshes[i]) != NULL;
+    bool is_quiet = true;
+    for (int32_t rank = 0; rank < side->group->size; rank++) {
+        correspondent *peer = self->peers[rank];
+        if (!peer)
+            continue;
+        for (size_t i = 0; i < count; i++)
+            collect(peer, meshes[i]);
+        is_quiet &= peer->outgoing.first == peer->outgoing.end || side->group->peers[rank].has_left;
+        TRY(serve(side, peer, moved));
+    }
+    self->quiet_sweeps += is_quiet;
+    *moved |= comm_poll(side->group);
+    return PRIMUSCOMM_OK;
+}
+
+/* A graph's launch tells the host nothing, so the proxy can never sleep for long. */
+static int carry(comm_proxy *self)
+{
+    for (double last_work = comm_now(); !self->must_stop;) {
+        bool moved = false;
+        primuscomm_status status = sweep(self, &moved);
+        if (status != PRIMUSCOMM_OK)
+            return comm_watcher_fail(self->side, status), 0;
+        double now = comm_now();
+        last_work = moved ? now : last_work;
+        if (now - last_work < YIELD_SECONDS)
+            sched_yield();
+        else
+            usleep((useconds_t)(MIN((now - last_work) / 50, LONGEST_SLEEP_SECONDS) * 1e6));
+    }
+    return 0;
+}
+
+/* UCX needs the GPU to be current to use its memory. */
+static void *run(void *context)
+{
+    comm_proxy *self = context;
+    comm_gpu *gpu = self->side->gpu;
+    primuscomm_status status = comm_gpu_check(gpu, "starting the proxy", ON_GPU(gpu, carry(self)));
+    if (status != PRIMUSCOMM_OK)
+        comm_watcher_fail(self->side, status);
+    return NULL;
+}
+
+static primuscomm_status start(comm_proxy *self, comm_gpu_side *side)
+{
+    self->side = side;
+    ALLOCATE(self->peers, side->group->size);
+    return comm_start_thread(&self->thread, run, self);
+}
+
+primuscomm_status comm_proxy_serve(comm_gpu_side *side, int32_t peer)
+{
+    if (!side->proxy) {
+        comm_proxy *self;
+        ALLOCATE(self, 1);
+        primuscomm_status status = start(self, side);
+        if (status != PRIMUSCOMM_OK)
+            return comm_proxy_free(self), status;
+        side->proxy = self;
+    }
+    if (side->proxy->peers[peer])
+        return PRIMUSCOMM_OK;
+    correspondent *added;
+    ALLOCATE(added, 1);
+    added->rank = peer;
+    side->proxy->peers[peer] = added;
+    return PRIMUSCOMM_OK;
+}
+
+static void withdraw(primuscomm_group *group, correspondent *peer, letter_queue *queue)
+{
+    const comm_transport *transport = group->peers[peer->rank].transport;
+    for (; transport->cancel && queue->first < queue->end; queue->first++)
+        for (int part = HEAD; part <= BODY; part++)
+            transport->cancel(group, &letter_at(queue, queue->first)->progress[part]);
+}
+
+void comm_proxy_stop(comm_gpu_side *side, bool drains)
+{
+    comm_proxy *self = side->proxy;
+    primuscomm_group *group = side->group;
+    if (!self)
+        return;
+    /* The sweep that is under way may have passed a slot that was posted since. */
+    uint64_t enough = self->quiet_sweeps + 2;
+    for (double end = comm_now() + MIN(group->timeout, DRAIN_SECONDS);
+         drains && self->quiet_sweeps < enough && !group->failed && comm_now() < end;)
+        usleep(200);
+    self->must_stop = true;
+    pthread_join(self->thread, NULL);
+    /* Sends cannot be withdrawn. They end with the transport, which closes before their memory
+     * goes. */
+    for (int32_t rank = 0; rank < group->size; rank++)
+        if (self->peers[rank])
+            withdraw(group, self->peers[rank], &self->peers[rank]->incoming);
+}
+
+void comm_proxy_free(comm_proxy *proxy)
+{
+    if (!proxy)
+        return;
+    for (int32_t rank = 0; proxy->peers && rank < proxy->side->group->size; rank++)
+        free(proxy->peers[rank]);
+    free(proxy->peers);
+    free(proxy);
+}

@@ -1,0 +1,90 @@
+/* What a group has for its GPU. It is made by the first call on one, and the group owns it. */
+#pragma once
+
+#include "../group/exchange.h"
+#include "../src/device.h"
+
+typedef enum { MESH_COLLECTIVES, MESH_DISPATCH, MESH_COMBINE, MESH_KINDS } comm_mesh_kind;
+
+/* A mesh is known by its kind and the logarithm of its slots' size. */
+enum { SLOT_SIZES = 31, MESH_NUMBERS = MESH_KINDS * SLOT_SIZES };
+
+/* An island is the ranks that map each other's windows: a host, or without IPC one rank. */
+typedef struct {
+    int32_t count;
+    int32_t *of_rank, *place_of_rank;
+    int32_t *members, *starts; /* island i has members[starts[i]] up to members[starts[i + 1]] */
+} comm_islands;
+
+typedef struct {
+    void *memory;
+    comm_memory_kind kind;
+    bool is_shared, is_mapped; /* with other ranks, or from another process */
+} comm_allocation;
+
+/* The end of the latest call outside a capture, or within one. */
+typedef struct {
+    void *event;
+    primuscomm_stream stream;
+    uint64_t capture;
+    bool is_set;
+} comm_last_call;
+
+/* A dispatch or a combine that has only sent. */
+typedef struct {
+    uint64_t ticket, capture;
+    union {
+        mesh_view mesh;
+        dispatch_arguments dispatch;
+        combine_arguments combine;
+    };
+} comm_deferred;
+
+typedef struct comm_gpu_side {
+    primuscomm_group *group;
+    comm_gpu *gpu;
+    comm_islands islands;
+    primuscomm_stream setup_stream;
+    LIST(comm_allocation) allocations;
+    struct comm_mesh *_Atomic meshes[MESH_NUMBERS];
+    struct comm_proxy *proxy;
+    bool *shares_gpu; /* by rank */
+    int32_t sharers;
+
+    comm_last_call last[2];
+    comm_deferred deferred[MESH_KINDS];
+    uint64_t tickets;
+    comm_buffer scratch; /* on the device */
+
+    watch_words *watch;
+    pthread_t watcher;
+    atomic_bool is_ending;
+    pthread_mutex_t mutex;            /* for `failure` */
+    _Atomic primuscomm_status failed; /* why the kernels were stopped */
+    char failure[ERROR_CAPACITY];
+} comm_gpu_side;
+
+/* One call's use of it. */
+typedef struct {
+    comm_gpu_side *side;
+    primuscomm_stream stream;
+    uint64_t capture; /* 0 outside one */
+} comm_gpu_call;
+
+primuscomm_status comm_gpu_call_begin(primuscomm_group *group, const primuscomm_queue *queue,
+                                      comm_gpu_call *call);
+/* Comes before anything that allocates, copies from the host, or waits. */
+primuscomm_status comm_require_no_capture(const comm_gpu_call *call);
+/* A call's work goes between these two, which keep the group's calls in order on any streams. */
+primuscomm_status comm_gpu_call_follow(const comm_gpu_call *call);
+primuscomm_status comm_gpu_call_end(const comm_gpu_call *call);
+/* `view` is the start of the kernel's arguments. It gets the sizes, which may be lower than these.
+ */
+primuscomm_status comm_launch_on_mesh(const comm_gpu_call *call, comm_kernel kernel,
+                                      mesh_view *view, int32_t blocks, int32_t threads);
+/* All three of those, for a call of one kernel. */
+primuscomm_status comm_enqueue(const comm_gpu_call *call, comm_kernel kernel, mesh_view *view);
+
+/* Waits for the calls that were made outside captures. */
+primuscomm_status comm_side_await_calls(comm_gpu_side *side);
+bool comm_side_is_busy(comm_gpu_side *side);
