@@ -96,8 +96,9 @@ primuscomm_status comm_reference_scatter(const row_arguments *args)
     return PRIMUSCOMM_OK;
 }
 
-/* Without the instruction, fmaf is a call for each element. */
-#ifdef __x86_64__
+/* Without the instruction, fmaf is a call for each element. The choice is made at load time,
+ * before ThreadSanitizer's runtime is ready. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 __attribute__((target_clones("fma", "default")))
 #endif
 static void

@@ -16,7 +16,9 @@ if [ "$vendor" = HIP ]; then
     start='^primuscomm_' end='^\.Lfunc_end'
     load=load_dwordx4 store=store_dwordx4 release='buffer_wbl2 sc0 sc1' acquire='buffer_inv sc0 sc1'
     posts=$release polls=$acquire
-    ! grep -E 'scratch_(load|store)|vgpr_spill_count: +[1-9]' code || fail "a kernel spills"
+    # A kernel may reserve scratch that it never uses, and a flat atomic has a branch for scratch.
+    awk '/^primuscomm_/ { uses = 0 } /scratch_(load|store)/ { uses = 1 }
+        /vgpr_spill_count: +[1-9]/ || (/ScratchSize: [1-9]/ && uses) { exit 1 }' code || fail "a kernel spills"
 else
     "$compiler" -arch=sm_90 -ptx "$source" -o code
     "$compiler" -arch=sm_90 -cubin -Xptxas --verbose "$source" -o cubin 2>report
