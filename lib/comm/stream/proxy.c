@@ -12,6 +12,7 @@
 #define YIELD_SECONDS 0.005
 #define LONGEST_SLEEP_SECONDS 0.0002
 #define DRAIN_SECONDS 10.0
+#define LINGER_SECONDS 1.0
 
 enum { LETTERS_IN_FLIGHT = 8, HEAD = 0, BODY = 1 };
 
@@ -36,6 +37,7 @@ typedef struct {
     int32_t rank;
     letter_queue outgoing, incoming;
     bool is_lost;
+    bool holds_slots;     /* as of this sweep */
     int32_t next_channel; /* where the next scan starts, so that none is starved */
 } correspondent;
 
@@ -45,6 +47,7 @@ typedef struct comm_proxy {
     correspondent *_Atomic *peers; /* by rank */
     atomic_bool must_stop;
     atomic_uint_fast64_t quiet_sweeps; /* after which nothing was left to send */
+    atomic_bool has_lent_slots;        /* that a peer has yet to free */
 } comm_proxy;
 
 static letter *letter_at(letter_queue *queue, uint64_t number)
@@ -82,6 +85,7 @@ static void collect_channel(correspondent *peer, const comm_mesh *mesh, comm_rem
     uint64_t flag = __atomic_load_n(&told->filled[number % SLOTS], __ATOMIC_ACQUIRE);
     uint64_t freed = __atomic_load_n(&told->freed, __ATOMIC_ACQUIRE);
     bool is_new = FLAG_ANNOUNCES(flag, number);
+    peer->holds_slots |= remote->link.heard[channel].freed < number;
     if (!is_new && freed == remote->freed[channel])
         return;
     letter *added = add_letter(&peer->outgoing, peer->rank, true);
@@ -168,15 +172,14 @@ static primuscomm_status receive_letters(comm_gpu_side *side, correspondent *pee
     return PRIMUSCOMM_OK;
 }
 
-/* A peer that has finished need not wait to hear that its slots are free, so it may be gone. */
+/* A peer that has all it needs may go before our sends have ended. One that goes too early is
+ * noticed by the monitor, or by a kernel that waits for it. */
 static primuscomm_status serve(comm_gpu_side *side, correspondent *peer, bool *moved)
 {
     primuscomm_status status =
         peer->is_lost ? PRIMUSCOMM_OK : send_letters(side->group, peer, moved);
-    peer->is_lost |= status != PRIMUSCOMM_OK;
-    if (status != PRIMUSCOMM_OK && !side->group->peers[peer->rank].has_left)
-        return status;
-    return receive_letters(side, peer, moved);
+    peer->is_lost |= status == PRIMUSCOMM_PEER_FAILED;
+    return status != PRIMUSCOMM_OK && !peer->is_lost ? status : receive_letters(side, peer, moved);
 }
 
 static primuscomm_status sweep(comm_proxy *self, bool *moved)
@@ -186,16 +189,21 @@ static primuscomm_status sweep(comm_proxy *self, bool *moved)
     size_t count = 0;
     for (size_t i = 0; i < MESH_NUMBERS; i++)
         count += (meshes[count] = side->meshes[i]) != NULL;
-    bool is_quiet = true;
+    bool is_quiet = true, has_lent_slots = false;
     for (int32_t rank = 0; rank < side->group->size; rank++) {
         correspondent *peer = self->peers[rank];
         if (!peer)
             continue;
+        peer->holds_slots = false;
         for (size_t i = 0; i < count; i++)
             collect(peer, meshes[i]);
-        is_quiet &= peer->outgoing.first == peer->outgoing.end || side->group->peers[rank].has_left;
+        if (!peer->is_lost && !side->group->peers[rank].has_left) {
+            is_quiet &= peer->outgoing.first == peer->outgoing.end;
+            has_lent_slots |= peer->holds_slots;
+        }
         TRY(serve(side, peer, moved));
     }
+    self->has_lent_slots = has_lent_slots;
     self->quiet_sweeps += is_quiet;
     *moved |= comm_poll(side->group);
     return PRIMUSCOMM_OK;
@@ -274,6 +282,10 @@ void comm_proxy_stop(comm_gpu_side *side, bool drains)
     uint64_t enough = self->quiet_sweeps + 2;
     for (double end = comm_now() + MIN(group->timeout, DRAIN_SECONDS);
          drains && self->quiet_sweeps < enough && !group->failed && comm_now() < end;)
+        usleep(200);
+    /* A release that reaches a closed socket resets it, and takes unread messages with it. */
+    for (double end = comm_now() + LINGER_SECONDS;
+         drains && self->has_lent_slots && !group->failed && comm_now() < end;)
         usleep(200);
     self->must_stop = true;
     pthread_join(self->thread, NULL);

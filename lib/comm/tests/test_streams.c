@@ -4,6 +4,8 @@
 #include "ranks.h"
 
 #include <dlfcn.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <signal.h>
 
 static primuscomm_status add_up(const member *self, float *data, size_t count,
@@ -155,20 +157,62 @@ TEST(every_spin_ends_and_names_the_peer)
         run_ranks((cluster){2, 1 + fate % 2, true}, wait_in_vain);
 }
 
-static void send_too_many(member *self)
+enum { SENT_TOKENS = 4 };
+
+/* Sends all tokens to each rank whose bit is set. A rank has room for one sender's tokens. */
+static void dispatch_to(const member *self, unsigned targets, size_t row_bytes)
 {
-    int32_t counts[] = {4, 0}, slots[] = {0, -1, 1, -1, 2, -1, 3, -1};
+    int32_t counts[self->size], slots[SENT_TOKENS * self->size];
+    for (int32_t i = 0; i < SENT_TOKENS * self->size; i++) {
+        bool is_target = targets >> i % self->size & 1;
+        counts[i % self->size] = is_target * SENT_TOKENS;
+        slots[i] = is_target ? i / self->size : -1;
+    }
     int32_t *words = on_device(self, counts, sizeof counts);
     primuscomm_ep_handle handle = {
-        {NULL, 4, 1, 2, 2},
+        {NULL, SENT_TOKENS, 1, self->size, self->size},
         {words, words, .rank_slots = on_device(self, slots, sizeof slots)},
-        .rows = 4,
-        on_device(self, NULL, 16),
-        on_device(self, NULL, 16),
+        .rows = SENT_TOKENS,
+        on_device(self, NULL, self->size * sizeof(int64_t)),
+        on_device(self, NULL, SENT_TOKENS * sizeof(int32_t)),
         on_device(self, NULL, 4),
         on_device(self, NULL, 4)};
-    primuscomm_ep_payload payload = {{{on_device(self, NULL, 16), on_device(self, NULL, 16), 4}}};
+    primuscomm_ep_payload payload = {{{on_device(self, NULL, SENT_TOKENS * row_bytes),
+                                       on_device(self, NULL, SENT_TOKENS * row_bytes), row_bytes}}};
     EXPECT_OK(primuscomm_ep_enqueue_dispatch(self->group, &handle, &payload, &self->queue, NULL));
+}
+
+static uint64_t bytes_from_tcp(void)
+{
+    uint64_t total = 0;
+    for (int fd = 0; fd < 1024; fd++) {
+        struct tcp_info info = {0};
+        getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+        total += info.tcpi_bytes_received;
+    }
+    return total;
+}
+
+/* The odd ranks are on the other host. */
+static void send_to_a_whole_host(member *self)
+{
+    enum { ROW_BYTES = 100000 };
+    dispatch_to(self, self->rank ? 0 : 052, ROW_BYTES);
+    EXPECT_OK(primuscomm_wait(self->group, &self->queue));
+    uint64_t bytes = self->rank % 2 * bytes_from_tcp();
+    EXPECT_OK(primuscomm_allreduce(self->group, &bytes, &bytes, 1, PRIMUSCOMM_UINT64,
+                                   PRIMUSCOMM_SUM, NULL));
+    EXPECT(bytes / ROW_BYTES / SENT_TOKENS == 1);
+}
+
+TEST(a_token_crosses_the_network_once_for_each_host)
+{
+    run_ranks((cluster){6, 2, true}, send_to_a_whole_host);
+}
+
+static void send_too_many(member *self)
+{
+    dispatch_to(self, 1, 4);
     if (self->rank == 0)
         EXPECT_FAILS(primuscomm_wait(self->group, &self->queue), PRIMUSCOMM_BAD_ARGUMENT,
                      "raise num_worst_tokens");
@@ -187,6 +231,7 @@ int main(void)
         cmocka_unit_test(ranks_may_have_other_caps_and_more_transfers_than_a_launch),
         cmocka_unit_test(what_cannot_be_captured_says_so),
         cmocka_unit_test(every_spin_ends_and_names_the_peer),
+        cmocka_unit_test(a_token_crosses_the_network_once_for_each_host),
         cmocka_unit_test(more_rows_than_there_is_room_for_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

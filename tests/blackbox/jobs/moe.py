@@ -148,6 +148,45 @@ def check_low_latency(limit, **options):
     assert difference(result, (x * (weights * (chosen >= 0)).sum(1, keepdim=True))[own]) < limit
 
 
+def check_overlap():
+    x = tokens.bfloat16()
+    layout = buffer.get_dispatch_layout(chosen[own], experts, buffer.capture(), async_finish=True)
+    options = {"previous_event": layout[4], "async_finish": True, "num_worst_tokens": len(x)}
+    rows, *_, handle, event = buffer.dispatch(
+        x[own], None, *layout[:2], layout[3], layout[2], **options
+    )
+    combined, _, event = buffer.combine(rows, handle, previous_event=event, async_finish=True)
+    event.current_stream_wait()
+    copies = sum((chosen[own] // LOCAL == one).any(1, keepdim=True) for one in range(ranks))
+    assert torch.equal(combined, (x[own].float() * copies).bfloat16())
+
+
+def check_replay_without_the_first_choice():
+    x, choices = tokens[own].bfloat16(), chosen[own].clone()
+    weights, first = torch.ones(len(x), TOPK), torch.arange(TOPK) == 0
+
+    def layer():
+        rows, _, handle, _, hook = buffer.low_latency_dispatch(
+            x, choices, CAP, experts, use_fp8=False, return_recv_hook=True
+        )
+        hook()
+        return buffer.low_latency_combine(rows, choices.masked_fill(first, -1), weights, handle)[0]
+
+    result = layer()
+    if x.is_cuda:
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            result = layer()
+    for _ in range(3):
+        choices.copy_(choices.roll(1, 0))
+        if x.is_cuda:
+            graph.replay()
+        else:
+            result = layer()
+        assert torch.equal(result, (x.float() * (choices[:, 1:] >= 0).sum(1, True)).bfloat16())
+
+
+check_overlap()
+check_replay_without_the_first_choice()
 check_layer(torch.float32, 1e-5)
 check_layer(torch.bfloat16, 1e-2)
 check_order_counts_and_options()
