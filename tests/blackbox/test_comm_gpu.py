@@ -14,7 +14,9 @@ def run_ranks(cluster, program, hosts, *words, **env):
         cluster.start(host, program, *words, RANK=str(rank), **env)
         for rank, host in enumerate(hosts)
     ]
-    return cluster.finish(ranks)
+    said = cluster.finish(ranks)
+    assert not any(cluster.errors)
+    return said
 
 
 def test_a_captured_layer_is_replayed_across_two_hosts(new_cluster, fake_gpu):

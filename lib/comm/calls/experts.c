@@ -219,9 +219,8 @@ primuscomm_status primuscomm_ep_enqueue_combine(primuscomm_group *group,
 static primuscomm_status complete(primuscomm_group *group, uint64_t ticket,
                                   const primuscomm_queue *queue)
 {
-    if (!ticket)
+    if (!ticket && !comm_gpu_of(queue))
         return PRIMUSCOMM_OK;
-    REQUIRE(comm_gpu_of(queue), "the ticket is of a call on a GPU");
     comm_gpu_call call;
     TRY(comm_gpu_call_begin(group, queue, &call));
     return comm_enqueue_deferred(&call, ticket);

@@ -142,14 +142,14 @@ void primuscomm_leave(primuscomm_group *group)
 {
     if (!group || group->inherited)
         return;
-    if (group->gpu_side)
+    if (group->settle_gpu_side)
         group->settle_gpu_side(group, ENDING_LEAVE);
     bool alone = comm_monitor_stop(group, group->gpu_side && !group->failed ? PARTING_SECONDS : 0);
-    if (group->plans)
+    if (group->plans && group->close_plans)
         group->close_plans(group);
     /* A transport may have registered the GPU side's memory. */
     ON_EACH_TRANSPORT(group, close);
-    if (group->gpu_side)
+    if (group->close_gpu_side)
         group->close_gpu_side(group, alone);
     void *owned[] = {group->cards,          group->peers,         group->links, group->scratch.data,
                      group->transfers.data, group->progress.data, group};

@@ -526,7 +526,8 @@ typedef struct {
 /*
  * With a `ticket`, a call that has max_tokens may only send, and leave the SMs free while the rows
  * travel. Its results are there after primuscomm_ep_complete, or after the group's next call of the
- * same function. Between hosts, all ranks must do this alike.
+ * same function. Between hosts, all ranks must do this alike. Complete a ticket before a capture
+ * begins or ends, and before a graph is launched.
  */
 primuscomm_status primuscomm_ep_enqueue_dispatch(primuscomm_group *group,
                                                  const primuscomm_ep_handle *handle,
@@ -538,7 +539,7 @@ primuscomm_status primuscomm_ep_enqueue_combine(primuscomm_group *group,
                                                 const void *received, const primuscomm_row_sum *sum,
                                                 void *tokens, const primuscomm_queue *queue,
                                                 uint64_t *ticket);
-/* Enqueues what is left of that call, if anything. */
+/* Enqueues what is left of that call, if anything. Its results are then there in this stream. */
 primuscomm_status primuscomm_ep_complete(primuscomm_group *group, uint64_t ticket,
                                          const primuscomm_queue *queue);
 

@@ -71,15 +71,14 @@ typedef struct {
 } collective_arguments;
 
 /* A kernel's arguments have 4 KiB. */
-enum { MOST_TRANSFERS = 128 };
+enum { MOST_TRANSFERS = 120 };
 
 typedef struct {
     char *data;
     int64_t bytes;
     uint32_t signature;
-    int16_t peer;
-    int8_t sends;
-    int8_t after; /* the transfer before it to or from the same peer, or -1 */
+    int16_t peer, sends;
+    int16_t after; /* the transfer before it to or from the same peer, or -1 */
 } device_transfer;
 
 typedef struct {

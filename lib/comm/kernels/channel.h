@@ -146,3 +146,16 @@ DEVICE int32_t nth_peer(channel self, int32_t n)
 {
     return (self.mesh->rank + self.number + n) % self.mesh->ranks;
 }
+
+/* The host cannot see a graph come between the two phases of a call. Returns 0 if one has. */
+DEVICE int begin_phases(block_state *block, channel self, int32_t phases)
+{
+    int32_t verdict = FINE;
+    if (THREAD_INDEX == 0) {
+        uint64_t *is_open = &self.mesh->cursors.is_open[self.number];
+        if (*is_open != (phases == PHASE_RECEIVE))
+            verdict = report_fault(block, FAULT_OPEN_CALL, self.mesh->rank);
+        *is_open = phases == PHASE_SEND;
+    }
+    return block_max(block, verdict) == FINE;
+}

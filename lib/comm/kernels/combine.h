@@ -170,6 +170,8 @@ MESH_KERNEL primuscomm_run_combine(const combine_arguments args)
     block_state block = block_begin(&shared->votes, args.mesh.watch);
     for (int32_t number = BLOCK_INDEX; number < args.mesh.channels; number += args.mesh.blocks) {
         combiner self = {&args, shared, {&args.mesh, number}, MAXIMUM(*args.route.most_tokens, 0)};
+        if (!begin_phases(&block, self.channel, args.phases))
+            return;
         for (int32_t round = 0;; round++) {
             if ((args.phases & PHASE_SEND && !return_rows(&block, &self, round)) ||
                 (args.phases & PHASE_RECEIVE && !sum_rows(&block, &self, round)))

@@ -331,7 +331,7 @@ MESH_KERNEL primuscomm_run_dispatch(const dispatch_arguments args)
     block_state block = block_begin(&shared->votes, args.mesh.watch);
     for (int32_t number = BLOCK_INDEX; number < args.mesh.channels; number += args.mesh.blocks) {
         dispatcher self = {&args, shared, {&args.mesh, number}, 0};
-        if (!dispatch_on(&block, &self))
+        if (!begin_phases(&block, self.channel, args.phases) || !dispatch_on(&block, &self))
             return;
     }
 }

@@ -32,7 +32,13 @@ typedef struct {
     uint8_t remote; /* whether the proxy carries that */
 } mesh_link;
 
-typedef enum { FAULT_NONE, FAULT_STOPPED, FAULT_MISMATCH, FAULT_OVERFLOW } fault_kind;
+typedef enum {
+    FAULT_NONE,
+    FAULT_STOPPED,
+    FAULT_MISMATCH,
+    FAULT_OVERFLOW,
+    FAULT_OPEN_CALL
+} fault_kind;
 
 /* In pinned host memory. Kernels touch it only in a long wait, or when they fail. */
 typedef struct {
@@ -45,6 +51,7 @@ typedef struct {
 typedef struct {
     uint64_t *sent, *received; /* [channels, ranks], as are the next two */
     char **out_slots, **in_slots;
+    uint64_t *is_open; /* by channel: a call has sent, and has yet to receive */
 } mesh_cursors;
 
 typedef struct {

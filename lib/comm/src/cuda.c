@@ -16,6 +16,8 @@ static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(free, "cuMemFree_v2"),
     RUNTIME_SYMBOL(synchronize, "cuStreamSynchronize"),
     RUNTIME_SYMBOL(current_device, "cuCtxGetDevice"),
+    RUNTIME_SYMBOL(synchronize_all, "cuCtxSynchronize"),
+    RUNTIME_SYMBOL(swap_capture_mode, "cuThreadExchangeStreamCaptureMode"),
     RUNTIME_SYMBOL(capture_info, "cuStreamGetCaptureInfo"),
     RUNTIME_SYMBOL(device_attribute, "cuDeviceGetAttribute"),
     RUNTIME_SYMBOL(function_attribute, "cuFuncGetAttribute"),

@@ -26,6 +26,8 @@ static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(hip.error_string, "hipGetErrorString"),
     RUNTIME_SYMBOL(hip.copy, "hipMemcpyAsync"),
     RUNTIME_SYMBOL(current_device, "hipGetDevice"),
+    RUNTIME_SYMBOL(synchronize_all, "hipDeviceSynchronize"),
+    RUNTIME_SYMBOL(swap_capture_mode, "hipThreadExchangeStreamCaptureMode"),
     RUNTIME_SYMBOL(capture_info, "hipStreamGetCaptureInfo"),
     RUNTIME_SYMBOL(device_attribute, "hipDeviceGetAttribute"),
     RUNTIME_SYMBOL(function_attribute, "hipFuncGetAttribute"),

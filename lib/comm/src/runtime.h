@@ -10,6 +10,8 @@ enum {
     RUNTIME_PEER_ACCESS_IS_ON = 704,
     RUNTIME_NON_BLOCKING_STREAM = 1,
     RUNTIME_EVENT_WITHOUT_TIME = 2,
+    RUNTIME_RELAXED_CAPTURE = 2,
+    RUNTIME_STREAM_OF_THREAD = 2, /* one handle for another stream on each thread */
     RUNTIME_MOST_THREADS_OF_KERNEL = 0,
 };
 
@@ -31,6 +33,8 @@ typedef struct {
     int (*alloc)(void **memory, size_t bytes);
     int (*free)(void *memory);
     int (*synchronize)(void *stream);
+    int (*synchronize_all)(void);
+    int (*swap_capture_mode)(int *mode);
     int (*current_device)(int *device);
     int (*capture_info)(void *stream, int *status, unsigned long long *id);
     int (*device_attribute)(int *value, int attribute, int device);

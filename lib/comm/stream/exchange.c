@@ -45,8 +45,8 @@ static primuscomm_status launch(const comm_gpu_call *call, const comm_mesh *mesh
                                  (int64_t)one->bytes,
                                  comm_signature('x', one->bytes, signature),
                                  (int16_t)one->peer,
-                                 (int8_t)(one->sends != 0),
-                                 (int8_t)(i - 1)};
+                                 (int16_t)(one->sends != 0),
+                                 (int16_t)(i - 1)};
         while (own->after >= 0 && (args.transfers[own->after].peer != own->peer ||
                                    args.transfers[own->after].sends != own->sends))
             own->after--;

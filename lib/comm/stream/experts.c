@@ -106,7 +106,8 @@ primuscomm_status comm_enqueue_deferred(const comm_gpu_call *call, uint64_t tick
     for (comm_mesh_kind kind = MESH_DISPATCH; kind <= MESH_COMBINE; kind++)
         if (call->side->deferred[kind].ticket == ticket)
             TRY(complete(call, kind));
-    return PRIMUSCOMM_OK;
+    /* Another call may have completed it, on another stream. */
+    return comm_gpu_call_follow(call);
 }
 
 static uint64_t mode_of(const primuscomm_ep_handle *handle)

@@ -84,9 +84,10 @@ static primuscomm_status create(comm_gpu_side *side, comm_mesh *mesh)
     TRY(comm_window_create(side, flags + sets * set_bytes(mesh), flags, &mesh->window));
     size_t count = (size_t)mesh->view.channels * group->size;
     uint64_t *words;
-    TRY(comm_side_alloc_zeros(side, MEMORY_PRIVATE, 4 * count * sizeof *words, &words));
+    TRY(comm_side_alloc_zeros(side, MEMORY_PRIVATE, (4 * count + MOST_CHANNELS) * sizeof *words,
+                              &words));
     mesh->view.cursors = (mesh_cursors){words, words + count, (char **)(words + 2 * count),
-                                        (char **)(words + 3 * count)};
+                                        (char **)(words + 3 * count), words + 4 * count};
     return comm_side_alloc_zeros(side, MEMORY_PRIVATE, group->size * sizeof(mesh_link),
                                  &mesh->view.links);
 }
@@ -217,6 +218,7 @@ primuscomm_status comm_mesh_get(const comm_gpu_call *call, comm_mesh_shape shape
     if ((*mesh)->connected == ranks)
         return PRIMUSCOMM_OK;
     bool fresh[ranks], any = false;
+    memset(fresh, 0, sizeof fresh);
     for (int32_t peer = 0; peer < ranks; peer++)
         any |= fresh[peer] =
             !(*mesh)->is_connected[peer] && (!wanted || wanted[peer] || peer == side->group->rank);

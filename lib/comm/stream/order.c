@@ -11,7 +11,9 @@ primuscomm_status comm_require_no_capture(const comm_gpu_call *call)
 primuscomm_status comm_gpu_call_follow(const comm_gpu_call *call)
 {
     const comm_last_call *last = &call->side->last[call->capture != 0];
-    if (!last->is_set || last->capture != call->capture || last->stream == call->stream)
+    bool is_same =
+        last->stream == call->stream && (uintptr_t)call->stream != RUNTIME_STREAM_OF_THREAD;
+    if (!last->is_set || last->capture != call->capture || is_same)
         return PRIMUSCOMM_OK;
     return GPU_CALL(call->side->gpu, "ordering streams", stream_wait_event, call->stream,
                     last->event, 0);
@@ -58,10 +60,27 @@ primuscomm_status comm_side_await_calls(comm_gpu_side *side)
                     side->last[0].event);
 }
 
+primuscomm_status comm_side_await_graphs(comm_gpu_side *side)
+{
+    return side->last[1].is_set ? GPU_CALL(side->gpu, "waiting for graphs", synchronize_all)
+                                : PRIMUSCOMM_OK;
+}
+
+/* In the usual mode, the question would spoil a capture on another thread. */
+static int query_calls(const comm_gpu_side *side)
+{
+    const comm_runtime *runtime = &side->gpu->runtime;
+    int mode = RUNTIME_RELAXED_CAPTURE;
+    runtime->swap_capture_mode(&mode);
+    int answer = runtime->event_query(side->last[0].event);
+    runtime->swap_capture_mode(&mode);
+    return answer;
+}
+
 bool comm_side_is_busy(comm_gpu_side *side)
 {
     for (int block = 0; block < MOST_BLOCKS; block++)
         if ((uint32_t)__atomic_load_n(&side->watch->waits[block], __ATOMIC_RELAXED))
             return true;
-    return ON_GPU(side->gpu, side->gpu->runtime.event_query(side->last[0].event)) != 0;
+    return ON_GPU(side->gpu, query_calls(side)) != 0;
 }

@@ -197,10 +197,9 @@ static primuscomm_status sweep(comm_proxy *self, bool *moved)
         peer->holds_slots = false;
         for (size_t i = 0; i < count; i++)
             collect(peer, meshes[i]);
-        if (!peer->is_lost && !side->group->peers[rank].has_left) {
-            is_quiet &= peer->outgoing.first == peer->outgoing.end;
-            has_lent_slots |= peer->holds_slots;
-        }
+        is_quiet &= peer->outgoing.first == peer->outgoing.end || peer->is_lost ||
+                    side->group->peers[rank].has_left;
+        has_lent_slots |= peer->holds_slots;
         TRY(serve(side, peer, moved));
     }
     self->has_lent_slots = has_lent_slots;

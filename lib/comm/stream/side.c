@@ -30,7 +30,7 @@ static void settle(primuscomm_group *group, comm_ending ending)
     if (side->is_ending)
         return;
     if (ending != ENDING_FAILED_EXIT)
-        comm_side_await_calls(side);
+        (void)(comm_side_await_calls(side) ?: comm_side_await_graphs(side));
     comm_proxy_stop(side, ending != ENDING_FAILED_EXIT);
     comm_watcher_stop(side);
     if (ending == ENDING_LEAVE)
@@ -94,6 +94,7 @@ primuscomm_status comm_gpu_call_begin(primuscomm_group *group, const primuscomm_
                                       comm_gpu_call *call)
 {
     comm_gpu *gpu = comm_gpu_of(queue);
+    REQUIRE(gpu, "the queue is not a GPU's");
     *call = (comm_gpu_call){NULL, queue->stream, comm_gpu_capture(gpu, queue->stream)};
     if (!group->gpu_side)
         TRY(comm_require_no_capture(call) ?: open_side(group, gpu));

@@ -87,4 +87,6 @@ primuscomm_status comm_enqueue(const comm_gpu_call *call, comm_kernel kernel, me
 
 /* Waits for the calls that were made outside captures. */
 primuscomm_status comm_side_await_calls(comm_gpu_side *side);
+/* If any call has been captured, it waits for the whole GPU, since a graph may be in any stream. */
+primuscomm_status comm_side_await_graphs(comm_gpu_side *side);
 bool comm_side_is_busy(comm_gpu_side *side);

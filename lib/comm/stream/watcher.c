@@ -32,6 +32,10 @@ static primuscomm_status explain_fault(const comm_gpu_side *side, uint64_t fault
         return FAIL(PRIMUSCOMM_BAD_ARGUMENT,
                     "more rows have come than there is room for; raise num_worst_tokens or the "
                     "handle's rows, and let no token name an expert twice");
+    if (fault >> 32 == FAULT_OPEN_CALL)
+        return FAIL(PRIMUSCOMM_BAD_ARGUMENT,
+                    "a dispatch or combine has met one that has only sent; complete each ticket "
+                    "before a graph is launched, and before its capture ends");
     return FAIL(PRIMUSCOMM_PEER_FAILED, "it was stopped in a wait for %s",
                 comm_name_of(side->group, about.peer));
 }

@@ -4,7 +4,7 @@ find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 add_library(primuscomm-emulator OBJECT emulator.c emulated_kernels.c)
 # The scheduler switches stacks, which no sanitizer may see.
 set_source_files_properties(emulator.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fcf-protection=none")
-set_source_files_properties(emulated_kernels.c PROPERTIES COMPILE_OPTIONS "-O1;-ffp-contract=off;$<$<C_COMPILER_ID:GNU>:--param=tsan-instrument-func-entry-exit=0;--param=asan-use-after-return=0;-Wno-tsan>")
+set_source_files_properties(emulated_kernels.c PROPERTIES COMPILE_OPTIONS "-O1;-ffp-contract=off;$<$<C_COMPILER_ID:GNU>:--param=tsan-instrument-func-entry-exit=0;--param=asan-use-after-return=0;-Wno-tsan;-Wno-unused-command-line-argument>")
 set_target_properties(primuscomm-emulator PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                      C_VISIBILITY_PRESET hidden)
 target_link_libraries(primuscomm-emulator PUBLIC m)

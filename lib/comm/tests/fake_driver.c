@@ -288,6 +288,22 @@ int API(cuStreamSynchronize, hipStreamSynchronize)(void *stream)
     return 0;
 }
 
+int API(cuCtxSynchronize, hipDeviceSynchronize)(void)
+{
+    NEED_NO_CAPTURE();
+    fake_streams_drain_all();
+    return 0;
+}
+
+int API(cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode)(int *mode)
+{
+    static _Thread_local int own;
+    int before = own;
+    own = *mode;
+    *mode = before;
+    return 0;
+}
+
 int API(cuEventCreate, hipEventCreateWithFlags)(void **event, unsigned flags)
 {
     NEED_CONTEXT();

@@ -194,6 +194,15 @@ void fake_stream_drain(fake_stream *stream)
     reaches(stream, position_of(stream), true);
 }
 
+void fake_streams_drain_all(void)
+{
+    pthread_mutex_lock(&all_mutex);
+    fake_stream *first = all_streams;
+    pthread_mutex_unlock(&all_mutex);
+    for (fake_stream *one = first; one; one = one->next)
+        fake_stream_drain(one);
+}
+
 fake_event *fake_event_create(void)
 {
     return calloc(1, sizeof(fake_event));

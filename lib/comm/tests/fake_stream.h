@@ -20,6 +20,7 @@ void fake_stream_launch(fake_stream *stream, const emulated_kernel *kernel, int 
                         const void *arguments);
 void fake_stream_copy(fake_stream *stream, void *to, const void *from, size_t bytes);
 void fake_stream_drain(fake_stream *stream);
+void fake_streams_drain_all(void);
 
 fake_event *fake_event_create(void);
 void fake_event_record(fake_event *event, fake_stream *stream);

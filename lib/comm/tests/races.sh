@@ -28,6 +28,7 @@ run_all() {
 compile primuscomm-ranktest primuscomm-fake-HIP
 run_all 4 || { cat output && fail "the kernels as they are"; }
 [[ ${2-} == --mutants ]] || exit 0
+run_all 1 || { cat output && fail "the kernels as they are, on one block"; }
 
 caught=0 all=0
 while IFS='|' read -r file name edit; do

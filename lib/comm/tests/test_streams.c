@@ -223,6 +223,90 @@ TEST(more_rows_than_there_is_room_for_fail)
     run_ranks((cluster){2, 1, true}, send_too_many);
 }
 
+/* Each of two ranks sends one word to the other's expert. */
+typedef struct {
+    primuscomm_ep_handle handle;
+    primuscomm_ep_payload payload;
+    int32_t *received;
+} word_trade;
+
+static word_trade prepare_trade(const member *self, int32_t word)
+{
+    int32_t *counts = on_device(self, (int32_t[]){self->rank, !self->rank}, 8),
+            *received = on_device(self, NULL, 8);
+    return (word_trade){{{on_device(self, &(int64_t){!self->rank}, 8), 1, 1, 2, 2},
+                         {counts, counts, .expert_slots = on_device(self, NULL, 4)},
+                         1,
+                         0,
+                         on_device(self, NULL, 16),
+                         on_device(self, NULL, 8),
+                         on_device(self, NULL, 4),
+                         on_device(self, NULL, 4)},
+                        {{{on_device(self, &word, 4), received, 4}}},
+                        received};
+}
+
+static void start_trade(const member *self, const word_trade *trade, const primuscomm_queue *queue,
+                        uint64_t *ticket)
+{
+    EXPECT_OK(primuscomm_ep_enqueue_dispatch(self->group, &trade->handle, &trade->payload, queue,
+                                             ticket));
+}
+
+static void *capture_trade(member *self, const word_trade *trade)
+{
+    void *graph;
+    EXPECT_OK(streams_create(self->queue.device, &self->queue.stream));
+    start_trade(self, trade, &self->queue, NULL);
+    EXPECT_OK(primuscomm_wait(self->group, &self->queue));
+    EXPECT_OK(graph_begin(&self->queue));
+    start_trade(self, trade, &self->queue, NULL);
+    EXPECT_OK(graph_end(&self->queue, &graph));
+    return graph;
+}
+
+static void overlap_two_batches(member *self)
+{
+    word_trade first = prepare_trade(self, 7), second = prepare_trade(self, 8);
+    primuscomm_queue other = self->queue;
+    void *graph = capture_trade(self, &second);
+    uint64_t tickets[2];
+    usleep(self->rank * 200000);
+    start_trade(self, &first, &self->queue, &tickets[0]);
+    start_trade(self, &second, &other, &tickets[1]);
+    EXPECT_OK(primuscomm_ep_complete(self->group, tickets[0], &self->queue));
+    EXPECT_OK(primuscomm_wait(self->group, &self->queue));
+    EXPECT(tickets[0] && *first.received == 7);
+
+    EXPECT_OK(primuscomm_barrier(self->group));
+    EXPECT_OK(graph_launch(&self->queue, graph));
+    EXPECT_FAILS(primuscomm_wait(self->group, &self->queue), PRIMUSCOMM_BAD_ARGUMENT,
+                 "complete each ticket");
+}
+
+TEST(split_calls_overlap_and_a_graph_between_their_halves_fails)
+{
+    run_ranks((cluster){2, 1, true}, overlap_two_batches);
+    run_ranks((cluster){2, 2, true}, overlap_two_batches);
+}
+
+static void leave_after_a_replay(member *self)
+{
+    word_trade trade = prepare_trade(self, 7);
+    void *graph = capture_trade(self, &trade);
+    *trade.received = 0;
+    usleep(self->rank * 200000);
+    EXPECT_OK(graph_launch(&self->queue, graph));
+    primuscomm_leave(self->group);
+    self->group = NULL;
+    EXPECT(*trade.received == 7);
+}
+
+TEST(leaving_waits_for_a_graph)
+{
+    run_ranks((cluster){2, 2, true}, leave_after_a_replay);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -232,6 +316,8 @@ int main(void)
         cmocka_unit_test(what_cannot_be_captured_says_so),
         cmocka_unit_test(every_spin_ends_and_names_the_peer),
         cmocka_unit_test(a_token_crosses_the_network_once_for_each_host),
+        cmocka_unit_test(split_calls_overlap_and_a_graph_between_their_halves_fails),
+        cmocka_unit_test(leaving_waits_for_a_graph),
         cmocka_unit_test(more_rows_than_there_is_room_for_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
