@@ -152,7 +152,7 @@ static void *watch(void *context)
                 sockets[i].fd = -1;
         if (group->complainant && !group->failed)
             inquire(group, &inquiry);
-        comm_poll(group);
+        ON_EACH_TRANSPORT(group, tend);
     }
     return NULL;
 }

@@ -32,6 +32,8 @@ struct comm_transport {
     bool (*reads_gpu_memory)(primuscomm_group *group, int32_t peer, primuscomm_backend backend);
     /* Drives transfers that have begun. Returns whether it has had work lately. */
     bool (*poll)(primuscomm_group *group);
+    /* The same between calls, until it has no more work. */
+    void (*tend)(primuscomm_group *group);
     /* Sends what it has held back. */
     void (*flush)(primuscomm_group *group);
     /* Withdraws a transfer, so that its memory may go. */

@@ -222,6 +222,7 @@ const comm_transport comm_ucx_transport = {
     .overlaps = true,
     .reads_gpu_memory = reads_gpu_memory,
     .poll = comm_ucx_poll,
+    .tend = comm_ucx_tend,
     .flush = comm_ucx_flush,
     .cancel = cancel,
     .halt = halt,

@@ -58,4 +58,5 @@ void comm_ucx_end(comm_ucx *ucx, comm_progress *progress, double deadline);
 primuscomm_status comm_ucx_advance(primuscomm_group *group, const primuscomm_transfer *transfer,
                                    comm_progress *progress, bool *moved);
 bool comm_ucx_poll(primuscomm_group *group);
+void comm_ucx_tend(primuscomm_group *group);
 void comm_ucx_flush(primuscomm_group *group);

@@ -101,16 +101,27 @@ static bool take_if_idle(comm_ucx *ucx)
     return false;
 }
 
-/* UCX may hold bytes back after a send, and only works while it is called. */
 bool comm_ucx_poll(primuscomm_group *group)
 {
     comm_ucx *ucx = group->ucx;
+    double now = comm_now();
     if (take_if_idle(ucx)) {
-        for (int turns = 0; turns < 64 && ucx->ucp_worker_progress(ucx->worker); turns++)
-            ucx->last_busy = comm_now();
+        if (ucx->ucp_worker_progress(ucx->worker))
+            atomic_store_explicit(&ucx->last_busy, now, memory_order_relaxed);
         pthread_mutex_unlock(&ucx->mutex);
     }
-    return comm_now() - ucx->last_busy < BUSY_SECONDS;
+    return now - ucx->last_busy < BUSY_SECONDS;
+}
+
+/* UCX may hold bytes back after a send, and only works while it is called. */
+void comm_ucx_tend(primuscomm_group *group)
+{
+    comm_ucx *ucx = group->ucx;
+    if (!take_if_idle(ucx))
+        return;
+    while (ucx->ucp_worker_progress(ucx->worker))
+        continue;
+    pthread_mutex_unlock(&ucx->mutex);
 }
 
 void comm_ucx_flush(primuscomm_group *group)
