@@ -173,6 +173,8 @@ primuscomm_status primuscomm_enqueue_plan(primuscomm_group *group, primuscomm_pl
 primuscomm_status primuscomm_plan_run(primuscomm_group *group, primuscomm_plan *plan,
                                       const primuscomm_request *request)
 {
-    const primuscomm_queue *queue = request ? request->queue : NULL;
-    return AND_WAIT(group, queue, primuscomm_enqueue_plan(group, plan, request));
+    if (!request)
+        return primuscomm_enqueue_plan(group, plan, request);
+    primuscomm_request copy = *request;
+    return AND_WAIT(group, copy.queue, primuscomm_enqueue_plan(group, plan, &copy));
 }

@@ -4,16 +4,24 @@
 #include "../stream/mesh.h"
 #include "../stream/watcher.h"
 
-static primuscomm_status refuse_capture(const primuscomm_queue *queue)
+static primuscomm_status change_stream(primuscomm_group *group, const primuscomm_queue *queue,
+                                       primuscomm_queue *own)
 {
     REQUIRE(!primuscomm_is_capturing(queue->device, queue->stream),
             "it cannot be captured; use the call that has \"enqueue\" in its name");
-    return PRIMUSCOMM_OK;
+    comm_gpu_call call;
+    TRY(comm_gpu_call_begin(group, queue, &call));
+    comm_gpu_side *side = call.side;
+    *own = (primuscomm_queue){queue->device, side->own_stream};
+    TRY(GPU_CALL(side->gpu, "recording an event", event_record, side->handover, queue->stream));
+    return GPU_CALL(side->gpu, "ordering streams", stream_wait_event, side->own_stream,
+                    side->handover, 0);
 }
 
-primuscomm_status comm_before_waiting_call(primuscomm_group *group, const primuscomm_queue *queue)
+primuscomm_status comm_before_waiting_call(primuscomm_group *group, const primuscomm_queue *queue,
+                                           primuscomm_queue *own)
 {
-    return GROUP_CALL(group, "a call that waits", refuse_capture(queue));
+    return GROUP_CALL(group, "a call on a GPU", change_stream(group, queue, own));
 }
 
 static primuscomm_status await_stream(primuscomm_group *group, const primuscomm_queue *queue)

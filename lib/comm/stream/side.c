@@ -46,8 +46,10 @@ static void release(comm_gpu_side *side, bool alone)
     for (size_t i = 0; i < COUNT(side->last); i++)
         if (side->last[i].event)
             (void)ON_GPU(side->gpu, side->gpu->runtime.event_destroy(side->last[i].event));
-    if (side->setup_stream)
-        (void)ON_GPU(side->gpu, side->gpu->runtime.stream_destroy(side->setup_stream));
+    if (side->handover)
+        (void)ON_GPU(side->gpu, side->gpu->runtime.event_destroy(side->handover));
+    if (side->own_stream)
+        (void)ON_GPU(side->gpu, side->gpu->runtime.stream_destroy(side->own_stream));
     free(side->islands.of_rank);
     free(side->islands.place_of_rank);
     free(side->islands.members);
@@ -68,11 +70,13 @@ static primuscomm_status set_up(comm_gpu_side *side)
     pthread_once(&once, comm_monitor_leave_first_at_exit);
     ALLOCATE(side->shares_gpu, side->group->size);
     TRY(find_islands(side->group, &side->islands));
-    TRY(GPU_CALL(side->gpu, "making a stream", stream_create, &side->setup_stream,
+    TRY(GPU_CALL(side->gpu, "making a stream", stream_create, &side->own_stream,
                  RUNTIME_NON_BLOCKING_STREAM));
     for (size_t i = 0; i < COUNT(side->last); i++)
         TRY(GPU_CALL(side->gpu, "making an event", event_create, &side->last[i].event,
                      RUNTIME_EVENT_WITHOUT_TIME));
+    TRY(GPU_CALL(side->gpu, "making an event", event_create, &side->handover,
+                 RUNTIME_EVENT_WITHOUT_TIME));
     return comm_watcher_start(side);
 }
 

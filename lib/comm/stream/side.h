@@ -44,7 +44,8 @@ typedef struct comm_gpu_side {
     primuscomm_group *group;
     comm_gpu *gpu;
     comm_islands islands;
-    primuscomm_stream setup_stream;
+    primuscomm_stream own_stream; /* for the setup, and for calls that wait */
+    void *handover;               /* an event, from the caller's stream to that one */
     LIST(comm_allocation) allocations;
     struct comm_mesh *_Atomic meshes[MESH_NUMBERS];
     struct comm_proxy *proxy;

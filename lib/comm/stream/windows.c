@@ -21,8 +21,8 @@ primuscomm_status comm_side_alloc(comm_gpu_side *side, comm_memory_kind kind, si
 primuscomm_status comm_side_upload(comm_gpu_side *side, void *to, const void *from, size_t bytes)
 {
     if (bytes)
-        TRY(comm_gpu_copy(side->gpu, to, from, bytes, side->setup_stream));
-    return comm_gpu_synchronize(side->gpu, side->setup_stream);
+        TRY(comm_gpu_copy(side->gpu, to, from, bytes, side->own_stream));
+    return comm_gpu_synchronize(side->gpu, side->own_stream);
 }
 
 static primuscomm_status clear(comm_gpu_side *side, void *memory, size_t bytes)

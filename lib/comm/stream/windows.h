@@ -9,7 +9,7 @@ primuscomm_status comm_side_alloc(comm_gpu_side *side, comm_memory_kind kind, si
                                   void *memory);
 primuscomm_status comm_side_alloc_zeros(comm_gpu_side *side, comm_memory_kind kind, size_t bytes,
                                         void *memory);
-/* It has finished when it returns, and waits for none of the caller's streams. */
+/* It has finished when it returns, and does not wait for calls that have been enqueued. */
 primuscomm_status comm_side_upload(comm_gpu_side *side, void *to, const void *from, size_t bytes);
 
 /* GPU memory that the other ranks of an island can map, as they get to know it. */

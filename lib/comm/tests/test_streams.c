@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <pthread.h>
 #include <signal.h>
 
 static primuscomm_status add_up(const member *self, float *data, size_t count,
@@ -37,6 +38,40 @@ static void hop_between_streams(member *self)
 TEST(calls_keep_their_order_on_any_streams)
 {
     run_ranks((cluster){2, 1, true}, hop_between_streams);
+}
+
+static void *receive_on(void *context)
+{
+    member *pair = context;
+    float *data = on_device(pair, NULL, sizeof *data);
+    EXPECT_OK(primuscomm_receive(pair->group, data, sizeof *data, !pair->rank, &pair->queue));
+    EXPECT(*data == 1);
+    return NULL;
+}
+
+/* Both ranks are in their receive before either sends, all with the default stream. */
+static void receive_on_another_thread(member *self)
+{
+    member pairs[2] = {*self, *self};
+    float *data = NULL;
+    for (size_t i = 0; i < COUNT(pairs); i++) {
+        EXPECT_OK(primuscomm_split(self->group, 0, 0, &pairs[i].group));
+        primuscomm_set_timeout(pairs[i].group, 20);
+        data = connected_one(&pairs[i]);
+    }
+    pthread_t thread;
+    EXPECT(pthread_create(&thread, NULL, receive_on, &pairs[self->rank]) == 0);
+    usleep(200000);
+    EXPECT_OK(
+        primuscomm_send(pairs[!self->rank].group, data, sizeof *data, !self->rank, &self->queue));
+    pthread_join(thread, NULL);
+    for (size_t i = 0; i < COUNT(pairs); i++)
+        primuscomm_leave(pairs[i].group);
+}
+
+TEST(a_call_that_waits_does_not_hold_up_its_stream)
+{
+    run_ranks((cluster){2, 1, true}, receive_on_another_thread);
 }
 
 static void reduce_every_type(member *self)
@@ -311,6 +346,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_keep_their_order_on_any_streams),
+        cmocka_unit_test(a_call_that_waits_does_not_hold_up_its_stream),
         cmocka_unit_test(every_type_and_operator_gives_the_cpus_bits),
         cmocka_unit_test(ranks_may_have_other_caps_and_more_transfers_than_a_launch),
         cmocka_unit_test(what_cannot_be_captured_says_so),
