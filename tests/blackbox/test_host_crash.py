@@ -19,16 +19,21 @@ KEEP_THE_JOURNAL, KEEP_NOTHING = 1, 2
 class Disk:
     def __init__(self, folder, kind):
         self.image, self.top = folder / "disk.img", folder / "disk"
+        self.options = "loop,nouuid" if kind == "xfs" else "loop"
         self.top.mkdir()
         sh("truncate", "--size=400M", self.image)
         sh(f"mkfs.{kind}", "-q", self.image)
 
     def mount(self):
-        words = ["mount", "-o", "loop", self.image, self.top]
+        words = ["mount", "-o", self.options, self.image, self.top]
         return subprocess.run(words, capture_output=True, text=True, check=False).stderr
 
     def unmount(self):
         sh("umount", self.top)
+        # Another test's mount namespace may keep the stopped file system, for a mount to reuse.
+        if sh("losetup", "--associated", self.image):
+            sh("cp", "--sparse=always", self.image, self.image.with_suffix(".new"))
+            self.image.with_suffix(".new").replace(self.image)
 
     def stop(self, how):
         assert self.top.is_mount()
