@@ -1,0 +1,16 @@
+/* Quotes and variables in a Dockerfile's words, by BuildKit's rules. */
+#pragma once
+
+#include "core/text.h"
+
+typedef struct {
+    char escape;
+    const pb_strings *env; /* NAME=VALUE */
+} pb_expansion;
+
+/* These leave an error without a place. The caller frees the result. */
+int pb_expand_word(const pb_expansion *rules, const char *word, char **result);
+/* The same, but unquoted white space splits the result, as for EXPOSE. It adds to `results`. */
+int pb_expand_words(const pb_expansion *rules, const char *word, pb_strings *results);
+/* For the body of a here-document of COPY, in which quotes are plain text. */
+int pb_expand_heredoc(const pb_expansion *rules, const char *body, char **result);

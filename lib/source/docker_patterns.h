@@ -1,0 +1,22 @@
+/* Docker's path patterns: those of .dockerignore, and of COPY's sources and --exclude. Paths have
+ * no leading slash. */
+#pragma once
+
+#include "core/text.h"
+
+typedef struct pb_docker_patterns pb_docker_patterns;
+
+/* The patterns of a .dockerignore file, without its comments. It adds to `patterns`. */
+int pb_dockerignore_read(const char *path, pb_strings *patterns);
+int pb_docker_patterns_compile(const pb_strings *patterns, pb_docker_patterns **result);
+void pb_docker_patterns_free(pb_docker_patterns *self);
+PB_DEFINE_CLEANUP(pb_docker_patterns, pb_docker_patterns_free)
+
+/* Whether the last pattern that fits the path, or a folder above it, is one without `!`. Safe to
+ * call from several threads. */
+bool pb_docker_patterns_match(const pb_docker_patterns *self, const char *path);
+/* Whether a `!` pattern could take back something below this matched folder. */
+bool pb_docker_patterns_may_except(const pb_docker_patterns *self, const char *folder);
+
+/* Go's filepath.Match on one name: 1 if it fits, else 0, or -1 for a malformed pattern. */
+int pb_docker_name_match(const char *pattern, const char *name);
