@@ -100,10 +100,17 @@ int pb_location_parse_base(pb_pool *pool, const char *text, const char *dir, pb_
 int pb_location_parse_output(pb_pool *pool, const char *text, pb_location *location)
 {
     int result = parse_transport(pool, text, ".", location);
+    /* Only an output is spelled so: as a base, local:5000/app is a registry's reference. */
+    if (pb_after(text, "local:")) {
+        location->kind = PB_AT_FOLDER;
+        return text[strlen("local:")] ? parse_path(pool, text + strlen("local:"), ".", location)
+                                      : pb_fail_usage("\"local:\" needs a folder, as in local:out");
+    }
     PB_TRY(result);
     if (result > 0 || location->kind == PB_AT_ROOTFS)
         return pb_fail_usage("\"%s\" is no output; write oci:DIR[:TAG], oci-archive:FILE, "
-                             "docker-archive:FILE, squashfs:FILE or docker://HOST/REPOSITORY:TAG",
+                             "docker-archive:FILE, squashfs:FILE, local:DIR or "
+                             "docker://HOST/REPOSITORY:TAG",
                              text);
     if (*location->digest.text)
         return pb_fail_usage("an output cannot name a digest; give %s a tag", location->repository);

@@ -10,6 +10,7 @@ typedef enum {
     PB_AT_DOCKER_ARCHIVE,
     PB_AT_ROOTFS,
     PB_AT_SQUASHFS,
+    PB_AT_FOLDER, /* local:DIR, an output of plain files and no image */
     PB_AT_DEBIAN,
     PB_AT_SCRATCH,
 } pb_location_kind;

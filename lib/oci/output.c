@@ -57,6 +57,10 @@ int pb_output_check(const pb_location *output)
     struct stat status;
     if (!path || stat(path, &status) < 0)
         return 0;
+    if (output->kind == PB_AT_FOLDER)
+        return S_ISDIR(status.st_mode)
+                   ? 0
+                   : pb_fail_usage("%s exists and is not a folder; name another output", path);
     if (output->kind != PB_AT_LAYOUT && !S_ISREG(status.st_mode))
         return pb_fail_usage("%s exists and is not a plain file; name another output", path);
     if (output->kind == PB_AT_LAYOUT && !pb_is_layout(path) && !pb_directory_is_empty(path))
@@ -66,6 +70,8 @@ int pb_output_check(const pb_location *output)
 
 int pb_output_write(const pb_location *output, const pb_finished_image *image)
 {
+    if (output->kind == PB_AT_FOLDER)
+        return pb_fail_usage("local:DIR takes files, and no image; write oci:DIR");
     PB_AUTO(pb_output_job) self = {image, output->tag ?: "latest"};
     add_blob(&self, &image->config);
     PB_EACH (layer, image->layers)

@@ -35,6 +35,17 @@ static int parse_output(const char *text)
     return pb_location_parse_output(pool, text, &(pb_location){0});
 }
 
+TEST(local_is_a_folder_only_as_an_output)
+{
+    PB_OWNED(pb_pool) *pool = pb_pool_new();
+    pb_location at;
+    assert_int_equal(pb_location_parse_output(pool, "local:/out:1/", &at), 0);
+    assert_int_equal(at.kind, PB_AT_FOLDER);
+    assert_string_equal(at.path, "/out:1");
+    assert_fails(parse_output("local:"), "needs a folder");
+    assert_made(parts_of("local:5000/app"), "local:5000 app -");
+}
+
 TEST(a_wrong_output_is_refused)
 {
     assert_fails(parse_output("image.tar"), "is no output");
@@ -49,6 +60,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(references_follow_dockers_rules),
         cmocka_unit_test(a_path_is_relative_to_the_recipe),
+        cmocka_unit_test(local_is_a_folder_only_as_an_output),
         cmocka_unit_test(a_wrong_output_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
