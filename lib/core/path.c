@@ -46,6 +46,23 @@ char *pb_path_inside(const char *path)
     return pb_buffer_take(&clean);
 }
 
+char *pb_path_clean(const char *path)
+{
+    PB_AUTO(pb_strings) parts = pb_split(path, "/");
+    PB_AUTO(pb_strings) kept = {0};
+    PB_EACH (part, parts) {
+        bool goes_up = pb_equal(*part, "..");
+        if (goes_up && kept.count && !pb_equal(kept.items[kept.count - 1], "..")) {
+            kept.count--;
+            free(PB_STEAL(kept.items[kept.count]));
+        } else if (goes_up ? *path != '/' : !pb_equal(*part, ".")) {
+            pb_strings_add(&kept, *part);
+        }
+    }
+    PB_AUTO_FREE char *joined = pb_strings_join(&kept, "/");
+    return pb_format("%s%s", *path == '/' ? "/" : *joined ? "" : ".", joined);
+}
+
 bool pb_path_within(const char *path, const char *dir)
 {
     const char *rest = pb_after(path, dir);

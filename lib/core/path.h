@@ -12,5 +12,7 @@ char *pb_path_absolute(const char *path);
 char *pb_path_partial(const char *path);
 /* Without leading slashes, "." or empty parts; NULL if a part is "..". The root is "". */
 char *pb_path_inside(const char *path);
+/* Without "." or empty parts, and with each ".." taken against the part before it, as text. */
+char *pb_path_clean(const char *path);
 /* True when `path` is `dir` or lies below it. */
 bool pb_path_within(const char *path, const char *dir);

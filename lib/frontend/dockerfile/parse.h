@@ -31,7 +31,13 @@ typedef struct {
     PB_LIST(pb_dockerfile_instruction) instructions;
 } pb_dockerfile;
 
+enum { PB_DOCKERFILE_SIZE_LIMIT = 16 << 20 };
+
 /* `name` is for messages. An unknown keyword is an error. ONBUILD has its trigger, with the text of
  * any here-documents, in `rest`, ready to be parsed in its turn. */
 int pb_dockerfile_parse(pb_pool *pool, const char *name, const pb_buffer *text,
                         pb_dockerfile *file);
+
+/* The here-document that a word such as <<EOF or <<-"EOF" names, or NULL for another word. */
+const pb_heredoc *pb_dockerfile_heredoc(const pb_dockerfile_instruction *instruction,
+                                        const char *word);

@@ -1,0 +1,43 @@
+/* The matcher under wildcard patterns, whatever their syntax. It follows every way to match at
+ * once, so a character costs one pass over the pattern and nothing is tried twice. */
+#pragma once
+
+#include "core/unicode.h"
+
+typedef struct {
+    uint32_t first, last;
+} pb_character_range;
+
+typedef struct {
+    enum {
+        PB_WILDCARD_ONE,     /* a character of the set */
+        PB_WILDCARD_MANY,    /* any number of them */
+        PB_WILDCARD_OPTIONAL /* the next two terms may be left out together */
+    } kind;
+    bool is_negated;
+    PB_LIST(pb_character_range) ranges;
+} pb_wildcard_term;
+
+typedef PB_LIST(pb_wildcard_term) pb_wildcard;
+
+void pb_wildcard_add_literal(pb_wildcard *pattern, uint32_t character);
+/* One or many of any character but `except`, which may be 0. */
+void pb_wildcard_add_any(pb_wildcard *pattern, int kind, uint32_t except);
+void pb_wildcard_release(pb_wildcard *pattern);
+
+/* For each term, and for the end, the lowest mark among the attempts that have got there. */
+typedef struct {
+    const pb_wildcard *pattern;
+    size_t *marks;
+} pb_wildcard_run;
+
+#define PB_WILDCARD_NONE SIZE_MAX
+
+pb_wildcard_run pb_wildcard_run_of(const pb_wildcard *pattern);
+/* Starts an attempt at the next character. */
+void pb_wildcard_start(pb_wildcard_run *run, size_t mark);
+/* Returns the lowest mark among the attempts that go on, or PB_WILDCARD_NONE. */
+size_t pb_wildcard_feed(pb_wildcard_run *run, uint32_t character);
+/* The lowest mark among the attempts that match up to here, or PB_WILDCARD_NONE. */
+size_t pb_wildcard_matched(const pb_wildcard_run *run);
+void pb_wildcard_run_release(pb_wildcard_run *run);
