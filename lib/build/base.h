@@ -1,13 +1,24 @@
-/* The first step of every image. */
+/* The images that a build starts from. */
 #pragma once
 
 #include "build/context.h"
 
 enum { PB_PARALLEL_PULLS = 4 };
 
-/* Pins the base, reads its config, and adds its step. `pin_id` names the pinned content in the same
- * way on every host; it stays empty if a dry build leaves the base unpinned. */
+/* An empty one, which the build owns. */
+pb_base *pb_base_new(pb_build *build);
+void pb_base_release(pb_base *base);
+/* Pins the image at `location`, and reads its config. */
+int pb_base_load(pb_build *build, pb_base *base, const pb_location *location);
+/* Makes `step`, which is of this kind, stand for the layers of a loaded base. */
+extern const pb_step_kind pb_base_kind;
+void pb_base_attach(pb_step *step, pb_base *base);
+
+/* Pins the recipe's base, and adds its step. `pin_id` names the pinned content in the same way on
+ * every host; it stays empty if a dry build leaves the base unpinned. */
 int pb_base_add(pb_build *build, pb_digest *pin_id);
 int pb_base_add_debian(pb_build *build, pb_digest *pin_id);
-/* Adds to the pending error how to move the pin, if its content is gone. */
+/* Takes the variables that steps start with from the config of the build's base. */
+void pb_base_read_env(pb_build *build);
+/* Adds to the pending error how to move the pin, if a base's content is gone. */
 int pb_base_failure(const pb_build *build);

@@ -50,13 +50,13 @@ static int make_implied(const pb_strings *folders, const char *path, const char 
 
 /* A layer may leave out the folders that lead to its files. Its tree must have them, and would
  * hide the modes and owners that they have below. So one more tree on top restores those. */
-static int restore_implied_folders(const pb_build *build, pb_strings *stack)
+static int restore_implied_folders(const pb_build *build, const pb_base *base, pb_strings *stack)
 {
     const pb_store *store = &build->store;
     if (!stack->count)
         return 0;
-    pb_digest id = pb_digest_of_text(
-        pb_build_text(build, "implied folders of %s", build->shipped.items[0]->id.text));
+    pb_digest id =
+        pb_digest_of_text(pb_build_text(build, "implied folders of %s", base->layers_id.text));
     if (!pb_store_has_whole_tree(store, &id)) {
         PB_AUTO(pb_scratch) tree = {0};
         PB_TRY(pb_scratch_make(&tree, store->work.path));
@@ -72,7 +72,7 @@ static int restore_implied_folders(const pb_build *build, pb_strings *stack)
 
 bool pb_base_is_unpacked(const pb_build *build)
 {
-    PB_EACH (layer, build->base_image.layers)
+    PB_EACH (layer, build->base->image.layers)
         if (!pb_store_has_tree(&build->store, &layer->diff_id))
             return false;
     return true;
@@ -82,25 +82,26 @@ static int unpack_layer(size_t index, void *context)
 {
     pb_step *step = context;
     pb_build *build = step->build;
-    const pb_layer *layer = &build->base_image.layers.items[index];
+    const pb_base *base = step->detail;
+    const pb_layer *layer = &base->image.layers.items[index];
     if (pb_store_has_whole_tree(&build->store, &layer->diff_id))
         return 0;
     __atomic_store_n(&step->status, PB_BUILT, __ATOMIC_RELAXED);
-    return pb_layer_unpack_into_store(&build->store, layer, &build->origin, step->name);
+    return pb_layer_unpack_into_store(&build->store, layer, base->origin, step->name);
 }
 
 int pb_base_unpack(pb_step *step)
 {
     pb_build *build = step->build;
+    const pb_base *base = step->detail;
     step->began = pb_now();
-    int result =
-        pb_parallel_for(build->base_image.layers.count, PB_PARALLEL_PULLS, unpack_layer, step);
+    int result = pb_parallel_for(base->image.layers.count, PB_PARALLEL_PULLS, unpack_layer, step);
     step->seconds = pb_now() - step->began;
     if (result < 0)
         return pb_base_failure(build);
-    PB_EACH (layer, build->base_image.layers)
+    PB_EACH (layer, base->image.layers)
         pb_strings_take(&step->trees, pb_store_tree_path(&build->store, &layer->diff_id));
-    return restore_implied_folders(build, &step->trees);
+    return restore_implied_folders(build, base, &step->trees);
 }
 
 static pb_digest index_id(const pb_layer *layer)
@@ -117,6 +118,7 @@ static int read_outline(pb_archive *archive, void *dir)
 
 typedef struct {
     pb_build *build;
+    const pb_base *base;
     pb_digest *trees; /* by layer */
 } indexing;
 
@@ -124,7 +126,7 @@ static int index_layer(size_t number, void *context)
 {
     const indexing *self = context;
     const pb_store *store = &self->build->store;
-    const pb_layer *layer = &self->build->base_image.layers.items[number];
+    const pb_layer *layer = &self->base->image.layers.items[number];
     pb_digest *id = &self->trees[number];
     *id = layer->diff_id;
     if (pb_store_has_whole_tree(store, id))
@@ -132,7 +134,7 @@ static int index_layer(size_t number, void *context)
     *id = index_id(layer);
     if (pb_store_has_whole_tree(store, id))
         return 0;
-    PB_TRY(pb_origin_fetch_layer(&self->build->origin, layer));
+    PB_TRY(pb_origin_fetch_layer(self->base->origin, layer));
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, "base", "indexing layer %.12s", pb_digest_hex(&layer->digest));
     PB_AUTO(pb_scratch) tree = {0};
@@ -141,27 +143,27 @@ static int index_layer(size_t number, void *context)
     return pb_store_put_tree(store, id, tree.path);
 }
 
-int pb_base_index(pb_build *build, pb_strings *stack)
+int pb_base_index(pb_build *build, const pb_base *base, pb_strings *stack)
 {
-    size_t count = build->base_image.layers.count;
+    size_t count = base->image.layers.count;
     PB_AUTO_FREE pb_digest *trees = pb_alloc(count * sizeof *trees);
-    if (pb_parallel_for(count, PB_PARALLEL_PULLS, index_layer, &(indexing){build, trees}) < 0)
+    if (pb_parallel_for(count, PB_PARALLEL_PULLS, index_layer, &(indexing){build, base, trees}) < 0)
         return pb_base_failure(build);
     for (size_t i = 0; i < count; i++)
         pb_strings_take(stack, pb_store_tree_path(&build->store, &trees[i]));
-    return restore_implied_folders(build, stack);
+    return restore_implied_folders(build, base, stack);
 }
 
 bool pb_base_is_at_hand(const pb_build *build)
 {
     const pb_store *store = &build->store;
-    if (!build->origin.registry)
+    if (!build->base->origin->registry || build->base->steps.count)
         return true;
     /* An output in the base's own registry mounts its layers, and one in another may have them. */
     PB_EACH (output, build->outputs)
         if (output->kind != PB_AT_REGISTRY)
             return true;
-    PB_EACH (layer, build->base_image.layers) {
+    PB_EACH (layer, build->base->image.layers) {
         pb_digest index = index_id(layer);
         if (!pb_store_has_tree(store, &layer->diff_id) && !pb_store_has_tree(store, &index) &&
             !pb_store_has_blob(store, &layer->digest, layer->size))

@@ -10,6 +10,6 @@ bool pb_base_is_unpacked(const pb_build *build);
 
 /* Adds to `stack` an index of each layer: a tree with all its names, symlinks, modes and owners, in
  * which every file is empty. It stays in the cache without the layer. */
-int pb_base_index(pb_build *build, pb_strings *stack);
+int pb_base_index(pb_build *build, const pb_base *base, pb_strings *stack);
 /* Whether that takes no download that the build could do without. */
 bool pb_base_is_at_hand(const pb_build *build);

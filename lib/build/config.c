@@ -38,7 +38,7 @@ static void put_hooks_in_front(json_t *settings)
 int pb_config_settings(const pb_build *build, json_t **result)
 {
     const pb_recipe *recipe = build->recipe;
-    const json_t *inherited = json_object_get(build->base_image.config, "config");
+    const json_t *inherited = json_object_get(build->base->image.config, "config");
     json_t *settings = *result =
         json_is_object(inherited) ? json_deep_copy(inherited) : json_object();
     PB_AUTO(pb_strings) env = {0};
@@ -109,23 +109,23 @@ json_t *pb_build_record(const pb_build *build)
 /* Runtimes refuse a history whose count of layers is not the manifest's. */
 static json_t *base_history(const pb_build *build)
 {
-    const json_t *inherited = json_object_get(build->base_image.config, "history");
+    const json_t *inherited = json_object_get(build->base->image.config, "history");
     size_t layers = 0;
     PB_JSON_EACH (entry, inherited)
         layers += !json_is_true(json_object_get(entry, "empty_layer"));
-    if (json_is_array(inherited) && layers == build->base_image.layers.count)
+    if (json_is_array(inherited) && layers == build->base->image.layers.count)
         return json_deep_copy(inherited);
     json_t *history = json_array();
-    for (size_t i = 0; i < build->base_image.layers.count; i++)
+    for (size_t i = 0; i < build->base->image.layers.count; i++)
         json_array_append_new(history, json_pack("{s:s}", "created_by", "the base"));
     return history;
 }
 
 static int add_layers(pb_build *build, pb_image *image, json_t *history, const char *created)
 {
-    PB_EACH (layer, build->base_image.layers) {
+    PB_EACH (layer, build->base->image.layers) {
         PB_PUSH(image->layers, *layer);
-        if (layer->compression == PB_UNCOMPRESSED && !build->origin.registry)
+        if (layer->compression == PB_UNCOMPRESSED && !build->base->origin->registry)
             PB_TRY(pb_layer_convert(build, &image->layers.items[image->layers.count - 1]));
     }
     PB_EACH (step, build->shipped) {
@@ -154,7 +154,7 @@ int pb_config_assemble(pb_build *build, pb_image *image)
         json_array_append_new(diff_ids, json_string(layer->diff_id.text));
     image->config =
         json_pack("{s:s, s:s, s:O*, s:s, s:O, s:O, s:{s:s, s:o}}", "architecture", PB_ARCHITECTURE,
-                  "os", "linux", "variant", json_object_get(build->base_image.config, "variant"),
+                  "os", "linux", "variant", json_object_get(build->base->image.config, "variant"),
                   "created", created.text, "config", settings, "history", history, "rootfs", "type",
                   "layers", "diff_ids", diff_ids);
     return 0;

@@ -15,6 +15,16 @@ typedef struct {
     atomic_bool is_down;
 } pb_shared_cache;
 
+/* An image that steps are built on. */
+typedef struct {
+    pb_origin *origin;
+    pb_image image; /* a Debian base has its layer in its step instead */
+    /* Where a Dockerfile builds it: the steps whose layers follow those of `image`. The config is
+     * then the Dockerfile's, with a history entry for each instruction. */
+    pb_steps steps;
+    pb_digest layers_id;
+} pb_base;
+
 struct pb_build {
     const pb_build_options *options;
     pb_pool *pool;
@@ -28,8 +38,9 @@ struct pb_build {
     pb_strings own_files;         /* what we write, which no path source may take in */
     size_t own_files_of_this_run; /* the first so many; the rest are earlier runs' */
 
-    pb_origin origin;
-    pb_image base_image; /* a Debian base has its layer in its step instead */
+    pb_solver solver;
+    pb_base *base;            /* of the image */
+    PB_LIST(pb_base *) bases; /* that one, and all others that stages start from */
     pb_strings base_env;
     bool base_is_unknown;     /* its variables stand between PB_BASE_OPEN and PB_BASE_CLOSE */
     json_t *shipped_versions; /* manager -> package -> version */
@@ -42,8 +53,7 @@ struct pb_build {
     json_t *gpus;    /* under --gpus */
     pthread_mutex_t gpus_in_use;
     double began;
-    const char *error;     /* that belongs to no step */
-    _Atomic int exit_code; /* of the last step that failed */
+    const char *error; /* that belongs to no step */
 };
 
 /* Formatted text that lives as long as the build. */
@@ -69,5 +79,6 @@ pb_local pb_build_local(const pb_build *build, const char *path, const pb_texts 
 /* Downloads into the store. `digest` is what to expect, or empty to learn it. If the bytes are gone
  * upstream, the error says how to move the pins of `owner`, which may be NULL. */
 int pb_build_download(const pb_build *build, const char *owner, const char *url, pb_digest *digest);
+extern const pb_solver_policy pb_build_policy;
 /* Brings all the scheduled steps up to date, side by side. */
 int pb_build_schedule(pb_build *build);

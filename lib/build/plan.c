@@ -65,7 +65,8 @@ static int judge(pb_step *step, const char **status, pb_strings *reasons)
         return 0;
     }
     PB_AUTO(pb_strings) open = {0};
-    PB_EACH (lower, step->below)
+    PB_AUTO(pb_steps) dependencies = pb_step_dependencies(step);
+    PB_EACH (lower, dependencies)
         if (!*(*lower)->id.text)
             pb_strings_add(&open, (*lower)->name);
     if (open.count && !assume_draft(step)) {
@@ -89,10 +90,12 @@ static int judge(pb_step *step, const char **status, pb_strings *reasons)
 /* A step that ships nothing is built only for a step above it. */
 static bool is_needed(const pb_build *build, const pb_step *step)
 {
-    PB_EACH (upper, build->scheduled)
-        PB_EACH (lower, (*upper)->below)
+    PB_EACH (upper, build->scheduled) {
+        PB_AUTO(pb_steps) dependencies = pb_step_dependencies(*upper);
+        PB_EACH (lower, dependencies)
             if (*lower == step && (*upper)->status != PB_CACHED)
                 return true;
+    }
     return false;
 }
 

@@ -16,6 +16,8 @@ static void add_places_of_files(json_t *inputs, const pb_recipe *recipe)
 
 pb_digest pb_released_key(const pb_step *step)
 {
+    if (step->alias || step->mounted.count) /* the release had no such steps */
+        return (pb_digest){""};
     PB_AUTO_JSON json_t *inputs = json_copy(step->inputs);
     pb_json_set_text(inputs, "the key format", "1 " PB_ARCHITECTURE);
     if (!pb_package_step_of(step) && !pb_equal(step->name, "base"))

@@ -5,27 +5,6 @@
 #include "oci/layer_reader.h"
 #include "oci/layer_split.h"
 
-json_t *pb_layer_to_json(const pb_layer *layer)
-{
-    return json_pack("{s:s, s:s, s:I, s:s}", "diff_id", layer->diff_id.text, "digest",
-                     layer->digest.text, "size", (json_int_t)layer->size, "compression",
-                     pb_compression_name(layer->compression));
-}
-
-bool pb_layer_parse(const json_t *stored, pb_layer *layer)
-{
-    layer->size = json_integer_value(json_object_get(stored, "size"));
-    layer->compression = pb_equal(pb_json_text(stored, "compression"), "zstd") ? PB_ZSTD : PB_GZIP;
-    return stored && pb_digest_parse(pb_json_text(stored, "diff_id"), &layer->diff_id) == 0 &&
-           pb_descriptor_digest(stored, &layer->digest) == 0;
-}
-
-bool pb_layer_from_record(const pb_build *build, const json_t *stored, pb_layer *layer)
-{
-    return pb_layer_parse(stored, layer) &&
-           pb_store_has_blob(&build->store, &layer->digest, layer->size);
-}
-
 int pb_layer_convert(const pb_build *build, pb_layer *layer)
 {
     pb_compression wanted = build->options->compression;
@@ -36,10 +15,10 @@ int pb_layer_convert(const pb_build *build, pb_layer *layer)
     pb_digest key = pb_digest_of_text(name);
     PB_AUTO_JSON json_t *known = pb_store_get_record(&build->store, &key);
     pb_layer converted = {0};
-    if (!pb_layer_from_record(build, known, &converted)) {
+    if (!pb_layer_from_record(&build->store, known, &converted)) {
         PB_AUTO(pb_task) task;
         pb_task_begin(&task, "output", "compressing %.12s", pb_digest_hex(&layer->diff_id));
-        PB_TRY(pb_origin_fetch_layer((pb_origin *)&build->origin, layer));
+        PB_TRY(pb_origin_fetch_layer(build->base->origin, layer));
         PB_TRY(pb_layer_recompress(&build->store, layer, wanted, &converted));
         PB_AUTO_JSON json_t *record = pb_layer_to_json(&converted);
         PB_TRY(pb_store_put_record(&build->store, &key, record));
@@ -58,7 +37,7 @@ static int split(pb_step *step, const pb_layer *whole, pb_layers *layers)
     size_t first = layers->count;
     pb_layer part;
     PB_JSON_EACH (stored, known)
-        if (pb_layer_from_record(build, stored, &part))
+        if (pb_layer_from_record(&build->store, stored, &part))
             PB_PUSH(*layers, part);
     if (layers->count > first && layers->count - first == json_array_size(known))
         return 0;
@@ -81,7 +60,7 @@ int pb_step_layers(pb_step *step, pb_layers *layers)
     pb_layer layer;
     if (!stored)
         return 0;
-    if (!pb_layer_from_record(step->build, stored, &layer) && !step->source)
+    if (!pb_layer_from_record(&step->build->store, stored, &layer) && !step->source)
         return pb_fail("the layer of %s has left the cache; run the command again", step->name);
     if (layer.compression != options->compression)
         PB_TRY(pb_shared_cache_fetch(step, &layer) ?: pb_layer_convert(step->build, &layer));
@@ -100,16 +79,10 @@ int pb_step_open_layer(pb_step *step, uint64_t bytes, pb_layer_writer **writer)
     bool may_be_split = options->max_layer_size && (int64_t)bytes > options->max_layer_size;
     PB_EACH (output, build->outputs)
         if (output->kind == PB_AT_REGISTRY && bytes >= PB_EARLY_UPLOAD_SIZE && !may_be_split &&
-            !options->dry && !options->offline && !step->upload)
+            !options->dry && !options->offline && !step->upload && pb_step_is_in_image(step))
             step->upload = pb_early_upload_start(output, options->skip_tls_check,
                                                  pb_layer_writer_path(*writer));
     return 0;
-}
-
-void pb_step_end_upload(pb_step *step)
-{
-    if (step->upload)
-        pb_early_upload_free(PB_STEAL(step->upload));
 }
 
 int pb_step_keep_layer(pb_step *step, const pb_layer *layer, const char *tree)

@@ -65,7 +65,7 @@ static void add_pinned_packages(bill *self, const json_t *list, const char *kind
 
 static void add_base(bill *self)
 {
-    const pb_location *base = &self->build->origin.location;
+    const pb_location *base = &self->build->base->origin->location;
     const json_t *pin = json_array_get(json_object_get(pb_lock_pins(self->build->lock), "base"), 0);
     const char *digest = pb_json_text(pin, "digest");
     if (pin)

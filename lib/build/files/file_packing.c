@@ -16,9 +16,10 @@ static bool is_built_upon(const pb_step *step)
 int pb_files_see_below(pb_step *step, pb_strings *stack)
 {
     pb_build *build = step->build;
-    bool only_looks = step->below.count == 1 && build->base_image.layers.count &&
-                      !build->components.count && !is_built_upon(step);
-    return only_looks ? pb_base_index(build, stack) : pb_steps_unpack(&step->below, stack);
+    bool only_looks = step->below.count == 1 && build->base->image.layers.count &&
+                      !build->base->steps.count && !build->components.count && !is_built_upon(step);
+    return only_looks ? pb_base_index(build, build->base, stack)
+                      : pb_steps_unpack(&step->below, stack);
 }
 
 typedef struct {

@@ -123,8 +123,8 @@ static int warn_of_guess(pb_step *step)
 
 static int survey_entries(const pb_build *build, const pb_steps *below, files_step *self)
 {
-    self->looks_at_base =
-        below->count > 1 || build->components.count || !build->base_image.layers.count;
+    self->looks_at_base = below->count > 1 || build->components.count ||
+                          !build->base->image.layers.count || build->base->steps.count;
     PB_EACH (file, *self->entries) {
         PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
         survey state = {self, file,
@@ -134,7 +134,7 @@ static int survey_entries(const pb_build *build, const pb_steps *below, files_st
         self->looks_at_base |= file->look > 0 ||
                                (file->owner.given && pb_is_directory(local.path)) ||
                                state.risk == PB_PLACE_SPECIAL ||
-                               (state.risk == PB_PLACE_UNKNOWN && !build->origin.registry);
+                               (state.risk == PB_PLACE_UNKNOWN && !build->base->origin->registry);
         if (file->look < 0)
             self->guessed = self->guessed ?: file;
     }
@@ -165,7 +165,7 @@ int pb_files_add(pb_build *build, const char *name, const pb_file_entries *entri
     pb_steps_extend(&all, below);
     if (later)
         pb_steps_extend(&all, later);
-    if (!self->looks_at_base && !self->guessed && build->origin.registry)
+    if (!self->looks_at_base && !self->guessed && build->base->origin->registry)
         all.count = 0; /* the recipe asks for the guess */
     const pb_steps *seen_first = self->looks_at_base ? below : &(pb_steps){0};
     pb_step *draft =

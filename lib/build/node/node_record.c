@@ -191,9 +191,9 @@ static int make(pb_step *step)
 /* A lone base need not be pulled, and an image of it needs no host that can run steps. */
 static bool may_look_into_lone_base(const pb_build *build)
 {
-    if (!build->arch.count || build->origin.location.kind == PB_AT_SCRATCH)
+    if (!build->arch.count || build->base->origin->location.kind == PB_AT_SCRATCH)
         return false;
-    const char *obstacle = build->origin.registry ? "this build does not pull the base"
+    const char *obstacle = build->base->origin->registry ? "this build does not pull the base"
                            : pb_build_require_sandbox(build) < 0 ? "this host cannot run steps"
                                                                  : NULL;
     pb_error_clear();

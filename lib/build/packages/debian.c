@@ -71,7 +71,7 @@ static int resolve(pb_build *build, json_t *pin)
         "--setup-hook=export APT_CONFIG=$MMDEBSTRAP_APT_CONFIG && apt-get update --error-on=any && "
         "apt-get " PB_APT_LIST_OPTIONS " install '?narrow(?essential,?architecture(" PB_ARCHITECTURE
         "))' '?exact-name(usr-is-merged)' apt mawk >uris && cp \"$1/etc/apt/sources.list\" .";
-    const char *suite = build->origin.location.path;
+    const char *suite = build->base->origin->location.path;
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, "base", "choosing the packages of Debian %s", suite);
     pb_task_announce(&task);
@@ -108,14 +108,15 @@ static int resolve(pb_build *build, json_t *pin)
 int pb_base_add_debian(pb_build *build, pb_digest *pin_id)
 {
     static const pb_step_kind kind = {.make = make, .fetch = fetch, .release = release};
-    build->base_image.config = pb_config_new();
-    json_object_set_new(json_object_get(build->base_image.config, "config"), "Cmd",
+    build->base->image.config = pb_config_new();
+    json_object_set_new(json_object_get(build->base->image.config, "config"), "Cmd",
                         json_pack("[s]", "bash"));
     pb_step *step = pb_step_new(build, "base", &kind, NULL, true);
     debian_base *base = step->detail = PB_POOL_NEW(build->pool, debian_base);
     base->files.owner = "base";
-    PB_AUTO_JSON json_t *request = json_pack("{s:s, s:s, s:s}", "kind", "debian", "suite",
-                                             build->origin.location.path, "cpu", PB_ARCHITECTURE);
+    PB_AUTO_JSON json_t *request =
+        json_pack("{s:s, s:s, s:s}", "kind", "debian", "suite", build->base->origin->location.path,
+                  "cpu", PB_ARCHITECTURE);
     const char *mirror = build->recipe->debian_mirror.text;
     if (mirror) {
         PB_AUTO_FREE char *public_mirror = pb_url_redact(mirror);

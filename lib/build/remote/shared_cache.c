@@ -137,7 +137,7 @@ bool pb_shared_cache_distrust_lost(pb_build *build, pb_strings *distrusted)
 {
     size_t before = distrusted->count;
     PB_EACH (step, build->steps)
-        if ((*step)->source && (*step)->source->failed && !build->exit_code) {
+        if ((*step)->source && (*step)->source->failed && !build->solver.exit_code) {
             if (*pb_error_message())
                 pb_say("cache: warning: %s", pb_error_message());
             pb_error_clear();
@@ -172,7 +172,7 @@ static int write_entry(const pb_step *step, const pb_location *location, const p
     pb_finished_image image = {
         .layers = {&layer, layers},
         .elsewhere = {&(pb_remote_blob){layer.digest, source}, source && layers},
-        .base = &build->origin,
+        .base = build->base->origin,
         &build->store,
         build->options->skip_tls_check,
         .repairs = step->status == PB_BUILT,

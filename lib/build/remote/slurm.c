@@ -238,7 +238,8 @@ static int run_until_done(slurm_job *self, bool (*has_result)(pb_step *step))
 int pb_slurm_run(pb_step *step, bool (*has_result)(pb_step *step))
 {
     const pb_build *build = step->build;
-    PB_EACH (lower, step->below)
+    PB_AUTO(pb_steps) dependencies = pb_step_dependencies(step);
+    PB_EACH (lower, dependencies)
         if ((*lower)->ships && !(*lower)->is_published)
             return pb_fail("no node can build it, since %s could not be published", (*lower)->name);
     const char *name = pb_build_text(build, "%s-%.12s", step->name, pb_digest_hex(&step->key));

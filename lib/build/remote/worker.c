@@ -80,7 +80,8 @@ int pb_worker_build(pb_build *build)
     PB_EACH (candidate, build->steps)
         step = pb_equal((*candidate)->name, build->options->only_step) ? *candidate : step;
     if (step) {
-        PB_EACH (lower, step->below)
+        PB_AUTO(pb_steps) dependencies = pb_step_dependencies(step);
+        PB_EACH (lower, dependencies)
             PB_TRY(pb_step_identify(*lower));
         PB_TRY(pb_step_look_up(step));
     }

@@ -1,10 +1,10 @@
-#include "build/outputs.h"
+#include "export/outputs.h"
 
 #include "build/base.h"
 #include "build/config.h"
 #include "build/remote/slurm.h"
-#include "build/squashfs.h"
 #include "core/progress.h"
+#include "export/squashfs.h"
 #include "oci/output.h"
 #include "recipe/matrix.h"
 
@@ -94,8 +94,8 @@ int pb_outputs_write(pb_build *build, pb_digest *digest)
         *c = isalnum((unsigned char)*c) || strchr("._", *c) ? (char)tolower(*c) : '-';
     pb_finished_image finished = {name,
                                   .layers = image.layers,
-                                  build->base_image.layers.count,
-                                  .base = &build->origin,
+                                  build->base->image.layers.count,
+                                  .base = build->base->origin,
                                   &build->store,
                                   build->options->skip_tls_check};
     PB_EACH (step, build->shipped) {
@@ -116,19 +116,13 @@ int pb_outputs_write(pb_build *build, pb_digest *digest)
     return 0;
 }
 
-void pb_outputs_send_ahead(pb_step *step)
+int pb_build_image(pb_build *build, pb_digest *digest)
 {
-    pb_build *build = step->build;
-    pb_layer layer;
-    /* A small one costs only its round trips, which it can share with the config's. */
-    if (!pb_layer_parse(json_object_get(step->record, "layer"), &layer) || layer.size < 1 << 20)
-        return;
-    PB_EACH (output, build->outputs) {
-        pb_finished_image part = {
-            .base = &build->origin, &build->store, build->options->skip_tls_check};
-        if (output->kind == PB_AT_REGISTRY && pb_step_layers(step, &part.layers) == 0)
-            pb_output_send_layers(output, &part);
-        free(part.layers.items);
-    }
-    pb_error_clear();
+    PB_TRY(pb_outputs_check(build));
+    if (build->options->on_slurm)
+        PB_TRY(pb_slurm_prepare(build));
+    int result = pb_build_schedule(build);
+    if (build->options->on_slurm)
+        rmdir(pb_slurm_folder(build));
+    return result ?: pb_outputs_write(build, digest);
 }

@@ -1,11 +1,8 @@
-/* Hands each shipped step, check and test to a thread once the shipped steps below it are done.
- * Other threads upload the results, so that no registry holds up a step. */
-#include "build/component/parallelism.h"
-#include "build/outputs.h"
-#include "build/remote/shared_cache.h"
+#include "solve/scheduler.h"
+
 #include "core/threads.h"
 
-enum { JOBS_ON_SLURM = 32, PACKING_THREADS = 4, UPLOAD_THREADS = 4 };
+enum { PACKING_THREADS = 4, UPLOAD_THREADS = 4 };
 
 typedef struct {
     pb_step *step;
@@ -15,7 +12,8 @@ typedef struct {
 } place;
 
 typedef struct {
-    pb_build *build;
+    const pb_steps *steps;
+    const pb_schedule_limits *limits;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     place *places; /* in the order of the scheduled steps */
@@ -27,51 +25,36 @@ typedef struct {
     bool has_ended;
 } schedule;
 
+/* A dependency that is not scheduled is made by the step that needs it. */
 static void link_places(schedule *self)
 {
-    const pb_steps *steps = &self->build->scheduled;
-    for (size_t upper = 0; upper < steps->count; upper++) {
-        self->places[upper].step = steps->items[upper];
-        size_t index = 0; /* both lists are in the image's order */
-        PB_EACH (lower, steps->items[upper]->below) {
-            if (!(*lower)->ships)
+    for (size_t upper = 0; upper < self->steps->count; upper++) {
+        self->places[upper].step = self->steps->items[upper];
+        PB_AUTO(pb_steps) dependencies = pb_step_dependencies(self->places[upper].step);
+        size_t index = 0; /* as a rule the next dependency follows the last */
+        PB_EACH (other, dependencies) {
+            size_t tries = pb_step_has_record(*other) ? upper : 0;
+            for (; tries && self->steps->items[index] != *other; tries--)
+                index = (index + 1) % upper;
+            if (!tries)
                 continue;
-            while (steps->items[index] != *lower)
-                index++;
             PB_PUSH(self->places[index].above, upper);
             self->places[upper].unfinished_below++;
         }
     }
 }
 
-/* Files are hashed and packed beside the compilers, unless the user counts the jobs. */
-static int jobs_of(const pb_step *step)
+static int jobs_of(const schedule *self, const pb_step *step)
 {
-    return step->build->options->jobs || !step->kind->runs_nothing;
+    return self->limits->packing_counts || !step->kind->runs_nothing;
 }
 
 static place *next_ready(const schedule *self)
 {
-    for (place *one = self->places; one < self->places + self->build->scheduled.count; one++)
-        if (!one->started && !one->unfinished_below && jobs_of(one->step) <= self->free_jobs)
+    for (place *one = self->places; one < self->places + self->steps->count; one++)
+        if (!one->started && !one->unfinished_below && jobs_of(self, one->step) <= self->free_jobs)
             return one;
     return NULL;
-}
-
-/* The output comes first, so that a cache in its registry can mount the layer from there. */
-static void deliver(pb_step *step)
-{
-    /* A step and its draft have one layer, which is to be sent once. */
-    pthread_mutex_t *turn = &(step->draft ?: step)->delivery;
-    pthread_mutex_lock(turn);
-    pb_step_end_upload(step->draft && step->draft->settled ? step->draft : step);
-    pb_step_end_upload(step);
-    if (step->settled && step->status == PB_BUILT && !step->source)
-        pb_outputs_send_ahead(step);
-    if (step->settled && !pb_build_is_on_slurm(step->build))
-        pb_shared_cache_publish(step);
-    pb_shared_cache_publish_compilers(step);
-    pthread_mutex_unlock(turn);
 }
 
 static int deliver_each(size_t uploader, void *context)
@@ -85,7 +68,8 @@ static int deliver_each(size_t uploader, void *context)
         }
         pb_step *step = self->finished.items[self->delivered++];
         pthread_mutex_unlock(&self->mutex);
-        deliver(step);
+        if (step->solver->policy->deliver)
+            step->solver->policy->deliver(step);
         pthread_mutex_lock(&self->mutex);
     }
     pthread_mutex_unlock(&self->mutex);
@@ -109,11 +93,11 @@ static int work(size_t worker, void *context)
         }
         next->started = true;
         self->waiting--;
-        self->free_jobs -= jobs_of(next->step);
+        self->free_jobs -= jobs_of(self, next->step);
         pthread_mutex_unlock(&self->mutex);
         int result = pb_step_identify(next->step);
         pthread_mutex_lock(&self->mutex);
-        self->free_jobs += jobs_of(next->step);
+        self->free_jobs += jobs_of(self, next->step);
         PB_EACH (upper, next->above)
             self->places[*upper].unfinished_below--;
         self->failed |= result < 0;
@@ -125,21 +109,16 @@ static int work(size_t worker, void *context)
     return 0;
 }
 
-/* After a failure nothing new starts, and what runs may finish: its result is worth keeping. */
-int pb_build_schedule(pb_build *build)
+int pb_schedule(const pb_steps *steps, const pb_schedule_limits *limits)
 {
-    size_t count = build->scheduled.count;
+    size_t count = steps->count;
     PB_AUTO_FREE place *places = pb_alloc(count * sizeof *places);
-    int jobs =
-        build->options->on_slurm ? build->options->jobs ?: JOBS_ON_SLURM : pb_parallel_steps(build);
-    schedule self = {build, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, places, count,
-                     jobs};
+    schedule self = {
+        steps, limits,      PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, places,
+        count, limits->jobs};
     link_places(&self);
-    int threads = (int)PB_MIN(count, (size_t)jobs + PACKING_THREADS);
-    /* The step that must fail then does so before another starts to pull the base. */
-    if (!build->options->on_slurm && pb_build_require_sandbox(build) < 0)
-        threads = 1;
-    pb_error_clear();
+    int threads =
+        limits->one_by_one ? 1 : (int)PB_MIN(count, (size_t)limits->jobs + PACKING_THREADS);
     pb_helper uploads;
     if (pb_helper_start(&uploads, deliver_all, &self) < 0)
         self.failed = true;
@@ -152,7 +131,7 @@ int pb_build_schedule(pb_build *build)
     pthread_mutex_unlock(&self.mutex);
     pb_helper_join(&uploads);
     pb_steps_release(&self.finished);
-    PB_EACH (step, build->steps)
+    PB_EACH (step, *steps)
         if ((*step)->draft && (*step)->draft->status == PB_FAILED) {
             (*step)->status = PB_FAILED;
             (*step)->error = (*step)->draft->error;

@@ -1,4 +1,4 @@
-#include "build/squashfs.h"
+#include "export/squashfs.h"
 
 #include "core/process.h"
 #include "core/progress.h"

@@ -1,13 +1,5 @@
-/* Brings a step up to date: from the cache, a shared one, a Slurm job, or its own work. */
-#include "build/step.h"
+#include "solve/solver.h"
 
-#include "build/context.h"
-#include "build/left_out.h"
-#include "build/released_keys.h"
-#include "build/remote/shared_cache.h"
-#include "build/remote/slurm.h"
-#include "build/shared_libraries.h"
-#include "build/stack/stack_proof.h"
 #include "core/process.h"
 #include "core/progress.h"
 #include "oci/layer_reader.h"
@@ -17,8 +9,9 @@ static void take_id_from_record(pb_step *step)
     const json_t *layer = json_object_get(step->record, "layer");
     PB_AUTO_JSON json_t *content = json_pack("[O?, O?]", json_object_get(layer, "diff_id"),
                                              json_object_get(step->record, "dpkg"));
-    /* What is installed on a host has no layer to stand for it. */
-    step->id = pb_json_digest(json_object_get(step->record, "installed") ?: content);
+    /* What is installed on a host has no layer to stand for it, nor has a stack of other steps. */
+    step->id = pb_json_digest(json_object_get(step->record, "installed")
+                                  ?: json_object_get(step->record, "stack") ?: content);
 }
 
 /* Takes `record`, which may be NULL. */
@@ -35,10 +28,11 @@ static bool adopt(pb_step *step, json_t *record)
 
 static json_t *find_local(const pb_step *step, const pb_digest *key)
 {
-    PB_AUTO_JSON json_t *record = pb_store_get_record(&step->build->store, key);
+    PB_AUTO_JSON json_t *record = pb_store_get_record(step->solver->store, key);
     const json_t *layer = json_object_get(record, "layer");
-    return !layer || pb_layer_from_record(step->build, layer, &(pb_layer){0}) ? PB_STEAL(record)
-                                                                              : NULL;
+    return !layer || pb_layer_from_record(step->solver->store, layer, &(pb_layer){0})
+               ? PB_STEAL(record)
+               : NULL;
 }
 
 static bool recall(pb_step *step)
@@ -51,50 +45,61 @@ static bool adopt_and_keep(pb_step *step, json_t *record)
 {
     if (!adopt(step, record))
         return step->source = NULL, false;
-    pb_store_put_record(&step->build->store, &step->key, step->record);
+    pb_store_put_record(step->solver->store, &step->key, step->record);
     return true;
+}
+
+static json_t *find_shared(pb_step *step, const pb_digest *key)
+{
+    const pb_solver_policy *policy = step->solver->policy;
+    return policy->find_shared ? policy->find_shared(step, key) : NULL;
 }
 
 static bool recall_shared(pb_step *step)
 {
-    return adopt_and_keep(step, pb_shared_cache_find(step, &step->key));
+    return adopt_and_keep(step, find_shared(step, &step->key));
 }
 
 static bool recall_released(pb_step *step, json_t *record)
 {
-    if (record && !pb_released_result_serves(step))
+    if (record && !step->solver->policy->former_result_serves(step))
         json_decref(PB_STEAL(record));
     return adopt_and_keep(step, record);
-}
-
-void pb_step_input_layers(pb_step *step)
-{
-    PB_EACH (lower, step->below) {
-        PB_AUTO_FREE char *name = pb_format(PB_LAYER_INPUT "%s", (*lower)->name);
-        pb_step_input(step, name, "%s", (*lower)->id.text);
-    }
 }
 
 int pb_step_look_up(pb_step *step)
 {
     if (*step->id.text)
         return 0;
-    PB_TRY(pb_step_describe(step));
-    pb_step_input_layers(step);
-    step->key = pb_json_digest(step->inputs);
-    step->released_key = pb_released_key(step);
-    const pb_digest *released = &step->released_key;
-    const pb_store *store = &step->build->store;
+    PB_TRY(pb_step_find_key(step));
+    const pb_solver_policy *policy = step->solver->policy;
+    if (policy->former_key)
+        step->released_key = policy->former_key(step);
+    const pb_digest *released = *step->released_key.text ? &step->released_key : NULL;
+    const pb_store *store = step->solver->store;
     if (pb_step_has_record(step)) {
-        (void)(recall(step) || recall_released(step, find_local(step, released)) ||
-               recall_shared(step) || recall_released(step, pb_shared_cache_find(step, released)));
+        (void)(recall(step) || (released && recall_released(step, find_local(step, released))) ||
+               recall_shared(step) ||
+               (released && recall_released(step, find_shared(step, released))));
     } else {
         step->id = step->key;
-        step->tree = pb_store_has_tree(store, released) ? *released : step->key;
+        step->tree = released && pb_store_has_tree(store, released) ? *released : step->key;
         step->status = pb_store_has_tree(store, &step->tree) ? PB_CACHED : PB_SKIPPED;
     }
     pb_error_clear();
     return 0;
+}
+
+pb_digest pb_step_family(const pb_step *step)
+{
+    PB_AUTO_FREE char *text = pb_format("last inputs %s %s", step->name, step->solver->project);
+    return pb_digest_of_text(text);
+}
+
+json_t *pb_step_last_inputs(const pb_step *step)
+{
+    pb_digest key = pb_step_family(step);
+    return pb_store_get_record(step->solver->store, &key);
 }
 
 static int remember_inputs(const pb_step *step)
@@ -103,15 +108,15 @@ static int remember_inputs(const pb_step *step)
     pb_digest key = pb_step_family(step);
     return json_equal(last, step->inputs)
                ? 0
-               : pb_store_put_record(&step->build->store, &key, step->inputs);
+               : pb_store_put_record(step->solver->store, &key, step->inputs);
 }
 
-static int make_on_slurm(pb_step *step)
+static int make_remotely(pb_step *step)
 {
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, step->name, "queued");
     step->began = pb_now();
-    int result = pb_slurm_run(step, recall_shared);
+    int result = step->solver->policy->make_remotely(step, recall_shared);
     step->seconds = pb_now() - step->began;
     PB_TRY(result);
     step->status = PB_BUILT;
@@ -122,10 +127,11 @@ static int make_on_slurm(pb_step *step)
 /* The steps below are readied first, so that the time is this step's own. */
 static int make(pb_step *step)
 {
-    const pb_store *store = &step->build->store;
+    const pb_store *store = step->solver->store;
     PB_AUTO(pb_strings) stack = {0};
-    if (!step->kind->runs_nothing)
-        PB_TRY(pb_build_require_sandbox(step->build));
+    const pb_solver_policy *policy = step->solver->policy;
+    if (!step->kind->runs_nothing && policy->require_executor)
+        PB_TRY(policy->require_executor(step));
     if (step->kind->fetch)
         PB_TRY(step->kind->fetch(step));
     if (!step->kind->unpacks_below)
@@ -142,7 +148,7 @@ static int make(pb_step *step)
     pb_task_announce(&task);
     step->began = pb_now();
     step->record = json_object();
-    int result = pb_stack_proof_gather(step) ?: step->kind->make(step);
+    int result = (policy->before_make ? policy->before_make(step) : 0) ?: step->kind->make(step);
     step->seconds = pb_now() - step->began;
     PB_TRY(result);
     if (pb_step_has_record(step)) {
@@ -165,7 +171,7 @@ static int take_from_draft(pb_step *step)
     int confirmed = step->kind->confirm_draft(step, record);
     if (confirmed <= 0)
         return confirmed;
-    PB_TRY(pb_store_put_record(&step->build->store, &step->key, record));
+    PB_TRY(pb_store_put_record(step->solver->store, &step->key, record));
     step->record = PB_STEAL(record);
     take_id_from_record(step);
     step->source = draft->source;
@@ -179,51 +185,50 @@ static int identify(pb_step *step)
 {
     if (step->settled)
         return 0;
-    PB_EACH (lower, step->below)
-        PB_TRY(pb_step_identify(*lower));
+    const pb_solver_policy *policy = step->solver->policy;
+    PB_AUTO(pb_steps) dependencies = pb_step_dependencies(step);
+    PB_EACH (other, dependencies)
+        PB_TRY(pb_step_identify(*other));
     PB_TRY(pb_step_look_up(step));
     if (!*step->id.text && step->draft)
         PB_TRY(take_from_draft(step));
     if (!*step->id.text)
-        PB_TRY((pb_slurm_takes(step) ? make_on_slurm : make)(step));
+        PB_TRY((policy->is_remote && policy->is_remote(step) ? make_remotely : make)(step));
     if (*step->key.text && !step->is_draft)
         PB_TRY(remember_inputs(step));
-    if (pb_json_text(step->record, "driver"))
-        pb_warn_of_driver(step->name, pb_json_text(step->record, "driver"));
-    pb_warn_of_left_out(step->name, json_object_get(step->record, "left_out"));
-    pb_stack_proof_say(step);
+    if (policy->announce)
+        policy->announce(step);
     if (step->kind->accept)
         PB_TRY(step->kind->accept(step));
-    /* Nodes take what is below their step from there. Otherwise the scheduler publishes. */
-    if (pb_build_is_on_slurm(step->build))
-        step->is_published = !pb_step_has_record(step) || pb_shared_cache_publish(step);
+    if (policy->settle)
+        policy->settle(step);
     step->settled = true;
     return 0;
 }
 
-static int unpack_own_layer(pb_step *step)
+int pb_step_unpack_layer(pb_step *step)
 {
-    const pb_store *store = &step->build->store;
+    const pb_store *store = step->solver->store;
     const json_t *stored = json_object_get(step->record, "layer");
     pb_layer layer;
     if (!stored)
         return 0;
-    pb_layer_from_record(step->build, stored, &layer);
+    pb_layer_from_record(step->solver->store, stored, &layer);
     if (!pb_store_has_whole_tree(store, &layer.diff_id) &&
         pb_layer_unpack_into_store(store, &layer, step->source, step->name) < 0)
-        return pb_shared_cache_failure(step);
+        return step->solver->policy->unpack_failed ? step->solver->policy->unpack_failed(step) : -1;
     pb_strings_take(&step->trees, pb_store_tree_path(store, &layer.diff_id));
     return 0;
 }
 
 static int unpack(pb_step *step)
 {
-    const pb_store *store = &step->build->store;
+    const pb_store *store = step->solver->store;
     PB_TRY(identify(step));
     if (step->unpacked)
         return 0;
     if (step->ships) {
-        PB_TRY((step->kind->unpack ?: unpack_own_layer)(step));
+        PB_TRY((step->kind->unpack ?: pb_step_unpack_layer)(step));
     } else {
         if (!pb_store_has_whole_tree(store, &step->tree)) {
             step->tree = step->id;
@@ -243,9 +248,9 @@ static int exclusively(pb_step *step, int (*work)(pb_step *))
     int result = step->status == PB_FAILED ? -1 : work(step);
     if (result < 0 && *pb_error_message()) {
         step->status = PB_FAILED;
-        step->error = pb_build_text(step->build, "%s", pb_error_message());
+        step->error = pb_pool_own(step->solver->pool, pb_copy(pb_error_message()));
         pb_error_attribute(step->name);
-        step->build->exit_code = pb_error_report();
+        step->solver->exit_code = pb_error_report();
     }
     pthread_mutex_unlock(&step->mutex);
     return result;

@@ -1,0 +1,61 @@
+/* Opens a build: reads its file, and has that file's front end lay out the steps. */
+#include "build/base.h"
+#include "build/own_files.h"
+#include "build/remote/shared_cache.h"
+#include "core/process.h"
+#include "export/outputs.h"
+#include "frontend/recipe/lower.h"
+#include "sandbox/ids.h"
+
+enum { DEFAULT_EPOCH = 315532800 }; /* 1980-01-01, the first time that a wheel can hold */
+
+static int read_epoch(pb_build *build)
+{
+    const char *text = pb_getenv("SOURCE_DATE_EPOCH");
+    build->epoch = text ? strtoll(text, NULL, 10) : DEFAULT_EPOCH;
+    if (text && (!pb_only(text, PB_DIGITS) || build->epoch > UINT32_MAX))
+        return pb_fail_usage(
+            "SOURCE_DATE_EPOCH is \"%s\"; it must be seconds since 1970, as `date +%%s` gives them",
+            text);
+    return 0;
+}
+
+static int read_arch(pb_build *build)
+{
+    PB_EACH (name, build->recipe->arch)
+        if (pb_arch_list_parse(&build->arch, name->text) < 0)
+            return pb_error_locate(name->at);
+    if (!build->options->arch)
+        return 0;
+    pb_arch_list_release(&build->arch);
+    return pb_arch_list_parse_flag(&build->arch, build->options->arch);
+}
+
+int pb_build_read(const pb_build_options *options, pb_build **result)
+{
+    pb_build *build = *result = pb_alloc(sizeof *build);
+    *build = (pb_build){options, pb_pool_new(), .shipped_versions = json_object(),
+                        .gpus_in_use = PTHREAD_MUTEX_INITIALIZER, .began = pb_now()};
+    build->base = pb_base_new(build);
+    build->solver = (pb_solver){&pb_build_policy, &build->store, build->pool};
+    const char *shipped = pb_build_text(build, "%s/recipes", options->data_dir);
+    PB_TRY(pb_recipe_load(build->pool, options->recipe, shipped, &options->sets, options->prefix,
+                          &build->recipe));
+    build->solver.project = pb_pool_own(build->pool, pb_path_absolute(build->recipe->lock_path));
+    PB_TRY(read_epoch(build));
+    return read_arch(build);
+}
+
+int pb_build_open(const pb_build_options *options, pb_build **result)
+{
+    PB_TRY(pb_build_read(options, result));
+    pb_build *build = *result;
+    PB_TRY(pb_store_open(&build->store, options->cache_dir, pb_ids_mode()));
+    PB_TRY(pb_outputs_read(build));
+    PB_TRY(pb_shared_caches_open(build));
+    PB_TRY(pb_own_files_recall(build));
+    PB_TRY(pb_lock_open(build->recipe, &options->lock, &build->lock));
+    PB_TRY(pb_lock_check_updates(build->lock));
+    PB_TRY(pb_recipe_lower(build));
+    return options->dry ? 0 : pb_lock_save(build->lock);
+}

@@ -1,0 +1,102 @@
+#include "frontend/recipe/lower.h"
+
+#include "build/base.h"
+#include "build/checks/checks.h"
+#include "build/component/component.h"
+#include "build/component/host.h"
+#include "build/config.h"
+#include "build/files/plans.h"
+#include "build/finish.h"
+#include "build/gpu_access.h"
+#include "build/node/node_layers.h"
+#include "build/node/rebuild_kit.h"
+#include "build/stack/stack_proof.h"
+#include "core/progress.h"
+
+static int add_shipped_packages(pb_build *build, pb_package_chain *chain)
+{
+    PB_EACH (component, build->recipe->components) {
+        const char *name = (*component)->name.text;
+        pb_package_order order = {&(*component)->packages, name,
+                                  pb_build_text(build, "%s:packages", name), true};
+        PB_TRY(pb_packages_add(build, chain, &order));
+        order.set = &(*component)->build_packages;
+        order.label = pb_build_text(build, "%s:rebuild_packages", name);
+        if ((*component)->rebuild)
+            PB_TRY(pb_packages_add(build, chain, &order));
+    }
+    return 0;
+}
+
+/* A component that can be rebuilt at launch takes its build packages into the image. */
+static int add_packages(pb_build *build, pb_package_chain *tools, pb_package_chain *shipped)
+{
+    const pb_recipe *recipe = build->recipe;
+    pb_package_order for_builds = {&recipe->build_packages, "build_packages", "build_packages"};
+    PB_EACH (component, recipe->components)
+        for_builds.ships |= (*component)->rebuild;
+    PB_TRY(pb_packages_add(build, tools,
+                           &(pb_package_order){&recipe->packages, "packages", "packages", true}));
+    if (for_builds.ships)
+        PB_TRY(pb_packages_add(build, tools, &for_builds));
+    *shipped = pb_package_chain_copy(tools);
+    PB_TRY(add_shipped_packages(build, shipped));
+    return recipe->components.count && !for_builds.ships
+               ? pb_packages_add(build, tools, &for_builds)
+               : 0;
+}
+
+static int add_image_steps(pb_build *build, const pb_source_sets *sources)
+{
+    const pb_recipe *recipe = build->recipe;
+    PB_AUTO(pb_package_chain) tools = {0};
+    PB_TRY(pb_base_add(build, &tools.pin_id));
+    pb_steps_extend(&tools.steps, &build->shipped);
+    PB_AUTO_JSON json_t *settings = NULL;
+    PB_TRY(pb_config_settings(build, &settings));
+    PB_EACH (component, recipe->components) {
+        PB_TRY(pb_component_check(build, *component));
+        PB_TRY(pb_rebuild_kit_check(build, *component));
+    }
+    PB_AUTO(pb_package_chain) shipped = {0};
+    PB_TRY(add_packages(build, &tools, &shipped));
+    PB_EACH (set, *sources)
+        PB_TRY(pb_component_add(build, set, &tools));
+    pb_files *files;
+    PB_TRY(
+        pb_files_add(build, "files", &recipe->files, &shipped.steps, &build->components, &files));
+    size_t before = build->steps.count;
+    pb_finish_add(build, files);
+    /* With hooks, the proof is made where the build record is. */
+    if (build->steps.count > before && !recipe->hooks.count)
+        PB_TRY(pb_stack_proof_attach(build->steps.items[build->steps.count - 1]));
+    PB_TRY(pb_plans_add(build, &shipped.steps));
+    return pb_node_layers_add(build, &shipped.steps);
+}
+
+/* What is quick to find wrong comes first: pinning packages may mean building the base. */
+int pb_recipe_lower(pb_build *build)
+{
+    const pb_recipe *recipe = build->recipe;
+    pb_source_sets sources;
+    PB_POOL_LIST(build->pool, sources, recipe->components.count);
+    PB_EACH (file, recipe->files)
+        if (!pb_file_exists(file->from.text))
+            return pb_fail_at(file->from.at, "there is no %s; a path is relative to the recipe",
+                              file->from.text);
+    if (!pb_build_is_on_host(build))
+        PB_TRY(pb_node_layers_check(build) ?: pb_plans_check(build));
+    if (build->options->gpus)
+        PB_TRY(pb_gpus_find(build));
+    PB_EACH (component, recipe->components)
+        if (pb_sources_pin(build, *component, &sources.items[(*component)->index]) < 0)
+            return pb_error_attribute((*component)->name.text);
+    PB_TRY((pb_build_is_on_host(build) ? pb_host_add_steps : add_image_steps)(build, &sources));
+    PB_TRY(pb_checks_add(build));
+    PB_EACH (component, build->recipe->components)
+        if ((*component)->network && !pb_build_is_on_host(build))
+            pb_say("%s: warning: unpinned, since it has `network: true`; the lock file cannot "
+                   "promise the same digest",
+                   (*component)->name.text);
+    return 0;
+}
