@@ -28,6 +28,11 @@ static int write_whiteouts(int fd, const char *path, const pb_strings *lower)
 static int apply_to_children(pb_normal_form *form, int fd, const char *path,
                              const pb_strings *lower, bool opaque);
 
+static bool has_one_owner(const pb_normal_form *form)
+{
+    return form->rules->component && !form->rules->owner.keeps;
+}
+
 typedef enum { KEEP, REMOVE, WHITE_OUT } verdict;
 
 static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb_strings *lower,
@@ -58,14 +63,14 @@ static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb
                                entry->status.st_gid == owner->gid);
     bool is_given_away = is_taken && (old.st_uid != owner->uid || old.st_gid != owner->gid);
     /* With one uid, a folder's owner is only on record; with all, it is the real one. */
-    if (form->rules->component ? !is_taken : same_owner)
+    if (has_one_owner(form) ? !is_taken : same_owner)
         json_object_set_new_nocheck(
             form->old_folders, entry->path,
             json_pack("[I, I]", (json_int_t)old.st_uid, (json_int_t)old.st_gid));
     PB_AUTO(pb_xattrs) xattrs = {0};
     PB_TRY(pb_xattrs_read(fd, entry->path, &xattrs));
     bool repeats_below = !names.count && !xattrs.count && old.st_mode == entry->status.st_mode &&
-                         (form->rules->component ? !is_given_away : same_owner);
+                         (has_one_owner(form) ? !is_given_away : same_owner);
     return repeats_below ? REMOVE : KEEP;
 }
 
@@ -151,7 +156,7 @@ int pb_normal_form_set_owner(pb_entry *entry, void *context)
 {
     pb_normal_form *form = context;
     const json_t *old = json_object_get(form->old_folders, entry->path);
-    if (!old && !form->rules->component)
+    if (!old && !has_one_owner(form))
         return 0;
     uid_t uid = old ? json_integer_value(json_array_get(old, 0)) : form->rules->owner.uid;
     gid_t gid = old ? json_integer_value(json_array_get(old, 1)) : form->rules->owner.gid;

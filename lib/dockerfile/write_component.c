@@ -157,8 +157,11 @@ int pb_writing_component(const pb_writing *self, const pb_component_step *step)
         pb_writing_array(self, PB_ARGV("/source", root));
     }
     write_commands(self, step, root);
-    pb_write(self, "RUN owner=%u:%u sh -e /primusbuild/pack-changes\n", component->owner.uid,
-             component->owner.gid);
+    if (component->owner.keeps)
+        pb_write(self, "RUN sed /chown/d /primusbuild/pack-changes | sh -e\n");
+    else
+        pb_write(self, "RUN owner=%u:%u sh -e /primusbuild/pack-changes\n", component->owner.uid,
+                 component->owner.gid);
     return 0;
 }
 

@@ -44,6 +44,14 @@ static int add_export(pb_recipe *recipe, pb_settings *exports, const pb_yaml *na
     return 0;
 }
 
+static int decode_owner(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    pb_text text;
+    PB_TRY(pb_decode_text(recipe, node, &text));
+    ((pb_owner *)field)->keeps = pb_equal(text.text, "keep");
+    return pb_equal(text.text, "keep") ? 0 : pb_decode_owner(recipe, node, field);
+}
+
 /* Takes {prepend: {PATH: x}}, {PATH: {prepend: x}} and {NAME: value}. */
 static int decode_exports(pb_recipe *recipe, const pb_yaml *node, void *field)
 {
@@ -139,7 +147,7 @@ static const pb_key component_keys[] = {
     {"packages", pb_decode_package_set, offsetof(pb_component, packages)},
     {"build_packages", pb_decode_package_set, offsetof(pb_component, build_packages)},
     {"remove", decode_removal, offsetof(pb_component, remove)},
-    {"owner", pb_decode_owner, offsetof(pb_component, owner)},
+    {"owner", decode_owner, offsetof(pb_component, owner)},
     {"network", pb_decode_flag, offsetof(pb_component, network)},
     {"build", pb_decode_build_system, offsetof(pb_component, system)},
     {"options", pb_decode_build_options, offsetof(pb_component, options)},

@@ -25,6 +25,7 @@ typedef PB_LIST(pb_setting) pb_settings;
 typedef struct {
     bool given;
     uint32_t uid, gid;
+    bool keeps; /* a component's files keep the owners that its commands gave them */
 } pb_owner;
 
 #define PB_UNLESS_PYTHON "python:"

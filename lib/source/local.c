@@ -8,6 +8,12 @@ void pb_local_release(pb_local *local)
     pb_strings_release(&local->patterns);
 }
 
+bool pb_local_excludes(const char *pattern, const char *path)
+{
+    const char *subject = strchr(pattern, '/') ? path : pb_path_name(path);
+    return fnmatch(pattern, subject, FNM_PATHNAME) == 0;
+}
+
 typedef struct {
     const pb_local *local;
     PB_LIST(struct stat) hidden;
@@ -21,7 +27,7 @@ static bool left_out(const filter *state, const pb_entry *entry)
         if (hidden->st_ino == entry->status.st_ino && hidden->st_dev == entry->status.st_dev)
             return true;
     PB_EACH (pattern, state->local->patterns)
-        if (fnmatch(*pattern, strchr(*pattern, '/') ? entry->path : entry->name, FNM_PATHNAME) == 0)
+        if (pb_local_excludes(*pattern, entry->path))
             return true;
     return false;
 }

@@ -12,6 +12,7 @@ typedef struct {
 } pb_local;
 
 void pb_local_release(pb_local *local);
+bool pb_local_excludes(const char *pattern, const char *path);
 
 /* Visits what counts, with modes made 0644 or 0755. A lone file is visited with the path "". */
 int pb_local_walk(const pb_local *local, pb_visitor *visit, void *context);

@@ -186,6 +186,20 @@ def test_a_folder_of_the_base_can_be_given_to_the_owner(project):
     assert [(layer[name].uid, layer[name].gid) for name in ["opt", "etc"]] == [(1000, 1000), (0, 0)]
 
 
+def test_a_component_can_keep_the_owners_that_it_gave(project):
+    need_root("give files away")
+    run = "touch /opt/a /opt/b /home/ann/c; chown 7:8 /opt/a /etc; chmod u+s /opt/a"
+    project.component(run=run)
+    project.fails("/opt/a is setuid")
+    project.component(run=run, owner="keep")
+    owners = {name: one.uid for name, one in project.build().layer("one").items()}
+    assert {name: uid for name, uid in owners.items() if uid} == {
+        "etc": 7,
+        "home/ann": 1000,
+        "opt/a": 7,
+    }
+
+
 def test_unordered_components_must_agree_on_an_owner(project):
     project.recipe("""
         components:

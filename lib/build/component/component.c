@@ -118,7 +118,10 @@ static int add_packages(pb_build *build, const pb_component *component, pb_packa
 static void describe_settings(const pb_component *component, pb_step *step)
 {
     pb_step_input(step, "its name", "%s", step->name);
-    pb_step_input(step, "the owner", "%u:%u", component->owner.uid, component->owner.gid);
+    if (component->owner.keeps)
+        pb_step_input(step, "the owner", "keep");
+    else
+        pb_step_input(step, "the owner", "%u:%u", component->owner.uid, component->owner.gid);
     pb_step_input(step, "subdir", "%s", component->subdir.text ?: "");
     pb_step_input(step, "keep_at", "%s", component->keep_at.text ?: "");
     if (!component->ccache)
