@@ -145,10 +145,23 @@ RUN script=$(printf '%s\n' \
     'done' \
     'mkdir -p /primusbuild/build/causal-conv1d' \
     'cd /primusbuild/build/causal-conv1d' \
-    'objects=/primusbuild/build/causal-conv1d.build' \
     'set --' \
-    'python3 -m pip wheel --no-deps --no-build-isolation --use-pep517 --wheel-dir "$objects" . "$@"' \
-    'python3 -m pip install --no-deps --force-reinstall --no-index "$objects"/*.whl' \
+    '[ "${SKBUILD_BUILD_DIR+set}" ] || export SKBUILD_BUILD_DIR=/primusbuild/build/causal-conv1d.build/cmake' \
+    'rm -rf build/lib.* build/bdist.*' \
+    'case "$*" in *builddir=* | *build-dir=*) ;; *)' \
+    '    if grep -qs "[\"'\'']mesonpy[\"'\'']" pyproject.toml && python3 -c \' \
+    '        "import pip, sys; sys.exit([int(n) for n in pip.__version__.split('\''.'\'')[:2]] < [22, 1])"' \
+    '    then set -- --config-settings=builddir=.mesonpy "$@"; fi' \
+    'esac' \
+    'python3 -m pip wheel --verbose --no-deps --no-build-isolation --use-pep517 --no-cache-dir \' \
+    '    --wheel-dir /primusbuild/build/causal-conv1d.build . "$@" || exit' \
+    'set -- /primusbuild/build/causal-conv1d.build/*-*-*.whl' \
+    '[ -e "$1" ] || set --' \
+    '[ $# = 1 ] || { echo "the build gave $# wheels, and not one" >&2; exit 1; }' \
+    'set -- "${1##*/}"' \
+    'set -- "${1%%-*}" "${1#*-}"' \
+    'python3 -m pip install --no-deps --force-reinstall --no-index --no-cache-dir \' \
+    '    --find-links /primusbuild/build/causal-conv1d.build "$1==${2%%-*}" || exit' \
     ) && if command -v bash >/dev/null; then bash -eo pipefail -c "$script"; else sh -ec "$script"; fi
 RUN owner=0:0 sh -e /primusbuild/pack-changes
 

@@ -194,14 +194,16 @@ RUN script=$(printf '%s\n' \
     'export CMAKE_HIP_ARCHITECTURES='\''gfx942;gfx950'\''' \
     'mkdir -p /primusbuild/build/comm' \
     'cd /primusbuild/build/comm' \
-    'objects=/primusbuild/build/comm.build' \
     'set --' \
-    'cmake -S . -B "$objects" -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_LIBDIR:PATH=lib \' \
-    '    -DCMAKE_INSTALL_PREFIX="$PREFIX" ${CUDAARCHS:+"-DCMAKE_CUDA_ARCHITECTURES=$CUDAARCHS"} \' \
-    '    ${GPU_TARGETS:+"-DGPU_TARGETS=$GPU_TARGETS" "-DAMDGPU_TARGETS=$AMDGPU_TARGETS"} \' \
-    '    ${CMAKE_HIP_ARCHITECTURES:+"-DCMAKE_HIP_ARCHITECTURES=$CMAKE_HIP_ARCHITECTURES"} "$@"' \
-    'cmake --build "$objects" --parallel "$JOBS"' \
-    'cmake --install "$objects"' \
+    '[ "${CMAKE_GENERATOR+set}" ] || ! command -v ninja >/dev/null || export CMAKE_GENERATOR=Ninja' \
+    'cmake -S . -B /primusbuild/build/comm.build --no-warn-unused-cli -DCMAKE_BUILD_TYPE=Release \' \
+    '    -DCMAKE_INSTALL_LIBDIR:PATH=lib -DCMAKE_INSTALL_PREFIX=/usr/local \' \
+    '    ${CUDAARCHS+"-DCMAKE_CUDA_ARCHITECTURES=$CUDAARCHS"} \' \
+    '    ${CMAKE_HIP_ARCHITECTURES+"-DCMAKE_HIP_ARCHITECTURES=$CMAKE_HIP_ARCHITECTURES"} \' \
+    '    ${GPU_TARGETS+"-DGPU_TARGETS=$GPU_TARGETS"} \' \
+    '    ${AMDGPU_TARGETS+"-DAMDGPU_TARGETS=$AMDGPU_TARGETS"} "$@" || exit' \
+    'cmake --build /primusbuild/build/comm.build --parallel "${JOBS-1}" || exit' \
+    'cmake --install /primusbuild/build/comm.build || exit' \
     ) && if command -v bash >/dev/null; then bash -eo pipefail -c "$script"; else sh -ec "$script"; fi
 RUN owner=0:0 sh -e /primusbuild/pack-changes
 
@@ -235,10 +237,23 @@ RUN script=$(printf '%s\n' \
     'export PRIMUSCOMM_SYSTEM_LIBRARY=1' \
     'mkdir -p /primusbuild/build/primus_comm' \
     'cd /primusbuild/build/primus_comm' \
-    'objects=/primusbuild/build/primus_comm.build' \
     'set --' \
-    'python3 -m pip wheel --no-deps --no-build-isolation --use-pep517 --wheel-dir "$objects" . "$@"' \
-    'python3 -m pip install --no-deps --force-reinstall --no-index "$objects"/*.whl' \
+    '[ "${SKBUILD_BUILD_DIR+set}" ] || export SKBUILD_BUILD_DIR=/primusbuild/build/primus_comm.build/cmake' \
+    'rm -rf build/lib.* build/bdist.*' \
+    'case "$*" in *builddir=* | *build-dir=*) ;; *)' \
+    '    if grep -qs "[\"'\'']mesonpy[\"'\'']" pyproject.toml && python3 -c \' \
+    '        "import pip, sys; sys.exit([int(n) for n in pip.__version__.split('\''.'\'')[:2]] < [22, 1])"' \
+    '    then set -- --config-settings=builddir=.mesonpy "$@"; fi' \
+    'esac' \
+    'python3 -m pip wheel --verbose --no-deps --no-build-isolation --use-pep517 --no-cache-dir \' \
+    '    --wheel-dir /primusbuild/build/primus_comm.build . "$@" || exit' \
+    'set -- /primusbuild/build/primus_comm.build/*-*-*.whl' \
+    '[ -e "$1" ] || set --' \
+    '[ $# = 1 ] || { echo "the build gave $# wheels, and not one" >&2; exit 1; }' \
+    'set -- "${1##*/}"' \
+    'set -- "${1%%-*}" "${1#*-}"' \
+    'python3 -m pip install --no-deps --force-reinstall --no-index --no-cache-dir \' \
+    '    --find-links /primusbuild/build/primus_comm.build "$1==${2%%-*}" || exit' \
     ) && if command -v bash >/dev/null; then bash -eo pipefail -c "$script"; else sh -ec "$script"; fi
 RUN owner=0:0 sh -e /primusbuild/pack-changes
 

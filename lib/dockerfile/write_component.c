@@ -1,6 +1,8 @@
 /* A stage for each component. It packs what it has changed, which later stages unpack. */
 #include "dockerfile/write_sources.h"
 
+#include "build/component/build_script.h"
+
 #include <ctype.h>
 
 #define LIST_FILES                                                                                 \
@@ -56,33 +58,15 @@ void pb_writing_apply_layer(const pb_writing *self, const pb_component *componen
 static void add_build_system(const pb_writing *self, const pb_component_step *step,
                              pb_buffer *script)
 {
-    static const char *const commands[] = {
-        [PB_PYTHON] =
-            "python3 -m pip wheel --no-deps --no-build-isolation --use-pep517 --wheel-dir "
-            "\"$objects\" . \"$@\"\n"
-            "python3 -m pip install --no-deps --force-reinstall --no-index \"$objects\"/*.whl\n",
-        [PB_CMAKE] =
-            "cmake -S . -B \"$objects\" -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_LIBDIR:PATH=lib "
-            "\\\n"
-            "    -DCMAKE_INSTALL_PREFIX=\"$PREFIX\" "
-            "${CUDAARCHS:+\"-DCMAKE_CUDA_ARCHITECTURES=$CUDAARCHS\"} \\\n"
-            "    ${GPU_TARGETS:+\"-DGPU_TARGETS=$GPU_TARGETS\" "
-            "\"-DAMDGPU_TARGETS=$AMDGPU_TARGETS\"} \\\n"
-            "    "
-            "${CMAKE_HIP_ARCHITECTURES:+\"-DCMAKE_HIP_ARCHITECTURES=$CMAKE_HIP_ARCHITECTURES\"} "
-            "\"$@\"\n"
-            "cmake --build \"$objects\" --parallel \"$JOBS\"\ncmake --install \"$objects\"\n",
-        [PB_MAKE] = "make -j\"$JOBS\" PREFIX=\"$PREFIX\" prefix=\"$PREFIX\" \"$@\"\n"
-                    "make install PREFIX=\"$PREFIX\" prefix=\"$PREFIX\" \"$@\"\n",
-        [PB_AUTOTOOLS] = "[ -e configure ] || autoreconf --force --install\n./configure "
-                         "--prefix=\"$PREFIX\" \"$@\"\n"
-                         "make -j\"$JOBS\"\nmake install\n",
-    };
-    pb_buffer_printf(script, "objects=/primusbuild/build/%s.build\nset --",
-                     step->component->name.text);
+    const char *objects =
+        pb_build_text(self->build, "/primusbuild/build/%s.build", step->component->name.text);
+    pb_buffer_printf(script, "set --");
     PB_EACH (option, step->options)
         pb_buffer_printf(script, " %s", WORD(*option));
-    pb_buffer_printf(script, "\n%s", commands[step->component->system]);
+    pb_buffer_printf(script, "\n");
+    pb_build_script_write(step->component->system,
+                          (pb_build_places){WORD(self->build->recipe->prefix), WORD(objects)},
+                          script);
 }
 
 static void add_removal(const pb_writing *self, pb_buffer *script, const char *command,

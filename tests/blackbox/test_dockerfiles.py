@@ -1,5 +1,6 @@
 """Both ways, with Buildah as the judge."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 from support.image import Image, tar_of
 from support.shell import SYSTEM_PATH, need_root, sh
+from support.stand_ins import base_with_stand_ins, noting_component
 
 TOP = Path(__file__).parents[2]
 DOCKERFILE = r"""
@@ -225,6 +227,19 @@ def test_buildah_builds_a_written_dockerfile_to_the_same_files(project, web, scr
     assert (ours.env, ours.settings["Entrypoint"]) == (theirs.env, theirs.settings["Entrypoint"])
 
 
+def test_a_written_dockerfile_runs_the_commands_of_the_build(project, move_base):
+    project.base = base_with_stand_ins(project)
+    move_base(project)
+    systems = ["cmake", "python"]
+    components = {name: noting_component(project, name, f"/opt/{name}") for name in systems}
+    project.recipe(f"gpu: {{arch: 'gfx942 gfx950 9.0'}}\ncomponents: {json.dumps(components)}")
+    ours = project.build()
+    project.write("Dockerfile", project.verb("dockerfile"))
+    theirs = buildah(project)
+    for name in systems:
+        assert theirs.read(f"/opt/{name}") == ours.read(f"/opt/{name}")
+
+
 BUILD_FILES = {
     "cmake": {"CMakeLists.txt": "project(a C)\nadd_library(a SHARED a.c)\ninstall(TARGETS a)\n"},
     "make": {"Makefile": "a:\ninstall:\n\tinstall -D a $(PREFIX)/bin/a\n"},
@@ -240,7 +255,6 @@ BUILD_FILES = {
 @pytest.mark.extended
 @pytest.mark.parametrize("system", BUILD_FILES)
 def test_buildah_builds_a_git_source_to_the_same_files(builder, git, move_base, system):
-    """A Dockerfile spells each build system's commands again, as shell."""
     move_base(builder)
     repository = git.create()
     repository.commit({**BUILD_FILES[system], "a.c": "int main() { return 1; }"})

@@ -1,7 +1,7 @@
 """Layers whose bytes depend on nothing of the host. If one changes, so do users' images."""
 
 import pytest
-from support.stand_ins import SOURCES, base_with_stand_ins
+from support.stand_ins import base_with_stand_ins, noting_component
 
 
 def diff_ids(image):
@@ -58,13 +58,7 @@ SYSTEMS = {
 def test_the_commands_of_a_build_system(project, system):
     """The layer holds each command's arguments, and the variables that `post` then sees."""
     project.base = base_with_stand_ins(project)
-    project.component(
-        "gfx942,gfx950,9.0",
-        source=project.source(SOURCES),
-        build=system,
-        options={"WORD": "two 'words' $HOME"},
-        env={"JOBS": "3", "PREFIX": "/elsewhere"},
-        post='echo "$CMAKE_GENERATOR,$SKBUILD_BUILD_DIR" >>calls; cat calls >/opt/calls',
-    )
+    keys = noting_component(project, system, "/opt/calls", env={"JOBS": "3", "PREFIX": "/other"})
+    project.component("gfx942,gfx950,9.0", **keys)
     image = project.build()
     assert diff_ids(image)["one"] == SYSTEMS[system], image.read("/opt/calls")

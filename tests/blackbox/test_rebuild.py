@@ -1,7 +1,9 @@
 import json
+import re
 
 import pytest
 from support import nodes
+from support.stand_ins import base_with_stand_ins, noting_component
 
 MAKE_TOOL = """
     mkdir -p $PREFIX/bin
@@ -135,6 +137,18 @@ def test_each_build_system_rebuilds(hooks, builder, build, files, options):
     image = builder.build()
     assert hooks.in_image(image, "--", "tool", REBUILD_MY_OPS="1").startswith("/tmp/primusbuild-0/")
     assert hooks.in_image(image, "--", "tool") == "/usr/local\n"
+
+
+@pytest.mark.parametrize("system", ["cmake", "make", "autotools", "python"])
+def test_a_rebuild_runs_the_commands_of_the_build(hooks, project, system):
+    project.base = base_with_stand_ins(project)
+    opt_in(project, "gpu: {arch: gfx942}", **noting_component(project, system, "$PREFIX/calls"))
+    image = project.build()
+    hooks.on(nodes.mi300x_ainic)
+    job = ["--", "sh", "-c", "cat /tmp/primusbuild-0/my-ops-*/prefix/calls"]
+    calls = hooks.in_image(image, *job, REBUILD_MY_OPS="1")
+    calls = re.sub(r"/tmp/[^]]*?/work/objects", "/primusbuild/build/my-ops.build", calls)
+    assert re.sub(r"/tmp/[^]]*?/prefix", "/usr/local", calls) == image.read("/usr/local/calls")
 
 
 def test_a_rebuild_must_prove_its_device_code(hooks, code):

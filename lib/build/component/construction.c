@@ -79,9 +79,9 @@ static int compile(const pb_step *step, pb_job *job, pb_build_tree *tree)
     if (known && tree->resumed && pb_build_tree_is_complete(tree))
         return 0;
     if (known && (!tree->resumed || tree->checkpoint.lost_configuration))
-        PB_TRY(pb_build_system_configure(step, job));
+        PB_TRY(pb_build_system_run(step, job, PB_CONFIGURE));
     PB_TRY(pb_build_tree_watch(tree, job));
-    int result = known ? pb_build_system_compile(step, job)
+    int result = known ? pb_build_system_run(step, job, PB_COMPILE)
                        : pb_script_run(&self->script, job, PB_RUN, PB_RUN);
     pb_build_tree_stop_watching(tree, job);
     return result;
@@ -109,7 +109,7 @@ static int run_phases(const pb_step *step, pb_job *job, pb_build_tree *tree, boo
         return 0;
     PB_TRY(pb_build_tree_share(tree, job, PB_SHARE_UNDER_OVERLAY));
     if (component->system)
-        PB_TRY(pb_build_system_install(step, job));
+        PB_TRY(pb_build_system_run(step, job, PB_INSTALL));
     return pb_script_run(&self->script, job, PB_POST, PB_POST);
 }
 

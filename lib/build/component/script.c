@@ -45,6 +45,11 @@ void pb_shell_await_command(pb_strings *shell)
         pb_strings_add(shell, "-c");
 }
 
+const char *pb_plain_shell(const pb_job *job)
+{
+    return pb_job_has_program(job, "sh") ? "sh" : "/bin/sh";
+}
+
 int pb_script_try(const pb_script *script, pb_job *job, const char *command)
 {
     PB_AUTO(pb_strings) argv = {0};
@@ -53,7 +58,7 @@ int pb_script_try(const pb_script *script, pb_job *job, const char *command)
     else if (pb_job_has_program(job, "bash"))
         pb_strings_extend(&argv, PB_ARGV("bash", "-eo", "pipefail"));
     else
-        pb_strings_extend(&argv, PB_ARGV(pb_job_has_program(job, "sh") ? "sh" : "/bin/sh", "-e"));
+        pb_strings_extend(&argv, PB_ARGV(pb_plain_shell(job), "-e"));
     pb_shell_await_command(&argv);
     pb_strings_add(&argv, command);
     return pb_job_try(job, (const char *const *)argv.items);

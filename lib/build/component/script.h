@@ -17,6 +17,8 @@ typedef struct {
 
 /* An empty one is. */
 bool pb_is_posix_shell(const pb_strings *shell);
+/* The name by which the job starts sh. */
+const char *pb_plain_shell(const pb_job *job);
 /* Adds -c, unless the words end in it. */
 void pb_shell_await_command(pb_strings *shell);
 

@@ -1,6 +1,7 @@
 #include "build/node/rebuild_plan.h"
 
-#include "build/component/build_system.h"
+#include "build/component/build_script.h"
+#include "build/component/component.h"
 #include "build/component/parallelism.h"
 #include "build/environment.h"
 #include "core/progress.h"
@@ -8,31 +9,6 @@
 #include "source/url.h"
 
 enum { PLAN_FORMAT = 1 };
-
-/* What build_system.c does, for a shell. The options are "$@". */
-static const char *const system_scripts[] = {
-    [PB_PYTHON] =
-        "SKBUILD_BUILD_DIR=${SKBUILD_BUILD_DIR:-$OBJECTS/cmake} python3 -m pip wheel --verbose "
-        "--no-deps --no-build-isolation --use-pep517 --no-cache-dir --wheel-dir \"$OBJECTS\" . "
-        "\"$@\"\n"
-        "python3 -m pip install --no-deps --no-index --no-cache-dir \"$OBJECTS\"/*.whl",
-    [PB_CMAKE] =
-        "! command -v ninja >/dev/null || export CMAKE_GENERATOR=\"${CMAKE_GENERATOR:-Ninja}\"\n"
-        "cmake -S . -B \"$OBJECTS\" --no-warn-unused-cli -DCMAKE_BUILD_TYPE=Release "
-        "-DCMAKE_INSTALL_LIBDIR:PATH=lib -DCMAKE_INSTALL_PREFIX=\"$PREFIX\" "
-        "${CUDAARCHS:+\"-DCMAKE_CUDA_ARCHITECTURES=$CUDAARCHS\"} "
-        "${CMAKE_HIP_ARCHITECTURES:+\"-DCMAKE_HIP_ARCHITECTURES=$CMAKE_HIP_ARCHITECTURES\"} "
-        "${GPU_TARGETS:+\"-DGPU_TARGETS=$GPU_TARGETS\"} "
-        "${AMDGPU_TARGETS:+\"-DAMDGPU_TARGETS=$AMDGPU_TARGETS\"} \"$@\"\n"
-        "cmake --build \"$OBJECTS\" --parallel \"$JOBS\"\n"
-        "cmake --install \"$OBJECTS\"",
-    [PB_MAKE] = "make -j\"$JOBS\" PREFIX=\"$PREFIX\" prefix=\"$PREFIX\" \"$@\"\n"
-                "make install PREFIX=\"$PREFIX\" prefix=\"$PREFIX\" \"$@\"",
-    [PB_AUTOTOOLS] = "[ -e configure ] || autoreconf --force --install\n"
-                     "./configure --prefix=\"$PREFIX\" \"$@\"\n"
-                     "make -j\"$JOBS\"\n"
-                     "make install",
-};
 
 typedef struct {
     const pb_build *build;
@@ -84,6 +60,15 @@ static int add_commands(planner *self, const pb_texts *commands, pb_buffer *scri
     return 0;
 }
 
+/* The launch names the folder of objects in $OBJECTS, which many Makefiles take for their own. */
+static void add_build_system(const pb_component *component, pb_buffer *script)
+{
+    pb_buffer_printf(script, "primusbuild_objects=$OBJECTS\nunset OBJECTS\n");
+    pb_build_script_write(component->system,
+                          (pb_build_places){"${{ prefix | quote }}", "\"$primusbuild_objects\""},
+                          script);
+}
+
 static int write_script(planner *self, const pb_strings *shell, json_t *plan)
 {
     const pb_component *component = self->component;
@@ -99,8 +84,7 @@ static int write_script(planner *self, const pb_strings *shell, json_t *plan)
     pb_buffer_printf(&script, "primusbuild_source=$PWD\n");
     PB_TRY(add_commands(self, &component->pre, &script));
     if (component->system)
-        pb_buffer_printf(&script, "(\nset -e\n%s\n)" PB_STATUS_GUARD,
-                         system_scripts[component->system]);
+        add_build_system(component, &script);
     PB_TRY(add_commands(self, &component->run, &script));
     PB_TRY(add_commands(self, &component->post, &script));
     pb_json_set_text(plan, "script", script.data);
@@ -118,10 +102,9 @@ static int write_options(planner *self, json_t *plan)
     json_t *list = pb_json_member(plan, "options", json_array());
     PB_EACH (setting, options->values) {
         PB_TRY(defer_command(self, setting->value, &text));
-        json_array_append_new(
-            list,
-            json_sprintf("%s%s=%s", pb_build_system_setting(self->component->system, setting->name),
-                         setting->name, text));
+        PB_AUTO_FREE char *option =
+            pb_build_script_option(self->component->system, setting->name, text);
+        json_array_append_new(list, json_string(option));
     }
     PB_EACH (argument, options->arguments) {
         PB_TRY(defer_command(self, *argument, &text));

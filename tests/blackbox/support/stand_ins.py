@@ -22,3 +22,10 @@ def base_with_stand_ins(project):
     tools = tar_of({f"usr/bin/{name}": {"data": TOOL.encode(), "mode": 0o755} for name in names})
     layout = write_layout(project.top / "stand-ins", [busybox_tar(), tools], Env=["PATH=/bin"])
     return f"oci:{layout}"
+
+
+def noting_component(project, system, calls, **keys):
+    """The keys of a component whose calls end up in the file `calls`, with what `post` sees."""
+    post = f'echo "$CMAKE_GENERATOR,$SKBUILD_BUILD_DIR" >>calls; cat calls >{calls}'
+    keys |= {"source": project.source(SOURCES), "options": {"WORD": "two 'words' $HOME"}}
+    return {"build": system, "post": post, "env": {"JOBS": "3"}} | keys
