@@ -217,8 +217,8 @@ const pb_flag pb_flags[] = {
     {"base", "BASE", PB_INIT, set_base, "the base (default: a Debian that suits the project)"},
     {"output", "DEST", PB_IMAGE | PB_PLAN, add_output,
      "oci:DIR[:TAG], oci-archive:FILE, docker-archive:FILE,\n"
-     "squashfs:FILE or docker://REF; repeatable\n"
-     "(default: oci:NAME.oci:latest)"},
+     "squashfs:FILE, docker://REF, or local:DIR for the artifacts;\n"
+     "repeatable (default: oci:NAME.oci:latest)"},
     {"step", "NAME", PB_RUN, set_step,
      "open this component's build environment, not the image;\n"
      "after a failure, as its commands left it"},

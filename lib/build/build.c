@@ -15,6 +15,7 @@ void pb_build_free(pb_build *build)
     pb_steps_release(&build->shipped);
     pb_steps_release(&build->scheduled);
     pb_steps_release(&build->components);
+    pb_steps_release(&build->shipped_components);
     json_decref(build->gpus);
     json_decref(build->shipped_versions);
     pb_strings_release(&build->base_env);

@@ -44,7 +44,7 @@ PB_DEFINE_CLEANUP(pb_build, pb_build_free)
 
 /* Brings every pinned input into the cache. */
 int pb_build_fetch(pb_build *build);
-/* Builds what is missing, and writes the outputs. */
+/* Builds what is missing, and writes the outputs. `digest` is empty if none is an image. */
 int pb_build_image(pb_build *build, pb_digest *digest);
 /* Returns a new array of {"name", "status", "seconds"}. */
 json_t *pb_build_report(const pb_build *build);

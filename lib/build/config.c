@@ -43,7 +43,7 @@ int pb_config_settings(const pb_build *build, json_t **result)
         json_is_object(inherited) ? json_deep_copy(inherited) : json_object();
     PB_AUTO(pb_strings) env = {0};
     pb_strings_extend(&env, (const char *const *)build->base_env.items);
-    PB_TRY(pb_environment_apply_exports(build, &recipe->components, &env));
+    PB_TRY(pb_environment_apply_exports(build, &recipe->shipped, &env));
     PB_TRY(pb_environment_apply(build, &build->arch, &recipe->env, &env));
     json_object_set_new(settings, "Env", pb_json_from_strings(&env));
     /* The base's command was meant for the base's entrypoint. */
@@ -100,7 +100,7 @@ json_t *pb_component_record(const pb_step *step)
 json_t *pb_build_record(const pb_build *build)
 {
     json_t *components = json_array();
-    PB_EACH (step, build->components)
+    PB_EACH (step, build->shipped_components)
         json_array_append_new(components, pb_component_record(*step));
     return json_pack("{s:i, s:o, s:o}", "record", RECORD_FORMAT, "arch", arch_names(&build->arch),
                      "components", components);

@@ -49,8 +49,9 @@ struct pb_build {
     pb_steps shipped;   /* in the image's order */
     pb_steps scheduled; /* those, then checks and tests */
     pb_steps components;
-    pb_steps drafts; /* scheduled, and in no other list */
-    json_t *gpus;    /* under --gpus */
+    pb_steps shipped_components; /* those of them that are in the image */
+    pb_steps drafts;             /* scheduled, and in no other list */
+    json_t *gpus;                /* under --gpus */
     pthread_mutex_t gpus_in_use;
     double began;
     const char *error; /* that belongs to no step */

@@ -36,13 +36,13 @@ void pb_finish_add(pb_build *build, const pb_files *files)
     step->detail = (void *)files;
     pb_step_input_env(step, &build->base_env);
     PB_AUTO(pb_hasher) order = {0};
-    PB_EACH (component, build->recipe->components) {
+    PB_EACH (component, build->recipe->shipped) {
         pb_hasher_add(&order, (*component)->follows, build->recipe->components.count);
         PB_EACH (need, (*component)->needs)
             pb_hasher_printf(&order, "%s", (*need)->name.text);
     }
     pb_step_input(step, "the order of components", "%s", pb_hasher_finish(&order).text);
-    PB_EACH (component, build->recipe->components)
+    PB_EACH (component, build->recipe->shipped)
         PB_EACH (pattern, (*component)->optional_libraries)
             pb_step_input(step,
                           pb_build_text(build, "the optional library %s of %s", pattern->text,

@@ -139,7 +139,7 @@ int pb_merge_check(const pb_build *build)
         PB_EACH (tree, (*step)->trees)
             PB_PUSH(roots, (copy){{owner, true}, pb_copy(*tree)});
     }
-    PB_EACH (component, build->recipe->components)
+    PB_EACH (component, build->recipe->shipped)
         PB_EACH (tree, build->components.items[(*component)->index]->trees)
             PB_PUSH(roots, (copy){{*component}, pb_copy(*tree)});
     return check_children(&roots, "");

@@ -112,7 +112,8 @@ int pb_build_plan(pb_build *build, json_t **steps)
     }
     PB_JSON_EACH (entry, *steps) {
         const pb_step *step = build->steps.items[entry_index];
-        if (pb_step_has_record(step) || step->status == PB_CACHED || is_needed(build, step))
+        if (pb_steps_have(&build->scheduled, step) || step->status == PB_CACHED ||
+            is_needed(build, step))
             continue;
         pb_json_set_text(entry, "status", "skipped");
         json_array_clear(json_object_get(entry, "reasons"));

@@ -88,14 +88,19 @@ static int search_file(const pb_entry *entry, void *context)
     return found ? pb_fail("/%s holds a secret; remove it before the step ends", entry->path) : 0;
 }
 
+int pb_secrets_check_folder(pb_job *job, const char *dir)
+{
+    return job->secrets.count ? pb_tree_walk(dir, search_file, NULL, job) : 0;
+}
+
 int pb_secrets_check_layer(pb_job *job)
 {
-    return job->secrets.count ? pb_tree_walk(job->sandbox.upper, search_file, NULL, job) : 0;
+    return pb_secrets_check_folder(job, job->sandbox.upper);
 }
 
 bool pb_secrets_are_in(pb_job *job, const char *dir)
 {
-    bool found = job->secrets.count && pb_tree_walk(dir, search_file, NULL, job) < 0;
+    bool found = pb_secrets_check_folder(job, dir) < 0;
     pb_error_clear();
     return found;
 }

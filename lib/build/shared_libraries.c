@@ -74,7 +74,7 @@ int pb_shared_libraries_check(const pb_build *build, const pb_job *finish)
     PB_AUTO(search) self = {.missing = json_object()};
     pb_strings_extend(&self.stack, (const char *const *)finish->sandbox.stack.items);
     pb_strings_add(&self.stack, finish->sandbox.upper);
-    PB_EACH (step, build->components)
+    PB_EACH (step, build->shipped_components)
         add_needs(&self, *step);
     for (size_t i = self.stack.count; json_object_size(self.missing) && i--;)
         PB_TRY(pb_tree_walk(self.stack.items[i], strike_if_wanted, NULL, &self));

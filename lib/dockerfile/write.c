@@ -1,6 +1,7 @@
 /* The base's stage, and the image's. */
 #include "dockerfile/dockerfile.h"
 
+#include "build/artifact/artifact.h"
 #include "build/config.h"
 #include "build/node/node_layers.h"
 #include "dockerfile/writing.h"
@@ -129,6 +130,7 @@ int pb_dockerfile_write(const pb_build_options *options, pb_buffer *text)
     static const pb_step_kind kind = {.release = pb_component_release};
     PB_OWNED(pb_build) *build = NULL;
     PB_TRY(pb_build_read(options, &build));
+    PB_TRY(pb_artifacts_refuse(build->recipe, "dockerfile"));
     build->base_is_unknown = true;
     PB_EACH (component, build->recipe->components)
         PB_TRY(pb_component_add_as(build, &(pb_source_set){*component}, &kind, NULL));

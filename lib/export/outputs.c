@@ -4,6 +4,7 @@
 #include "build/config.h"
 #include "build/remote/slurm.h"
 #include "core/progress.h"
+#include "export/artifacts.h"
 #include "export/squashfs.h"
 #include "oci/output.h"
 #include "recipe/matrix.h"
@@ -77,6 +78,8 @@ int pb_outputs_check(const pb_build *build)
         if (output->kind == PB_AT_SQUASHFS)
             PB_TRY(pb_squashfs_check());
         PB_TRY(pb_output_check(output));
+        if (output->kind == PB_AT_FOLDER)
+            PB_TRY(pb_artifacts_check_output(build, output));
     }
     return build->options->attests && !pushes
                ? pb_fail_usage(
@@ -106,6 +109,8 @@ int pb_outputs_write(pb_build *build, pb_digest *digest)
     pb_pool_own(build->pool, finished.elsewhere.items);
     PB_TRY(pb_finished_image_seal(&finished, image.config, build->pool));
     PB_EACH (output, build->outputs) {
+        if (output->kind == PB_AT_FOLDER)
+            continue;
         if ((output->kind == PB_AT_SQUASHFS
                  ? pb_squashfs_write(build, json_object_get(image.config, "config"), output->path)
                  : pb_output_write(output, &finished)) < 0)
@@ -124,5 +129,7 @@ int pb_build_image(pb_build *build, pb_digest *digest)
     int result = pb_build_schedule(build);
     if (build->options->on_slurm)
         rmdir(pb_slurm_folder(build));
-    return result ?: pb_outputs_write(build, digest);
+    *digest = (pb_digest){""};
+    PB_TRY(result ?: pb_artifacts_write(build));
+    return pb_artifacts_are_the_only_output(build) ? 0 : pb_outputs_write(build, digest);
 }

@@ -60,6 +60,14 @@ void pb_steps_extend(pb_steps *steps, const pb_steps *more)
         PB_PUSH(*steps, *step);
 }
 
+bool pb_steps_have(const pb_steps *steps, const pb_step *step)
+{
+    PB_EACH (other, *steps)
+        if (*other == step)
+            return true;
+    return false;
+}
+
 void pb_steps_release(pb_steps *steps)
 {
     free(steps->items);

@@ -92,6 +92,7 @@ static inline bool pb_step_has_record(const pb_step *step)
 }
 
 void pb_steps_extend(pb_steps *steps, const pb_steps *more);
+bool pb_steps_have(const pb_steps *steps, const pb_step *step);
 void pb_steps_release(pb_steps *steps);
 /* A new list: those below it, and then those that it mounts. */
 pb_steps pb_step_dependencies(const pb_step *step);

@@ -49,6 +49,8 @@ pb_decoder pb_decode_labels, pb_decode_env;      /* pb_settings */
 /* These have files of their own. */
 pb_decoder pb_decode_package_set, pb_decode_pip_check, pb_decode_sources, pb_decode_components;
 pb_decoder pb_decode_build_system, pb_decode_build_options, pb_decode_memory;
-pb_decoder pb_decode_device_code, pb_decode_test;
+pb_decoder pb_decode_device_code, pb_decode_test, pb_decode_artifacts, pb_decode_uses;
+/* Adds the artifact that its build system has by itself. */
+void pb_artifacts_complete(pb_component *component);
 
 int pb_check_variable_name(const pb_yaml *key);

@@ -134,6 +134,9 @@ static const pb_key component_keys[] = {
     {"patches", decode_patches},
     {"needs", pb_decode_words, offsetof(pb_component, need_names)},
     {"after", pb_decode_words, offsetof(pb_component, after_names)},
+    {"ship", pb_decode_flag, offsetof(pb_component, ships)},
+    {"artifacts", pb_decode_artifacts, offsetof(pb_component, artifacts)},
+    {"uses", pb_decode_uses, offsetof(pb_component, uses)},
     {"arch", pb_decode_words, offsetof(pb_component, arch)},
     {"pre", pb_decode_templates, offsetof(pb_component, pre)},
     {"run", pb_decode_templates, offsetof(pb_component, run)},
@@ -185,6 +188,23 @@ static int check_build(const pb_component *component)
     return 0;
 }
 
+static int check_shipping(const pb_component *component)
+{
+    pb_text name = component->name;
+    if (!component->ships && component->check.count)
+        return pb_fail_at(component->check.items[0].at,
+                          "a check runs in the image, and %s has `ship: false`; put it under test",
+                          name.text);
+    if (!component->ships && component->rebuild)
+        return pb_fail_at(name.at,
+                          "%s has `ship: false`, so no job can rebuild it; leave out one of them",
+                          name.text);
+    if (component->uses.count && component->rebuild)
+        return pb_fail_at(component->uses.items[0].maker.at,
+                          "a rebuild at launch has no artifacts; leave out uses or rebuild");
+    return 0;
+}
+
 static int check_component(const pb_component *component)
 {
     pb_text name = component->name;
@@ -198,7 +218,8 @@ static int check_component(const pb_component *component)
     if (component->patches.count && !component->sources.count)
         return pb_fail_at(name.at, "%s has patches, but no source to apply them to", name.text);
     bool has_work = component->system || component->run.count || component->keep_at.text ||
-                    component->remove.apt.count || component->remove.pip.count;
+                    component->remove.apt.count || component->remove.pip.count ||
+                    component->artifacts.count;
     bool only_declares = !component->sources.count &&
                          (component->packages.apt.count || component->packages.pip.count ||
                           component->packages.pip_requirements.count || component->exports.count ||
@@ -206,7 +227,7 @@ static int check_component(const pb_component *component)
     if (!has_work && !only_declares)
         return pb_fail_at(name.at, "%s builds nothing; give it a build, or its commands under run",
                           name.text);
-    return check_build(component);
+    return check_build(component) ?: check_shipping(component);
 }
 
 int pb_decode_components(pb_recipe *recipe, const pb_yaml *node, void *field)
@@ -217,9 +238,12 @@ int pb_decode_components(pb_recipe *recipe, const pb_yaml *node, void *field)
         pb_component *component = PB_POOL_NEW(recipe->pool, pb_component);
         component->name = (pb_text){member->key->text, member->key->at};
         component->ccache = -1;
+        component->ships = true;
+        pb_pool_own_field(recipe->pool, &component->artifacts.items);
         if (member->value->kind != PB_YAML_NULL)
             PB_TRY(pb_decode_map(recipe, member->value, component_keys, component));
         PB_TRY(check_component(component));
+        pb_artifacts_complete(component);
         PB_PUSH(recipe->components, component);
     }
     return pb_components_leave_out(recipe);

@@ -35,24 +35,61 @@ static int refuse_cycle(const sorter *state, const pb_component *component, pb_p
             pb_buffer_printf(&cycle, "%s -> ", (*step)->name.text);
     if (!cycle.size)
         return 0;
-    return pb_fail_at(at, "the components form a cycle: %s%s; remove one of these needs",
+    return pb_fail_at(at, "the components form a cycle: %s%s; remove one of these needs or uses",
                       cycle.data, component->name.text);
 }
 
 static int place(sorter *state, pb_component *component);
+
+static int place_one(sorter *state, pb_text name, pb_component **other)
+{
+    if (pb_component_find(state->recipe, name.text, other) < 0)
+        return pb_error_locate(name.at), -1;
+    return refuse_cycle(state, *other, name.at) ?: place(state, *other);
+}
+
+/* Marks `other`, and all that `others` marks. */
+static void mark(bool *marks, const pb_component *other, const bool *others)
+{
+    marks[other->index] = true;
+    for (size_t i = 0; i < other->index; i++)
+        marks[i] |= others[i];
+}
+
+static int find_artifact(pb_component *maker, pb_use *use)
+{
+    PB_AUTO(pb_buffer) names = {0};
+    PB_EACH (artifact, maker->artifacts) {
+        if (pb_equal(artifact->name.text, use->name)) {
+            artifact->is_used = true;
+            use->artifact = artifact;
+            return 0;
+        }
+        pb_buffer_printf(&names, "%s%s", names.size ? ", " : "it has ", artifact->name.text);
+    }
+    return pb_fail_at(use->maker.at, "%s has no artifact \"%s\"; %s", maker->name.text, use->name,
+                      names.data ?: "list it under its `artifacts`");
+}
+
+/* A user does not see the maker's layer, so it does not follow it as far as files go. */
+static int place_makers(sorter *state, pb_component *component)
+{
+    PB_EACH (use, component->uses) {
+        pb_component *maker;
+        PB_TRY(place_one(state, use->maker, &maker));
+        PB_TRY(find_artifact(maker, use));
+        mark(component->awaits, maker, maker->awaits);
+    }
+    return 0;
+}
 
 /* Places each named component, and marks it in `follows` and, if that is given, in `needed`. */
 static int place_named(sorter *state, const pb_texts *names, bool *follows, bool *needed)
 {
     PB_EACH (name, *names) {
         pb_component *other;
-        if (pb_component_find(state->recipe, name->text, &other) < 0)
-            return pb_error_locate(name->at);
-        PB_TRY(refuse_cycle(state, other, name->at));
-        PB_TRY(place(state, other));
-        follows[other->index] = true;
-        for (size_t i = 0; i < other->index; i++)
-            follows[i] |= other->follows[i];
+        PB_TRY(place_one(state, *name, &other));
+        mark(follows, other, other->follows);
         if (!needed)
             continue;
         needed[other->index] = true;
@@ -70,14 +107,24 @@ static int place(sorter *state, pb_component *component)
     size_t count = state->recipe->components.count;
     bool *follows = pb_pool_own(pool, pb_alloc(count));
     PB_AUTO_FREE bool *needed = pb_alloc(count);
+    component->awaits = pb_pool_own(pool, pb_alloc(count));
     PB_PUSH(state->path, component);
     PB_TRY(place_named(state, &component->need_names, follows, needed));
     PB_TRY(place_named(state, &component->after_names, follows, NULL));
+    PB_TRY(place_makers(state, component));
     state->path.count--;
     PB_EACH (earlier, state->sorted)
         if (needed[(*earlier)->index])
             PB_PUSH(component->needs, *earlier);
     pb_pool_own(pool, component->needs.items);
+    PB_EACH (need, component->needs) {
+        mark(component->awaits, *need, (*need)->awaits);
+        if (component->rebuild && !(*need)->ships)
+            return pb_fail_at(component->name.at,
+                              "%s needs %s, which has `ship: false`, so no job can rebuild it; "
+                              "leave out one of them",
+                              component->name.text, (*need)->name.text);
+    }
     component->follows = follows;
     component->index = state->sorted.count;
     PB_PUSH(state->sorted, component);
@@ -89,7 +136,11 @@ int pb_components_order(pb_recipe *recipe)
     PB_AUTO(sorter) state = {recipe};
     PB_EACH (component, recipe->components)
         PB_TRY(place(&state, *component));
-    PB_EACH (component, state.sorted)
+    PB_EACH (component, state.sorted) {
         recipe->components.items[(*component)->index] = *component;
+        if ((*component)->ships)
+            PB_PUSH(recipe->shipped, *component);
+    }
+    pb_pool_own(recipe->pool, recipe->shipped.items);
     return 0;
 }

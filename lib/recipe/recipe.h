@@ -108,14 +108,37 @@ typedef struct {
 typedef struct pb_component pb_component;
 typedef PB_LIST(pb_component *) pb_components;
 
+#define PB_WHEELS "wheels"
+
+typedef struct {
+    pb_text name;
+    pb_texts patterns; /* templates; none for the wheel that `build: python` makes */
+    bool is_used;
+} pb_artifact;
+
+typedef PB_LIST(pb_artifact) pb_artifacts;
+
+/* Another component's artifact. */
+typedef struct {
+    pb_text maker;
+    const char *name;
+    const pb_artifact *artifact;
+} pb_use;
+
+typedef PB_LIST(pb_use) pb_uses;
+
 struct pb_component {
     pb_text name;
     size_t index; /* in graph order */
     PB_LIST(pb_source) sources;
     PB_LIST(pb_patch) patches;
     pb_texts need_names, after_names, arch;
-    pb_components needs;      /* with their own needs, in graph order */
-    bool *follows;            /* by index: whether needs or after put that one first */
+    pb_components needs; /* with their own needs, in graph order */
+    bool *follows;       /* by index: whether needs or after put that one first */
+    bool *awaits;        /* by index: whether needs or uses have that one built first */
+    pb_artifacts artifacts;
+    pb_uses uses;
+    bool ships;
     pb_texts pre, run, post;  /* templates */
     pb_settings env, exports; /* templates */
     pb_texts shell;
@@ -171,6 +194,7 @@ typedef struct {
         pb_texts excused;
     } pip_check;
     pb_components components; /* in graph order */
+    pb_components shipped;    /* those of them that are in the image */
     pb_file_entries files;
     pb_texts plans;                     /* host paths */
     pb_texts hooks;                     /* host paths; the text is NULL for the shipped ones */

@@ -1,5 +1,6 @@
 #include "report/parts.h"
 
+#include "build/artifact/collect.h"
 #include "build/checks/checks.h"
 #include "build/component/component.h"
 #include "build/component/proof.h"
@@ -68,7 +69,10 @@ static json_t *gather_components(const pb_build *build)
     json_t *components = json_array();
     PB_EACH (step, build->components) {
         json_t *entry = pb_component_record(*step);
-        if (json_array_size(json_object_get((*step)->record, "device_code")))
+        if (!pb_step_is_in_image(*step))
+            json_object_set_new(entry, "ship", json_false());
+        if (json_array_size(json_object_get((*step)->record, "device_code")) ||
+            json_array_size(json_object_get((*step)->record, PB_ARTIFACT_CODE)))
             json_object_set_new(entry, "device_code", pb_proof_verdict(*step));
         json_array_append_new(components, entry);
     }

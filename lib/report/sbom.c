@@ -101,7 +101,7 @@ static void add_component(bill *self, const pb_step *step)
     PB_AUTO_FREE char *list = pb_strings_join(&archs, ", ");
     if (*list)
         pb_json_set_text(package, "comment", pb_build_text(self->build, "GPU archs: %s", list));
-    relate(self, IMAGE_ID, "CONTAINS", package);
+    relate(self, IMAGE_ID, pb_step_is_in_image(step) ? "CONTAINS" : "GENERATED_FROM", package);
     PB_EACH (pinned, set->sources)
         relate(self, id, "GENERATED_FROM", add_source(self, step->name, pinned));
     PB_JSON_EACH (patch, json_object_get(record, "patches"))

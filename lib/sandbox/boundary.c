@@ -24,6 +24,11 @@ static place place_at(const char *root, const char *rest)
     return (place){pb_copy(root), pb_copy(rest + strspn(rest, "/"))};
 }
 
+static char *changes_to(const pb_sandbox *self, const pb_share *share)
+{
+    return pb_format("%s/over/%s", self->scratch.path, share->name);
+}
+
 static place locate(const pb_sandbox *self, const char *path, bool below_overlay)
 {
     if (self->on_host)
@@ -33,7 +38,7 @@ static place locate(const pb_sandbox *self, const char *path, bool below_overlay
     const char *name = pb_after(path, PB_INSIDE "/");
     const pb_share *share = name ? pb_sandbox_find_share(self, name) : NULL;
     if (share && share->mode == PB_SHARE_UNDER_OVERLAY && !below_overlay) {
-        PB_AUTO_FREE char *upper = pb_format("%s/over/%s", self->scratch.path, share->name);
+        PB_AUTO_FREE char *upper = changes_to(self, share);
         return place_at(upper, name + strlen(share->name));
     }
     if (name)
@@ -100,6 +105,25 @@ int pb_boundary_walk(const pb_sandbox *self, const char *path, pb_visitor *visit
 {
     PB_AUTO_CLOSE int fd = pb_boundary_open(self, path);
     return is_folder(fd) ? pb_tree_walk_at(fd, visit, NULL, context) : 0;
+}
+
+const char *pb_boundary_view(const pb_sandbox *self, const char *name, const char *path,
+                             pb_strings *stack)
+{
+    const char *inside = pb_after(path, PB_INSIDE "/");
+    const pb_share *share = pb_sandbox_find_share(self, name);
+    if (share && inside && pb_path_within(inside, name)) {
+        PB_AUTO_FREE char *upper = changes_to(self, share);
+        pb_strings_extend(stack, PB_ARGV(share->host_path, pb_is_directory(upper) ? upper : NULL));
+        return inside + strlen(name);
+    }
+    if (pb_path_within(path, "/tmp")) {
+        pb_strings_extend(stack, (const char *const *)self->tmp.items);
+        return path + strlen("/tmp");
+    }
+    pb_strings_extend(stack, (const char *const *)self->stack.items);
+    pb_strings_add(stack, self->upper);
+    return path;
 }
 
 /* Opens the folder that is to hold the place. Anything else on the way is replaced by a folder. */

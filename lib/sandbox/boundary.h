@@ -18,6 +18,10 @@ bool pb_boundary_has(const pb_sandbox *sandbox, const char *path);
 int pb_boundary_read(const pb_sandbox *sandbox, const char *path, size_t limit, pb_buffer *content);
 /* Visits nothing unless it is a folder. */
 int pb_boundary_walk(const pb_sandbox *sandbox, const char *path, pb_visitor *visit, void *context);
+/* Fills `stack`, to be read through stack.h, with what commands see in the mount that holds `path`,
+ * and returns the rest of the path. That mount is /tmp, the share `name`, or else the root. */
+const char *pb_boundary_view(const pb_sandbox *sandbox, const char *name, const char *path,
+                             pb_strings *stack);
 
 /* Makes real folders of all that leads to `path`, and removes what is there. Sets `host_path` to
  * the vacant place, which the host may fill until the next command starts. */

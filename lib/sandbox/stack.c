@@ -109,12 +109,12 @@ char *pb_stack_find(const pb_strings *stack, const char *path, char **resolved)
     return host_path;
 }
 
-int pb_stack_list_at(const pb_strings *stack, const char *path, pb_strings *names)
+pb_strings pb_stack_folders(const pb_strings *stack, const char *path)
 {
     PB_AUTO_FREE char *resolved = NULL;
     free(pb_stack_find(stack, path, &resolved));
     PB_AUTO(pb_strings) parts = pb_split(resolved ?: "", "/");
-    PB_AUTO(pb_strings) folders = {0};
+    pb_strings folders = {0};
     pb_strings_extend(&folders, (const char *const *)stack->items);
     PB_EACH (part, parts) {
         pb_strings merged = {0};
@@ -122,6 +122,12 @@ int pb_stack_list_at(const pb_strings *stack, const char *path, pb_strings *name
         pb_strings_release(&folders);
         folders = merged;
     }
+    return folders;
+}
+
+int pb_stack_list_at(const pb_strings *stack, const char *path, pb_strings *names)
+{
+    PB_AUTO(pb_strings) folders = pb_stack_folders(stack, path);
     return pb_stack_list(&folders, names);
 }
 

@@ -19,6 +19,8 @@ int pb_stack_list(const pb_strings *folders, pb_strings *names);
  * NULL. `resolved`, which may be NULL, gets the path from the root with no symlink in it, even
  * where its end does not exist. */
 char *pb_stack_find(const pb_strings *stack, const char *path, char **resolved);
+/* A new list of those that merge into the folder `path`; empty if the stack has no such folder. */
+pb_strings pb_stack_folders(const pb_strings *stack, const char *path);
 /* The sorted names in the folder `path`; none if the stack has no such folder. */
 int pb_stack_list_at(const pb_strings *stack, const char *path, pb_strings *names);
 bool pb_stack_has(const pb_strings *stack, const char *path);

@@ -51,7 +51,7 @@ static int describe_check(pb_step *step)
     const pb_build *build = step->build;
     const pb_component_step *built = self->component->detail;
     self->env = pb_environment_for_steps(build);
-    PB_TRY(pb_environment_apply_exports(build, &build->recipe->components, &self->env));
+    PB_TRY(pb_environment_apply_exports(build, &build->recipe->shipped, &self->env));
     PB_TRY(pb_environment_apply(build, &build->arch, &build->recipe->env, &self->env));
     return pb_commands_describe(&built->component->check, &built->arch, step,
                                 "the list of commands", &self->commands);

@@ -29,12 +29,13 @@ static void name_toolkit(pb_job *job, const char *variable, const char *compiler
 }
 
 /* ccache knows neither the variables from which nvcc and hipcc take flags, nor that every compiler
- * in an image has the same time. So a script tells it who the compiler is. Any layer below
- * may hold what a driver such as hipcc calls. */
+ * in an image has the same time. So a script tells it who the compiler is. Any layer below,
+ * or artifact, may hold what a driver such as hipcc calls. */
 static int identify_compilers(const pb_step *step, pb_job *job)
 {
     PB_AUTO(pb_buffer) script = {0};
-    PB_EACH (lower, step->below)
+    PB_AUTO(pb_steps) dependencies = pb_step_dependencies(step);
+    PB_EACH (lower, dependencies)
         pb_buffer_printf(&script, "echo %s\n",
                          job->sandbox.on_host ? (*lower)->key.text : (*lower)->id.text);
     pb_buffer_printf(&script,

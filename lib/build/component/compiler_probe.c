@@ -134,7 +134,8 @@ static bool name_the_answers(const pb_step *step, const pb_job *job, const char 
     const pb_component *component = ((const pb_component_step *)step->detail)->component;
     PB_AUTO_JSON json_t *question = json_pack("{s:s, s:[]}", "probe", compiler, "of");
     json_t *facts = json_object_get(question, "of");
-    PB_EACH (lower, step->below)
+    PB_AUTO(pb_steps) dependencies = pb_step_dependencies(step);
+    PB_EACH (lower, dependencies)
         json_array_append_new(facts, json_string((*lower)->id.text));
     json_array_append_new(facts,
                           pb_json_from_strings(&((const pb_component_step *)step->detail)->env));

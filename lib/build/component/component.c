@@ -1,5 +1,7 @@
 #include "build/component/component.h"
 
+#include "build/artifact/artifact.h"
+#include "build/artifact/collect.h"
 #include "build/checks/checks.h"
 #include "build/component/build_system.h"
 #include "build/component/ccache.h"
@@ -16,6 +18,7 @@ static void pb_component_step_release(pb_component_step *self)
     pb_strings_release(&self->env);
     pb_script_release(&self->script);
     pb_strings_release(&self->options);
+    json_decref(self->second_record);
 }
 
 void pb_component_release(void *detail)
@@ -33,16 +36,19 @@ int pb_component_fetch(pb_step *step)
     return pb_sources_fetch(&((pb_component_step *)step->detail)->sources, step->build);
 }
 
-static int build_layer(pb_step *step)
+static int build_in_job(pb_step *step, pb_step *runner, json_t *record)
 {
     const pb_component *component = ((pb_component_step *)step->detail)->component;
     PB_AUTO(pb_build_tree) tree = {0};
     PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open(&job, step, &step->below));
+    PB_TRY(pb_job_open(&job, runner, &step->below));
     pb_shared_cache_fetch_compilers(step);
-    step->has_compiled = true;
+    if (runner == step)
+        step->has_compiled = true;
     pb_layer_rules rules = {true, component->owner, .keep_cache = component->keep_cache};
-    int result = pb_construct(step, &job, &tree, true) ?: pb_job_commit(&job, &rules);
+    int result = pb_construct(step, &job, &tree, true) ?: pb_artifacts_collect(step, &job, record);
+    if (result == 0 && runner == step)
+        result = pb_job_commit(&job, &rules);
     pb_error *error = pb_error_take();
     if (result == 0)
         tree.keep = component->test.build_tree;
@@ -52,15 +58,20 @@ static int build_layer(pb_step *step)
     return result;
 }
 
+int pb_component_repack(pb_step *component, pb_step *runner, json_t *record)
+{
+    return pb_component_fetch(component) ?: build_in_job(component, runner, record);
+}
+
 static int make(pb_step *step)
 {
     const pb_component *component = ((pb_component_step *)step->detail)->component;
     if (!component->sources.count && !component->pre.count && !component->run.count &&
         !component->post.count && !component->keep_at.text && !component->remove.apt.count &&
-        !component->remove.pip.count)
+        !component->remove.pip.count && !component->artifacts.count)
         return 0;
-    PB_TRY(build_layer(step));
-    if (json_object_get(step->record, "layer"))
+    PB_TRY(build_in_job(step, step, step->record));
+    if (json_object_get(step->record, "layer") || json_object_get(step->record, PB_ARTIFACT_CODE))
         return 0;
     if (component->system)
         pb_warn("it installed nothing; a build that installs while it compiles goes under run");
@@ -76,10 +87,13 @@ static int expand(pb_component_step *self, pb_step *step)
     PB_TRY(pb_component_arch(build, component, &self->arch));
     self->env = pb_environment_for_steps(build);
     pb_arch_list_export(&self->arch, &self->env);
+    if (component->uses.count)
+        pb_env_set(&self->env, "ARTIFACTS", PB_INSIDE "/" PB_ARTIFACTS_FOLDER);
     PB_TRY(pb_environment_apply(build, &self->arch, &build->recipe->build_env, &self->env));
     PB_TRY(pb_environment_apply_exports(build, &component->needs, &self->env));
     PB_TRY(pb_environment_apply(build, &self->arch, &component->env, &self->env));
     pb_step_input_env(step, &self->env);
+    PB_TRY(pb_artifacts_describe(step));
     PB_TRY(pb_build_system_describe(self, step));
     return pb_script_describe(&self->script, component, &self->arch, step);
 }
@@ -145,10 +159,14 @@ int pb_component_add_as(pb_build *build, const pb_source_set *sources, const pb_
                         const pb_steps *below)
 {
     const pb_component *component = sources->component;
-    pb_step *step = pb_step_new(build, component->name.text, kind, below, true);
+    pb_step *step = component->ships
+                        ? pb_step_new(build, component->name.text, kind, below, true)
+                        : pb_step_new_unshipped(build, component->name.text, kind, below);
     pb_component_step *self = step->detail = PB_POOL_NEW(build->pool, pb_component_step);
-    *self = (pb_component_step){component, *sources};
+    *self = (pb_component_step){component, *sources, .second_build = PTHREAD_MUTEX_INITIALIZER};
     PB_PUSH(build->components, step);
+    if (component->ships)
+        PB_PUSH(build->shipped_components, step);
     describe_settings(component, step);
     return expand(self, step);
 }
@@ -165,5 +183,7 @@ int pb_component_add(pb_build *build, const pb_source_set *sources, const pb_pac
         return pb_error_attribute(component->name.text);
     PB_EACH (need, component->needs)
         PB_PUSH(chain.steps, build->components.items[(*need)->index]);
-    return pb_component_add_as(build, sources, &kind, &chain.steps);
+    PB_TRY(pb_component_add_as(build, sources, &kind, &chain.steps));
+    pb_artifacts_add(build->components.items[component->index]);
+    return 0;
 }

@@ -12,12 +12,17 @@ typedef struct {
     pb_strings env;
     pb_script script;
     pb_strings options; /* of its build system, as arguments */
+    /* What a second build has packed, for artifacts that the cache lacks. */
+    pthread_mutex_t second_build;
+    json_t *second_record;
 } pb_component_step;
 
 /* `tools` is the chain that every component builds on. Those that it needs must be added first. */
 int pb_component_add(pb_build *build, const pb_source_set *sources, const pb_package_chain *tools);
 /* Finds the faults in a component's templates and arch list, which must not wait for packages. */
 int pb_component_check(pb_build *build, const pb_component *component);
+/* Builds it again in a job of `runner`, and adds its artifacts to `record`. No layer is kept. */
+int pb_component_repack(pb_step *component, pb_step *runner, json_t *record);
 
 /* For a step of another `kind` that builds a component. It takes these three as its own. */
 int pb_component_add_as(pb_build *build, const pb_source_set *sources, const pb_step_kind *kind,

@@ -49,6 +49,8 @@ int pb_construction_enter(pb_step *step, pb_job *job)
 {
     const pb_component_step *self = step->detail;
     PB_AUTO(pb_strings) exported = {0};
+    PB_EACH (used, step->mounted)
+        PB_TRY(pb_step_identify(*used));
     int has_failed = pb_failed_tree_enter(step, job, &exported);
     if (has_failed <= 0)
         return has_failed ?: prepare(step, job, true);

@@ -19,12 +19,14 @@ int pb_parallel_steps(const pb_build *build)
 /* Components that may build at the same time as this one share the machine with it. */
 static int count_sharers(const pb_step *step)
 {
+    size_t index = ((const pb_component_step *)step->detail)->component->index;
     int count = 1;
     PB_EACH (other, step->build->components) {
-        bool waits = false;
+        bool waits = ((const pb_component_step *)(*other)->detail)->component->awaits[index];
         PB_EACH (lower, (*other)->below)
             waits |= *lower == step;
-        count += *other != step && !(*other)->settled && !waits;
+        count += *other != step && !(*other)->settled && !waits &&
+                 pb_steps_have(&step->build->scheduled, *other);
     }
     return PB_MIN(count, pb_parallel_steps(step->build));
 }

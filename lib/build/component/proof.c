@@ -1,5 +1,6 @@
 #include "build/component/proof.h"
 
+#include "build/artifact/collect.h"
 #include "build/component/component.h"
 #include "core/progress.h"
 #include "gpu/device_code.h"
@@ -14,25 +15,30 @@ int pb_proof_gather(pb_step *step, const char *root)
     return pb_scan_tree(&scan, root, "/");
 }
 
-static json_t *judge(const pb_step *step, const pb_arch_list *arch, bool allow_ptx)
+static json_t *judge(const pb_step *step, const json_t *files, const pb_arch_list *arch,
+                     bool allow_ptx)
 {
     const pb_device_code_rules *given =
         &((pb_component_step *)step->detail)->component->device_code;
     PB_AUTO(pb_verdict_rules) rules = {arch, .allow_ptx = allow_ptx, given->required};
     PB_EACH (pattern, given->ignore)
         pb_strings_add(&rules.ignore, pattern->text);
-    return pb_verdict_new(json_object_get(step->record, "device_code"), &rules);
+    return pb_verdict_new(files, &rules);
 }
 
 json_t *pb_proof_verdict(const pb_step *step)
 {
     const pb_component_step *self = step->detail;
-    return judge(step, &self->arch, self->component->device_code.allow_ptx);
+    PB_AUTO_JSON json_t *files = json_array();
+    json_array_extend(files, json_object_get(step->record, "device_code"));
+    json_array_extend(files, json_object_get(step->record, PB_ARTIFACT_CODE));
+    return judge(step, files, &self->arch, self->component->device_code.allow_ptx);
 }
 
 bool pb_proof_serves(const pb_step *step, pb_arch arch, bool allow_ptx)
 {
-    PB_AUTO_JSON json_t *verdict = judge(step, &(pb_arch_list){&arch, 1}, allow_ptx);
+    PB_AUTO_JSON json_t *verdict = judge(step, json_object_get(step->record, "device_code"),
+                                         &(pb_arch_list){&arch, 1}, allow_ptx);
     return json_is_true(json_object_get(verdict, "ok"));
 }
 

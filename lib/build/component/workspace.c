@@ -1,5 +1,6 @@
 #include "build/component/workspace.h"
 
+#include "build/artifact/artifact.h"
 #include "build/component/host.h"
 #include "build/component/parallelism.h"
 #include "build/packages/cuda_wheels.h"
@@ -85,6 +86,7 @@ int pb_workspace_set_environment(const pb_step *step, pb_job *job, const pb_stri
     if (job->sandbox.on_host)
         pb_host_complete_environment(job);
     pb_parallelism_set(step, job);
+    PB_TRY(pb_artifacts_mount(step, job));
     PB_TRY(pb_cuda_wheels_set_up(job));
     if (!self->component->network)
         return 0;

@@ -11,7 +11,7 @@
 int pb_workspace_write(const pb_step *component, pb_job *job, bool keep, bool despite_patches);
 /* Makes a folder in the image, before any command has run. `dir` gets its path on the host. */
 int pb_workspace_make_folder(const pb_sandbox *sandbox, const char *place, char **dir);
-/* Gives the job `env`, and the component's share of the cores and its network. */
+/* Gives the job `env`, and the component's share of the cores, its network and what it uses. */
 int pb_workspace_set_environment(const pb_step *component, pb_job *job, const pb_strings *env);
 /* These are paths as commands know them. */
 const char *pb_workspace_source(const pb_step *component, const pb_job *job, bool keep);

@@ -41,7 +41,7 @@ int pb_plans_add(pb_build *build, const pb_steps *packages)
         PB_PUSH(*entries, (pb_file_entry){*place, {PLANS_FOLDER, place->at}, .mode = -1});
     PB_AUTO(pb_steps) below = {0};
     pb_steps_extend(&below, packages);
-    pb_steps_extend(&below, &build->components);
+    pb_steps_extend(&below, &build->shipped_components);
     pb_files *files;
     return pb_files_add(build, "plans:files", entries, &below, NULL, &files);
 }

@@ -75,11 +75,11 @@ int pb_node_layers_add(pb_build *build, const pb_steps *packages)
 {
     if (!build->recipe->hooks.count)
         return 0;
-    PB_EACH (component, build->components)
+    PB_EACH (component, build->shipped_components)
         PB_TRY(pb_rebuild_kit_add(*component, packages));
     PB_AUTO(pb_steps) below = {0};
     pb_steps_extend(&below, packages);
-    pb_steps_extend(&below, &build->components);
+    pb_steps_extend(&below, &build->shipped_components);
     pb_files *files;
     PB_TRY(pb_files_add(build, "hooks:program", list_files(build), &below, NULL, &files));
     return pb_node_record_add(build, &below);

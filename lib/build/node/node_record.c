@@ -41,7 +41,7 @@ static json_t *outline(const pb_build *build)
         if (arch->vendor == PB_VENDOR_INTEL)
             json_object_set_new(record, "intel", json_true());
     PB_JSON_EACH (entry, json_object_get(record, "components"))
-        if (build->recipe->components.items[entry_index]->rebuild)
+        if (build->recipe->shipped.items[entry_index]->rebuild)
             json_object_set_new(entry, "rebuild", json_true());
     return record;
 }
@@ -50,7 +50,7 @@ static int describe(pb_step *step)
 {
     PB_AUTO_JSON json_t *record = outline(step->build);
     pb_step_input(step, "the build record", "%s", pb_json_digest(record).text);
-    PB_EACH (component, step->build->recipe->components)
+    PB_EACH (component, step->build->recipe->shipped)
         PB_EACH (pattern, (*component)->device_code.ignore)
             pb_step_input(step,
                           pb_build_text(step->build, "%s ignoring %s", (*component)->name.text,
@@ -173,10 +173,10 @@ static int make(pb_step *step)
     PB_AUTO(pb_strings) distributions = {0};
     PB_TRY(pb_installed_python_list(step, step->detail, &distributions));
     bool any_code = false;
-    for (size_t i = build->components.count; i--;) {
+    for (size_t i = build->shipped_components.count; i--;) {
         json_t *entry = json_array_get(json_object_get(record, "components"), i);
-        PB_TRY(describe_component(build->components.items[i], &stack, entry));
-        pb_installed_python_claim(build->components.items[i], &distributions, entry);
+        PB_TRY(describe_component(build->shipped_components.items[i], &stack, entry));
+        pb_installed_python_claim(build->shipped_components.items[i], &distributions, entry);
         any_code |= json_object_get(entry, "runs_on") != NULL;
     }
     PB_EACH (lower, step->below)

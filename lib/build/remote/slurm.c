@@ -1,5 +1,6 @@
 #include "build/remote/slurm.h"
 
+#include "build/artifact/artifact.h"
 #include "build/job.h"
 #include "build/remote/worker.h"
 #include "core/process.h"
@@ -50,7 +51,7 @@ static const pb_component *component_of(const pb_step *step)
 {
     PB_EACH (component, step->build->recipe->components) {
         const char *rest = pb_after(step->name, (*component)->name.text);
-        if (rest && (!*rest || (*rest == ':' && step->kind->judges)))
+        if (rest && (!*rest || (*rest == ':' && (step->kind->judges || pb_artifact_step_of(step)))))
             return *component;
     }
     return NULL;
@@ -60,6 +61,8 @@ static const pb_component *component_of(const pb_step *step)
 bool pb_slurm_takes(const pb_step *step)
 {
     const pb_build_options *options = step->build->options;
+    if (pb_artifact_step_of(step) && pb_artifact_is_at_hand(step))
+        return false;
     return options->on_slurm && component_of(step) && !(step->kind->judges && options->gpus);
 }
 

@@ -2,6 +2,7 @@
 
 #include "sandbox/ids.h"
 
+#include "build/artifact/artifact.h"
 #include "build/remote/shared_cache.h"
 #include <stddef.h>
 
@@ -91,6 +92,6 @@ int pb_worker_build(pb_build *build)
                pb_hint("a file has changed since, or only one of the two has subordinate ids");
     int result = pb_step_identify(step);
     pb_shared_cache_publish_compilers(step);
-    PB_TRY(result);
+    PB_TRY(result ?: pb_artifacts_hand_in(step));
     return step->is_published ? 0 : pb_fail("%s could not be published", step->name);
 }

@@ -1,5 +1,6 @@
 #include "frontend/recipe/lower.h"
 
+#include "build/artifact/artifact.h"
 #include "build/base.h"
 #include "build/checks/checks.h"
 #include "build/component/component.h"
@@ -12,10 +13,11 @@
 #include "build/node/rebuild_kit.h"
 #include "build/stack/stack_proof.h"
 #include "core/progress.h"
+#include "export/artifacts.h"
 
 static int add_shipped_packages(pb_build *build, pb_package_chain *chain)
 {
-    PB_EACH (component, build->recipe->components) {
+    PB_EACH (component, build->recipe->shipped) {
         const char *name = (*component)->name.text;
         pb_package_order order = {&(*component)->packages, name,
                                   pb_build_text(build, "%s:packages", name), true};
@@ -63,8 +65,8 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
     PB_EACH (set, *sources)
         PB_TRY(pb_component_add(build, set, &tools));
     pb_files *files;
-    PB_TRY(
-        pb_files_add(build, "files", &recipe->files, &shipped.steps, &build->components, &files));
+    PB_TRY(pb_files_add(build, "files", &recipe->files, &shipped.steps, &build->shipped_components,
+                        &files));
     size_t before = build->steps.count;
     pb_finish_add(build, files);
     /* With hooks, the proof is made where the build record is. */
@@ -84,7 +86,9 @@ int pb_recipe_lower(pb_build *build)
         if (!pb_file_exists(file->from.text))
             return pb_fail_at(file->from.at, "there is no %s; a path is relative to the recipe",
                               file->from.text);
-    if (!pb_build_is_on_host(build))
+    if (pb_build_is_on_host(build))
+        PB_TRY(pb_artifacts_refuse(recipe, "install"));
+    else
         PB_TRY(pb_node_layers_check(build) ?: pb_plans_check(build));
     if (build->options->gpus)
         PB_TRY(pb_gpus_find(build));
@@ -93,6 +97,7 @@ int pb_recipe_lower(pb_build *build)
             return pb_error_attribute((*component)->name.text);
     PB_TRY((pb_build_is_on_host(build) ? pb_host_add_steps : add_image_steps)(build, &sources));
     PB_TRY(pb_checks_add(build));
+    pb_artifacts_trim_schedule(build);
     PB_EACH (component, build->recipe->components)
         if ((*component)->network && !pb_build_is_on_host(build))
             pb_say("%s: warning: unpinned, since it has `network: true`; the lock file cannot "
