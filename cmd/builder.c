@@ -14,6 +14,8 @@
 
 static const pb_verb verbs[] = {
     {"image", PB_IMAGE, pb_verb_image, RECIPE, "Build the image, and print its digest"},
+    {"build", PB_BUILD, pb_verb_image, "[-f FILE] [-t REF] [FLAG]... CONTEXT",
+     "Build a Dockerfile, as `docker build` does"},
     {"lock", PB_LOCK, pb_verb_lock, RECIPE, "Pin the recipe's inputs in its lock file"},
     {"fetch", PB_FETCH, pb_verb_fetch, RECIPE, "Fill the cache, so that --offline works"},
     {"plan", PB_PLAN, pb_verb_plan, RECIPE, "Say what would rebuild, and why"},
@@ -53,8 +55,9 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
         pb_ids_enter();
     curl_global_init(CURL_GLOBAL_DEFAULT);
     pb_progress_start();
-    int exit_code =
-        verb->id & PB_RECIPE_VERBS ? pb_run_variants(verb, arguments) : verb->run(arguments);
+    PB_OWNED(pb_pool) *pool = pb_pool_new();
+    int exit_code = pb_docker_flags_apply(verb, arguments, pool) < 0 ? pb_error_report()
+        : verb->id & PB_RECIPE_VERBS && arguments->build.recipe ? pb_run_variants(verb, arguments) : verb->run(arguments);
     pb_progress_stop();
     return exit_code;
 }

@@ -7,7 +7,9 @@ enum {
     RECIPES = PB_RECIPE_VERBS,
     CACHES = PB_CACHE_DU | PB_CACHE_GC,
     BUILDS = PB_IMAGE | PB_INSTALL,
-    ALL = RECIPES | PB_VERIFY | PB_INIT | PB_IMPORT,
+    MAKERS = PB_IMAGE | PB_BUILD,
+    WITH_FILE = PB_DOCKERFILE_VERBS,
+    ALL = RECIPES | PB_BUILD | PB_VERIFY | PB_INIT | PB_IMPORT,
 };
 enum { MOST_JOBS = 4096, SMALLEST_LAYER_LIMIT = 1000000 };
 
@@ -61,7 +63,73 @@ SWITCH_SETTER(set_no_defaults, node.no_defaults)
 SWITCH_SETTER(set_explain, node.explain)
 SWITCH_SETTER(set_dry_run, node.dry_run)
 SWITCH_SETTER(set_strict, node.strict)
+TEXT_SETTER(set_file, build.dockerfile.file)
+TEXT_SETTER(set_stage, build.dockerfile.target)
+TEXT_SETTER(set_platform, docker.platform)
+TEXT_SETTER(set_iidfile, docker.iidfile)
+TEXT_SETTER(set_metadata_file, docker.metadata_file)
+LIST_SETTER(add_tag, docker.tags)
+LIST_SETTER(add_docker_output, docker.outputs)
+LIST_SETTER(add_docker_cache_from, docker.cache_from)
+LIST_SETTER(add_docker_cache_to, docker.cache_to)
+LIST_SETTER(add_docker_secret, docker.secrets)
+LIST_SETTER(add_agent, docker.agents)
+LIST_SETTER(add_host, docker.hosts)
+LIST_SETTER(add_label, build.dockerfile.labels)
+LIST_SETTER(add_unverified, build.dockerfile.ignored)
+SWITCH_SETTER(set_push, docker.pushes)
+SWITCH_SETTER(set_load, docker.loads)
+SWITCH_SETTER(set_no_cache, build.dockerfile.no_cache)
+SWITCH_SETTER(set_ptx_serves, build.dockerfile.allows_ptx)
 /* clang-format on */
+
+/* For Docker's flags that ask for what is done anyway. */
+SETTER(set_nothing)
+{
+    return 0;
+}
+
+/* As in Docker, a lone name takes the value that the environment has. */
+SETTER(add_build_argument)
+{
+    PB_AUTO_FREE char *name = pb_copy_n(value, strcspn(value, "="));
+    const char *given = strchr(value, '=') ? value + strlen(name) + 1 : getenv(name);
+    if (!*name)
+        return pb_fail_usage("--build-arg takes VAR=VALUE");
+    if (given)
+        pb_env_set(&arguments->build.dockerfile.arguments, name, given);
+    return 0;
+}
+
+SETTER(add_build_context)
+{
+    pb_strings_add(&arguments->build.dockerfile.contexts, value);
+    return strchr(value, '=') && *value != '=' ? 0
+                                               : pb_fail_usage("--build-context takes NAME=VALUE");
+}
+
+SETTER(add_uncached)
+{
+    PB_AUTO(pb_strings) names = pb_split(value, ",");
+    pb_strings_extend(&arguments->build.dockerfile.uncached, (const char *const *)names.items);
+    return 0;
+}
+
+SETTER(set_network)
+{
+    arguments->build.dockerfile.no_network = pb_equal(value, "none");
+    return pb_equal(value, "none") || pb_equal(value, "host") || pb_equal(value, "default")
+               ? 0
+               : pb_fail_usage("--network takes default, host or none, not \"%s\"", value);
+}
+
+SETTER(add_hooks)
+{
+    arguments->build.dockerfile.has_hooks = true;
+    if (value && !pb_equal(value, "default"))
+        pb_strings_add(&arguments->build.dockerfile.hook_dirs, value);
+    return 0;
+}
 
 SETTER(set_gpus)
 {
@@ -211,6 +279,55 @@ SETTER(set_timeout)
 
 const pb_flag pb_flags[] = {
     {"recipe", "FILE", RECIPES, set_recipe, "the recipe: a file, or the name of a shipped one"},
+    {"file", "FILE", PB_BUILD, set_file, "the Dockerfile, or - (default: CONTEXT/Dockerfile)", 'f'},
+    {"file", "FILE", WITH_FILE & ~PB_BUILD, set_file, "a Dockerfile, in place of a recipe", 'f'},
+    {"context", "DIR", WITH_FILE & ~PB_BUILD, set_context,
+     "what its COPY reads (default: its folder)"},
+    {"tag", "REF", PB_BUILD, add_tag, "the image's name; repeatable", 't'},
+    {"push", NULL, PB_BUILD, set_push, "push the image under each name"},
+    {"output", "DEST", PB_BUILD, add_docker_output,
+     "as for `image`, or local:DIR or rootfs:FILE for the files, or\n"
+     "Docker's type=...; repeatable (default: oci:NAME.oci:TAG)",
+     'o'},
+    {"target", "STAGE", WITH_FILE | PB_IMAGE, set_stage,
+     "the Dockerfile's stage to build (default: the last)"},
+    {"build-arg", "VAR=VALUE", WITH_FILE | PB_IMAGE, add_build_argument,
+     "the value of a Dockerfile's ARG; repeatable"},
+    {"build-context", "NAME=PLACE", WITH_FILE | PB_IMAGE, add_build_context,
+     "a folder or an image for a name in FROM or --from; repeatable"},
+    {"label", "NAME=VALUE", PB_BUILD, add_label, "a label for the image; repeatable"},
+    {"network", "KIND", PB_BUILD | PB_PLAN, set_network,
+     "what RUN has: host (the default) or none"},
+    {"add-host", "NAME:IP", PB_BUILD, add_host, "a line for RUN's /etc/hosts; repeatable"},
+    {"no-cache", NULL, PB_BUILD, set_no_cache, "run every instruction again"},
+    {"no-cache-filter", "STAGES", PB_BUILD, add_uncached, "run those of these stages again"},
+    {"secret", "id=ID,src=FILE", PB_BUILD, add_docker_secret,
+     "for RUN's secret mounts, or id=ID,env=VAR; repeatable"},
+    {"ssh", "ID[=SOCKET]", MAKERS, add_agent,
+     "an agent for RUN's ssh mounts, as in default; repeatable"},
+    {"cache-from", "DEST", PB_BUILD, add_docker_cache_from,
+     "take steps from oci:DIR, docker://REF or Docker's type=..."},
+    {"cache-to", "DEST", PB_BUILD, add_docker_cache_to,
+     "publish each step there as it finishes; repeatable"},
+    {"iidfile", "FILE", PB_BUILD, set_iidfile, "write the image's id there"},
+    {"metadata-file", "FILE", PB_BUILD, set_metadata_file,
+     "write its digests and names there, as JSON"},
+    {"platform", "OS/ARCH", PB_BUILD, set_platform, "must be this host's"},
+    {"hooks", "[=DIR]", PB_BUILD | PB_PLAN | PB_RUN, add_hooks,
+     "add the shipped hooks, and those in DIR; repeatable"},
+    {"arch", "LIST", PB_BUILD, set_arch,
+     "fail unless the device code serves these, as in gfx942,gfx950"},
+    {"allow-ptx", NULL, PB_BUILD, set_ptx_serves, "let PTX stand in for an arch's own code"},
+    {"ignore", "PATTERN", PB_BUILD, add_unverified,
+     "files that are meant to be partial; repeatable"},
+    {"pull", "[BOOL]", PB_BUILD, set_nothing,
+     "changes nothing: a tag is looked up unless it is locked"},
+    {"progress", "KIND", PB_BUILD, set_nothing,
+     "changes nothing: progress suits the terminal or the log"},
+    {"quiet", NULL, PB_BUILD, set_nothing, "changes nothing: standard output has only the digest",
+     'q'},
+    {"rm", "[BOOL]", PB_BUILD, set_nothing, "changes nothing: no container is left behind"},
+    {"load", NULL, PB_BUILD, set_load, "not supported; write a docker-archive: for `docker load`"},
     {"recipe", "FILE", PB_INIT | PB_IMPORT, set_recipe, "the file to write (default: NAME.yaml)"},
     {"prefix", "DIR", PB_INSTALL, set_prefix, "the folder to install into"},
     {"ref", "REF", PB_INIT, set_ref, "the branch or tag (default: the default branch)"},
@@ -238,18 +355,21 @@ const pb_flag pb_flags[] = {
     {"no-tests", NULL, BUILDS | PB_PLAN, set_no_tests, "leave out the components' tests"},
     {"no-resume", NULL, BUILDS, set_no_resume, "discard the build trees of earlier tries"},
     {"no-resume", NULL, PB_RUN, set_no_resume, "use no tree of an earlier try, but fresh source"},
-    {"report", "FILE", BUILDS, add_report, "write a report as .md, .json or .html; repeatable"},
-    {"jobs", "N", RECIPES, set_jobs, "steps to build side by side (default: by cores and memory)"},
+    {"report", "FILE", BUILDS | PB_BUILD, add_report,
+     "write a report as .md, .json or .html; repeatable"},
+    {"jobs", "N", RECIPES | PB_BUILD, set_jobs,
+     "steps to build side by side (default: by cores and memory)"},
     {"cache-dir", "DIR", ALL | CACHES | PB_DOCTOR, set_cache_dir,
      "the cache (default: ~/.cache/primusbuild)"},
-    {"compression", "KIND", IMAGES, set_compression, "gzip (the default) or zstd"},
-    {"locked", NULL, RECIPES, set_locked, "fail if the lock file lacks a pin or would change"},
+    {"compression", "KIND", IMAGES | PB_BUILD, set_compression, "gzip (the default) or zstd"},
+    {"locked", NULL, RECIPES | PB_BUILD, set_locked,
+     "fail if the lock file lacks a pin or would change"},
     {"offline", NULL, ALL, set_offline, "use only what is in the cache"},
     {"tls-verify", "[BOOL]", ALL, set_tls_verify,
      "false allows any certificate, and plain HTTP, for registries"},
-    {"json", NULL, BUILDS | PB_PLAN | PB_VERIFY | CACHES | PB_DOCTOR, set_json,
+    {"json", NULL, BUILDS | PB_BUILD | PB_PLAN | PB_VERIFY | CACHES | PB_DOCTOR, set_json,
      "print the result as one JSON object"},
-    {"executor", "KIND", PB_IMAGE, set_executor, "local, or slurm, which needs --cache-to"},
+    {"executor", "KIND", MAKERS, set_executor, "local, or slurm, which needs --cache-to"},
     {"cache-from", "DEST", PB_IMAGE | PB_PLAN, add_cache_from,
      "take steps from oci:DIR or docker://REF; repeatable"},
     {"cache-to", "DEST", PB_IMAGE, add_cache_to,
@@ -257,11 +377,10 @@ const pb_flag pb_flags[] = {
     {"cache-compilers", NULL, PB_IMAGE, set_cache_compilers, "let ccache's files travel too"},
     {"secret", "id=ID,src=FILE", PB_IMAGE | PB_PLAN | PB_RUN, add_secret,
      "for the components that name it; repeatable"},
-    {"max-layer-size", "SIZE", PB_IMAGE, set_max_layer_size,
-     "split our layers above it, as in 10G"},
-    {"sbom", "FILE", PB_IMAGE, set_sbom, "write an SPDX bill of materials"},
-    {"provenance", "FILE", PB_IMAGE, set_provenance, "write SLSA provenance"},
-    {"attest", NULL, PB_IMAGE, set_attest, "attach both to each pushed image"},
+    {"max-layer-size", "SIZE", MAKERS, set_max_layer_size, "split our layers above it, as in 10G"},
+    {"sbom", "FILE", MAKERS, set_sbom, "write an SPDX bill of materials"},
+    {"provenance", "FILE", MAKERS, set_provenance, "write SLSA provenance"},
+    {"attest", NULL, MAKERS, set_attest, "attach both to each pushed image"},
     {"build-arg", "VAR=VALUE", PB_IMPORT, add_variable, "the value of an ARG; repeatable"},
     {"context", "DIR", PB_IMPORT, set_context,
      "what COPY reads (default: the Dockerfile's folder)"},

@@ -5,6 +5,7 @@
 
 enum {
     PB_HOOK_VERBS = PB_HOOK_RUN | PB_HOOK_LIST | PB_HOOK_FACTS,
+    PB_DOCKERFILE_VERBS = PB_BUILD | PB_LOCK | PB_FETCH | PB_PLAN | PB_RUN,
     PB_RECIPE_VERBS = PB_IMAGE | PB_LOCK | PB_FETCH | PB_PLAN | PB_RUN | PB_INSTALL | PB_DOCKERFILE,
 };
 
@@ -14,6 +15,7 @@ typedef struct {
     unsigned verbs;
     int (*set)(pb_arguments *arguments, const char *value);
     const char *help;
+    char letter; /* of its short form, or 0 */
 } pb_flag;
 
 /* It ends with a flag that has no name. */

@@ -1,8 +1,16 @@
 #include "verbs.h"
 
-/* Opening a build pins it. */
+/* Opening a build pins it. A Dockerfile's lock file also keeps the pins of other targets and
+ * arguments, until all pins are updated. */
 int pb_verb_lock(pb_arguments *arguments)
 {
+    pb_build_options *options = &arguments->build;
+    PB_AUTO_JSON json_t *pins = json_object();
+    if (options->dockerfile.file) {
+        options->dockerfile.writes_lock = true;
+        options->lock.carried = pins;
+        options->lock.keeps_others = !options->lock.update_all;
+    }
     PB_OWNED(pb_build) *build = NULL;
-    return pb_build_open(&arguments->build, &build) < 0 ? pb_build_failure(build) : 0;
+    return pb_build_open(options, &build) < 0 ? pb_build_failure(build) : 0;
 }

@@ -5,7 +5,15 @@
 #include "gpu/device_code.h"
 #include "hook/hook.h"
 
+/* Docker's flags as they were typed; docker.c turns them into the build's options. */
 typedef struct {
+    pb_strings tags, outputs, cache_from, cache_to, secrets, agents, hosts;
+    const char *platform, *iidfile, *metadata_file;
+    bool pushes, loads;
+} pb_docker_flags;
+
+typedef struct {
+    pb_docker_flags docker;
     pb_build_options build;
     pb_hook_options node;
     bool json, allow_ptx;
@@ -33,12 +41,13 @@ enum {
     PB_CACHE_GC = 1 << 11,
     PB_WORKER = 1 << 12,
     PB_DOCTOR = 1 << 13,
+    PB_BUILD = 1 << 14,
     /* From here on they run as the node's. */
-    PB_HOOK_RUN = 1 << 14,
-    PB_HOOK_LIST = 1 << 15,
-    PB_HOOK_FACTS = 1 << 16,
-    PB_BIND = 1 << 17,
-    PB_COMM = 1 << 18,
+    PB_HOOK_RUN = 1 << 15,
+    PB_HOOK_LIST = 1 << 16,
+    PB_HOOK_FACTS = 1 << 17,
+    PB_BIND = 1 << 18,
+    PB_COMM = 1 << 19,
 };
 
 /* Returns the exit code. */
@@ -74,6 +83,8 @@ pb_verb_function pb_verb_hook_run, pb_verb_hook_list, pb_verb_hook_facts, pb_ver
 /* Returns 1 after printing the verb's help. */
 int pb_arguments_parse(pb_arguments *arguments, const pb_verb *verb, const char *const *words);
 void pb_arguments_release(pb_arguments *arguments);
+/* The pool owns the texts that it gives the options. */
+int pb_docker_flags_apply(const pb_verb *verb, pb_arguments *arguments, pb_pool *pool);
 int pb_run_variants(const pb_verb *verb, pb_arguments *arguments);
 /* In a matrix it is kept, to be printed with the others. */
 void pb_print_result(const pb_arguments *arguments, json_t *result);

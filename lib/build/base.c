@@ -16,6 +16,7 @@ void pb_base_release(pb_base *base)
 {
     pb_image_release(&base->image);
     pb_steps_release(&base->steps);
+    json_decref(base->history);
     pb_registry_cleanup(&base->origin->registry);
     base->origin->registry = NULL;
 }

@@ -5,6 +5,21 @@
 #include "recipe/lock.h"
 #include "sandbox/volume.h"
 
+/* Of `build`, and of a recipe whose base is a Dockerfile. */
+typedef struct {
+    const char *file, *context; /* both NULL for a recipe */
+    const char *target;
+    pb_strings arguments, labels, contexts; /* NAME=VALUE */
+    pb_strings secret_variables;            /* ID=VARIABLE */
+    pb_strings agents;                      /* ID=SOCKET */
+    pb_strings hosts;                       /* lines of /etc/hosts */
+    pb_strings uncached;                    /* stages */
+    pb_strings hook_dirs, ignored;
+    const char *name; /* of the image */
+    bool no_cache, no_network, has_hooks, allows_ptx;
+    bool writes_lock, writes_no_image;
+} pb_dockerfile_options;
+
 typedef struct {
     const char *recipe, *cache_dir;
     const char *data_dir;     /* holds recipes/ and bundled/ */
@@ -30,6 +45,7 @@ typedef struct {
     bool offline, skip_tls_check;
     bool gpus, no_resume, no_checks, no_tests;
     bool dry; /* pin nothing that needs a step to run, and leave the lock file alone */
+    pb_dockerfile_options dockerfile;
 } pb_build_options;
 
 typedef struct pb_build pb_build;

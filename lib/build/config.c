@@ -35,6 +35,12 @@ static void put_hooks_in_front(json_t *settings)
     json_object_set_new(settings, "Entrypoint", words);
 }
 
+/* A Dockerfile's config is the one that Docker would give, unless hooks are asked for. */
+static bool has_record(const pb_build *build)
+{
+    return !build->recipe->is_dockerfile || build->recipe->hooks.count;
+}
+
 int pb_config_settings(const pb_build *build, json_t **result)
 {
     const pb_recipe *recipe = build->recipe;
@@ -55,6 +61,8 @@ int pb_config_settings(const pb_build *build, json_t **result)
         put_hooks_in_front(settings);
     pb_json_set_text(settings, "WorkingDir", recipe->workdir.text);
     pb_json_set_text(settings, "User", recipe->user.text);
+    if (!has_record(build))
+        return 0;
     json_t *labels = pb_json_member(settings, "Labels", json_object());
     PB_EACH (label, recipe->labels) {
         PB_AUTO_FREE char *value = NULL;
@@ -121,6 +129,24 @@ static json_t *base_history(const pb_build *build)
     return history;
 }
 
+static int add_dockerfile_layers(const pb_base *base, pb_image *image, json_t *history, const char *created)
+{
+    pb_step **next = base->steps.items;
+    PB_JSON_EACH (written, base->history) {
+        size_t before = image->layers.count;
+        if (!json_object_get(written, "empty_layer"))
+            PB_TRY(pb_step_layers(*next++, &image->layers));
+        do {
+            json_t *entry = json_copy(written);
+            pb_json_set_text(entry, "created", created);
+            if (before == image->layers.count)
+                json_object_set_new(entry, "empty_layer", json_true());
+            json_array_append_new(history, entry);
+        } while (++before < image->layers.count);
+    }
+    return 0;
+}
+
 static int add_layers(pb_build *build, pb_image *image, json_t *history, const char *created)
 {
     PB_EACH (layer, build->base->image.layers) {
@@ -128,6 +154,7 @@ static int add_layers(pb_build *build, pb_image *image, json_t *history, const c
         if (layer->compression == PB_UNCOMPRESSED && !build->base->origin->registry)
             PB_TRY(pb_layer_convert(build, &image->layers.items[image->layers.count - 1]));
     }
+    PB_TRY(add_dockerfile_layers(build->base, image, history, created));
     PB_EACH (step, build->shipped) {
         size_t before = image->layers.count;
         PB_TRY(pb_step_layers(*step, &image->layers));
@@ -145,8 +172,11 @@ int pb_config_assemble(pb_build *build, pb_image *image)
     PB_AUTO_JSON json_t *record = pb_build_record(build);
     pb_stack_proof_summarise(build, record);
     PB_AUTO_FREE char *label = pb_json_compact(record);
-    pb_json_set_text(json_object_get(settings, "Labels"), PB_RECORD_LABEL, label);
-    pb_time_text created = pb_utc_time(build->epoch);
+    if (has_record(build))
+        pb_json_set_text(json_object_get(settings, "Labels"), PB_RECORD_LABEL, label);
+    /* An image that is built on this one takes this as the time of its newest file. */
+    json_int_t latest = json_integer_value(json_object_get(build->shipped.items[0]->record, "time"));
+    pb_time_text created = pb_utc_time(latest ?: build->epoch);
     PB_AUTO_JSON json_t *history = base_history(build);
     PB_TRY(add_layers(build, image, history, created.text));
     json_t *diff_ids = json_array();
@@ -157,5 +187,7 @@ int pb_config_assemble(pb_build *build, pb_image *image)
                   "os", "linux", "variant", json_object_get(build->base->image.config, "variant"),
                   "created", created.text, "config", settings, "history", history, "rootfs", "type",
                   "layers", "diff_ids", diff_ids);
+    if (build->recipe->dockerfile)
+        pb_json_set_text(image->config, "author", pb_json_text(build->base->image.config, "author"));
     return 0;
 }

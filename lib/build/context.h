@@ -20,9 +20,11 @@ typedef struct {
     pb_origin *origin;
     pb_image image; /* a Debian base has its layer in its step instead */
     /* Where a Dockerfile builds it: the steps whose layers follow those of `image`. The config is
-     * then the Dockerfile's, with a history entry for each instruction. */
+     * then the Dockerfile's, and `history` has what its instructions add to that. */
     pb_steps steps;
+    json_t *history; /* each entry without "empty_layer" is the next step's */
     pb_digest layers_id;
+    bool is_unpacked_anyway; /* so an index of it would spare nothing */
 } pb_base;
 
 struct pb_build {
@@ -33,6 +35,7 @@ struct pb_build {
     pb_lock *lock;
     pb_arch_list arch;
     time_t epoch;
+    bool has_given_epoch;
     PB_LIST(pb_location) outputs;
     PB_LIST(pb_shared_cache *) caches;
     pb_strings own_files;         /* what we write, which no path source may take in */
@@ -53,6 +56,7 @@ struct pb_build {
     pb_steps drafts;             /* scheduled, and in no other list */
     json_t *gpus;                /* under --gpus */
     pthread_mutex_t gpus_in_use;
+    pb_digest config_digest; /* once the image is written */
     double began;
     const char *error; /* that belongs to no step */
 };

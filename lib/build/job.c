@@ -47,12 +47,23 @@ int pb_job_open(pb_job *job, pb_step *step, const pb_steps *below)
     return stale && !job->sandbox.on_host ? pb_job_link_libraries(job, false) : 0;
 }
 
+int pb_job_open_plain(pb_job *job, pb_step *step)
+{
+    *job = (pb_job){step, .log = -1};
+    PB_AUTO(pb_strings) stack = {0};
+    PB_TRY(pb_steps_unpack(&step->below, &stack));
+    PB_TRY(open_log(job));
+    return pb_sandbox_open_plain(&job->sandbox, step->build->store.work.path, &stack);
+}
+
 void pb_job_release(pb_job *job)
 {
     if (!job->step)
         return;
     pb_sandbox_release(&job->sandbox);
     pb_strings_release(&job->env);
+    pb_account_release(&job->account);
+    pb_volumes_release(&job->volumes);
     PB_EACH (secret, job->secrets)
         pb_buffer_release(secret);
     free(job->secrets.items);

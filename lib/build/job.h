@@ -15,6 +15,9 @@ struct pb_job {
     pb_strings env;
     const char *dir;
     bool network;
+    pb_account account;
+    pb_volumes volumes;
+    const char *hosts;
     int last_status;
     pb_buffer *capture;   /* if set, gets the commands' output too */
     bool discard_changes; /* as in pb_sandbox_command, like the next two */
@@ -31,6 +34,8 @@ struct pb_job {
 int pb_job_open(pb_job *job, pb_step *step, const pb_steps *below);
 /* The same, but the linker cache is left to the caller. */
 int pb_job_open_unlinked(pb_job *job, pb_step *step, const pb_steps *below);
+/* Opens a root that has nothing of ours, with no variables; see pb_sandbox_open_plain. */
+int pb_job_open_plain(pb_job *job, pb_step *step);
 void pb_job_release(pb_job *job);
 /* Gives it the host's network, with the proxies and certificates that it takes to use it. */
 int pb_job_connect(pb_job *job);

@@ -52,9 +52,10 @@ int pb_job_try(pb_job *job, const char *const *argv)
 {
     job_output output = {job};
     int status = pb_sandbox_run(
-        &job->sandbox, &(pb_sandbox_command){argv, &job->env, job->dir, job->network,
-                                             .output = receive_output, .context = &output,
-                                             job->watch, job->watch_context, job->discard_changes});
+        &job->sandbox,
+        &(pb_sandbox_command){argv, &job->env, job->dir, job->network, job->account,
+                              .output = receive_output, .context = &output, job->watch,
+                              job->watch_context, job->discard_changes, job->volumes, job->hosts});
     job->last_status = status;
     int written = write_output(&output, output.unwritten.size);
     pb_buffer_release(&output.unwritten);

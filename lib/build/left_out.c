@@ -72,6 +72,8 @@ static pb_fate fate_in_cache(const pb_layer_rules *rules, const char *name)
 
 pb_fate pb_fate_of(const pb_layer_rules *rules, const pb_entry *entry)
 {
+    if (rules->verbatim) /* a tar has no place for a socket */
+        return S_ISSOCK(entry->status.st_mode) ? PB_LEFT_OUT : PB_SHIPS;
     bool is_folder = S_ISDIR(entry->status.st_mode);
     const char *cached = pb_after(entry->path, PB_USER_CACHE "/");
     if (!is_folder && is_volatile(rules, entry))

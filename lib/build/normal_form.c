@@ -123,7 +123,7 @@ static int apply_to_entry(pb_normal_form *form, const pb_entry *entry, const pb_
         form->driver = pb_copy(entry->path);
     form->bytes += S_ISREG(entry->status.st_mode) ? entry->status.st_size : 0;
     form->differs_from_layer |= loses_something(entry);
-    return pb_entry_set_time(entry, form->epoch);
+    return form->rules->verbatim ? 0 : pb_entry_set_time(entry, form->epoch);
 }
 
 static int apply_to_children(pb_normal_form *form, int fd, const char *path,

@@ -67,6 +67,7 @@ static void add_real(pb_strings *paths, const char *path)
 static pb_strings inputs_of(const pb_recipe *recipe)
 {
     pb_strings inputs = {0};
+    add_real(&inputs, recipe->context);
     PB_EACH (file, recipe->files)
         add_real(&inputs, file->from.text);
     PB_EACH (place, recipe->hooks)
@@ -106,12 +107,16 @@ int pb_own_files_recall(pb_build *build)
         const char *stamp = json_string_value(stored);
         PB_AUTO_FREE char *path = lies_below(known, &inputs) ? realpath(known, NULL) : NULL;
         PB_AUTO_FREE char *now = path ? stamp_of(path) : NULL;
+        /* A folder of files, such as wheels, is what a Dockerfile would copy. */
+        if (path && build->recipe->is_dockerfile && pb_is_directory(path) && !pb_ends_with(path, ".oci"))
+            continue;
         if (!path || pb_strings_has(&ours, path) ||
             !(pb_equal(stamp, SECRET) || pb_equal(stamp, PENDING) || pb_equal(stamp, now)))
             continue;
-        pb_say("%s is left out of the recipe's folders, since an earlier run %s; an entry that "
-               "names it still takes it",
-               path, pb_equal(stamp, SECRET) ? "took it as a secret" : "wrote it");
+        pb_say("%s is left out of the %s, since an earlier run %s%s", path,
+               build->recipe->is_dockerfile ? "build context" : "recipe's folders",
+               pb_equal(stamp, SECRET) ? "took it as a secret" : "wrote it",
+               build->recipe->is_dockerfile ? "" : "; an entry that names it still takes it");
         pb_strings_add(&build->own_files, path);
     }
     return 0;

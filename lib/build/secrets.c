@@ -1,8 +1,20 @@
 #include "build/secrets.h"
 
+#include <ctype.h>
 #include <sys/mman.h>
 
 enum { SHORTEST_FILE = 8 }; /* shorter texts occur by chance */
+
+void pb_secrets_guard(pb_job *job, const pb_buffer *content)
+{
+    pb_buffer copy = {0};
+    size_t size = content->size;
+    while (size && isspace((unsigned char)content->data[size - 1]))
+        size--;
+    pb_buffer_add(&copy, pb_buffer_text(content), size);
+    pb_secret_values_add(&job->secret_values, copy.data);
+    PB_PUSH(job->secrets, copy);
+}
 
 static int hand_over(pb_job *job, pb_text id)
 {
@@ -15,9 +27,7 @@ static int hand_over(pb_job *job, pb_text id)
                           id.text, id.text);
     PB_AUTO(pb_buffer) content = {0};
     PB_TRY(pb_secret_file_read(given, &content));
-    pb_secret_values_add(&job->secret_values, content.data);
-    PB_PUSH(job->secrets, content);
-    content = (pb_buffer){0};
+    pb_secrets_guard(job, &content);
     PB_AUTO_FREE char *name = pb_format("secret-%s", id.text);
     PB_AUTO_FREE char *path = pb_path_absolute(given);
     PB_AUTO_FREE char *link = pb_format("%s/run/secrets/%s", job->sandbox.injected, id.text);

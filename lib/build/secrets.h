@@ -5,6 +5,8 @@
 
 /* Mounts them, and makes the job's log hide them. */
 int pb_secrets_hand_over(pb_job *job, const pb_component *component);
+/* Makes the job's log hide this secret, and its layer refuse it. */
+void pb_secrets_guard(pb_job *job, const pb_buffer *content);
 /* Puts stars in the place of each value of a secret. */
 void pb_secrets_mask(const pb_job *job, pb_buffer *text);
 /* The last place up to `cut` that splits no value, whatever may follow `text`. */

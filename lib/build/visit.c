@@ -6,45 +6,6 @@
 
 #include <signal.h>
 
-/* Finds the line of /etc/passwd or /etc/group that has `name` as its name or its id. */
-static int find_account(const pb_strings *stack, const char *file, const char *name,
-                        pb_strings *fields)
-{
-    PB_AUTO(pb_buffer) text = {0};
-    PB_TRY(pb_stack_read(stack, file, &text));
-    PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&text), "\n");
-    PB_EACH (line, lines) {
-        for (char *rest = *line; rest;)
-            pb_strings_add(fields, strsep(&rest, ":"));
-        if (fields->count > 3 &&
-            (pb_equal(fields->items[0], name) || pb_equal(fields->items[2], name)))
-            return 0;
-        pb_strings_release(fields);
-    }
-    return pb_only(name, PB_DIGITS)
-               ? 0
-               : pb_fail("the image's user names \"%s\", which its %s lacks", name, file);
-}
-
-static int become(const pb_strings *stack, const char *owner, pb_sandbox_command *command,
-                  pb_strings *env)
-{
-    PB_AUTO(pb_strings) names = pb_split(owner, ":");
-    PB_AUTO(pb_strings) user = {0};
-    PB_AUTO(pb_strings) group = {0};
-    const char *name = names.count ? names.items[0] : "0";
-    PB_TRY(find_account(stack, "/etc/passwd", name, &user));
-    command->uid = strtoul(user.count ? user.items[2] : name, NULL, 10);
-    command->gid = user.count ? strtoul(user.items[3], NULL, 10) : 0;
-    if (!pb_env_get(env, "HOME"))
-        pb_env_set(env, "HOME", user.count > 5 ? user.items[5] : "/");
-    if (names.count < 2)
-        return 0;
-    PB_TRY(find_account(stack, "/etc/group", names.items[1], &group));
-    command->gid = strtoul(group.count ? group.items[2] : names.items[1], NULL, 10);
-    return 0;
-}
-
 static int open_image(pb_build *build, pb_job *job, pb_sandbox_command *command)
 {
     PB_TRY(pb_build_schedule(build));
@@ -63,7 +24,10 @@ static int open_image(pb_build *build, pb_job *job, pb_sandbox_command *command)
     PB_AUTO_FREE char *made = pb_path_join(job->sandbox.injected, resolved ?: "");
     if (!existing)
         PB_TRY(pb_make_directories(made));
-    return become(&stack, pb_json_text(settings, "User") ?: "", command, &job->env);
+    PB_TRY(pb_account_find(&stack, pb_json_text(settings, "User") ?: "", &job->account));
+    pb_job_default(job, "HOME", "%s", job->account.home);
+    command->account = job->account;
+    return 0;
 }
 
 static int open_step(pb_build *build, const char *name, pb_job *job)
@@ -87,11 +51,11 @@ static int open_step(pb_build *build, const char *name, pb_job *job)
 static void own_writes(pb_sandbox_command *command)
 {
     PB_EACH (volume, command->volumes)
-        if (!volume->is_read_only && (command->uid || command->gid)) {
+        if (!volume->is_read_only && (command->account.uid || command->account.gid)) {
             pb_say("run: running as root and not as the image's user, so that the files written "
                    "to %s are yours",
                    volume->inside);
-            command->uid = command->gid = 0;
+            command->account = (pb_account){0};
         }
 }
 

@@ -64,6 +64,13 @@ int pb_error_locate(pb_position at)
     if (!pending)
         return -1;
     pending->exit_code = PB_EXIT_USAGE;
+    return pb_error_place(at);
+}
+
+int pb_error_place(pb_position at)
+{
+    if (!pending)
+        return -1;
     replace(&pending->place,
             at.line ? pb_format("%s:%d:%d", at.file, at.line, at.column) : pb_copy(at.file));
     return -1;

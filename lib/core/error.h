@@ -47,6 +47,8 @@ static inline int pb_failure(void)
 
 /* Makes the pending error a fault of the recipe at `at`. */
 int pb_error_locate(pb_position at);
+/* Gives it that place, but a failure of the network stays one. */
+int pb_error_place(pb_position at);
 /* Names the step that the error belongs to, unless it has a place already. */
 int pb_error_attribute(const char *step);
 

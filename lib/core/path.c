@@ -63,6 +63,13 @@ char *pb_path_clean(const char *path)
     return pb_format("%s%s", *path == '/' ? "/" : *joined ? "" : ".", joined);
 }
 
+char *pb_path_in_root(const char *path)
+{
+    PB_AUTO_FREE char *rooted = pb_format("/%s", path);
+    PB_AUTO_FREE char *clean = pb_path_clean(rooted);
+    return pb_copy(clean + 1);
+}
+
 bool pb_path_within(const char *path, const char *dir)
 {
     const char *rest = pb_after(path, dir);

@@ -14,5 +14,7 @@ char *pb_path_partial(const char *path);
 char *pb_path_inside(const char *path);
 /* Without "." or empty parts, and with each ".." taken against the part before it, as text. */
 char *pb_path_clean(const char *path);
+/* The same from the root, where ".." stops, in the form of pb_path_inside. */
+char *pb_path_in_root(const char *path);
 /* True when `path` is `dir` or lies below it. */
 bool pb_path_within(const char *path, const char *dir);

@@ -208,6 +208,14 @@ char *pb_strings_join(const pb_strings *list, const char *separator)
     return pb_buffer_take(&joined);
 }
 
+pb_strings pb_strings_pooled(pb_pool *pool, pb_strings list)
+{
+    PB_EACH (text, list)
+        pb_pool_own(pool, *text);
+    pb_pool_own(pool, list.items);
+    return list;
+}
+
 void pb_strings_release(pb_strings *list)
 {
     PB_EACH (item, *list)

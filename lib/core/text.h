@@ -83,6 +83,8 @@ bool pb_strings_has(const pb_strings *list, const char *text);
 void pb_strings_sort(pb_strings *list);
 char *pb_strings_join(const pb_strings *list, const char *separator);
 void pb_strings_release(pb_strings *list);
+/* Hands the list to the pool, and returns it. It must not be added to or released. */
+pb_strings pb_strings_pooled(pb_pool *pool, pb_strings list);
 /* Splits at any of `separators`, dropping empty parts. */
 pb_strings pb_split(const char *text, const char *separators);
 

@@ -6,7 +6,7 @@
 #include "core/progress.h"
 #include "core/user_files.h"
 
-bool pb_artifacts_are_the_only_output(const pb_build *build)
+static bool are_the_only_output(const pb_build *build)
 {
     PB_EACH (output, build->outputs)
         if (output->kind != PB_AT_FOLDER)
@@ -28,7 +28,7 @@ static void keep(pb_steps *kept, pb_step *step)
  */
 void pb_artifacts_trim_schedule(pb_build *build)
 {
-    if (!pb_artifacts_are_the_only_output(build))
+    if (build->recipe->is_dockerfile || !are_the_only_output(build))
         return;
     PB_AUTO(pb_steps) kept = {0};
     PB_EACH (step, build->scheduled)
@@ -63,7 +63,6 @@ static int check_apart(const char *dir, const char *path)
 
 int pb_artifacts_check_output(const pb_build *build, const pb_location *output)
 {
-    const pb_build_options *options = build->options;
     bool any = false;
     PB_EACH (step, build->steps)
         any |= pb_artifact_step_of(*step) != NULL;
@@ -71,10 +70,6 @@ int pb_artifacts_check_output(const pb_build *build, const pb_location *output)
         return pb_fail_usage("%s takes artifacts, and %s has none; list them under a component's "
                              "`artifacts`",
                              output->text, build->recipe->path);
-    if (pb_artifacts_are_the_only_output(build) && (options->sbom || options->provenance))
-        return pb_fail_usage("--sbom and --provenance describe an image, and %s makes none; add an "
-                             "output such as oci:DIR",
-                             output->text);
     PB_AUTO_FREE char *dir = realpath(output->path, NULL);
     if (!dir)
         return 0;

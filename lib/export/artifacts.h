@@ -3,9 +3,7 @@
 
 #include "build/context.h"
 
-/* Whether every output is such a folder, so that no image is made. */
-bool pb_artifacts_are_the_only_output(const pb_build *build);
-/* In that case, takes off the schedule what only the image needs. */
+/* If every output is such a folder, takes off the schedule what only the image needs. */
 void pb_artifacts_trim_schedule(pb_build *build);
 int pb_artifacts_check_output(const pb_build *build, const pb_location *output);
 /* For each such output, replaces each DIR/COMPONENT/NAME, and leaves the rest of DIR alone. */

@@ -6,6 +6,7 @@
 #include "core/progress.h"
 #include "export/artifacts.h"
 #include "export/squashfs.h"
+#include "export/stage_files.h"
 #include "oci/output.h"
 #include "recipe/matrix.h"
 
@@ -26,9 +27,10 @@ static void add_output(pb_build *build, pb_location output)
 {
     const char *variant = build->options->variant;
     bool is_file = output.kind != PB_AT_LAYOUT && output.kind != PB_AT_REGISTRY;
-    if (is_file)
+    /* Under Docker, the files that one build writes are often the next one's to copy. */
+    if (is_file && !(build->recipe->is_dockerfile && output.kind == PB_AT_FOLDER))
         own_file(build, output.path);
-    else if (output.path)
+    else if (!is_file && output.path)
         pb_strings_add(&build->own_files, output.path);
     if (variant && is_file)
         output.path = pb_pool_own(build->pool, pb_variant_path(output.path, variant));
@@ -44,9 +46,12 @@ int pb_outputs_read(pb_build *build)
 {
     const pb_build_options *options = build->options;
     const char *layout = pb_build_text(build, "%s.oci", build->recipe->name.text);
+    bool is_dockerfile = build->recipe->is_dockerfile;
     pb_strings_extend(&build->own_files,
-                      PB_ARGV(build->store.root, build->recipe->lock_path, layout,
-                              pb_slurm_folder(build), options->installed_at));
+                      PB_ARGV(build->store.root, pb_slurm_folder(build), options->installed_at));
+    /* Docker would copy these, unless they are outputs. */
+    if (!is_dockerfile)
+        pb_strings_extend(&build->own_files, PB_ARGV(build->recipe->lock_path, layout));
     pb_strings_extend(&build->own_files, (const char *const *)options->hidden.items);
     PB_EACH (report, options->reports)
         own_file(build, *report);
@@ -56,15 +61,25 @@ int pb_outputs_read(pb_build *build)
         pb_strings_add(&build->own_files, strchr(*secret, '=') + 1);
     PB_EACH (text, options->outputs) {
         pb_location output;
-        PB_TRY(pb_location_parse_output(build->pool, *text, &output));
+        PB_TRY(is_dockerfile && pb_after(*text, "rootfs:")
+                   ? pb_location_parse_base(build->pool, *text, ".", &output)
+                   : pb_location_parse_output(build->pool, *text, &output));
         add_output(build, output);
     }
-    if (!build->outputs.count)
+    if (!build->outputs.count && !options->dockerfile.writes_no_image)
         add_output(build, (pb_location){PB_AT_LAYOUT,
                                         pb_build_text(build, "oci:%s%s", layout,
                                                       options->variant ? "" : ":latest"),
                                         layout});
     return 0;
+}
+
+static bool wants_image(const pb_build *build)
+{
+    PB_EACH (output, build->outputs)
+        if (!pb_output_takes_files(output))
+            return true;
+    return false;
 }
 
 int pb_outputs_check(const pb_build *build)
@@ -78,9 +93,12 @@ int pb_outputs_check(const pb_build *build)
         if (output->kind == PB_AT_SQUASHFS)
             PB_TRY(pb_squashfs_check());
         PB_TRY(pb_output_check(output));
-        if (output->kind == PB_AT_FOLDER)
+        if (output->kind == PB_AT_FOLDER && !build->recipe->is_dockerfile)
             PB_TRY(pb_artifacts_check_output(build, output));
     }
+    if (!wants_image(build) && (build->options->sbom || build->options->provenance))
+        return pb_fail_usage("--sbom and --provenance describe an image, and no output makes one; add an "
+                             "output such as oci:DIR");
     return build->options->attests && !pushes
                ? pb_fail_usage(
                      "--attest needs --output docker://REF; --sbom and --provenance write files")
@@ -101,15 +119,16 @@ int pb_outputs_write(pb_build *build, pb_digest *digest)
                                   .base = build->base->origin,
                                   &build->store,
                                   build->options->skip_tls_check};
-    PB_EACH (step, build->shipped) {
+    PB_EACH (step, build->steps) {
         pb_layer layer;
-        if ((*step)->source && pb_layer_parse(json_object_get((*step)->record, "layer"), &layer))
+        if ((*step)->source && pb_step_is_in_image(*step) &&
+            pb_layer_parse(json_object_get((*step)->record, "layer"), &layer))
             PB_PUSH(finished.elsewhere, (pb_remote_blob){layer.digest, (*step)->source});
     }
     pb_pool_own(build->pool, finished.elsewhere.items);
     PB_TRY(pb_finished_image_seal(&finished, image.config, build->pool));
     PB_EACH (output, build->outputs) {
-        if (output->kind == PB_AT_FOLDER)
+        if (pb_output_takes_files(output))
             continue;
         if ((output->kind == PB_AT_SQUASHFS
                  ? pb_squashfs_write(build, json_object_get(image.config, "config"), output->path)
@@ -118,6 +137,7 @@ int pb_outputs_write(pb_build *build, pb_digest *digest)
         pb_say("output: %s", output->text);
     }
     *digest = finished.digest;
+    build->config_digest = finished.config.digest;
     return 0;
 }
 
@@ -130,6 +150,6 @@ int pb_build_image(pb_build *build, pb_digest *digest)
     if (build->options->on_slurm)
         rmdir(pb_slurm_folder(build));
     *digest = (pb_digest){""};
-    PB_TRY(result ?: pb_artifacts_write(build));
-    return pb_artifacts_are_the_only_output(build) ? 0 : pb_outputs_write(build, digest);
+    PB_TRY(result ?: build->recipe->is_dockerfile ? pb_stage_files_write(build) : pb_artifacts_write(build));
+    return wants_image(build) ? pb_outputs_write(build, digest) : 0;
 }

@@ -11,7 +11,9 @@ enum { DEFAULT_EPOCH = 315532800 }; /* 1980-01-01, the first time that a wheel c
 
 static int read_epoch(pb_build *build)
 {
-    const char *text = pb_getenv("SOURCE_DATE_EPOCH");
+    const char *text = pb_env_get(&build->options->dockerfile.arguments, "SOURCE_DATE_EPOCH");
+    text = text && *text ? text : pb_getenv("SOURCE_DATE_EPOCH");
+    build->has_given_epoch = text;
     build->epoch = text ? strtoll(text, NULL, 10) : DEFAULT_EPOCH;
     if (text && (!pb_only(text, PB_DIGITS) || build->epoch > UINT32_MAX))
         return pb_fail_usage(
@@ -31,6 +33,20 @@ static int read_arch(pb_build *build)
     return pb_arch_list_parse_flag(&build->arch, build->options->arch);
 }
 
+/* A Dockerfile is built as the base of a recipe that adds at most the hooks. */
+static const pb_recipe *recipe_of_dockerfile(const pb_build *build)
+{
+    const pb_dockerfile_options *options = &build->options->dockerfile;
+    pb_recipe *recipe = PB_POOL_NEW(build->pool, pb_recipe);
+    pb_position at = {options->file};
+    *recipe = (pb_recipe){build->pool, "/usr/local", options->file, pb_build_text(build, "%s.lock", options->file),
+                          .name = {options->name, at}, .dockerfile = options->file, options->context, true};
+    PB_POOL_LIST(build->pool, recipe->hooks, options->has_hooks + options->hook_dirs.count);
+    for (size_t i = 0; i < recipe->hooks.count; i++)
+        recipe->hooks.items[i] = (pb_text){i ? options->hook_dirs.items[i - 1] : NULL, at};
+    return recipe;
+}
+
 int pb_build_read(const pb_build_options *options, pb_build **result)
 {
     pb_build *build = *result = pb_alloc(sizeof *build);
@@ -39,7 +55,10 @@ int pb_build_read(const pb_build_options *options, pb_build **result)
     build->base = pb_base_new(build);
     build->solver = (pb_solver){&pb_build_policy, &build->store, build->pool};
     const char *shipped = pb_build_text(build, "%s/recipes", options->data_dir);
-    PB_TRY(pb_recipe_load(build->pool, options->recipe, shipped, &options->sets, options->prefix,
+    if (options->dockerfile.file)
+        build->recipe = recipe_of_dockerfile(build);
+    else
+        PB_TRY(pb_recipe_load(build->pool, options->recipe, shipped, &options->sets, options->prefix,
                           &build->recipe));
     build->solver.project = pb_pool_own(build->pool, pb_path_absolute(build->recipe->lock_path));
     PB_TRY(read_epoch(build));
@@ -57,5 +76,5 @@ int pb_build_open(const pb_build_options *options, pb_build **result)
     PB_TRY(pb_lock_open(build->recipe, &options->lock, &build->lock));
     PB_TRY(pb_lock_check_updates(build->lock));
     PB_TRY(pb_recipe_lower(build));
-    return options->dry ? 0 : pb_lock_save(build->lock);
+    return options->dry || (build->recipe->is_dockerfile && !options->dockerfile.writes_lock) ? 0 : pb_lock_save(build->lock);
 }

@@ -35,6 +35,7 @@ typedef struct {
     void (*release)(void *detail);
     bool runs_nothing;  /* as a rule, it only packs files */
     bool unpacks_below; /* `make` does, when it comes to need them */
+    bool can_be_remote; /* a Slurm job may make it, though it is no component */
     bool judges;        /* a check or test: it has a record, but no layer */
 } pb_step_kind;
 

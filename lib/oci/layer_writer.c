@@ -14,6 +14,7 @@ struct pb_layer_writer {
     pb_entry_adjuster *adjust;
     void *adjust_context;
     pb_tar_sink unpacker;
+    bool keeps_times;
 };
 
 int pb_layer_writer_open(pb_layer_writer **writer, const pb_store *store,
@@ -25,6 +26,11 @@ int pb_layer_writer_open(pb_layer_writer **writer, const pb_store *store,
     **writer = (pb_layer_writer){
         store, blob, pb_compressor_new(blob.fd, compression, pb_core_count()), time, json_object()};
     return 0;
+}
+
+void pb_layer_writer_keep_times(pb_layer_writer *writer)
+{
+    writer->keeps_times = true;
 }
 
 int pb_layer_writer_unpack_too(pb_layer_writer *writer, char *dir)
@@ -52,7 +58,7 @@ void pb_layer_writer_free(pb_layer_writer *writer)
 static int write_header(pb_layer_writer *writer, pb_tar_entry *entry)
 {
     PB_AUTO(pb_buffer) header = {0};
-    entry->time = writer->time;
+    entry->time = writer->keeps_times ? entry->time : (uint64_t)writer->time;
     pb_tar_add_header(&header, entry);
     return pb_compressor_write(writer->compressor, header.data, header.size);
 }
@@ -78,9 +84,13 @@ int pb_layer_writer_add(pb_layer_writer *writer, const pb_entry *entry)
         return pb_fail("/%s cannot be in an image, where a name that starts with .wh. deletes a "
                        "file; rename or remove it",
                        entry->path);
-    pb_tar_entry header = {entry->path,    earlier_link(writer, entry),
-                           LNKTYPE,        status->st_mode,
-                           status->st_uid, status->st_gid};
+    pb_tar_entry header = {entry->path,
+                           earlier_link(writer, entry),
+                           LNKTYPE,
+                           status->st_mode,
+                           status->st_uid,
+                           status->st_gid,
+                           .time = PB_MAX(status->st_mtime, 0)};
     if (header.link)
         return write_header(writer, &header);
     if (S_ISLNK(status->st_mode)) {

@@ -9,6 +9,8 @@ typedef struct pb_layer_writer pb_layer_writer;
 /* Every entry gets `time`. */
 int pb_layer_writer_open(pb_layer_writer **writer, const pb_store *store,
                          pb_compression compression, time_t time);
+/* From now on each entry has the time in its status. */
+void pb_layer_writer_keep_times(pb_layer_writer *writer);
 /* Also unpacks the layer into `dir` as it is written, which spares reading it back. */
 int pb_layer_writer_unpack_too(pb_layer_writer *writer, char *dir);
 /* The blob, which grows there until the layer is finished. */
@@ -20,7 +22,7 @@ PB_DEFINE_CLEANUP(pb_layer_writer, pb_layer_writer_free)
  * needs no `name`. */
 int pb_layer_writer_add(pb_layer_writer *writer, const pb_entry *entry);
 
-/* May change the owner in `entry->status` before the entry is written. */
+/* May change the entry, such as its owner, before it is written. */
 typedef int pb_entry_adjuster(pb_entry *entry, void *context);
 
 /* Adds an overlay's upper folder, which must have no opaque folders left. Whiteouts come before

@@ -9,6 +9,16 @@ void pb_image_release(pb_image *image)
     *image = (pb_image){0};
 }
 
+bool pb_platform_is_ours(const char *platform)
+{
+    const char *arch = strncasecmp(platform, "linux/", strlen("linux/")) ? platform : platform + strlen("linux/");
+    PB_AUTO(pb_strings) names = pb_split(pb_equal(PB_ARCHITECTURE, "amd64") ? "amd64 amd64/v1 x86_64 x86-64 linux" : "arm64 arm64/v8 aarch64 linux", " ");
+    PB_EACH (name, names)
+        if (strcasecmp(*name, arch) == 0)
+            return true;
+    return false;
+}
+
 json_t *pb_config_new(void)
 {
     return json_pack("{s:s, s:s, s:{s:[s]}, s:{s:s, s:[]}}", "architecture", PB_ARCHITECTURE, "os",

@@ -26,6 +26,8 @@ typedef struct {
 
 void pb_image_release(pb_image *image);
 
+/* Whether OS/ARCH[/VARIANT], or a lone ARCH, names the one that this program builds for. */
+bool pb_platform_is_ours(const char *platform);
 /* A config for this platform with a PATH and nothing else. */
 json_t *pb_config_new(void);
 json_t *pb_manifest_new(const pb_digest *config, size_t config_size, const pb_layers *layers);

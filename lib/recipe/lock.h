@@ -6,6 +6,9 @@
 #include "core/json.h"
 #include "recipe/recipe.h"
 
+/* The owner of what a Dockerfile's ADD fetches. */
+#define PB_DOWNLOADS "downloads"
+
 typedef struct pb_lock pb_lock;
 
 typedef struct {

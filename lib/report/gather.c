@@ -8,6 +8,7 @@
 #include "build/stack/stack_proof.h"
 #include "core/process.h"
 #include "gpu/host.h"
+#include "ops/stage.h"
 
 #include <iconv.h>
 #include <sys/utsname.h>
@@ -76,6 +77,11 @@ static json_t *gather_components(const pb_build *build)
             json_object_set_new(entry, "device_code", pb_proof_verdict(*step));
         json_array_append_new(components, entry);
     }
+    PB_EACH (step, build->steps) {
+        json_t *verdict = pb_verify_verdict(*step);
+        if (verdict)
+            json_array_append_new(components, json_pack("{s:s, s:O, s:o}", "name", pb_path_name(build->recipe->dockerfile), "arch", json_object_get(verdict, "arch"), "device_code", verdict));
+    }
     return components;
 }
 
@@ -117,7 +123,7 @@ json_t *pb_report_gather(const pb_build *build, int exit_code, const char *diges
                                milliseconds(seconds), "arch", pb_json_from_strings(&arch));
     pb_json_set_text(report, "name",
                      build->recipe ? build->recipe->name.text : build->options->recipe);
-    pb_json_set_text(report, "recipe", build->options->recipe);
+    pb_json_set_text(report, "recipe", build->options->recipe ?: build->options->dockerfile.file);
     pb_json_set_text(report, "prefix", build->options->installed_at);
     set_error(report, build->error, false);
     json_object_set_new(report, "host", gather_host());

@@ -2,6 +2,7 @@
 
 #include "build/component/component.h"
 #include "build/config.h"
+#include "ops/copy.h"
 #include "source/url.h"
 
 /* `digest` is NULL for what has none. */
@@ -57,7 +58,19 @@ static void add_sources(json_t *list, const pb_step *step)
         depend(list, pb_json_text(patch, "file"), NULL, "sha256", pb_json_text(patch, "sha256"));
 }
 
-/* A value of --set may be a secret, so only its name is told. */
+static void add_copied(json_t *list, const pb_step *step)
+{
+    const pb_copy_op *copy = pb_copy_op_of(step);
+    if (*copy->digest.text)
+        depend(list, step->name, NULL, "primusbuildTree", copy->digest.text);
+    PB_EACH (source, copy->sources)
+        if (source->kind == PB_COPY_GIT)
+            depend(list, step->name, source->git->place, "gitCommit", source->git->commit.hex);
+        else if (source->kind == PB_COPY_DOWNLOAD)
+            depend(list, step->name, source->text, "sha256", source->digest.text);
+}
+
+/* A value of --set or --build-arg may be a secret, so only its name is told. */
 json_t *pb_provenance_new(const pb_build *build, const pb_digest *image)
 {
     json_t *dependencies = json_array(), *overridden = json_array();
@@ -67,6 +80,11 @@ json_t *pb_provenance_new(const pb_build *build, const pb_digest *image)
     add_pins(dependencies, build);
     PB_EACH (step, build->components)
         add_sources(dependencies, *step);
+    PB_EACH (step, build->steps)
+        if (pb_copy_op_of(*step))
+            add_copied(dependencies, *step);
+    PB_EACH (argument, build->options->dockerfile.arguments)
+        json_array_append_new(overridden, json_stringn(*argument, strcspn(*argument, "=")));
     PB_EACH (set, build->options->sets)
         json_array_append_new(overridden, json_stringn(*set, strcspn(*set, "=")));
     json_t *parameters = json_pack("{s:o, s:s*, s:o}", "set", overridden, "variant",

@@ -2,6 +2,7 @@
 
 #include "build/component/component.h"
 #include "build/config.h"
+#include "ops/copy.h"
 #include "source/url.h"
 
 #include <time.h>
@@ -63,16 +64,32 @@ static void add_pinned_packages(bill *self, const json_t *list, const char *kind
     }
 }
 
+static json_t *add_download(bill *self, const pb_copy_source *source)
+{
+    PB_AUTO_FREE char *url = pb_url_redact(source->git ? source->git->place : source->text);
+    if (!source->git)
+        return add_package(self, source->path, NULL, url, pb_digest_hex(&source->digest));
+    const char *commit = source->git->commit.hex;
+    return add_package(self, pb_path_name(url), commit, pb_build_text(self->build, "git+%s@%s", url, commit), NULL);
+}
+
 static void add_base(bill *self)
 {
-    const pb_location *base = &self->build->base->origin->location;
-    const json_t *pin = json_array_get(json_object_get(pb_lock_pins(self->build->lock), "base"), 0);
-    const char *digest = pb_json_text(pin, "digest");
-    if (pin)
-        relate(self, IMAGE_ID, "DESCENDANT_OF",
-               add_package(self, base->text, digest, NULL,
-                           digest ? pb_after(digest, "sha256:") : NULL));
-    add_pinned_packages(self, json_object_get(pin, "packages"), "deb/debian");
+    const char *own = self->build->base->origin->location.text;
+    const json_t *pins = pb_lock_pins(self->build->lock);
+    /* A Dockerfile may have other bases, which it builds on or copies from. */
+    PB_JSON_EACH (pin, json_object_get(pins, "base")) {
+        const char *digest = pb_json_text(pin, "digest");
+        const char *name = pb_json_text(json_object_get(pin, "for"), "base") ?: own;
+        relate(self, IMAGE_ID, pb_equal(name, own) ? "DESCENDANT_OF" : "GENERATED_FROM",
+               add_package(self, name, digest, NULL, digest ? pb_after(digest, "sha256:") : NULL));
+        add_pinned_packages(self, json_object_get(pin, "packages"), "deb/debian");
+    }
+    PB_EACH (step, self->build->steps)
+        if (pb_copy_op_of(*step))
+            PB_EACH (source, pb_copy_op_of(*step)->sources)
+                if (source->kind == PB_COPY_DOWNLOAD || source->kind == PB_COPY_GIT)
+                    relate(self, IMAGE_ID, "GENERATED_FROM", add_download(self, source));
 }
 
 static json_t *add_source(bill *self, const char *component, const pb_pinned_source *pinned)

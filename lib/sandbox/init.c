@@ -62,14 +62,36 @@ static int clone_mount(const pb_operation *operation)
                : 0;
 }
 
-static int attach_mount(const pb_operation *operation)
+static int attach_mount(const pb_operation *operation, const pb_volume *volume)
 {
+    struct stat covered;
+    if (stat(operation->path, &covered) < 0)
+        return -1;
     PB_AUTO_CLOSE int fd = FIRST_SLOT_FD + operation->slot;
-    return move_mount(fd, "", AT_FDCWD, operation->path,
-                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS);
+    if (move_mount(fd, "", AT_FDCWD, operation->path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) < 0)
+        return -1;
+    return volume->takes_mode && !volume->is_read_only ? chmod(operation->path, covered.st_mode & 07777) : 0;
 }
 
-static int carry_out(const pb_operation *operation)
+static int make_own_folder(const char *path, const pb_account *account)
+{
+    if (mkdir(path, 0755) < 0)
+        return errno == EEXIST ? 0 : -1;
+    return chown(path, account->uid, account->gid) < 0 && errno != EINVAL ? -1 : 0;
+}
+
+/* With one uid no other owner can be set, and the command has that uid too. */
+static int write_file(const char *path, const pb_volume *volume)
+{
+    PB_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (fd < 0 ||
+        write(fd, volume->content.data, volume->content.size) != (ssize_t)volume->content.size)
+        return -1;
+    return fchown(fd, volume->uid, volume->gid) < 0 && errno != EINVAL ? -1
+                                                                       : fchmod(fd, volume->mode);
+}
+
+static int carry_out(const pb_launch *launch, const pb_operation *operation)
 {
     const char *path = operation->path;
     switch (operation->kind) {
@@ -84,14 +106,18 @@ static int carry_out(const pb_operation *operation)
         return bind_device(operation);
     case PB_OP_MKDIR:
         return mkdir(path, 0755) < 0 && errno != EEXIST ? -1 : 0;
+    case PB_OP_MKDIR_OWN:
+        return make_own_folder(path, &launch->command->account);
     case PB_OP_CREATE:
         return mknod(path, S_IFREG | 0644, 0) < 0 && errno != EEXIST ? -1 : 0;
     case PB_OP_SYMLINK:
         return symlink(operation->source, path);
+    case PB_OP_WRITE:
+        return write_file(path, &launch->command->volumes.items[operation->slot]);
     case PB_OP_CLONE_MOUNT:
         return clone_mount(operation);
     case PB_OP_ATTACH_MOUNT:
-        return attach_mount(operation);
+        return attach_mount(operation, &launch->command->volumes.items[operation->slot]);
     case PB_OP_PIVOT:
         return syscall(SYS_pivot_root, ".", ".") < 0 ? -1 : umount2(".", MNT_DETACH);
     case PB_OP_HOSTNAME:
@@ -110,10 +136,11 @@ static _Noreturn void run_command(const pb_launch *launch)
         signal(inherited[i], SIG_DFL);
     sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
     if (!launch->on_host && !launch->keep_groups)
-        syscall(SYS_setgroups, 0, NULL); /* a namespace with one id denies this */
+        /* A namespace with one id denies this. */
+        syscall(SYS_setgroups, command->account.groups.count, command->account.groups.items);
     if (!launch->on_host &&
-        (pb_confine(&launch->filter) < 0 || syscall(SYS_setgid, command->gid) < 0 ||
-         syscall(SYS_setuid, command->uid) < 0))
+        (pb_confine(&launch->filter) < 0 || syscall(SYS_setgid, command->account.gid) < 0 ||
+         syscall(SYS_setuid, command->account.uid) < 0))
         give_up(PB_FAILED_CONFINE);
     int reason = ENOENT;
     PB_EACH (program, launch->programs) {
@@ -143,7 +170,7 @@ void pb_sandbox_init(const pb_launch *launch)
     if (poll(&(struct pollfd){REPORT_FD}, 1, 0) != 0)
         _exit(127);
     PB_EACH (operation, launch->operations)
-        if (carry_out(operation) < 0)
+        if (carry_out(launch, operation) < 0)
             give_up((int)(operation - launch->operations.items));
     /* Only now, since the host's own node could be changed through its descriptor. */
     if (launch->output >= 0) {

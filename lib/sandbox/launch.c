@@ -124,7 +124,7 @@ int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
               .output = -1,
               .report = -1,
               .on_host = self->on_host,
-              .keep_groups = self->devices.count || command->volumes.count};
+              .keep_groups = self->devices.count || (command->volumes.count && !self->is_plain)};
     if (!self->on_host)
         PB_TRY(find_arguments(&launch));
     if (!self->on_host && pb_ids_are_single())

@@ -7,20 +7,28 @@
 #include "sandbox/tmp.h"
 #include <sys/mount.h>
 
-#define HOSTNAME "primusbuild"
 /* "volatile" spares the syncs of a root that a crash would discard anyway. */
 #define OVERLAY_OPTIONS "userxattr,volatile"
 
-static int inject_names(const pb_sandbox *self, bool network)
+/* Some Dockerfiles tell by the name that they are being built. */
+static const char *host_name(const pb_sandbox *self)
+{
+    return self->is_plain ? "buildkitsandbox" : "primusbuild";
+}
+
+static int inject_names(const pb_sandbox *self, const pb_sandbox_command *command)
 {
     PB_AUTO(pb_buffer) hosts = {0};
     PB_AUTO(pb_buffer) resolver = {0};
-    if (network) {
-        pb_file_read("/etc/hosts", 64 << 20, &hosts);
+    pb_buffer_printf(&hosts, "%s", command->hosts ?: "");
+    if (command->network || self->is_plain) {
+        PB_AUTO(pb_buffer) known = {0};
+        pb_file_read("/etc/hosts", 64 << 20, &known);
+        pb_buffer_add(&hosts, pb_buffer_text(&known), known.size);
         pb_file_read("/etc/resolv.conf", 1 << 20, &resolver);
         PB_TRY(pb_file_put(self->injected, "etc/resolv.conf", pb_buffer_text(&resolver)));
     }
-    pb_buffer_printf(&hosts, "\n127.0.0.1 localhost " HOSTNAME "\n::1 localhost\n");
+    pb_buffer_printf(&hosts, "\n127.0.0.1 localhost %s\n::1 localhost\n", host_name(self));
     return pb_file_put(self->injected, "etc/hosts", hosts.data);
 }
 
@@ -104,19 +112,65 @@ static int plan_tmp(pb_launch *launch, const pb_sandbox *self)
     return empty_folder(self, "tmp-work");
 }
 
+static int plan_stack_volume(pb_launch *launch, const pb_sandbox *self, const pb_volume *volume,
+                             const char *point)
+{
+    PB_AUTO(pb_buffer) lower = {0};
+    if (volume->stack.count > PB_LAYERS_IN_ONE_MOUNT)
+        return pb_fail("a mount of %zu layers is above the limit of %d", volume->stack.count,
+                       PB_LAYERS_IN_ONE_MOUNT);
+    for (size_t i = volume->stack.count; i--;) {
+        PB_AUTO_FREE char *link = pb_format("%s/%s/%zu", self->scratch.path, point, i);
+        if (symlink(volume->stack.items[i], link) < 0)
+            return pb_fail_errno("cannot make %s", link);
+        pb_buffer_printf(&lower, "%zu:", i);
+    }
+    ADD(PB_OP_CHDIR, point);
+    for (const char *const *name = PB_ARGV("upper", "work", "empty", "root"); *name; name++)
+        ADD(PB_OP_MKDIR, *name);
+    ADD(PB_OP_MOUNT, "root", "overlay", "overlay", 0,
+        kept(launch, pb_format(OVERLAY_OPTIONS ",upperdir=upper,workdir=work,lowerdir=%sempty",
+                               pb_buffer_text(&lower))));
+    ADD(PB_OP_CHDIR, "..");
+    return 0;
+}
+
+/* A volume that the host does not have is put together in the scratch folder. */
+static int plan_volume(pb_launch *launch, const pb_sandbox *self, int slot)
+{
+    const pb_volume *volume = &launch->command->volumes.items[slot];
+    const char *point = kept(launch, pb_format("volume-%d", slot)), *source = volume->host;
+    if (volume->kind != PB_VOLUME_BIND)
+        PB_TRY(empty_folder(self, point));
+    if (volume->kind == PB_VOLUME_STACK) {
+        PB_TRY(plan_stack_volume(launch, self, volume, point));
+        source = kept(launch, pb_format("%s/root%s", point, volume->host));
+    } else if (volume->kind != PB_VOLUME_BIND) {
+        ADD(PB_OP_MOUNT, source = point, "tmpfs", "tmpfs", MS_NOSUID,
+            volume->size ? kept(launch, pb_format("size=%ju", (uintmax_t)volume->size)) : NULL);
+    }
+    if (volume->kind == PB_VOLUME_FILE)
+        ADD(PB_OP_WRITE, source = kept(launch, pb_format("%s/file", point)), .slot = slot);
+    ADD(PB_OP_CLONE_MOUNT, source, .flags = volume->is_read_only ? MOUNT_ATTR_RDONLY : 0,
+        .slot = slot);
+    return 0;
+}
+
+static void plan_folders_to(pb_launch *launch, pb_operation_kind kind, const char *path)
+{
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
+        ADD(kind, kept(launch, pb_copy_n(path, slash - path)));
+}
+
 /* Volumes are attached after the pivot, so that the image's symlinks lead nowhere on the host. */
 static void plan_pivot(pb_launch *launch)
 {
     const pb_volumes *volumes = &launch->command->volumes;
-    PB_EACH (volume, *volumes)
-        ADD(PB_OP_CLONE_MOUNT, volume->host, .flags = volume->is_read_only ? MOUNT_ATTR_RDONLY : 0,
-            .slot = (int)(volume - volumes->items));
     ADD(PB_OP_PIVOT, "/");
     PB_EACH (volume, *volumes) {
         const char *inside = volume->inside;
-        for (const char *slash = inside; (slash = strchr(slash + 1, '/'));)
-            ADD(PB_OP_MKDIR, kept(launch, pb_copy_n(inside, slash - inside)));
-        ADD(pb_is_directory(volume->host) ? PB_OP_MKDIR : PB_OP_CREATE, inside);
+        plan_folders_to(launch, PB_OP_MKDIR, inside);
+        ADD(volume->is_folder ? PB_OP_MKDIR : PB_OP_CREATE, inside);
         ADD(PB_OP_ATTACH_MOUNT, inside, .slot = (int)(volume - volumes->items));
     }
 }
@@ -156,16 +210,23 @@ int pb_launch_plan(pb_launch *launch, const pb_sandbox *self)
         ADD(PB_OP_CHDIR, dir);
         return 0;
     }
-    PB_TRY(inject_names(self, launch->command->network));
+    PB_TRY(inject_names(self, launch->command));
     /* An overlay shows the mode, owner and time of a folder's topmost copy. */
     PB_TRY(pb_stack_imitate(&self->stack, self->injected));
     ADD(PB_OP_MOUNT, "/", .flags = MS_REC | MS_PRIVATE);
     ADD(PB_OP_CHDIR, self->scratch.path);
     PB_TRY(plan_root(launch, self));
-    PB_TRY(plan_tmp(launch, self));
-    ADD(PB_OP_MOUNT, "root" PB_INSIDE, "own", .flags = MS_BIND);
+    if (self->is_plain) {
+        ADD(PB_OP_BIND_READ_ONLY, "root/etc/hosts", "injected/etc/hosts");
+        ADD(PB_OP_BIND_READ_ONLY, "root/etc/resolv.conf", "injected/etc/resolv.conf");
+    } else {
+        PB_TRY(plan_tmp(launch, self));
+        ADD(PB_OP_MOUNT, "root" PB_INSIDE, "own", .flags = MS_BIND);
+    }
     PB_EACH (share, self->shares)
         PB_TRY(plan_share(launch, self, share));
+    for (size_t slot = 0; slot < launch->command->volumes.count; slot++)
+        PB_TRY(plan_volume(launch, self, (int)slot));
     ADD(PB_OP_CHDIR, "root");
     ADD(PB_OP_MOUNT, "proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC);
     ADD(PB_OP_BIND_READ_ONLY, "proc/sys", "proc/sys");
@@ -173,9 +234,11 @@ int pb_launch_plan(pb_launch *launch, const pb_sandbox *self)
     ADD(PB_OP_BIND_READ_ONLY, "sys", "/sys");
     plan_devices(launch, &self->devices);
     plan_pivot(launch);
-    ADD(PB_OP_HOSTNAME, HOSTNAME);
+    ADD(PB_OP_HOSTNAME, host_name(self));
     if (!launch->command->network)
         ADD(PB_OP_LOOPBACK, "lo");
+    if (self->is_plain) /* as runtimes do */
+        plan_folders_to(launch, PB_OP_MKDIR_OWN, kept(launch, pb_format("%s/", dir)));
     ADD(PB_OP_CHDIR, dir);
     return 0;
 }

@@ -13,7 +13,9 @@ typedef enum {
     PB_OP_BIND_DEVICE,    /* it can be written to, but its mode and owner cannot be changed */
     PB_OP_MKDIR,          /* this and the next leave alone what is there */
     PB_OP_CREATE,
+    PB_OP_MKDIR_OWN, /* a new one is the command's user's */
     PB_OP_SYMLINK,
+    PB_OP_WRITE,        /* makes the file of the volume in `slot` */
     PB_OP_CLONE_MOUNT,  /* holds a copy of `path`, with the attributes `flags`, in `slot` */
     PB_OP_ATTACH_MOUNT, /* mounts the one in `slot` at `path` */
     PB_OP_PIVOT,

@@ -28,7 +28,7 @@ static int add_layer(pb_sandbox *self, const char *layer)
     return add_link(self, name, layer);
 }
 
-int pb_sandbox_open(pb_sandbox *self, const char *work_dir, const pb_strings *stack)
+static int open_root(pb_sandbox *self, const char *work_dir, const pb_strings *stack)
 {
     PB_TRY(pb_sandbox_require(work_dir));
     if (stack->count > PB_LAYER_LIMIT)
@@ -39,11 +39,39 @@ int pb_sandbox_open(pb_sandbox *self, const char *work_dir, const pb_strings *st
     self->upper = pb_path_join(dir, "upper");
     self->injected = pb_path_join(dir, "injected");
     self->own = pb_path_join(dir, "own");
-    PB_TRY(make_folders(dir, "upper work bottom root own injected/proc injected/sys injected/dev "
-                             "injected/tmp injected" PB_INSIDE));
+    PB_TRY(make_folders(dir, "upper work bottom root own injected/proc injected/sys injected/dev"));
     PB_EACH (layer, *stack)
         PB_TRY(add_layer(self, *layer));
+    return 0;
+}
+
+int pb_sandbox_open(pb_sandbox *self, const char *work_dir, const pb_strings *stack)
+{
+    PB_TRY(open_root(self, work_dir, stack));
+    PB_TRY(make_folders(self->scratch.path, "injected/tmp injected" PB_INSIDE));
     return pb_tmp_open(self);
+}
+
+int pb_sandbox_open_plain(pb_sandbox *self, const char *work_dir, const pb_strings *stack)
+{
+    self->is_plain = true;
+    return open_root(self, work_dir, stack);
+}
+
+int pb_sandbox_reserve(const pb_sandbox *self, pb_volume *volume)
+{
+    PB_AUTO_FREE char *resolved = NULL;
+    PB_AUTO_FREE char *existing = pb_stack_find(&self->stack, volume->inside, &resolved);
+    if (!resolved || !*resolved)
+        return pb_fail("nothing can be mounted at %s, which is the root", volume->inside);
+    free(volume->inside);
+    volume->inside = pb_format("/%s", resolved);
+    PB_AUTO_FREE char *point = pb_path_join(self->injected, resolved);
+    volume->takes_mode |= existing && volume->kind == PB_VOLUME_TMPFS;
+    if (existing)
+        return 0;
+    return volume->is_folder ? pb_make_directories(point)
+                             : pb_file_put(self->injected, resolved, "");
 }
 
 int pb_sandbox_open_host(pb_sandbox *self, const char *work_dir)

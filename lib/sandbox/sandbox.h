@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/tree.h"
+#include "sandbox/account.h"
 #include "sandbox/volume.h"
 
 /* Where the sandbox's own folder appears inside. Nothing below it reaches a layer. */
@@ -28,11 +29,17 @@ typedef struct {
     PB_LIST(pb_share) shares;
     pb_strings devices; /* the host's, beyond the usual ones */
     bool on_host;
+    bool is_plain;
     int start_lock; /* if positive, it guards what pb_sandbox_start_from was given, and is closed on
                        release */
 } pb_sandbox;
 
 int pb_sandbox_open(pb_sandbox *sandbox, const char *work_dir, const pb_strings *stack);
+/* As a container: it has no PB_INSIDE, /tmp is a folder like any other, and /etc/hosts and
+ * /etc/resolv.conf cannot be changed. */
+int pb_sandbox_open_plain(pb_sandbox *sandbox, const char *work_dir, const pb_strings *stack);
+/* Follows the symlinks in a volume's place, and makes its mount point where no layer gets it. */
+int pb_sandbox_reserve(const pb_sandbox *sandbox, pb_volume *volume);
 /* For `install`: commands run on the host itself, and only their processes are kept in check. */
 int pb_sandbox_open_host(pb_sandbox *sandbox, const char *work_dir);
 void pb_sandbox_release(pb_sandbox *sandbox);
@@ -54,9 +61,9 @@ pb_share *pb_sandbox_find_share(const pb_sandbox *sandbox, const char *name);
 typedef struct {
     const char *const *argv;
     const pb_strings *env;
-    const char *dir; /* NULL for the root */
-    bool network;    /* the host's; otherwise only a loopback of its own */
-    uint32_t uid, gid;
+    const char *dir;    /* NULL for the root */
+    bool network;       /* the host's; otherwise only a loopback of its own */
+    pb_account account; /* borrowed */
     /* Gets stdout and stderr. If NULL, the command has the tool's own terminal and streams. */
     int (*output)(void *context, const char *data, size_t size);
     void *context;
@@ -65,6 +72,7 @@ typedef struct {
     void *watch_context;
     bool discard_changes; /* to the root; those to /tmp and the shares stay */
     pb_volumes volumes;   /* borrowed */
+    const char *hosts;    /* more lines for /etc/hosts, or NULL */
 } pb_sandbox_command;
 
 /* Returns the exit status, or -1. Every process that the command started is gone by then, and

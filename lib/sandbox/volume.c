@@ -1,10 +1,16 @@
 #include "sandbox/volume.h"
 
-#include "core/path.h"
+#include "core/file.h"
 
 static int by_place(const void *a, const void *b)
 {
     return strcmp(((const pb_volume *)a)->inside, ((const pb_volume *)b)->inside);
+}
+
+void pb_volumes_insert(pb_volumes *volumes, pb_volume volume)
+{
+    PB_PUSH(*volumes, volume);
+    qsort(volumes->items, volumes->count, sizeof *volumes->items, by_place);
 }
 
 /* The text is read from its end, so that the host's path may have colons. */
@@ -27,8 +33,8 @@ int pb_volumes_add(pb_volumes *volumes, const char *text)
     char *real = realpath(host, NULL);
     if (!real)
         return pb_fail_usage("--volume cannot mount %s: %s", host, strerror(errno));
-    PB_PUSH(*volumes, (pb_volume){real, PB_STEAL(inside), is_read_only});
-    qsort(volumes->items, volumes->count, sizeof *volumes->items, by_place);
+    pb_volumes_insert(volumes, (pb_volume){real, PB_STEAL(inside), is_read_only,
+                                           .is_folder = pb_is_directory(real)});
     return 0;
 }
 
@@ -37,6 +43,8 @@ void pb_volumes_release(pb_volumes *volumes)
     PB_EACH (volume, *volumes) {
         free(volume->host);
         free(volume->inside);
+        pb_strings_release(&volume->stack);
+        pb_buffer_release(&volume->content);
     }
     free(volumes->items);
     *volumes = (pb_volumes){0};

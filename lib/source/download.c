@@ -86,7 +86,7 @@ static int keep(const pb_download *download, const partial_file *file, const pb_
 static int transfer_and_check(pb_download *download, partial_file *file, pb_digest *digest)
 {
     pb_digest so_far = pb_hasher_peek(&file->hasher);
-    if (pb_digest_equal(&so_far, digest))
+    if (file->size && pb_digest_equal(&so_far, digest))
         return 0;
     PB_TRY(transfer(download, file));
     pb_digest actual = pb_hasher_finish(&file->hasher);

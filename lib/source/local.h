@@ -16,7 +16,16 @@ bool pb_local_excludes(const char *pattern, const char *path);
 
 /* Visits what counts, with modes made 0644 or 0755. A lone file is visited with the path "". */
 int pb_local_walk(const pb_local *local, pb_visitor *visit, void *context);
-/* Reads no file when `memo_dir` remembers a tree with the same inodes and change times. */
+
+/* Any choice of the host's files. */
+typedef struct {
+    int (*walk)(const void *source, pb_visitor *visit, void *context);
+    const void *source;
+    const char *top; /* a folder whose attributes count though it is not visited, or "" */
+} pb_file_walk;
+
+/* These read no file when `memo_dir` remembers a tree with the same inodes and change times. */
+int pb_files_digest(const pb_file_walk *files, const char *memo_dir, pb_digest *digest);
 int pb_local_digest(const pb_local *local, const char *memo_dir, pb_digest *digest);
 /* Fails unless it still has that digest, so that no result is filed under another's key. */
 int pb_local_check(const pb_local *local, const char *memo_dir, const pb_digest *digest);

@@ -57,7 +57,7 @@ static int add_status(const pb_entry *entry, void *context)
     fingerprint *state = context;
     const struct stat *status = &entry->status;
     if (S_ISDIR(status->st_mode)) {
-        pb_hasher_printf(&state->hasher, "%s/", entry->path);
+        pb_hasher_printf(&state->hasher, "%s/ %o", entry->path, status->st_mode);
         PB_AUTO_CLOSE int fd = pb_entry_open(entry);
         return fd < 0 ? -1 : add_attributes(&state->hasher, fd, entry->path);
     }
@@ -108,13 +108,13 @@ static int add_content(const pb_entry *entry, void *context)
     return pb_hasher_add_file(&state->hasher, fd, entry->path);
 }
 
-int pb_local_digest(const pb_local *local, const char *memo_dir, pb_digest *digest)
+int pb_files_digest(const pb_file_walk *files, const char *memo_dir, pb_digest *digest)
 {
     fingerprint print = {.settled = true};
     clock_gettime(CLOCK_REALTIME, &print.now);
     pb_hasher_printf(&print.hasher, "memo 2");
-    int result = add_attributes_of_top(&print.hasher, local->path)
-                     ?: pb_local_walk(local, add_status, &print);
+    int result = add_attributes_of_top(&print.hasher, files->top)
+                     ?: files->walk(files->source, add_status, &print);
     pb_digest name = pb_hasher_finish(&print.hasher);
     PB_TRY(result);
     PB_AUTO_FREE char *memo = pb_path_join(memo_dir, pb_digest_hex(&name));
@@ -124,11 +124,21 @@ int pb_local_digest(const pb_local *local, const char *memo_dir, pb_digest *dige
         return 0;
     PB_AUTO_JSON json_t *first_names = json_object();
     content state = {.first_names = first_names, print.settled};
-    result = add_attributes_of_top(&state.hasher, local->path)
-                 ?: pb_local_walk(local, add_content, &state);
+    result = add_attributes_of_top(&state.hasher, files->top)
+                 ?: files->walk(files->source, add_content, &state);
     *digest = pb_hasher_finish(&state.hasher);
     PB_TRY(result);
     return state.writes_show ? pb_file_replace(memo, digest->text, strlen(digest->text)) : 0;
+}
+
+static int walk_local(const void *local, pb_visitor *visit, void *context)
+{
+    return pb_local_walk(local, visit, context);
+}
+
+int pb_local_digest(const pb_local *local, const char *memo_dir, pb_digest *digest)
+{
+    return pb_files_digest(&(pb_file_walk){walk_local, local, local->path}, memo_dir, digest);
 }
 
 int pb_local_check(const pb_local *local, const char *memo_dir, const pb_digest *digest)

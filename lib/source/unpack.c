@@ -214,6 +214,35 @@ int pb_unpack_source(const char *file, const char *dir, int strip)
     return result;
 }
 
+static int open_tar(const char *file, pb_archive **archive)
+{
+    *archive = archive_read_new();
+    archive_read_support_filter_gzip(*archive);
+    archive_read_support_filter_bzip2(*archive);
+    archive_read_support_filter_xz(*archive);
+    archive_read_support_filter_zstd(*archive);
+    archive_read_support_format_tar(*archive);
+    return archive_read_open_filename(*archive, file, 1 << 20) == ARCHIVE_OK ? 0 : -1;
+}
+
+bool pb_is_tar(const char *file)
+{
+    PB_OWNED(pb_archive) *archive = NULL;
+    struct archive_entry *entry;
+    int result =
+        open_tar(file, &archive) ? ARCHIVE_FATAL : archive_read_next_header(archive, &entry);
+    /* The last filter is the file itself; a tar that is compressed twice stays packed. */
+    return (result == ARCHIVE_OK || result == ARCHIVE_WARN) && archive_filter_count(archive) <= 2;
+}
+
+int pb_unpack_tar(const char *file, const char *dir)
+{
+    PB_OWNED(pb_archive) *archive = NULL;
+    return open_tar(file, &archive) < 0
+               ? pb_archive_failure(archive)
+               : pb_unpack(archive, dir, &(pb_unpack_options){.image = true});
+}
+
 static la_ssize_t read_member(pb_archive *inner, void *outer, const void **data)
 {
     size_t size;

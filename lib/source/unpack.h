@@ -25,5 +25,9 @@ int pb_archive_failure(pb_archive *archive);
 
 /* A tar or zip file, with any compression. Returns 1, writing nothing, if it is neither. */
 int pb_unpack_source(const char *file, const char *dir, int strip);
+/* What ADD unpacks: a tar with at least one entry, plain or under gzip, bzip2, xz or zstd. It keeps
+ * modes, owners and times. */
+bool pb_is_tar(const char *file);
+int pb_unpack_tar(const char *file, const char *dir);
 /* The files of a Debian package. */
 int pb_unpack_deb(const char *file, const char *dir);

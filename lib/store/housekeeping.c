@@ -46,9 +46,9 @@ static pb_strings names_in(const char *dir)
 /* Builds change things meanwhile, so what cannot be read is passed over. */
 static entries list_entries(const pb_store *store)
 {
-    static const char *const parts[] = {"blobs", "trees-full", "trees-single", "records", "logs",
-                                        "git",   "ccache",     "builds",       "memos"};
-    enum { PARTS_THAT_MARK_USE = 5 };
+    static const char *const parts[] = {"blobs",  "trees-full", "trees-single", "records", "logs",
+                                        "mounts", "git",        "ccache",       "builds",  "memos"};
+    enum { PARTS_THAT_MARK_USE = 6 };
     PB_AUTO_FREE char *top = pb_path_parent(store->blobs);
     entries list = {0};
     for (size_t i = 0; i < PB_COUNT(parts); i++) {

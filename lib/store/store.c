@@ -147,6 +147,11 @@ char *pb_store_ccache_path(const pb_store *store, const char *component)
     return pb_format("%s/" LAYOUT "/ccache/%s", store->root, component);
 }
 
+char *pb_store_mount_path(const pb_store *store, const pb_digest *id)
+{
+    return pb_format("%s/" LAYOUT "/mounts/%s", store->root, pb_digest_hex(id));
+}
+
 char *pb_store_own_files_path(const pb_store *store)
 {
     return pb_format("%s/" LAYOUT "/own-files.json", store->root);

@@ -69,5 +69,7 @@ int pb_store_claim_build(const pb_store *store, const pb_digest *family, const p
 /* The folder of a build, by the last part of its path. */
 char *pb_store_build_path(const pb_store *store, const char *name);
 char *pb_store_ccache_path(const pb_store *store, const char *component);
+/* The folder of a Dockerfile's cache mount. */
+char *pb_store_mount_path(const pb_store *store, const pb_digest *id);
 /* The list of the outputs and secrets of earlier runs. */
 char *pb_store_own_files_path(const pb_store *store);

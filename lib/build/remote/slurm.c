@@ -42,6 +42,9 @@ int pb_slurm_prepare(const pb_build *build)
     if (!build->options->cache_to.count)
         return pb_fail_usage("--executor slurm needs --cache-to, a registry or a folder that all "
                              "nodes reach");
+    const pb_dockerfile_options *dockerfile = &build->options->dockerfile;
+    if (dockerfile->agents.count || pb_equal(dockerfile->file, "-"))
+        return pb_fail_usage("--executor slurm cannot take an ssh agent or standard input to a node");
     signal(SIGINT, interrupt);
     signal(SIGTERM, interrupt);
     return 0;
@@ -63,7 +66,8 @@ bool pb_slurm_takes(const pb_step *step)
     const pb_build_options *options = step->build->options;
     if (pb_artifact_step_of(step) && pb_artifact_is_at_hand(step))
         return false;
-    return options->on_slurm && component_of(step) && !(step->kind->judges && options->gpus);
+    return options->on_slurm && (component_of(step) || step->kind->can_be_remote) &&
+           !(step->kind->judges && options->gpus);
 }
 
 /* Slurm must see the user's own ids, and not those of our namespace. */
@@ -124,7 +128,8 @@ static int submit(slurm_job *self)
     argv = pb_split("sbatch --parsable --nodes=1 --ntasks=1 --no-requeue --export=ALL", " ");
     pb_strings_addf(&argv, "--job-name=%s", self->name);
     pb_strings_addf(&argv, "--output=%s/%%j.out", pb_slurm_folder(build));
-    add_resources(&argv, &component_of(self->step)->resources);
+    if (component_of(self->step))
+        add_resources(&argv, &component_of(self->step)->resources);
     PB_AUTO_FREE char *program = pb_shell_quote(build->options->program);
     PB_AUTO_FREE char *order = pb_worker_order(self->step);
     PB_AUTO(pb_buffer) output = {0};

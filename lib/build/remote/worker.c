@@ -16,10 +16,10 @@
 static const struct field {
     const char *name;
     size_t offset;
-} texts[] = {FIELD(recipe), FIELD(arch), FIELD(only_step), FIELD(only_key)},
+} texts[] = {FIELD(recipe), FIELD(arch), FIELD(only_step), FIELD(only_key), FIELD(dockerfile.file), FIELD(dockerfile.context), FIELD(dockerfile.target), FIELD(dockerfile.name)},
   lists[] = {FIELD(sets),    FIELD(cache_from), FIELD(cache_to),
-             FIELD(secrets), FIELD(hidden),     FIELD(distrusted)},
-  flags[] = {FIELD(offline), FIELD(skip_tls_check), FIELD(no_resume), FIELD(cache_compilers)};
+             FIELD(secrets), FIELD(hidden),     FIELD(distrusted), FIELD(dockerfile.arguments), FIELD(dockerfile.contexts), FIELD(dockerfile.secret_variables), FIELD(dockerfile.hosts), FIELD(dockerfile.uncached)},
+  flags[] = {FIELD(offline), FIELD(skip_tls_check), FIELD(no_resume), FIELD(cache_compilers), FIELD(dockerfile.no_cache), FIELD(dockerfile.no_network)};
 
 char *pb_worker_order(const pb_step *step)
 {
@@ -35,6 +35,9 @@ char *pb_worker_order(const pb_step *step)
                             pb_json_from_strings(&AT(pb_strings, &options, lists[i])));
     for (size_t i = 0; i < PB_COUNT(flags); i++)
         json_object_set_new(order, flags[i].name, json_boolean(AT(bool, &options, flags[i])));
+    /* A Dockerfile may have no lock file. */
+    if (options.dockerfile.file)
+        json_object_set(order, "pins", (json_t *)pb_lock_pins(step->build->lock));
     PB_AUTO_FREE char *text = pb_json_compact(order);
     return pb_format(VARIABLE "=%s", text);
 }
@@ -60,7 +63,7 @@ int pb_worker_read_order(pb_build_options *options, json_t **result)
     json_t *order = *result = json_loads(getenv(VARIABLE) ?: "", 0, NULL);
     for (size_t i = 0; i < PB_COUNT(texts); i++)
         AT(const char *, options, texts[i]) = pb_json_text(order, texts[i].name);
-    if (!options->recipe || !options->only_step)
+    if (!(options->recipe ?: options->dockerfile.file) || !options->only_step)
         return pb_fail_usage("a worker is started by `primusbuild image --executor slurm`");
     for (size_t i = 0; i < PB_COUNT(lists); i++)
         AT(pb_strings, options, lists[i]) =
@@ -69,6 +72,7 @@ int pb_worker_read_order(pb_build_options *options, json_t **result)
         AT(bool, options, flags[i]) = json_is_true(json_object_get(order, flags[i].name));
     options->compression = json_integer_value(json_object_get(order, "compression"));
     options->lock.frozen = true;
+    options->lock.carried = json_object_get(order, "pins");
     options->jobs = 1;
     PB_TRY(choose_cache(order));
     options->cache_dir = pb_json_text(order, "cache_dir");

@@ -14,6 +14,7 @@
 #include "build/stack/stack_proof.h"
 #include "core/progress.h"
 #include "export/artifacts.h"
+#include "frontend/dockerfile/lower.h"
 
 static int add_shipped_packages(pb_build *build, pb_package_chain *chain)
 {
@@ -48,11 +49,23 @@ static int add_packages(pb_build *build, pb_package_chain *tools, pb_package_cha
                : 0;
 }
 
+static int add_base(pb_build *build, pb_digest *pin_id)
+{
+    const pb_recipe *recipe = build->recipe;
+    const pb_dockerfile_options *options = &build->options->dockerfile;
+    if (recipe->dockerfile)
+        return pb_dockerfile_lower(build, recipe->dockerfile, recipe->context, pin_id);
+    if (options->target || options->arguments.count || options->contexts.count || options->agents.count)
+        return pb_fail_usage("--target, --build-arg, --build-context and --ssh are for a Dockerfile, "
+                             "and the recipe's base is none; its vars take --set");
+    return pb_base_add(build, pin_id);
+}
+
 static int add_image_steps(pb_build *build, const pb_source_sets *sources)
 {
     const pb_recipe *recipe = build->recipe;
     PB_AUTO(pb_package_chain) tools = {0};
-    PB_TRY(pb_base_add(build, &tools.pin_id));
+    PB_TRY(add_base(build, &tools.pin_id));
     pb_steps_extend(&tools.steps, &build->shipped);
     PB_AUTO_JSON json_t *settings = NULL;
     PB_TRY(pb_config_settings(build, &settings));

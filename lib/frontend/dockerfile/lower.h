@@ -1,0 +1,12 @@
+/* Turns a Dockerfile into steps, by BuildKit's rules. */
+#pragma once
+
+#include "build/context.h"
+
+/* Makes the target stage the build's base, and adds the steps that it needs. `pin_id` is as for
+ * pb_base_add. */
+int pb_dockerfile_lower(pb_build *build, const char *path, const char *context, pb_digest *pin_id);
+
+/* Reads the NAME=VALUE,... of --mount and of Docker's flags, in which a field may be quoted as in
+ * CSV. Names are put in lower case. */
+int pb_fields_parse(const char *text, pb_strings *fields);

@@ -1,0 +1,86 @@
+/* What the files that lower a Dockerfile share. */
+#pragma once
+
+#include "frontend/dockerfile/lower.h"
+#include "frontend/dockerfile/parse.h"
+#include "ops/copy.h"
+
+typedef pb_dockerfile_instruction pb_line;
+
+/* An image as a value, which each instruction changes. */
+typedef struct {
+    const char *name; /* or NULL */
+    const pb_line *from, *end; /* its instructions lie between these */
+    enum { PB_STAGE_NEW, PB_STAGE_OPEN, PB_STAGE_DONE } state;
+    pb_base *root;
+    pb_steps steps;  /* bottom first */
+    json_t *config;  /* with the root's history */
+    json_t *history; /* as in pb_base */
+    pb_strings env;  /* what commands see: ENV and ARG */
+    pb_strings arguments;
+    bool has_own_command, is_uncached;
+} pb_stage;
+
+typedef struct {
+    pb_build *build;
+    const char *path;
+    pb_dockerfile file;
+    const pb_context_folder *context;
+    pb_strings globals; /* the ARGs before the first FROM */
+    PB_LIST(pb_stage) stages;
+    PB_LIST(pb_stage *) images; /* with no instructions, named by their reference */
+    json_t *step_names;
+    pb_position at; /* of the instruction in hand, or of the FROM that triggered it */
+    bool loses_owners;
+} pb_lowering;
+
+typedef int pb_instruction_function(pb_lowering *self, pb_stage *stage, const pb_line *line);
+pb_instruction_function pb_lower_run, pb_lower_copy, pb_lower_workdir, pb_lower_arg, pb_lower_env,
+    pb_lower_label, pb_lower_user, pb_lower_command, pb_lower_shell, pb_lower_expose,
+    pb_lower_volume, pb_lower_stop_signal, pb_lower_healthcheck, pb_lower_maintainer,
+    pb_lower_onbuild;
+
+/* Checks what needs no variable: the flags, and the number of words. */
+int pb_line_check(const pb_line *line);
+int pb_line_lower(pb_lowering *self, pb_stage *stage, const pb_line *line);
+/* The last value of a flag, "true" if it has none, or NULL. */
+const char *pb_line_flag(const pb_line *line, const char *name);
+int pb_parse_switch(const char *name, const char *value, bool *result);
+
+/* The result lives as long as the build. */
+int pb_lowering_expand(const pb_lowering *self, const pb_strings *env, const char *word,
+                       const char **result);
+/* Sets the variable of an ARG's NAME or NAME=DEFAULT in `env`, if it gets a value. */
+int pb_lowering_argument(const pb_lowering *self, const char *word, pb_strings *env,
+                         const char **name, const char **value);
+/* A name for the next step, from its line. */
+const char *pb_lowering_step_name(pb_lowering *self);
+pb_op pb_lowering_op(const pb_lowering *self, const pb_stage *stage, const char *name);
+
+/* Where --from leads: to a folder, or else to steps. Its lists live as long as the build. */
+typedef struct {
+    const pb_context_folder *folder;
+    pb_steps steps;
+} pb_files_origin;
+
+int pb_lowering_find_files(pb_lowering *self, const char *name, pb_files_origin *origin);
+/* Lowers the stage, unless that has been done. */
+int pb_stage_lower(pb_lowering *self, pb_stage *stage);
+void pb_stage_release(pb_stage *stage);
+/* The config's member "config". */
+json_t *pb_stage_settings(const pb_stage *stage);
+/* Adds an entry to its history, and `step`, which may be NULL, to its layers. */
+void pb_stage_commit(pb_stage *stage, pb_step *step, const char *format, ...) PB_PRINTF(3);
+/* A new list: the stage's shell with `command`. */
+pb_strings pb_stage_shell(const pb_stage *stage, const char *command);
+/* An absolute path with no "..", from one that may be relative to the working folder. */
+const char *pb_stage_path(const pb_lowering *self, const pb_stage *stage, const char *path);
+
+/* Reads the folder's .dockerignore, or `ignore_file` if that is there. */
+int pb_context_open(pb_build *build, const char *dir, const char *ignore_file,
+                    pb_context_folder *folder);
+
+/* Pins a source of ADD that is a URL or a git repository. `checksum` may be NULL. */
+int pb_remote_source_pin(pb_build *build, const char *text, const char *checksum, bool keeps_git,
+                         pb_copy_source *source);
+bool pb_is_remote_source(const char *text);

@@ -1,0 +1,55 @@
+/* The operation that puts files into a stage: a Dockerfile's COPY, ADD and WORKDIR. */
+#pragma once
+
+#include "build/component/sources.h"
+#include "ops/selection.h"
+#include "ops/snapshot.h"
+
+/* A folder of the host. */
+typedef struct {
+    const char *dir;
+    pb_strings ignored; /* the patterns of its .dockerignore */
+} pb_context_folder;
+
+typedef struct {
+    enum { PB_COPY_PATH, PB_COPY_TEXT, PB_COPY_DOWNLOAD, PB_COPY_GIT } kind;
+    const char *path; /* a pattern; the name of a text or a download; a folder in a repository */
+    const char *text; /* or the download's URL */
+    pb_digest digest; /* of the download */
+    const pb_pinned_source *git;
+    bool unpacks; /* if it is a tar archive */
+} pb_copy_source;
+
+/* All that it points to must live as long as the build. With no source it makes the folder `to`. */
+typedef struct {
+    pb_op op;
+    PB_LIST(pb_copy_source) sources;
+    const pb_context_folder *folder; /* what paths are in; if NULL, they are in `from` */
+    pb_steps from;
+    const char *to;           /* absolute */
+    const char *owner, *mode; /* or NULL */
+    pb_strings excluded;
+    bool keeps_parents;
+    bool is_linked;   /* it takes no look at the stage */
+    bool is_mounted;  /* its one path has no wildcards, and a folder is copied itself */
+    pb_digest digest; /* of the folder's files, once described */
+} pb_copy_op;
+
+pb_step *pb_copy_add(pb_build *build, const char *name, const pb_steps *below, pb_copy_op *copy);
+/* The same on an empty stage, but its result is only a tree, for other steps to mount. */
+pb_step *pb_copy_add_tree(pb_build *build, const char *name, pb_copy_op *copy);
+/* NULL for a step of another kind. */
+const pb_copy_op *pb_copy_op_of(const pb_step *step);
+
+/* The files of a copy's sources, in their order. */
+typedef struct {
+    pb_matches matches;
+    PB_LIST(bool) are_archives; /* for each match */
+    pb_scratch scratch;
+} pb_copy_files;
+
+/* With `only_paths`, it leaves out the other kinds of source, and unpacks nothing. */
+int pb_copy_files_gather(const pb_step *step, bool only_paths, pb_copy_files *files);
+int pb_copy_files_digest(const pb_step *step, pb_digest *digest);
+void pb_copy_files_release(pb_copy_files *files);
+int pb_copy_fetch(pb_step *step);

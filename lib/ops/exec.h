@@ -1,0 +1,48 @@
+/* The operation that runs a command in a stage: a Dockerfile's RUN. */
+#pragma once
+
+#include "build/job.h"
+#include "ops/agent_relay.h"
+#include "ops/snapshot.h"
+
+typedef struct {
+    enum {
+        PB_MOUNT_BIND,
+        PB_MOUNT_CACHE,
+        PB_MOUNT_TMPFS,
+        PB_MOUNT_SECRET,
+        PB_MOUNT_SSH,
+        PB_MOUNT_SCRIPT
+    } kind;
+    const char *target;   /* absolute; NULL for a secret that is only a variable */
+    const char *id;       /* of a cache, a secret or an agent; a script's text */
+    const char *variable; /* that gets a secret, or NULL */
+    pb_steps from;        /* what is bound, or what a new cache starts with */
+    const char *source;   /* the path in that */
+    bool is_exclusive; /* one step at a time may have the cache */
+    uint32_t uid, gid, mode;
+    uint64_t size;
+    bool is_read_only, is_required;
+} pb_mount;
+
+/* All that it points to must live as long as the build. */
+typedef struct {
+    pb_op op;
+    pb_strings argv, env;
+    pb_strings proxies; /* variables that are in no key */
+    const char *dir, *user;
+    bool network;
+    PB_LIST(pb_mount) mounts;
+} pb_exec;
+
+pb_step *pb_exec_add(pb_build *build, const char *name, const pb_steps *below, pb_exec *exec);
+
+/* What the mounts of a running step hold. */
+typedef struct {
+    PB_LIST(int) locks; /* of caches */
+    PB_LIST(pb_agent_relay *) relays;
+} pb_claims;
+
+void pb_claims_release(pb_claims *claims);
+/* Gives the job its volumes and secrets. */
+int pb_mounts_prepare(pb_job *job, const pb_exec *exec, pb_claims *claims);
