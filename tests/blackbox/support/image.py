@@ -50,13 +50,15 @@ def put_blob(layout, data, kind):
     return {"mediaType": TYPE + kind, "digest": digest, "size": len(data)}
 
 
-def put_image(layout, tars, architecture=None, **settings):
+def put_image(layout, tars, architecture=None, history=None, **settings):
     config = {
         "architecture": architecture or sh("dpkg", "--print-architecture"),
         "os": "linux",
         "config": settings,
         "rootfs": {"type": "layers", "diff_ids": [digest_of(tar) for tar in tars]},
     }
+    if history:
+        config["history"] = history
     layers = [gzip.compress(tar, 1, mtime=0) for tar in tars]
     manifest = {
         "schemaVersion": 2,

@@ -1,0 +1,1 @@
+"""The judge of `primusbuild build`: Dockerfiles, BuildKit, and a comparison of images."""
