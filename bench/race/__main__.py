@@ -12,7 +12,15 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from builders import Buildah, Builder, BuildKit, Order, PeerRoot, Primusbuild
+from builders import (
+    Buildah,
+    Builder,
+    BuildKit,
+    Order,
+    PeerRoot,
+    Primusbuild,
+    PrimusbuildOnDockerfile,
+)
 from workload import COMPONENTS, Workload, shell
 
 CASES = ("cold", "no change", "one new commit", "fresh runner", "only a config file")
@@ -86,12 +94,12 @@ class Race:
     def print_table(self) -> None:
         names = [builder.name for builder in self.builders]
         median = {key: statistics.median(times) for key, times in self.seconds.items()}
-        print(f"\n{'Medians, s':<20}", *(f"{name:>15}" for name in names), " best peer over ours")
+        print(f"\n{'Medians, s':<20}", *(f"{name:>16}" for name in names), " best peer over ours")
         for case in CASES:
-            ours, *peers = row = [median[case, name] for name in names]
-            ratio = f"{min(peers) / ours:8.1f}x" if peers else ""
-            print(f"{case:<20}", *(f"{seconds:15.3f}" for seconds in row), ratio)
-        print(f"{'Peak memory, MB':<20}", *(f"{self.memory[name] / 1e6:15.0f}" for name in names))
+            row = [median[case, name] for name in names]
+            ratios = [f"{min(row[2:]) / ours:8.1f}x" for ours in row[:2] if row[2:]]
+            print(f"{case:<20}", *(f"{seconds:16.3f}" for seconds in row), *ratios)
+        print(f"{'Peak memory, MB':<20}", *(f"{self.memory[name] / 1e6:16.0f}" for name in names))
         print(f"A new commit takes us {statistics.median(self.overheads):.3f} s over its compile.")
 
 
@@ -141,7 +149,8 @@ def main() -> None:
         work = Workload(options.keep.resolve(), folder.resolve(), options.libraries)
         stack.enter_context(work.serve())
         ours = Primusbuild(work, options.tool.resolve())
-        race = Race(work, [ours, *([] if options.alone else enlist_peers(work, stack))])
+        peers = [] if options.alone else enlist_peers(work, stack)
+        race = Race(work, [ours, PrimusbuildOnDockerfile(work, ours.tool), *peers])
         for number in range(options.rounds):
             race.run_round(number, ours)
         race.print_table()

@@ -97,6 +97,27 @@ def dockerfile(work: Workload, config_only: bool, copy: str) -> str:
     return "\n".join([*lines, f"{copy} site.conf /etc/site.conf\n"])
 
 
+class PrimusbuildOnDockerfile(Builder):
+    """It gets the file that BuildKit gets."""
+
+    name = "ours, Dockerfile"
+
+    def __init__(self, work: Workload, tool: Path) -> None:
+        super().__init__(work)
+        self.tool = tool
+
+    def command(self, order: Order) -> list[str]:
+        text = dockerfile(self.work, order.config_only, "COPY --link")
+        (self.work.folder / "Dockerfile").write_text(text)
+        words = f"build -f Dockerfile --cache-dir cache-of-build --push -t {order.destination}"
+        words += f" --cache-from {order.cache_from}" if order.cache_from else ""
+        words += f" --cache-to {order.cache_to}" if order.cache_to else ""
+        return [str(self.tool), *words.split(), "context"]
+
+    def forget(self) -> None:
+        shell("rm -rf cache-of-build", self.work.folder)
+
+
 class PeerRoot:
     """Debian trixie as the root of a mount namespace, with the race's folder at /race."""
 
