@@ -289,7 +289,7 @@ const pb_flag pb_flags[] = {
      "as for `image`, or local:DIR or rootfs:FILE for the files, or\n"
      "Docker's type=...; repeatable (default: oci:NAME.oci:TAG)",
      'o'},
-    {"target", "STAGE", WITH_FILE | PB_IMAGE, set_stage,
+    {"target", "STAGE", WITH_FILE | PB_IMAGE | PB_IMPORT, set_stage,
      "the Dockerfile's stage to build (default: the last)"},
     {"build-arg", "VAR=VALUE", WITH_FILE | PB_IMAGE, add_build_argument,
      "the value of a Dockerfile's ARG; repeatable"},

@@ -47,6 +47,14 @@ char *pb_unicode_trimmed(const char *text)
     return pb_copy_n(start, end - start);
 }
 
+bool pb_unicode_is_valid(const char *text)
+{
+    for (uint32_t c; (c = pb_unicode_next(&text));)
+        if (c > PB_UNICODE_LAST || (c >= 0xd800 && c <= 0xdfff))
+            return false;
+    return true;
+}
+
 static locale_t utf8;
 
 static void load_locale(void)

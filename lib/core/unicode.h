@@ -13,4 +13,5 @@ size_t pb_unicode_space(const char *text);
 const char *pb_unicode_skip_space(const char *text);
 /* A copy without white space at its ends. */
 char *pb_unicode_trimmed(const char *text);
+bool pb_unicode_is_valid(const char *text);
 bool pb_unicode_is_alnum(uint32_t character);

@@ -1,161 +1,143 @@
-/* COPY and ADD, with .dockerignore. */
-#include "dockerfile/importing.h"
+/* COPY, and what ADD shares with it. */
+#include "dockerfile/import_copy.h"
 
-#include "core/file.h"
-
-#include <fnmatch.h>
-#include <glob.h>
-
-#define QUOTE(word) pb_importing_quote(self, word)
-
-/* What `pattern` leaves out below `path`, both from the context's top. Returns true if it is all.
- */
-static bool narrow(pb_importing *self, const char *pattern, const char *path, pb_strings *inside)
+static void pb_copying_release(pb_copying *job)
 {
-    if (!*pattern || pb_equal(pattern, "**"))
-        return true;
-    const char *deep = pb_after(pattern, "**/"), *middle = strstr(pattern, "/**/");
-    if (!*path) {
-        pb_strings_add(inside, deep ?: pattern);
-        if (deep && strchr(deep, '/'))
-            pb_strings_addf(inside, "*/%s", deep);
-        if (middle)
-            pb_strings_addf(inside, "%.*s%s", (int)(middle - pattern), pattern,
-                            middle + strlen("/**"));
-        if (!deep && !strchr(pattern, '/'))
-            pb_importing_note(self, false, ".dockerignore's %s now holds at every depth", pattern);
-        return false;
-    }
-    size_t own = strcspn(path, "/"), asked = strcspn(pattern, "/");
-    const char *below = path + own + (path[own] == '/');
-    if (deep)
-        return narrow(self, deep, path, inside) || narrow(self, pattern, below, inside);
-    return fnmatch(TEXT("%.*s", (int)asked, pattern), TEXT("%.*s", (int)own, path), 0) == 0 &&
-           narrow(self, pattern + asked + (pattern[asked] == '/'), below, inside);
+    pb_strings_release(&job->excluded);
 }
 
-static bool is_ignored(pb_importing *self, const char *path, pb_strings *inside)
+static bool read_flags(pb_importing *self, pb_copying *job)
 {
-    const char *own = TEXT("%s.dockerignore", self->path);
-    PB_AUTO(pb_buffer) text = {0};
-    pb_file_read(pb_file_exists(own) ? own : TEXT("%s/.dockerignore", self->context), 1 << 20,
-                 &text);
-    pb_error_clear();
-    PB_AUTO(pb_strings) lines = pb_split(pb_skip_bom(pb_buffer_text(&text)), "\r\n");
-    const char *name = pb_importing_path(self, "/", path + strlen(self->context)) + 1;
-    bool ignored = false;
-    PB_EACH (line, lines) {
-        const char *pattern = pb_trim(*line);
-        if (*pattern == '!')
-            pb_importing_note(self, true, ".dockerignore's %s is left out", pattern);
-        else if (*pattern && *pattern != '#')
-            ignored |= narrow(self, pb_importing_path(self, "/", pattern) + 1, name, inside);
+    PB_EACH (flag, self->at->flags) {
+        const char *sign = strchrnul(*flag, '='), *name = TEXT("%.*s", (int)(sign - *flag), *flag);
+        const char *value = *sign ? pb_importing_text(self, sign + 1) : "true";
+        bool is_on = strcasecmp(value, "false") != 0;
+        if (pb_equal(name, "chown"))
+            job->owner = *value ? pb_importing_owner(self, value) : "";
+        else if (pb_equal(name, "chmod"))
+            job->mode = value;
+        else if (pb_equal(name, "link"))
+            job->links = is_on;
+        else if (pb_equal(name, "exclude"))
+            pb_strings_add(&job->excluded, value);
+        else if (pb_equal(name, "from") && !job->is_add)
+            job->from = *value ? value : NULL;
+        else if (pb_equal(name, "parents") && !job->is_add)
+            job->has_parents = is_on;
+        else if (pb_equal(name, "checksum") && job->is_add)
+            job->checksum = value;
+        else if (pb_equal(name, "keep-git-dir") && job->is_add)
+            job->keeps_git = is_on;
+        else if (pb_equal(name, "unpack") && job->is_add)
+            job->unpacks = is_on;
+        else
+            return pb_importing_note(self, true, "%s --%s is left out", self->at->keyword, *flag),
+                   false;
     }
-    return ignored;
+    if (job->from && (job->has_parents || job->excluded.count))
+        return pb_importing_note(self, true, "COPY --from is left out, since it has --%s",
+                                 job->has_parents ? "parents" : "exclude"),
+               false;
+    return true;
 }
 
-/* A path source is relative to the recipe. NULL if .dockerignore names it. */
-static json_t *path_source(pb_importing *self, const char *path)
+/* The last arguments of docker_copy. With --chmod, BuildKit ignores --link. */
+static const char *destination(pb_importing *self, const pb_copying *job)
 {
+    return TEXT("%s %s %s %s", WORD(job->to), WORD(job->owner), WORD(job->mode),
+                job->links && !*job->mode ? "link" : "''");
+}
+
+void pb_copying_place(pb_importing *self, const pb_copying *job, const char *from, const char *name)
+{
+    pb_import_step_run(self, job->step, "docker_copy %s %s %s", from, WORD(name),
+                       destination(self, job));
+}
+
+/* It copies the folder before any /./ in the source, and leaves out all that does not fit. */
+static void copy_with_parents(pb_importing *self, const pb_copying *job, const char *source)
+{
+    const char *pivot = strstr(source, "/./"),
+               *top = pivot ? TEXT("%.*s", (int)(pivot - source), source) : "";
     PB_AUTO(pb_strings) excluded = {0};
-    PB_AUTO_FREE char *folder = pb_path_parent(self->options->recipe);
-    PB_AUTO_FREE char *top = realpath(folder, NULL);
-    PB_AUTO_FREE char *whole = realpath(path, NULL);
-    if (is_ignored(self, path, &excluded))
-        return NULL;
-    const char *name = top && whole && pb_path_within(whole, top) ? TEXT(".%s", whole + strlen(top)) : whole ?: path;
-    if (pb_equal(name, "."))
-        pb_strings_add(&excluded, pb_path_name(self->options->recipe));
-    return json_pack("{s:s*, s:o*}", "path", pb_value_of(self->pool, name).template, "exclude",
-                     excluded.count && pb_is_directory(path) ? pb_json_from_strings(&excluded)
-                                                             : NULL);
+    pb_strings_add(&excluded, "*");
+    pb_strings_addf(&excluded, "!%s", pb_importing_path(self, "/", pivot ?: source) + 1);
+    pb_strings_extend(&excluded, (const char *const *)job->excluded.items);
+    if (!pb_is_directory(pb_importing_host_path(self, top, NULL) ?: "") ||
+        pb_equal(excluded.items[1], "!"))
+        return pb_importing_note(self, true, "COPY --parents of %s is left out", source);
+    const char *from = pb_importing_local(self, job->step, top, job->to, &excluded);
+    if (from)
+        pb_copying_place(self, job, from, ".");
 }
 
-static void copy_one(pb_importing *self, pb_buffer *script, json_t *source, const char *from,
-                     const char *to, const char *mode)
+static void copy_local(pb_importing *self, const pb_copying *job, const char *source)
 {
-    bool is_url = json_object_get(source, "url"), is_folder = !is_url && pb_is_directory(from);
-    bool is_archive = pb_equal(self->at->verb, "ADD") && !is_url && !is_folder &&
-                      fnmatch("*.@(tar|tar.*|tgz|txz|tbz|tbz2)", from, FNM_EXTMATCH) == 0;
-    const char *dir = pb_importing_source(self, source);
-    const char *parent = is_folder || is_archive || pb_ends_with(to, "/")
-                             ? to
-                             : pb_pool_own(self->pool, pb_path_parent(to));
-    const char *content = is_folder ? TEXT("%s/.", dir) : TEXT("\"%s/$(ls -A %s)\"", dir, dir);
-    pb_buffer_printf(script, " &&\nmkdir -p %s && ", QUOTE(parent));
-    if (mode)
-        pb_buffer_printf(script, "chmod -R %s %s && ", QUOTE(mode), content);
-    if (is_archive)
-        pb_buffer_printf(script, "tar -xf %s -C %s", content, QUOTE(to));
-    else if (!is_folder)
-        pb_buffer_printf(
-            script, "cp -fp %s %s", content,
-            QUOTE(parent == to && !is_url ? TEXT("%s%s", to, pb_path_name(from)) : to));
-    else /* -p would change the folders that are there, and without it a file keeps its old mode. */
-        pb_buffer_printf(
-            script, "cp -RPf %s %s &&\n(cd %s && find . -type f %s -exec chmod %s %s/{} \\;)",
-            content, QUOTE(to), dir, mode ? "" : "-perm -100", QUOTE(mode ?: "755"), QUOTE(to));
-}
-
-static void copy_matches(pb_importing *self, pb_buffer *script, const char *from, const char *to,
-                         const char *mode)
-{
-    glob_t matches = {0};
-    bool is_pattern = strpbrk(from, "*?[");
-    if (glob(TEXT("%s/%s", self->context, from), GLOB_PERIOD, NULL, &matches) != 0)
-        pb_importing_note(self, true, "there is no %s in %s; name the folder with --context", from,
-                          self->context);
-    for (size_t i = 0; i < matches.gl_pathc; i++) {
-        const char *path = matches.gl_pathv[i];
-        bool is_dot = is_pattern &&
-                      fnmatch("*/@(.|..)?(/*)", path + strlen(self->context), FNM_EXTMATCH) == 0 &&
-                      !pb_after(from, "./");
-        is_dot |= is_pattern && pb_only(pb_path_name(path), ".");
-        json_t *source = is_dot ? NULL : path_source(self, path);
-        if (source)
-            copy_one(self, script, source, path, to, mode);
-        else if (!is_pattern)
-            pb_importing_note(self, true, ".dockerignore leaves out %s", from);
+    PB_AUTO(pb_strings) matches = pb_importing_matches(self, source);
+    PB_EACH (name, matches) {
+        const char *path = pb_importing_host_path(self, *name, NULL);
+        bool is_folder = pb_is_directory(path);
+        const char *to = is_folder || !pb_ends_with(job->to, "/")
+                             ? job->to
+                             : TEXT("%s%s", job->to, pb_path_name(*name));
+        const char *from = pb_importing_local(self, job->step, *name, to, &job->excluded);
+        if (from && !(job->is_add && !is_folder && pb_importing_add_archive(self, job, path, from)))
+            pb_copying_place(self, job, from, pb_path_name(*name));
     }
-    globfree(&matches);
+}
+
+static void copy_heredoc(pb_importing *self, const pb_copying *job, const pb_heredoc *heredoc)
+{
+    pb_value body = pb_importing_expand_heredoc(self, heredoc);
+    const char *path = TEXT(PB_SOURCES "/%s", pb_importing_part(self));
+    pb_import_step_run(self, job->step, "printf %%s %s >%s", pb_importing_word(self, body), path);
+    pb_json_set_text(self->chain->scripts,
+                     *pb_path_name(job->to) ? pb_path_name(job->to) : heredoc->name, body.text);
+    pb_copying_place(self, job, path, pb_path_name(heredoc->name));
+}
+
+static void copy_source(pb_importing *self, const pb_copying *job, const char *word)
+{
+    const pb_heredoc *heredoc = pb_dockerfile_heredoc(self->at, word);
+    if (heredoc)
+        return copy_heredoc(self, job, heredoc);
+    pb_value source = pb_importing_expand(self, word);
+    if (job->is_add && pb_importing_add_remote(self, job, source))
+        return;
+    if (job->has_parents)
+        return copy_with_parents(self, job, pb_importing_decide(self, source));
+    if (!job->from)
+        return copy_local(self, job, pb_importing_decide(self, source));
+    const char *folder =
+        pb_importing_take(self, job->step, job->from, pb_importing_decide(self, source));
+    if (folder)
+        pb_import_step_run(self, job->step, "docker_copy_all %s %s", folder,
+                           destination(self, job));
+    self->chain->cannot_pin_now = true;
 }
 
 void pb_importing_copy(pb_importing *self)
 {
-    const char *rest = self->at->rest;
-    PB_AUTO(pb_strings) flags = pb_importing_flags(self, &rest);
-    PB_AUTO(pb_strings) words = {0};
-    if (!pb_importing_array(rest, &words))
-        words = pb_words_split(rest);
-    PB_EACH (flag, flags)
-        if (!pb_after(*flag, "chmod=") && !pb_after(*flag, "chown=") && !pb_after(*flag, "link"))
-            return pb_importing_note(self, true, "%s --%s is left out%s", self->at->verb, *flag,
-                                     pb_after(*flag, "from=") ? "; make that stage a component"
-                                                              : "");
-    if (words.count < 2 || strchr(rest, '\n'))
-        return pb_importing_note(self, true, "%s is left out; it takes files and a place",
-                                 self->at->verb);
-    bool is_joined = pb_importing_open(self);
-    const char *owner = pb_env_get(&flags, "chown");
-    if (owner && pb_only(owner, PB_DIGITS ":") && !is_joined)
-        pb_json_set_text(self->component, "owner",
-                         strchr(owner, ':') ? owner : TEXT("%s:%s", owner, owner));
-    else if (owner)
-        pb_importing_note(self, true, "--chown is left out; give the component a numeric `owner`");
-    const char *place = pb_importing_expand(self, words.items[words.count - 1]).text;
-    const char *to = TEXT("%s%s", pb_importing_path(self, self->workdir, place),
-                          pb_ends_with(place, "/") || pb_ends_with(place, ".") ? "/" : "");
-    const char *mode = pb_env_get(&flags, "chmod");
-    PB_AUTO(pb_buffer) script = {0};
-    pb_buffer_printf(&script, "true");
-    for (size_t i = 0; i + 1 < words.count; i++) {
-        const char *from = pb_importing_expand(self, words.items[i]).text;
-        if (strstr(from, "://"))
-            copy_one(self, &script, json_pack("{s:s*, s:s}", "url", from, "extract", "false"), from,
-                     to, mode ?: "600");
-        else
-            copy_matches(self, &script, from, to, mode);
-    }
-    self->clone = NULL;
-    pb_importing_command(self, pb_after(script.data, "true &&\n") ?: script.data, is_joined);
+    pb_import_chain *chain = self->chain;
+    const pb_strings *words = &self->at->words;
+    if (words->count < 2)
+        return (void)pb_fail("%s takes files and a place", self->at->keyword),
+               pb_importing_stop(self);
+    PB_AUTO(pb_copying) job = {pb_import_step_new(self), .owner = "", .mode = "", .unpacks = -1};
+    job.is_add = pb_equal(self->at->keyword, "ADD");
+    if (!pb_importing_has_shell(self) || !read_flags(self, &job))
+        return;
+    const char *place = pb_importing_text(self, words->items[words->count - 1]);
+    const char *to = pb_importing_path(self, chain->workdir, place);
+    bool is_folder = pb_equal(pb_path_name(place), ".") || !*pb_path_name(place);
+    job.to = TEXT("%s%s%s", chain->root, to, is_folder && to[1] ? "/" : "");
+    for (size_t i = 0; i + 1 < words->count; i++)
+        copy_source(self, &job, words->items[i]);
+    job.step->names_tmp = pb_path_within(job.to, "/tmp");
+    PB_AUTO(pb_strings) system = pb_split("/etc /usr /var /bin /sbin /lib /root", " ");
+    PB_EACH (folder, system)
+        chain->cannot_pin_now |= pb_path_within(to, *folder) && !pb_path_within(to, "/usr/src");
+    pb_importing_settle_clone(self);
+    if (json_object_get(job.step->keys, "run"))
+        PB_PUSH(chain->steps, job.step);
 }

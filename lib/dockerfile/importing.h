@@ -1,9 +1,48 @@
-/* What the files that read a Dockerfile share. The recipe grows as JSON, and is written as YAML. */
+/* What the files that read a Dockerfile share. Each stage that the image needs is read, with the
+ * stages that it is built on, into a chain of steps. The steps then become a recipe's components,
+ * which grow as JSON and are written as YAML. */
 #pragma once
 
 #include "build/build.h"
-#include "dockerfile/syntax.h"
+#include "core/file.h"
+#include "core/unicode.h"
+#include "dockerfile/shell_text.h"
+#include "frontend/dockerfile/parse.h"
 #include "gpu/arch.h"
+#include "source/docker_patterns.h"
+
+/* Text as it is now, and as a recipe's template that follows its vars, base and archs. */
+typedef struct {
+    const char *text, *template;
+} pb_value;
+
+typedef PB_LIST(pb_value) pb_values;
+
+typedef struct {
+    const char *name;
+    pb_value value;
+    bool is_from_base;
+} pb_variable;
+
+typedef PB_LIST(pb_variable) pb_variables;
+
+typedef struct {
+    int line;
+    json_t *keys;        /* what it adds to its component; `run` holds templates */
+    json_t *env;         /* of its command; NULL unless it is a RUN */
+    const char *command; /* a template, which runs in a subshell between `run` and `after` */
+    json_t *after;
+    const char *text; /* the command and the scripts that it names */
+    bool names_tmp, joins_next, joins_previous, is_verified;
+} pb_import_step;
+
+typedef struct pb_import_stage {
+    const pb_dockerfile_instruction *from, *end;
+    const char *name;
+    pb_value base; /* the image at its root */
+    const struct pb_import_stage *parent;
+    bool ships; /* it is the target, or the target is built on it */
+} pb_import_stage;
 
 typedef struct {
     const char *dir;
@@ -11,67 +50,165 @@ typedef struct {
 } pb_clone;
 
 typedef struct {
+    const pb_import_stage *stage, *current;
+    const char *name; /* of the component that hands its files on; NULL for the image's chain */
+    const char *root; /* "", or the folder that stands for a stage from scratch */
+    PB_LIST(pb_import_step *) steps, installs;
+    json_t *artifacts;
+    int part_line, part; /* the last number given to a source or artifact */
+
+    pb_variables variables, env; /* what commands see, and what the image has */
+    pb_strings shell, triggers;
+    const char *workdir, *user;
+    json_t *settings; /* the recipe's keys for the image's config */
+    bool has_own_cmd; /* in the stage that is being read */
+
+    json_t *scripts;      /* the text of copied scripts, by their names */
+    json_t *requirements; /* the host's paths of copied text files, by their paths in the image */
+    json_t *clone;        /* a source that a checkout may still move */
+    PB_LIST(pb_clone) clones;
+    int stale_submodules_line; /* of a checkout in that source with no update after it */
+    json_t *caches;            /* the index of the step that first mounted each */
+    const char *build_dir;     /* where make last ran, */
+    size_t build_step;         /* and in which step */
+    int apt_lists_line;        /* of the `apt-get update` whose lists Docker would have by now */
+    bool cannot_pin_now;       /* a step may have changed what a package manager does */
+} pb_import_chain;
+
+typedef struct {
+    int line;
+    const char *text;
+    bool changes_files;
+} pb_import_note;
+
+/* What one pass finds out too late. The import then starts again. */
+typedef struct {
+    json_t *fixed_args;  /* ARGs whose values decide something at the import */
+    json_t *kept_clones; /* lines of the clones that stay commands */
+    json_t *bases;       /* the config of each base, or why it cannot be read */
+} pb_import_findings;
+
+typedef struct {
     const pb_build_options *options;
     pb_pool *pool;
     const char *path, *context;
-    const pb_instruction *at;
-    int first_in_tmp,
-        last_in_tmp; /* lines; those between are one component, since /tmp never ships */
-
-    pb_variables global_args, variables;
-    pb_strings shell;
-    const char *workdir, *user;
-    bool workdir_is_new, is_incomplete;
+    pb_import_findings *findings;
+    pb_dockerfile file;
+    PB_LIST(pb_import_stage) stages;
+    pb_variables global_args;
     pb_arch_list arch;
-    json_t *recipe;
-    json_t *component; /* the last */
-    int component_line;
-    json_t *clone; /* a source that a checkout may still move */
-    PB_LIST(pb_clone) clones;
-    pb_strings *kept_clones; /* the lines of those that stay commands */
-    bool has_own_cmd;        /* in this stage */
-    pb_buffer notes;
-    pb_strings messages;
-    size_t expanded; /* by pb_word_expand */
+    PB_LIST(pb_import_chain *) chains; /* the image's comes first */
+    pb_import_chain *chain;
+    const pb_dockerfile_instruction *at;
+    pb_strings ignore_lines;
+    pb_docker_patterns *ignored;
+    json_t *caches; /* the line that first mounted each */
+    json_t *recipe, *functions, *owned;
+    PB_LIST(pb_import_note) notes;
+    size_t expanded; /* bytes so far */
+    pb_error *error; /* the first that ends the import */
 } pb_importing;
 
-/* For these files alone. It lives as long as `self`. */
+/* For these files alone. The results live as long as `self`. */
 #define TEXT(...) ((const char *)pb_pool_own(self->pool, pb_format(__VA_ARGS__)))
+#define LITERAL(text) (pb_value_of(self, text).template)
+#define WORD(text) pb_importing_word(self, pb_value_of(self, text))
+#define PB_SOURCES "\"$PRIMUSBUILD_SOURCES\""
 
-/* Names the line on stderr and in the recipe. */
+/* import.c. A note names the line on stderr and in the recipe. */
 void pb_importing_note(pb_importing *self, bool changes_files, const char *format, ...)
     PB_PRINTF(3);
-pb_value pb_importing_expand(pb_importing *self, const char *word);
-/* The template, unless it uses what only commands and variables can. */
-const char *pb_importing_plain(pb_importing *self, pb_value value);
-/* Takes the flags off the front of `*rest`, as NAME=VALUE. */
-pb_strings pb_importing_flags(pb_importing *self, const char **rest);
-/* The words of a JSON array; none if it is not one. */
-bool pb_importing_array(const char *text, pb_strings *words);
-
-/* An ARG does not replace an ENV. */
-void pb_variable_define(pb_variables *variables, pb_variable variable);
-void pb_importing_args(pb_importing *self, pb_variables *variables);
-void pb_importing_env(pb_importing *self);
-/* The NAME=VALUE pairs of an ENV or LABEL. */
-pb_variables pb_importing_pairs(pb_importing *self);
-
+void pb_importing_note_at(pb_importing *self, int line, const char *warning);
+/* Makes the pending error the import's, at the current line. */
+void pb_importing_stop(pb_importing *self);
+json_t *pb_importing_own(pb_importing *self, json_t *value);
 /* `name` as seen from the absolute `dir`, without . and .. */
 const char *pb_importing_path(pb_importing *self, const char *dir, const char *name);
 
-const char *pb_importing_quote(pb_importing *self, const char *word);
-/* Whether one of its words is one of these, which spaces separate. */
-bool pb_script_mentions(const char *script, const char *programs);
-/* The instruction's component; then its sources, and its command. */
-bool pb_importing_open(pb_importing *self);
-const char *pb_importing_source(pb_importing *self, json_t *source);
-void pb_importing_command(pb_importing *self, const char *command, bool is_joined);
-/* The script, with sources in the place of its clones. */
-const char *pb_importing_clones(pb_importing *self, const char *script, bool is_one_line);
+/* import_values.c */
+pb_value pb_value_of(pb_importing *self, const char *literal);
+/* Counts text that is made against a limit. */
+void pb_importing_charge(pb_importing *self, size_t bytes);
+/* A template for the value as one shell word. */
+const char *pb_importing_word(pb_importing *self, pb_value value);
+/* The text, for a choice that is made now. The ARGs in it can then no longer be set. */
+const char *pb_importing_decide(pb_importing *self, pb_value value);
+/* The template, unless it uses what only commands and variables can. */
+const char *pb_importing_plain(pb_importing *self, pb_value value);
+pb_value pb_importing_expand_with(pb_importing *self, const pb_variables *variables,
+                                  const char *word);
+pb_value pb_importing_expand(pb_importing *self, const char *word);
+pb_value pb_importing_expand_heredoc(pb_importing *self, const pb_heredoc *heredoc);
+/* Expands and decides. */
+const char *pb_importing_text(pb_importing *self, const char *word);
+/* A command's words as the shell would make them. False if only the shell can tell. */
+bool pb_importing_shell_words(pb_importing *self, const pb_strings *raw, pb_values *words);
+
+/* import_variables.c */
+pb_variable *pb_variable_find(const pb_variables *variables, const char *name);
+void pb_variable_define(pb_variables *variables, pb_variable variable);
+bool pb_is_variable_name(const char *name);
+void pb_importing_args(pb_importing *self, pb_variables *variables);
+void pb_importing_env(pb_importing *self);
+void pb_importing_labels(pb_importing *self);
+/* The variables of a RUN. */
+json_t *pb_importing_environment(pb_importing *self);
+extern const char pb_import_arch_variables[];
+
+/* import_stages.c */
+void pb_importing_stages(pb_importing *self);
+/* Makes another stage hand over what fits `pattern`, and the step unpack it. Returns the folder
+ * that docker_unpack fills, as a shell word, or NULL with a note. */
+const char *pb_importing_take(pb_importing *self, pb_import_step *step, const char *stage,
+                              const char *pattern);
+
+/* import_chain.c. It reads the stage into a new chain. */
+pb_import_chain *pb_importing_chain(pb_importing *self, const pb_import_stage *stage,
+                                    const char *name);
+/* What goes in front of the name, where a recipe would read that as something else. */
+const char *pb_importing_transport(const char *base);
+
+/* import_steps.c. A new step is for the current line, and in no chain yet. */
+pb_import_step *pb_import_step_new(pb_importing *self);
+void pb_import_step_add(pb_import_step *step, const char *key, const char *text);
+/* Adds a command that may call the shell functions of support/docker-functions.sh. */
+void pb_import_step_run(pb_importing *self, pb_import_step *step, const char *format, ...)
+    PB_PRINTF(3);
+/* Puts the step into one component with all steps of the chain from that index on. */
+void pb_import_step_join(pb_importing *self, pb_import_step *step, size_t first);
+/* A name for a source, an artifact or a spare folder of the current line. */
+const char *pb_importing_part(pb_importing *self);
+/* Takes `source`, and returns where commands find it, as a shell word. */
+const char *pb_import_step_source(pb_importing *self, pb_import_step *step, json_t *source);
+/* USER[:GROUP] as chown reads it. */
+const char *pb_importing_owner(pb_importing *self, const char *owner);
+bool pb_importing_is_root(const pb_importing *self);
+/* False, with a note, if the image is built from scratch. */
+bool pb_importing_has_shell(pb_importing *self);
+
+/* import_functions.c */
+int pb_importing_read_functions(const char *data_dir, json_t *functions);
+/* Declares the functions that `commands` call, and returns the templates
+ * that define them, each on a line. */
+const char *pb_importing_functions(pb_importing *self, const char *commands);
+
+/* import_components.c */
+void pb_importing_components(pb_importing *self);
+/* Those that a component gets unasked. */
+extern const char pb_import_step_variables[];
+
+/* import_git.c and import_packages.c. They return what is left of a one-line script. */
+const char *pb_importing_clones(pb_importing *self, pb_import_step *step, const char *script,
+                                bool is_one_line);
+/* Later commands no longer move the last clone. */
+void pb_importing_settle_clone(pb_importing *self);
+void pb_importing_set_ref(pb_importing *self, json_t *source, pb_value ref);
+const char *pb_importing_packages(pb_importing *self, const char *script);
 
 void pb_importing_run(pb_importing *self);
+void pb_importing_mounts(pb_importing *self, pb_import_step *step);
 void pb_importing_copy(pb_importing *self);
-/* Makes a WORKDIR that no instruction has used. */
-void pb_importing_settle_workdir(pb_importing *self);
 
+/* Whether YAML takes the character as it is. */
+bool pb_yaml_is_printable(uint32_t character);
 char *pb_yaml_from_json(const json_t *map);

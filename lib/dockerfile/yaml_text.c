@@ -1,10 +1,32 @@
 #include "dockerfile/importing.h"
 
+bool pb_yaml_is_printable(uint32_t c)
+{
+    return c >= ' ' && (c < 0x7f || c >= 0xa0) && c != 0x2028 && c != 0x2029 && c != 0xfeff &&
+           c != 0xfffe && c != 0xffff && c <= PB_UNICODE_LAST;
+}
+
+static void add_quoted(pb_buffer *yaml, const char *text)
+{
+    pb_buffer_printf(yaml, "\"");
+    for (const char *start = text; *text; start = text) {
+        uint32_t c = pb_unicode_next(&text);
+        if (c == '"' || c == '\\' || c == '\n')
+            pb_buffer_printf(yaml, "\\%c", c == '\n' ? 'n' : (int)c);
+        else if (pb_yaml_is_printable(c))
+            pb_buffer_add(yaml, start, text - start);
+        else
+            pb_buffer_printf(yaml, "\\U%08x", c);
+    }
+    pb_buffer_printf(yaml, "\"");
+}
+
 static void add_scalar(pb_buffer *yaml, const char *text, int indent)
 {
     bool is_block = strchr(text, '\n') && !strchr(" \t\n", *text) && !pb_ends_with(text, "\n");
-    for (const char *c = text; *c; c++)
-        is_block &= (unsigned char)*c >= ' ' || *c == '\n' || *c == '\t';
+    for (const char *at = text; *at;)
+        is_block &=
+            *at == '\n' || *at == '\t' ? *at++ != 0 : pb_yaml_is_printable(pb_unicode_next(&at));
     if (is_block) {
         pb_buffer_printf(yaml, "|-\n%*s", indent, "");
         for (; *text; text++)
@@ -12,9 +34,7 @@ static void add_scalar(pb_buffer *yaml, const char *text, int indent)
     } else if (pb_only(text, PB_ALNUM "_./+-") && *text != '-' && strcasecmp(text, "null") != 0) {
         pb_buffer_printf(yaml, "%s", text);
     } else {
-        PB_AUTO_JSON json_t *string = json_string_nocheck(text);
-        PB_AUTO_FREE char *quoted = json_dumps(string, JSON_ENCODE_ANY);
-        pb_buffer_printf(yaml, "%s", quoted ?: "\"\"");
+        add_quoted(yaml, text);
     }
 }
 

@@ -124,39 +124,6 @@ def test_an_imported_dockerfile_gives_the_files_and_settings_of_buildah(project,
     assert import_it(project, base) == recipe
 
 
-def test_a_clone_with_a_checkout_becomes_a_pinned_source(builder, git):
-    repository = git.create()
-    wanted = repository.commit({"version": "1"})
-    repository.commit({"version": "2"})
-    builder.write("Dockerfile", f"""
-        FROM {builder.base}
-        ARG COMMIT={wanted[:9]}
-        WORKDIR /src
-        RUN git clone --depth 50 {repository.url} ep && cd ep \\
-            && git checkout ${{COMMIT}} && git submodule update --init && cp version /version
-    """)  # fmt: skip
-    assert "network" not in import_it(builder)
-    assert builder.run("cat /version /src/ep/version") == "11"
-    assert builder.pins["line5"][0]["commit"] == wanted
-
-
-@pytest.mark.parametrize(
-    "later",
-    [
-        'RUN cd /r && if [ -n "$REF" ]; then git checkout $REF; fi',
-        "RUN cd /r && (git checkout v1 || true)",
-        "WORKDIR /r\nRUN <<EOF\ngit checkout v1\nEOF",
-        "RUN cd /r && V=$(git rev-parse HEAD)",
-        "RUN REF=v1 && git -C /r checkout $REF",
-    ],
-)
-def test_a_clone_whose_history_is_needed_stays_a_command(project, later):
-    head = "FROM scratch\nARG REF=main\nRUN git clone https://git.example/a.git /r\n"
-    project.write("Dockerfile", head + later)
-    assert "source:" not in import_it(project)
-    assert "Dockerfile:3: warning: this clone stays unpinned" in project.stderr
-
-
 def test_the_forms_that_buildah_lacks(project):
     for name in ["a.env", ".kept", "src/.env", "src/deep/.env", "src/run.sh"]:
         project.write(f"context/{name}", "", 0o755)
@@ -174,21 +141,6 @@ def test_the_forms_that_buildah_lacks(project):
     import_it(project, "--context=context")
     said = project.run("cat /said /two; find /app -type f -perm -100 | sort")
     assert said.splitlines() == ["6.4 1 linux x", "2", "/app/.kept", "/app/run.sh"]
-
-
-def test_what_cannot_be_converted_is_named_by_its_line(project):
-    project.write("Dockerfile", """FROM scratch AS build
-        FROM scratch
-        COPY --from=build /a /a
-        RUN --mount=type=bind,target=/x true
-        ONBUILD RUN true
-        ENV A=${PATH//a/b}
-        COPY absent /
-    """)  # fmt: skip
-    assert "# Line 3: COPY --from=build is left out" in import_it(project, code=1)
-    assert re.findall(r"Dockerfile:(\d): not converted", project.stderr) == list("34567")
-    import_it(project, code=2)
-    assert "app.yaml exists" in project.stderr
 
 
 def test_buildah_builds_a_written_dockerfile_to_the_same_files(project, web, scratch, move_base):

@@ -58,18 +58,14 @@ static int put_or_skip(lexer *self, output *out, bool keeps)
     return put(out, self->at - 1, keeps, false);
 }
 
-static char *read_name(lexer *self)
+char *pb_expand_name(const char *text)
 {
-    const char *start = self->at;
-    if (*start && strchr("@*#?-$!", *start))
-        self->at++;
-    else
-        self->at += strspn(start, PB_DIGITS);
-    if (self->at == start)
-        for (const char *next = start;
+    const char *end = text + (*text && strchr("@*#?-$!", *text) ? 1 : strspn(text, PB_DIGITS));
+    if (end == text)
+        for (const char *next = text;
              *next == '_' ? *next++ : pb_unicode_is_alnum(pb_unicode_next(&next));)
-            self->at = next;
-    return pb_copy_n(start, self->at - start);
+            end = next;
+    return pb_copy_n(text, end - text);
 }
 
 static int read_until(lexer *self, char stop, output *out);
@@ -135,7 +131,8 @@ static int read_variable(lexer *self, output *out, bool splits)
     self->at += has_brace;
     if (has_brace && *self->at && strchr("{}:", *self->at))
         return pb_fail("a ${ has no name after it");
-    PB_AUTO_FREE char *name = read_name(self);
+    PB_AUTO_FREE char *name = pb_expand_name(self->at);
+    self->at += strlen(name);
     const char *value = self->env ? pb_env_get(self->env, name) : NULL;
     /* Values that are thrown away count too, or they could take any time. */
     if (value && (self->copied += strlen(value)) > 4 * (size_t)PB_EXPAND_SIZE_LIMIT)

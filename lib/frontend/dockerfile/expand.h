@@ -18,6 +18,8 @@ int pb_expand_words(const pb_expansion *rules, const char *word, pb_strings *res
 /* For the body of a here-document of COPY, in which quotes are plain text. */
 int pb_expand_heredoc(const pb_expansion *rules, const char *body, char **result);
 
+/* The name of the variable that `text`, which follows a $ or ${, starts with. */
+char *pb_expand_name(const char *text);
 /* Splits as pb_expand_words() does with a backslash, but leaves variables as they are written, and
  * with `verbatim` quotes and escapes too. `is_quoted`, if not NULL, tells whether it had quotes. */
 int pb_split_unexpanded(const char *text, bool verbatim, pb_strings *results, bool *is_quoted);

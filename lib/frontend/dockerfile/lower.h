@@ -10,3 +10,7 @@ int pb_dockerfile_lower(pb_build *build, const char *path, const char *context, 
 /* Reads the NAME=VALUE,... of --mount and of Docker's flags, in which a field may be quoted as in
  * CSV. Names are put in lower case. */
 int pb_fields_parse(const char *text, pb_strings *fields);
+
+/* Whether a source of ADD is a URL or a repository, and whether it is the latter. */
+bool pb_is_remote_source(const char *text);
+bool pb_is_git_source(const char *text);

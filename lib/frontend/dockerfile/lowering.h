@@ -9,7 +9,7 @@ typedef pb_dockerfile_instruction pb_line;
 
 /* An image as a value, which each instruction changes. */
 typedef struct {
-    const char *name; /* or NULL */
+    const char *name;          /* or NULL */
     const pb_line *from, *end; /* its instructions lie between these */
     enum { PB_STAGE_NEW, PB_STAGE_OPEN, PB_STAGE_DONE } state;
     pb_base *root;
@@ -83,4 +83,3 @@ int pb_context_open(pb_build *build, const char *dir, const char *ignore_file,
 /* Pins a source of ADD that is a URL or a git repository. `checksum` may be NULL. */
 int pb_remote_source_pin(pb_build *build, const char *text, const char *checksum, bool keeps_git,
                          pb_copy_source *source);
-bool pb_is_remote_source(const char *text);

@@ -159,16 +159,6 @@ static int read_arguments(form kind, char escape, pb_dockerfile_instruction *ins
     return 0;
 }
 
-static pb_strings pooled(pb_pool *pool, pb_strings *list)
-{
-    pb_strings moved = *list;
-    PB_EACH (item, moved)
-        pb_pool_own(pool, *item);
-    pb_pool_own(pool, moved.items);
-    *list = (pb_strings){0};
-    return moved;
-}
-
 int pb_dockerfile_parse_line(pb_pool *pool, const char *line, char escape,
                              pb_dockerfile_instruction *instruction, bool *takes_heredocs)
 {
@@ -181,8 +171,9 @@ int pb_dockerfile_parse_line(pb_pool *pool, const char *line, char escape,
     instruction->keyword = keyword->name;
     instruction->rest = pb_unicode_skip_space(read_flags(at, escape, &flags));
     PB_TRY(read_arguments(keyword->form, escape, instruction, &words));
-    instruction->flags = pooled(pool, &flags);
-    instruction->words = pooled(pool, &words);
+    instruction->flags = pb_strings_pooled(pool, flags);
+    instruction->words = pb_strings_pooled(pool, words);
+    flags = words = (pb_strings){0};
     *takes_heredocs = keyword->takes_heredocs && !instruction->is_json;
     return keyword->form == TRIGGER ? read_trigger(pool, instruction->rest, escape, takes_heredocs)
                                     : 0;

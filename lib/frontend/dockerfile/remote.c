@@ -8,7 +8,7 @@ static bool is_web(const char *text)
     return pb_after(text, "http://") || pb_after(text, "https://");
 }
 
-static bool is_git(const char *text)
+bool pb_is_git_source(const char *text)
 {
     PB_AUTO_FREE char *place = pb_copy_n(text, strcspn(text, "?#"));
     size_t user = strspn(text, PB_ALNUM "_-");
@@ -20,7 +20,7 @@ static bool is_git(const char *text)
 
 bool pb_is_remote_source(const char *text)
 {
-    return is_web(text) || is_git(text);
+    return is_web(text) || pb_is_git_source(text);
 }
 
 static int pin_download(pb_build *build, const char *url, const char *checksum,
@@ -29,7 +29,8 @@ static int pin_download(pb_build *build, const char *url, const char *checksum,
     char *name = pb_pool_own(build->pool, pb_url_file_name(url));
     const char *path = strpbrk(strstr(url, "://") + strlen("://"), "/?#") ?: "";
     size_t length = strcspn(path, "?#");
-    bool has_name = length && path[length - 1] != '/' && name && *name && !pb_only(name, ".") && !strchr(name, '/');
+    bool has_name = length && path[length - 1] != '/' && name && *name && !pb_only(name, ".") &&
+                    !strchr(name, '/');
     *source = (pb_copy_source){PB_COPY_DOWNLOAD, has_name ? name : "__unnamed__", url};
     if (checksum)
         return pb_after(checksum, "sha256:")
@@ -92,7 +93,7 @@ static int read_git_options(pb_build *build, const char *text, pb_source *git, c
 int pb_remote_source_pin(pb_build *build, const char *text, const char *checksum, bool keeps_git,
                          pb_copy_source *source)
 {
-    if (!is_git(text))
+    if (!pb_is_git_source(text))
         return pin_download(build, text, checksum, source);
     pb_source *git = PB_POOL_NEW(build->pool, pb_source);
     pb_pinned_source *pinned = PB_POOL_NEW(build->pool, pb_pinned_source);

@@ -1,0 +1,21 @@
+/* One COPY or ADD while it is read. */
+#pragma once
+
+#include "dockerfile/import_context.h"
+
+typedef struct {
+    pb_import_step *step;
+    const char *to; /* it ends in a slash if it names a folder */
+    const char *from, *owner, *mode, *checksum;
+    bool is_add, links, keeps_git, has_parents;
+    int unpacks; /* 1, 0, or -1 if not told */
+    pb_strings excluded;
+} pb_copying;
+
+/* `from` is a shell word, and `name` is what a file is called if it goes into a folder. */
+void pb_copying_place(pb_importing *self, const pb_copying *job, const char *from,
+                      const char *name);
+/* These return false for a source of another kind. `path` is on the host. */
+bool pb_importing_add_archive(pb_importing *self, const pb_copying *job, const char *path,
+                              const char *from);
+bool pb_importing_add_remote(pb_importing *self, const pb_copying *job, pb_value source);
