@@ -113,20 +113,3 @@ void pb_base_read_env(pb_build *build)
     if (!pb_env_get(&build->base_env, "PATH"))
         pb_env_set(&build->base_env, "PATH", PB_DEFAULT_PATH);
 }
-
-int pb_base_add(pb_build *build, pb_digest *pin_id)
-{
-    const pb_recipe *recipe = build->recipe;
-    pb_location location;
-    if (pb_location_parse_base(build->pool, recipe->base.text, recipe->base_dir, &location) < 0)
-        return pb_error_locate(recipe->base.at);
-    if (pb_base_load(build, build->base, &location) < 0 ||
-        (location.kind == PB_AT_DEBIAN && pb_base_add_debian(build, pin_id) < 0))
-        return pb_error_attribute("base");
-    if (location.kind != PB_AT_DEBIAN) {
-        pb_base_attach(pb_step_new(build, "base", &pb_base_kind, NULL, true), build->base);
-        *pin_id = build->base->layers_id;
-    }
-    pb_base_read_env(build);
-    return 0;
-}

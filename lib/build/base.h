@@ -14,10 +14,6 @@ int pb_base_load(pb_build *build, pb_base *base, const pb_location *location);
 extern const pb_step_kind pb_base_kind;
 void pb_base_attach(pb_step *step, pb_base *base);
 
-/* Pins the recipe's base, and adds its step. `pin_id` names the pinned content in the same way on
- * every host; it stays empty if a dry build leaves the base unpinned. */
-int pb_base_add(pb_build *build, pb_digest *pin_id);
-int pb_base_add_debian(pb_build *build, pb_digest *pin_id);
 /* Takes the variables that steps start with from the config of the build's base. */
 void pb_base_read_env(pb_build *build);
 /* Adds to the pending error how to move the pin, if a base's content is gone. */

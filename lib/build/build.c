@@ -1,6 +1,6 @@
 #include "build/base.h"
 #include "build/own_files.h"
-#include "build/remote/shared_cache.h"
+#include "build/shared_cache.h"
 #include "core/progress.h"
 
 void pb_build_free(pb_build *build)

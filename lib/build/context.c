@@ -38,7 +38,7 @@ int pb_build_download(const pb_build *build, const char *owner, const char *url,
     pb_download download = {url, build->store.blobs};
     if (pb_download_run(&download, digest) == 0)
         return 0;
-    if (download.gone && !owner)
+    if (pb_error_is(PB_ERROR_GONE) && !owner)
         return pb_hint("check the URL, and its sha256 if it has one");
-    return download.gone ? pb_lock_hint_update(build->lock, owner) : -1;
+    return pb_error_is(PB_ERROR_GONE) ? pb_lock_hint_update(build->lock, owner) : -1;
 }

@@ -19,7 +19,7 @@ void pb_gpus_describe(pb_step *step)
     PB_JSON_EACH (gpu, step->build->gpus)
         pb_buffer_printf(&text, "%s (%s) ", pb_json_text(gpu, "arch"), pb_json_text(gpu, "driver"));
     if (text.size)
-        pb_step_input(step, "the list of GPUs", "%s", text.data);
+        pb_step_input(step, "gpus", "%s", text.data);
 }
 
 static int lend(pb_job *job, const char *folder, const char *name, const char *path)

@@ -29,16 +29,11 @@ struct pb_job {
     int log;
 };
 
-/* Opens a root made of `below`, with the base's variables. The linker cache and dpkg's status
- * are those of the whole stack. */
-int pb_job_open(pb_job *job, pb_step *step, const pb_steps *below);
-/* The same, but the linker cache is left to the caller. */
-int pb_job_open_unlinked(pb_job *job, pb_step *step, const pb_steps *below);
 /* Opens a root that has nothing of ours, with no variables; see pb_sandbox_open_plain. */
 int pb_job_open_plain(pb_job *job, pb_step *step);
+/* For those who open a job in another way. */
+int pb_job_open_log(pb_job *job);
 void pb_job_release(pb_job *job);
-/* Gives it the host's network, with the proxies and certificates that it takes to use it. */
-int pb_job_connect(pb_job *job);
 
 /* Returns the exit status, or -1. */
 int pb_job_try(pb_job *job, const char *const *argv);
@@ -60,11 +55,6 @@ void pb_job_default(pb_job *job, const char *name, const char *format, ...) PB_P
 void pb_job_prepend(pb_job *job, const char *name, const char *path);
 /* As pb_sandbox_inside; the text lives as long as the build. */
 const char *pb_job_inside(const pb_job *job, const char *name);
-/* Runs ldconfig, where the root has it. */
-int pb_job_link_libraries(pb_job *job, bool make_symlinks);
 
 /* The end of a log, with control codes made harmless. */
 pb_strings pb_log_tail(const char *path, size_t lines);
-
-/* Makes the changes the step's result. */
-int pb_job_commit(pb_job *job, const pb_layer_rules *rules);

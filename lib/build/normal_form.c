@@ -1,7 +1,7 @@
 #include "build/normal_form.h"
 
+#include "build/host_driver.h"
 #include "build/left_out.h"
-#include "build/shared_libraries.h"
 #include "sandbox/stack.h"
 #include "source/xattr.h"
 

@@ -9,9 +9,9 @@ static pb_step *new_step(pb_build *build, const char *name, const pb_step_kind *
     pb_step *step = pb_step_alloc(name, kind, below, ships);
     step->build = build;
     step->solver = &build->solver;
-    pb_step_input(step, "SOURCE_DATE_EPOCH", "%jd", (intmax_t)build->epoch);
+    pb_step_input(step, "epoch", "%jd", (intmax_t)build->epoch);
     if (!kind->runs_nothing)
-        pb_step_input(step, "the id mode", "%s", pb_ids_mode());
+        pb_step_input(step, "id_mode", "%s", pb_ids_mode());
     if (pb_step_has_record(step))
         PB_PUSH(build->scheduled, step);
     return step;

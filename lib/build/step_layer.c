@@ -1,6 +1,6 @@
 /* The layers of steps, as records hold them and as outputs take them. */
 #include "build/context.h"
-#include "build/remote/shared_cache.h"
+#include "build/shared_cache.h"
 #include "core/progress.h"
 #include "oci/layer_reader.h"
 #include "oci/layer_split.h"

@@ -4,7 +4,7 @@
 #include "core/text.h"
 
 struct pb_error {
-    int exit_code;
+    pb_error_kind kind;
     char *place;
     char *message;
 };
@@ -27,12 +27,12 @@ static void replace(char **field, char *text)
     *field = text;
 }
 
-void pb_error_set(int exit_code, const pb_position *at, int errnum, const char *format, ...)
+void pb_error_set(pb_error_kind kind, const pb_position *at, int errnum, const char *format, ...)
 {
     PB_FORMAT_ARGUMENTS(text, format);
     pb_error_clear();
     pending = pb_alloc(sizeof *pending);
-    pending->exit_code = exit_code;
+    pending->kind = errnum == ENOENT ? PB_ERROR_NO_FILE : kind;
     pending->message = errnum ? pb_format("%s: %s", text, strerror(errnum)) : pb_copy(text);
     if (at)
         pb_error_locate(*at);
@@ -61,9 +61,7 @@ void pb_error_append(const char *format, ...)
 
 int pb_error_locate(pb_position at)
 {
-    if (!pending)
-        return -1;
-    pending->exit_code = PB_EXIT_USAGE;
+    pb_error_mark(PB_ERROR_USAGE);
     return pb_error_place(at);
 }
 
@@ -81,6 +79,18 @@ int pb_error_attribute(const char *step)
     if (pending && !pending->place)
         pending->place = pb_copy(step);
     return -1;
+}
+
+int pb_error_mark(pb_error_kind kind)
+{
+    if (pending)
+        pending->kind = kind;
+    return -1;
+}
+
+bool pb_error_is(pb_error_kind kind)
+{
+    return pending && pending->kind == kind;
 }
 
 const char *pb_error_message(void)
@@ -104,7 +114,7 @@ int pb_error_report(void)
 {
     if (!pending)
         return PB_EXIT_FAILED;
-    int exit_code = pending->exit_code;
+    int exit_code = pending->kind == PB_ERROR_USAGE ? PB_EXIT_USAGE : PB_EXIT_FAILED;
     pb_say("%s: error: %s", pending->place ?: "primusbuild", pending->message);
     pb_error_clear();
     return exit_code;

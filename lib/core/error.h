@@ -15,6 +15,14 @@
 
 enum { PB_EXIT_FAILED = 1, PB_EXIT_USAGE = 2 };
 
+/* What a caller can tell of a failure without reading its message. */
+typedef enum {
+    PB_ERROR_FAILED,
+    PB_ERROR_USAGE,   /* the call or an input file is wrong; the only kind that exits with 2 */
+    PB_ERROR_NO_FILE, /* a system call gave ENOENT */
+    PB_ERROR_GONE,    /* a server no longer has what is pinned, or has other bytes */
+} pb_error_kind;
+
 typedef struct {
     const char *file;
     int line, column;
@@ -22,7 +30,7 @@ typedef struct {
 
 typedef struct pb_error pb_error;
 
-void pb_error_set(int exit_code, const pb_position *at, int errnum, const char *format, ...)
+void pb_error_set(pb_error_kind kind, const pb_position *at, int errnum, const char *format, ...)
     PB_PRINTF(4);
 void pb_error_prefix(const char *format, ...) PB_PRINTF(1);
 void pb_error_append(const char *format, ...) PB_PRINTF(1);
@@ -33,10 +41,10 @@ static inline int pb_failure(void)
 }
 
 /* All of these evaluate to -1. The first four replace the pending error. */
-#define pb_fail(...) (pb_error_set(PB_EXIT_FAILED, NULL, 0, __VA_ARGS__), pb_failure())
-#define pb_fail_errno(...) (pb_error_set(PB_EXIT_FAILED, NULL, errno, __VA_ARGS__), pb_failure())
-#define pb_fail_usage(...) (pb_error_set(PB_EXIT_USAGE, NULL, 0, __VA_ARGS__), pb_failure())
-#define pb_fail_at(at, ...) (pb_error_set(PB_EXIT_USAGE, &(at), 0, __VA_ARGS__), pb_failure())
+#define pb_fail(...) (pb_error_set(PB_ERROR_FAILED, NULL, 0, __VA_ARGS__), pb_failure())
+#define pb_fail_errno(...) (pb_error_set(PB_ERROR_FAILED, NULL, errno, __VA_ARGS__), pb_failure())
+#define pb_fail_usage(...) (pb_error_set(PB_ERROR_USAGE, NULL, 0, __VA_ARGS__), pb_failure())
+#define pb_fail_at(at, ...) (pb_error_set(PB_ERROR_USAGE, &(at), 0, __VA_ARGS__), pb_failure())
 /* Puts "TEXT: " before the message. */
 #define pb_context(...) (pb_error_prefix(__VA_ARGS__), pb_failure())
 /* Adds an indented line after the message, usually the cure. */
@@ -47,10 +55,14 @@ static inline int pb_failure(void)
 
 /* Makes the pending error a fault of the recipe at `at`. */
 int pb_error_locate(pb_position at);
-/* Gives it that place, but a failure of the network stays one. */
+/* Gives it that place, and leaves its kind. */
 int pb_error_place(pb_position at);
 /* Names the step that the error belongs to, unless it has a place already. */
 int pb_error_attribute(const char *step);
+
+/* Gives the pending error another kind. Returns -1. */
+int pb_error_mark(pb_error_kind kind);
+bool pb_error_is(pb_error_kind kind);
 
 const char *pb_error_message(void);
 void pb_error_clear(void);

@@ -1,7 +1,7 @@
 /* The base's stage, and the image's. */
 #include "dockerfile/dockerfile.h"
 
-#include "build/artifact/artifact.h"
+#include "build/component/artifact.h"
 #include "build/config.h"
 #include "build/node/node_layers.h"
 #include "dockerfile/writing.h"

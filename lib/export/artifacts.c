@@ -1,8 +1,8 @@
 #include "export/artifacts.h"
 
-#include "build/artifact/artifact.h"
-#include "build/artifact/gather.h"
 #include "build/checks/checks.h"
+#include "build/component/artifact.h"
+#include "build/component/artifact_gather.h"
 #include "core/progress.h"
 #include "core/user_files.h"
 

@@ -1,10 +1,10 @@
 #include "export/outputs.h"
 
 #include "build/base.h"
-#include "build/config.h"
 #include "build/remote/slurm.h"
 #include "core/progress.h"
 #include "export/artifacts.h"
+#include "export/assemble.h"
 #include "export/squashfs.h"
 #include "export/stage_files.h"
 #include "oci/output.h"
@@ -97,8 +97,9 @@ int pb_outputs_check(const pb_build *build)
             PB_TRY(pb_artifacts_check_output(build, output));
     }
     if (!wants_image(build) && (build->options->sbom || build->options->provenance))
-        return pb_fail_usage("--sbom and --provenance describe an image, and no output makes one; add an "
-                             "output such as oci:DIR");
+        return pb_fail_usage(
+            "--sbom and --provenance describe an image, and no output makes one; add an "
+            "output such as oci:DIR");
     return build->options->attests && !pushes
                ? pb_fail_usage(
                      "--attest needs --output docker://REF; --sbom and --provenance write files")
@@ -150,6 +151,8 @@ int pb_build_image(pb_build *build, pb_digest *digest)
     if (build->options->on_slurm)
         rmdir(pb_slurm_folder(build));
     *digest = (pb_digest){""};
-    PB_TRY(result ?: build->recipe->is_dockerfile ? pb_stage_files_write(build) : pb_artifacts_write(build));
+    PB_TRY(result
+               ?: build->recipe->is_dockerfile ? pb_stage_files_write(build)
+                                               : pb_artifacts_write(build));
     return wants_image(build) ? pb_outputs_write(build, digest) : 0;
 }

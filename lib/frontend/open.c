@@ -1,7 +1,7 @@
 /* Opens a build: reads its file, and has that file's front end lay out the steps. */
 #include "build/base.h"
 #include "build/own_files.h"
-#include "build/remote/shared_cache.h"
+#include "build/shared_cache.h"
 #include "core/process.h"
 #include "export/outputs.h"
 #include "frontend/recipe/lower.h"
@@ -39,8 +39,14 @@ static const pb_recipe *recipe_of_dockerfile(const pb_build *build)
     const pb_dockerfile_options *options = &build->options->dockerfile;
     pb_recipe *recipe = PB_POOL_NEW(build->pool, pb_recipe);
     pb_position at = {options->file};
-    *recipe = (pb_recipe){build->pool, "/usr/local", options->file, pb_build_text(build, "%s.lock", options->file),
-                          .name = {options->name, at}, .dockerfile = options->file, options->context, true};
+    *recipe = (pb_recipe){build->pool,
+                          "/usr/local",
+                          options->file,
+                          pb_build_text(build, "%s.lock", options->file),
+                          .name = {options->name, at},
+                          .dockerfile = options->file,
+                          options->context,
+                          true};
     PB_POOL_LIST(build->pool, recipe->hooks, options->has_hooks + options->hook_dirs.count);
     for (size_t i = 0; i < recipe->hooks.count; i++)
         recipe->hooks.items[i] = (pb_text){i ? options->hook_dirs.items[i - 1] : NULL, at};
@@ -58,8 +64,8 @@ int pb_build_read(const pb_build_options *options, pb_build **result)
     if (options->dockerfile.file)
         build->recipe = recipe_of_dockerfile(build);
     else
-        PB_TRY(pb_recipe_load(build->pool, options->recipe, shipped, &options->sets, options->prefix,
-                          &build->recipe));
+        PB_TRY(pb_recipe_load(build->pool, options->recipe, shipped, &options->sets,
+                              options->prefix, &build->recipe));
     build->solver.project = pb_pool_own(build->pool, pb_path_absolute(build->recipe->lock_path));
     PB_TRY(read_epoch(build));
     return read_arch(build);
@@ -76,5 +82,7 @@ int pb_build_open(const pb_build_options *options, pb_build **result)
     PB_TRY(pb_lock_open(build->recipe, &options->lock, &build->lock));
     PB_TRY(pb_lock_check_updates(build->lock));
     PB_TRY(pb_recipe_lower(build));
-    return options->dry || (build->recipe->is_dockerfile && !options->dockerfile.writes_lock) ? 0 : pb_lock_save(build->lock);
+    return options->dry || (build->recipe->is_dockerfile && !options->dockerfile.writes_lock)
+               ? 0
+               : pb_lock_save(build->lock);
 }

@@ -14,7 +14,7 @@ pb_step *pb_step_alloc(const char *name, const pb_step_kind *kind, const pb_step
                       .delivery = PTHREAD_MUTEX_INITIALIZER};
     if (below)
         pb_steps_extend(&step->below, below);
-    pb_step_input(step, "the key format", PB_KEY_FORMAT " " PB_ARCHITECTURE);
+    pb_step_input(step, "format", PB_KEY_FORMAT " " PB_ARCHITECTURE);
     return step;
 }
 
@@ -48,8 +48,7 @@ void pb_step_input(pb_step *step, const char *name, const char *format, ...)
 void pb_step_input_env(pb_step *step, const pb_strings *env)
 {
     PB_EACH (variable, *env) {
-        PB_AUTO_FREE char *name =
-            pb_format("the variable %.*s", (int)strcspn(*variable, "="), *variable);
+        PB_AUTO_FREE char *name = pb_format("env %.*s", (int)strcspn(*variable, "="), *variable);
         pb_step_input(step, name, "%s", pb_digest_of_text(*variable).text);
     }
 }
@@ -79,7 +78,7 @@ int pb_step_describe(pb_step *step)
     PB_AUTO(pb_buffer) order = {0};
     PB_EACH (lower, step->below)
         pb_buffer_printf(&order, "%s ", (*lower)->alias ?: (*lower)->name);
-    pb_step_input(step, "the list of layers below", "%s", pb_buffer_text(&order));
+    pb_step_input(step, "below", "%s", pb_buffer_text(&order));
     return step->kind->describe ? step->kind->describe(step) : 0;
 }
 

@@ -83,6 +83,7 @@ struct pb_step {
 pb_step *pb_step_alloc(const char *name, const pb_step_kind *kind, const pb_steps *below,
                        bool ships);
 void pb_step_free(pb_step *step);
+/* `name` is hashed, and so never changes: a word, and after a space its subject, if it has one. */
 void pb_step_input(pb_step *step, const char *name, const char *format, ...) PB_PRINTF(3);
 void pb_step_input_env(pb_step *step, const pb_strings *env);
 
@@ -99,7 +100,7 @@ void pb_steps_release(pb_steps *steps);
 pb_steps pb_step_dependencies(const pb_step *step);
 
 /* The start of the name of each input that is the id of a dependency. */
-#define PB_LAYER_INPUT "the layer "
+#define PB_LAYER_INPUT "layer "
 
 /* Completes the inputs, except for those ids. */
 int pb_step_describe(pb_step *step);

@@ -143,7 +143,7 @@ int pb_script_hook_run(pb_node *node, const pb_hook *hook)
     PB_AUTO(pb_transcript) said = {node};
     int status = pb_child_run(&(pb_child){(const char *const *)argv.items, &env, NULL,
                                           pb_transcript_read, &said, OUTPUT_LIMIT});
-    if (status < 0 && hook->kind == PB_PROGRAM_HOOK && strstr(pb_error_message(), "No such file"))
+    if (status < 0 && hook->kind == PB_PROGRAM_HOOK && pb_error_is(PB_ERROR_NO_FILE))
         return pb_hint("the interpreter or the loader that it names is missing");
     PB_TRY(status);
     if (status)

@@ -33,7 +33,7 @@ int pb_registry_pull_blob(pb_registry *registry, const pb_digest *digest, const 
     PB_TRY(pb_registry_url(registry, &url, "blobs/%s", digest->text));
     pb_download download = {url, store->blobs, pb_registry_send, registry};
     pb_digest expected = *digest;
-    return pb_download_run(&download, &expected) == 0 ? 0 : download.gone ? 1 : -1;
+    return pb_download_run(&download, &expected) == 0 ? 0 : pb_error_is(PB_ERROR_GONE) ? 1 : -1;
 }
 
 /* Every answer in an upload says where its next request goes. */

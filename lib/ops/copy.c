@@ -10,7 +10,7 @@ static int describe(pb_step *step)
     if (!copy->folder)
         return 0;
     PB_TRY(pb_copy_files_digest(step, &copy->digest));
-    pb_step_input(step, "the content of its files", "%s", copy->digest.text);
+    pb_step_input(step, "content", "%s", copy->digest.text);
     return 0;
 }
 
@@ -138,12 +138,12 @@ static void add_inputs(pb_step *step, const pb_copy_op *copy)
     PB_EACH (pattern, copy->excluded)
         pb_hasher_printf(&all, "exclude %s", *pattern);
     pb_hasher_printf(&all, "%d %d", copy->keeps_parents, copy->is_mounted);
-    pb_step_input(step, "the list of sources", "%s", pb_hasher_finish(&all).text);
-    pb_step_input(step, "the destination", "%s", copy->to);
-    pb_step_input(step, "the owner", "%s", copy->owner ?: "");
-    pb_step_input(step, "the mode", "%s", copy->mode ?: "");
+    pb_step_input(step, "sources", "%s", pb_hasher_finish(&all).text);
+    pb_step_input(step, "destination", "%s", copy->to);
+    pb_step_input(step, "owner", "%s", copy->owner ?: "");
+    pb_step_input(step, "mode", "%s", copy->mode ?: "");
     if (reads_owners)
-        pb_step_input(step, "the id mode", "%s", pb_ids_mode());
+        pb_step_input(step, "id_mode", "%s", pb_ids_mode());
 }
 
 pb_step *pb_copy_add(pb_build *build, const char *name, const pb_steps *below, pb_copy_op *copy)

@@ -1,7 +1,7 @@
 /* The operation that puts files into a stage: a Dockerfile's COPY, ADD and WORKDIR. */
 #pragma once
 
-#include "build/component/sources.h"
+#include "build/sources/sources.h"
 #include "ops/selection.h"
 #include "ops/snapshot.h"
 

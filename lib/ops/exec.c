@@ -64,10 +64,10 @@ pb_step *pb_exec_add(pb_build *build, const char *name, const pb_steps *below, p
     PB_AUTO(pb_hasher) command = {0};
     PB_EACH (word, exec->argv)
         pb_hasher_printf(&command, "%s", *word);
-    pb_step_input(step, "the command", "%s", pb_hasher_finish(&command).text);
+    pb_step_input(step, "command", "%s", pb_hasher_finish(&command).text);
     pb_step_input_env(step, &exec->env);
-    pb_step_input(step, "the working folder", "%s", exec->dir);
-    pb_step_input(step, "the user", "%s", exec->user);
+    pb_step_input(step, "dir", "%s", exec->dir);
+    pb_step_input(step, "user", "%s", exec->user);
     pb_step_input(step, "network", "%s", exec->network ? "true" : "false");
     PB_EACH (mount, exec->mounts) {
         describe_mount(step, mount, mount - exec->mounts.items + 1);

@@ -19,10 +19,9 @@ pb_step *pb_op_add(pb_build *build, const char *name, const pb_step_kind *kind,
     step->detail = detail;
     step->alias = pb_build_text(build, "%zu", below->count + 1);
     if (build->has_given_epoch)
-        pb_step_input(step, "whether times are clamped", "true");
+        pb_step_input(step, "clamped", "true");
     if (below->count && below->items[0]->kind == &pb_base_kind)
-        pb_step_input(step, "the base's time", "%jd",
-                      (intmax_t)creation_time(below->items[0]->detail));
+        pb_step_input(step, "base_time", "%jd", (intmax_t)creation_time(below->items[0]->detail));
     return step;
 }
 

@@ -27,7 +27,7 @@ pb_step *pb_stage_add(pb_build *build, const char *name, const pb_steps *steps)
     static const pb_step_kind kind = {
         .make = make_stage, unpack_stage, .runs_nothing = true, .unpacks_below = true};
     pb_step *step = pb_step_new(build, name, &kind, steps, true);
-    pb_step_input(step, "the stage's time", "%jd %d", (intmax_t)pb_snapshot_latest(build, steps),
+    pb_step_input(step, "stage_time", "%jd %d", (intmax_t)pb_snapshot_latest(build, steps),
                   build->has_given_epoch);
     return step;
 }
@@ -105,7 +105,7 @@ void pb_verify_add(pb_build *build, const pb_steps *steps, pb_verify verify)
     pb_step *step = pb_step_new(build, "device-code", &verify_kind, steps, false);
     pb_verify *self = step->detail = PB_POOL_NEW(build->pool, pb_verify);
     *self = verify;
-    pb_step_input(step, "its purpose", "finding device code");
+    pb_step_input(step, "purpose", "finding device code");
 }
 
 json_t *pb_verify_verdict(const pb_step *step)

@@ -1,10 +1,10 @@
 #include "report/parts.h"
 
-#include "build/artifact/collect.h"
 #include "build/checks/checks.h"
+#include "build/component/artifact_collect.h"
+#include "build/component/build_record.h"
 #include "build/component/component.h"
 #include "build/component/proof.h"
-#include "build/config.h"
 #include "build/stack/stack_proof.h"
 #include "core/process.h"
 #include "gpu/host.h"
@@ -80,7 +80,10 @@ static json_t *gather_components(const pb_build *build)
     PB_EACH (step, build->steps) {
         json_t *verdict = pb_verify_verdict(*step);
         if (verdict)
-            json_array_append_new(components, json_pack("{s:s, s:O, s:o}", "name", pb_path_name(build->recipe->dockerfile), "arch", json_object_get(verdict, "arch"), "device_code", verdict));
+            json_array_append_new(components, json_pack("{s:s, s:O, s:o}", "name",
+                                                        pb_path_name(build->recipe->dockerfile),
+                                                        "arch", json_object_get(verdict, "arch"),
+                                                        "device_code", verdict));
     }
     return components;
 }

@@ -1,7 +1,7 @@
 #include "report/attestations.h"
 
+#include "build/component/build_record.h"
 #include "build/component/component.h"
-#include "build/config.h"
 #include "ops/copy.h"
 #include "source/url.h"
 

@@ -1,7 +1,7 @@
 #include "report/attestations.h"
 
+#include "build/component/build_record.h"
 #include "build/component/component.h"
-#include "build/config.h"
 #include "ops/copy.h"
 #include "source/url.h"
 
@@ -70,7 +70,8 @@ static json_t *add_download(bill *self, const pb_copy_source *source)
     if (!source->git)
         return add_package(self, source->path, NULL, url, pb_digest_hex(&source->digest));
     const char *commit = source->git->commit.hex;
-    return add_package(self, pb_path_name(url), commit, pb_build_text(self->build, "git+%s@%s", url, commit), NULL);
+    return add_package(self, pb_path_name(url), commit,
+                       pb_build_text(self->build, "git+%s@%s", url, commit), NULL);
 }
 
 static void add_base(bill *self)

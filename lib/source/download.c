@@ -67,8 +67,9 @@ static int transfer(pb_download *download, partial_file *file)
         }
         if (pb_http_should_retry(&response, &tries))
             continue;
-        download->gone = response.status == 404 || response.status == 410;
-        return result < 0 ? -1 : pb_http_refused(download->url, &response);
+        if (result == 0)
+            pb_http_refused(download->url, &response);
+        return response.status == 404 || response.status == 410 ? pb_error_mark(PB_ERROR_GONE) : -1;
     }
 }
 
@@ -101,10 +102,10 @@ static int transfer_and_check(pb_download *download, partial_file *file, pb_dige
     if (download->keeps_other)
         download->other = actual;
     PB_TRY(download->keeps_other ? keep(download, file, &actual) : start_over(file));
-    download->gone = true;
     PB_AUTO_FREE char *url = pb_url_redact(download->url);
-    return pb_fail("%s has the wrong checksum\n  expected %s\n  received %s", url, digest->text,
-                   actual.text);
+    (void)pb_fail("%s has the wrong checksum\n  expected %s\n  received %s", url, digest->text,
+                  actual.text);
+    return pb_error_mark(PB_ERROR_GONE);
 }
 
 static bool present(const pb_download *download, const pb_digest *digest)

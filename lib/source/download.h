@@ -10,14 +10,14 @@ typedef struct {
     /* Sends one request; NULL for pb_http_send. */
     int (*send)(void *context, pb_http_request *request, pb_http_response *response);
     void *context;
-    bool gone; /* set on failure when the server lacks the file, or has other bytes */
     /* Other bytes than those expected are kept, and `other` is set to their digest. It fails still.
      */
     bool keeps_other;
     pb_digest other;
 } pb_download;
 
-/* `digest` is what to expect, or empty to learn it. Returns at once if the folder has the file. */
+/* `digest` is what to expect, or empty to learn it. Returns at once if the folder has the file.
+ * The error is PB_ERROR_GONE if the server lacks the file, or has other bytes. */
 int pb_download_run(pb_download *download, pb_digest *digest);
 /* The file that grows meanwhile. */
 char *pb_download_partial(const char *dir, const pb_digest *digest);

@@ -27,7 +27,6 @@ typedef struct {
     bool submodules;
     const pb_strings *sparse; /* paths to keep; NULL or empty for all */
     bool offline;             /* local repositories are read all the same */
-    bool gone;                /* set on failure when the remote no longer has the commit */
     const pb_lfs_cache *lfs;  /* NULL leaves LFS files as pointers */
     json_t *skipped;          /* NULL, or an array for the submodules marked `update = none` */
     /* With this, each module gets a .git. It holds their tags by path, and PB_GIT_TOP's. */
@@ -43,7 +42,8 @@ bool pb_git_is_local(const char *url);
 /* Asks the remote what `ref` names now, and fetches that. */
 int pb_git_resolve(pb_git_source *source, pb_commit *commit);
 /* Brings the commit and its submodules into the mirrors. With `dir`, an empty folder, writes the
- * files there exactly as committed. With `submodules`, an object, adds their commits by path. */
+ * files there exactly as committed. With `submodules`, an object, adds their commits by path.
+ * The error is PB_ERROR_GONE if the remote no longer has a commit. */
 int pb_git_checkout(pb_git_source *source, const pb_commit *commit, const char *dir,
                     json_t *submodules);
 /* Sets `tool` to the Python tool that asks git for the project's version, or to NULL. It looks in

@@ -59,7 +59,6 @@ static int write_submodule(checkout *state, const pb_git_module *parent, const c
     source.url = url;
     pb_git_module child = {&source, .prefix = path, .depth = parent->depth + 1};
     int result = write_module(state, &child, &commit);
-    parent->source->gone = source.gone;
     return result < 0 ? pb_context("submodule %s", path) : 0;
 }
 

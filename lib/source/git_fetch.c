@@ -130,8 +130,10 @@ static int require_commit(pb_mirror *self, pb_git_source *source, const char *he
     int result = fetch_commit(self, hex, commit);
     if (result && !self->is_new && (result < 0 ? failed_locally() : self->was_offered))
         result = fetch_afresh(self, hex, commit);
-    source->gone = result > 0;
-    return result > 0 ? pb_fail("%s has no commit %s", url, hex) : result;
+    if (result <= 0)
+        return result;
+    (void)pb_fail("%s has no commit %s", url, hex);
+    return pb_error_mark(PB_ERROR_GONE);
 }
 
 int pb_git_mirror_with(pb_git_source *source, const pb_commit *commit, git_repository **repository)

@@ -5,6 +5,7 @@
 #include "build/component/host.h"
 #include "build/environment.h"
 #include "build/gpu_access.h"
+#include "build/packages/recipe_job.h"
 
 void pb_check_step_release(void *detail)
 {
@@ -53,8 +54,8 @@ static int describe_check(pb_step *step)
     self->env = pb_environment_for_steps(build);
     PB_TRY(pb_environment_apply_exports(build, &build->recipe->shipped, &self->env));
     PB_TRY(pb_environment_apply(build, &build->arch, &build->recipe->env, &self->env));
-    return pb_commands_describe(&built->component->check, &built->arch, step,
-                                "the list of commands", &self->commands);
+    return pb_commands_describe(&built->component->check, &built->arch, step, "commands",
+                                &self->commands);
 }
 
 static int describe_test(pb_step *step)
@@ -66,11 +67,10 @@ static int describe_test(pb_step *step)
     PB_TRY(pb_environment_apply(step->build, &built->arch, &built->component->exports, &self->env));
     PB_TRY(pb_environment_apply(step->build, &built->arch, &test->env, &self->env));
     PB_EACH (pattern, test->junit)
-        pb_step_input(step, pb_build_text(step->build, "the JUnit file %s", pattern->text), "true");
+        pb_step_input(step, pb_build_text(step->build, "junit %s", pattern->text), "true");
     pb_step_input(step, "build_tree", "%s", test->build_tree ? "true" : "false");
     PB_TRY(pb_test_budget_validate(test));
-    return pb_commands_describe(&test->run, &built->arch, step, "the list of commands",
-                                &self->commands);
+    return pb_commands_describe(&test->run, &built->arch, step, "commands", &self->commands);
 }
 
 int pb_checks_validate(pb_step *component)
@@ -95,7 +95,7 @@ static int add_step(pb_step *component, const char *label, const pb_step_kind *k
     PB_TRY(describe(step));
     pb_step_input_env(step, &self->env);
     pb_gpus_describe(step);
-    pb_json_set_text(step->inputs, "the shell", pb_json_text(component->inputs, "the shell"));
+    pb_json_set_text(step->inputs, "shell", pb_json_text(component->inputs, "shell"));
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* Runs a component's tests over its layer, and judges their results. */
 #include "build/checks/checks.h"
+#include "build/packages/recipe_job.h"
 
 #include "build/checks/test_budget.h"
 #include "build/checks/test_commands.h"
@@ -63,7 +64,7 @@ static int make(pb_step *step)
 /* The tests are in the source, which may change while the layer stays. */
 static int describe(pb_step *step)
 {
-    pb_step_input(step, "the component's build", "%s",
+    pb_step_input(step, "component_key", "%s",
                   ((const pb_check_step *)step->detail)->component->key.text);
     return 0;
 }

@@ -12,7 +12,7 @@ int pb_build_system_describe(pb_component_step *self, pb_step *step)
     const pb_build_options_text *options = &self->component->options;
     if (!system->name)
         return 0;
-    pb_step_input(step, "the build system", "%s", system->name);
+    pb_step_input(step, "build_system", "%s", system->name);
     if (options->line.text) {
         PB_AUTO_FREE char *line = NULL;
         PB_TRY(pb_environment_expand(step->build, &self->arch, options->line, &line));
@@ -27,8 +27,7 @@ int pb_build_system_describe(pb_component_step *self, pb_step *step)
         pb_strings_take(&self->options,
                         pb_build_script_option(self->component->system, setting->name, value));
     }
-    return pb_commands_describe(&options->arguments, &self->arch, step, "the list of options",
-                                &self->options);
+    return pb_commands_describe(&options->arguments, &self->arch, step, "options", &self->options);
 }
 
 static int check_source(const pb_component_step *self, const pb_job *job)

@@ -1,15 +1,15 @@
 #include "build/component/component.h"
 
-#include "build/artifact/artifact.h"
-#include "build/artifact/collect.h"
-#include "build/checks/checks.h"
+#include "build/component/artifact.h"
+#include "build/component/artifact_collect.h"
 #include "build/component/build_system.h"
 #include "build/component/ccache.h"
 #include "build/component/construction.h"
 #include "build/component/proof.h"
 #include "build/environment.h"
-#include "build/remote/shared_cache.h"
+#include "build/packages/recipe_job.h"
 #include "build/secrets.h"
+#include "build/shared_cache.h"
 #include "core/progress.h"
 
 static void pb_component_step_release(pb_component_step *self)
@@ -98,7 +98,7 @@ static int expand(pb_component_step *self, pb_step *step)
     return pb_script_describe(&self->script, component, &self->arch, step);
 }
 
-int pb_component_check(pb_build *build, const pb_component *component)
+int pb_component_check(pb_build *build, const pb_component *component, int (*also)(pb_step *trial))
 {
     PB_AUTO_FREE char *kept = pb_path_inside(component->keep_at.text ?: "/opt");
     PB_AUTO(pb_strings) mounted = pb_split("tmp proc sys dev" PB_INSIDE, " /");
@@ -111,7 +111,7 @@ int pb_component_check(pb_build *build, const pb_component *component)
     PB_AUTO(pb_component_step) trial = {component};
     pb_step step = {build, .detail = &trial, .inputs = unused};
     PB_TRY(expand(&trial, &step));
-    return pb_checks_validate(&step);
+    return also(&step);
 }
 
 static int add_packages(pb_build *build, const pb_component *component, pb_package_chain *chain)
@@ -131,11 +131,11 @@ static int add_packages(pb_build *build, const pb_component *component, pb_packa
 
 static void describe_settings(const pb_component *component, pb_step *step)
 {
-    pb_step_input(step, "its name", "%s", step->name);
+    pb_step_input(step, "name", "%s", step->name);
     if (component->owner.keeps)
-        pb_step_input(step, "the owner", "keep");
+        pb_step_input(step, "owner", "keep");
     else
-        pb_step_input(step, "the owner", "%u:%u", component->owner.uid, component->owner.gid);
+        pb_step_input(step, "owner", "%u:%u", component->owner.uid, component->owner.gid);
     pb_step_input(step, "subdir", "%s", component->subdir.text ?: "");
     pb_step_input(step, "keep_at", "%s", component->keep_at.text ?: "");
     if (!component->ccache)
@@ -145,7 +145,7 @@ static void describe_settings(const pb_component *component, pb_step *step)
     PB_EACH (pattern, component->keep_cache)
         pb_step_input(step, pb_build_text(step->build, "keep_cache %s", pattern->text), "true");
     PB_EACH (id, component->secrets)
-        pb_step_input(step, pb_build_text(step->build, "the secret %s", id->text), "true");
+        pb_step_input(step, pb_build_text(step->build, "secret %s", id->text), "true");
     pb_step_input(step, "network", "%s", component->network ? "true" : "false");
     PB_AUTO(pb_buffer) removed = {0};
     PB_EACH (name, component->remove.apt)

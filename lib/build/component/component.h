@@ -2,8 +2,8 @@
 #pragma once
 
 #include "build/component/script.h"
-#include "build/component/sources.h"
 #include "build/packages/packages.h"
+#include "build/sources/sources.h"
 
 typedef struct {
     const pb_component *component;
@@ -20,7 +20,8 @@ typedef struct {
 /* `tools` is the chain that every component builds on. Those that it needs must be added first. */
 int pb_component_add(pb_build *build, const pb_source_set *sources, const pb_package_chain *tools);
 /* Finds the faults in a component's templates and arch list, which must not wait for packages. */
-int pb_component_check(pb_build *build, const pb_component *component);
+/* `also` gets a step that has only its expanded texts. */
+int pb_component_check(pb_build *build, const pb_component *component, int (*also)(pb_step *trial));
 /* Builds it again in a job of `runner`, and adds its artifacts to `record`. No layer is kept. */
 int pb_component_repack(pb_step *component, pb_step *runner, json_t *record);
 

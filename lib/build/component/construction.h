@@ -1,7 +1,7 @@
 /* The order of a component's commands. */
 #pragma once
 
-#include "build/resume/build_tree.h"
+#include "build/component/build_tree.h"
 
 /* Runs them in an open job, and opens `tree` if it is not. Without `install`, a build that has a
  * compile phase ends after it. */

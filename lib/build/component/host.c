@@ -3,6 +3,7 @@
 #include "build/component/component.h"
 #include "build/component/construction.h"
 #include "build/component/proof.h"
+#include "build/packages/recipe_job.h"
 #include "core/progress.h"
 #include "core/search_paths.h"
 #include "gpu/device_code.h"
@@ -169,7 +170,8 @@ static char *without_own_paths(const char *value, const char *installed)
     return kept.count == parts.count ? pb_copy(value) : pb_strings_join(&kept, ":");
 }
 
-int pb_host_add_steps(pb_build *build, const pb_source_sets *sources)
+int pb_host_add_steps(pb_build *build, const pb_source_sets *sources,
+                      int (*check_also)(pb_step *trial))
 {
     static const pb_step_kind kind = {pb_component_describe,       make,
                                       .fetch = pb_component_fetch, .accept = pb_proof_accept,
@@ -182,7 +184,7 @@ int pb_host_add_steps(pb_build *build, const pb_source_sets *sources)
             pb_env_set(&build->base_env, name, value);
     }
     PB_EACH (set, *sources) {
-        PB_TRY(pb_component_check(build, set->component));
+        PB_TRY(pb_component_check(build, set->component, check_also));
         PB_TRY(pb_component_add_as(build, set, &kind, &build->components));
         describe_named_variables(build->components.items[build->components.count - 1]);
     }

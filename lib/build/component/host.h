@@ -1,9 +1,10 @@
 /* Components built on the host, one after another, into one folder. */
 #pragma once
 
-#include "build/component/sources.h"
+#include "build/sources/sources.h"
 
-int pb_host_add_steps(pb_build *build, const pb_source_sets *sources);
+int pb_host_add_steps(pb_build *build, const pb_source_sets *sources,
+                      int (*check_also)(pb_step *trial));
 /* Adds the user's other variables, and the paths of what the folder holds so far. */
 void pb_host_complete_environment(pb_job *job);
 

@@ -1,19 +1,12 @@
 #include "build/component/proof.h"
 
-#include "build/artifact/collect.h"
+#include "build/component/artifact_collect.h"
 #include "build/component/component.h"
 #include "core/progress.h"
 #include "gpu/device_code.h"
 #include "gpu/verdict.h"
 
 enum { FAULTS_SHOWN = 10 };
-
-int pb_proof_gather(pb_step *step, const char *root)
-{
-    pb_scan scan = {pb_json_member(step->record, "device_code", json_array()),
-                    pb_json_member(step->record, "libraries", json_object())};
-    return pb_scan_tree(&scan, root, "/");
-}
 
 static json_t *judge(const pb_step *step, const json_t *files, const pb_arch_list *arch,
                      bool allow_ptx)

@@ -5,8 +5,6 @@
 #include "build/step.h"
 #include "gpu/arch.h"
 
-/* Adds the device code in `root`, and the libraries that it needs, to the step's record. */
-int pb_proof_gather(pb_step *component, const char *root);
 /* A new object, as in gpu/verdict.h, on its layer and its artifacts. */
 json_t *pb_proof_verdict(const pb_step *component);
 int pb_proof_accept(pb_step *component);

@@ -20,7 +20,7 @@ int pb_commands_describe(const pb_texts *texts, const pb_arch_list *arch, pb_ste
 int pb_script_describe(pb_script *script, const pb_component *component, const pb_arch_list *arch,
                        pb_step *step)
 {
-    static const char *const names[] = {"the pre script", "the run script", PB_POST_INPUT};
+    static const char *const names[] = {"pre", "run", PB_POST_INPUT};
     const pb_texts *phases[] = {&component->pre, &component->run, &component->post};
     for (size_t i = 0; i < PB_COUNT(phases); i++)
         PB_TRY(pb_commands_describe(phases[i], arch, step, names[i], &script->phases[i]));
@@ -28,7 +28,7 @@ int pb_script_describe(pb_script *script, const pb_component *component, const p
         component->shell.count ? &component->shell : &step->build->recipe->shell;
     PB_EACH (word, *shell)
         pb_strings_add(&script->shell, word->text);
-    return pb_commands_describe(&(pb_texts){0}, arch, step, "the shell", &script->shell);
+    return pb_commands_describe(&(pb_texts){0}, arch, step, "shell", &script->shell);
 }
 
 void pb_script_release(pb_script *script)

@@ -10,7 +10,7 @@ typedef struct {
     pb_strings shell;     /* empty: chosen by what the root has */
 } pb_script;
 
-#define PB_POST_INPUT "the post script"
+#define PB_POST_INPUT "post"
 /* It follows each command, because -e lets a failed `a && b` pass. */
 #define PB_STATUS_GUARD                                                                            \
     "\nprimusbuild_status=$?; [ $primusbuild_status = 0 ] || exit $primusbuild_status\n"

@@ -1,9 +1,10 @@
 #include "build/component/workspace.h"
 
-#include "build/artifact/artifact.h"
+#include "build/component/artifact.h"
 #include "build/component/host.h"
 #include "build/component/parallelism.h"
 #include "build/packages/cuda_wheels.h"
+#include "build/packages/recipe_job.h"
 #include "sandbox/boundary.h"
 #include "sandbox/stack.h"
 

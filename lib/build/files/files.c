@@ -3,8 +3,8 @@
 #include "build/base_trees.h"
 #include "build/files/file_packing.h"
 #include "build/files/file_places.h"
+#include "build/host_driver.h"
 #include "build/normal_form.h"
-#include "build/shared_libraries.h"
 
 #include "core/progress.h"
 #include <fnmatch.h>
@@ -69,9 +69,9 @@ static int describe(pb_step *step)
                       pb_is_directory(from) ? "folder" : pb_path_name(from),
                       self->digests[index].text, file->owner.uid, file->owner.gid, file->mode);
     }
-    pb_step_input(step, "whether it looks at the base", "%d", self->looks_at_base);
+    pb_step_input(step, "looks", "%d", self->looks_at_base);
     if (step->draft)
-        pb_step_input(step, "its draft", "checked");
+        pb_step_input(step, "draft", "checked");
     return 0;
 }
 

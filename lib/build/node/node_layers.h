@@ -1,9 +1,8 @@
 /* What `hooks` puts into an image: the node's program, the hooks, and the record that they read. */
 #pragma once
 
-#include "build/context.h"
+#include "build/config.h"
 
-#define PB_NODE_PROGRAM "/usr/local/bin/primusbuild"
 #define PB_NODE_DATA "/usr/local/share/primusbuild"
 
 /* A site's hook that no node could read fails here, before anything is built. */

@@ -1,8 +1,8 @@
 #include "build/node/node_record.h"
 
+#include "build/component/build_record.h"
 #include "build/component/component.h"
 #include "build/component/proof.h"
-#include "build/config.h"
 #include "build/node/node_layers.h"
 #include "build/packages/installed_python.h"
 #include "build/stack/stack_proof.h"
@@ -49,12 +49,12 @@ static json_t *outline(const pb_build *build)
 static int describe(pb_step *step)
 {
     PB_AUTO_JSON json_t *record = outline(step->build);
-    pb_step_input(step, "the build record", "%s", pb_json_digest(record).text);
+    pb_step_input(step, "build_record", "%s", pb_json_digest(record).text);
     PB_EACH (component, step->build->recipe->shipped)
         PB_EACH (pattern, (*component)->device_code.ignore)
             pb_step_input(step,
-                          pb_build_text(step->build, "%s ignoring %s", (*component)->name.text,
-                                        pattern->text),
+                          pb_build_text(step->build, "ignore %s ignoring %s",
+                                        (*component)->name.text, pattern->text),
                           "true");
     pb_step_input_env(step, step->detail);
     return 0;

@@ -4,6 +4,7 @@
 #include "build/node/node_layers.h"
 #include "build/node/rebuild_plan.h"
 #include "build/packages/cuda_wheels.h"
+#include "build/packages/recipe_job.h"
 #include "sandbox/boundary.h"
 
 typedef struct {
@@ -31,7 +32,7 @@ int pb_rebuild_kit_check(const pb_build *build, const pb_component *component)
 static int describe(pb_step *step)
 {
     kit *self = step->detail;
-    pb_step_input(step, "the way to build it", "%s", pb_json_digest(self->plan).text);
+    pb_step_input(step, "rebuild_plan", "%s", pb_json_digest(self->plan).text);
     return pb_sources_describe(&self->sources, step);
 }
 

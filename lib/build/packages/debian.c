@@ -3,6 +3,7 @@
 #include "build/base.h"
 #include "build/packages/apt.h"
 #include "build/packages/package_files.h"
+#include "build/packages/recipe_job.h"
 #include "core/process.h"
 #include "core/progress.h"
 #include "sandbox/boundary.h"
@@ -137,6 +138,6 @@ int pb_base_add_debian(pb_build *build, pb_digest *pin_id)
     }
     if (!(base->sources_list = pb_json_text(pin, "sources")))
         return pb_lock_damaged(build->lock, "base");
-    pb_step_input(step, "the list of sources", "%s", base->sources_list);
+    pb_step_input(step, "sources", "%s", base->sources_list);
     return pb_package_files_adopt(&base->files, pin, step, pin_id);
 }

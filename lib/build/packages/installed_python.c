@@ -1,6 +1,7 @@
 #include "build/packages/installed_python.h"
 
 #include "build/config.h"
+#include "build/packages/recipe_job.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -1,6 +1,6 @@
 #include "build/packages/package_files.h"
 
-#include "build/component/sources.h"
+#include "build/sources/sources.h"
 #include "core/progress.h"
 #include "core/threads.h"
 #include "source/url.h"
@@ -103,7 +103,7 @@ int pb_package_files_adopt(pb_package_files *files, const json_t *pin, pb_step *
         PB_AUTO_FREE char *content = content_of(package);
         if (!content)
             return pb_lock_damaged(step->build->lock, files->owner);
-        PB_AUTO_FREE char *input = pb_format("the package %s", pb_json_text(package, "name"));
+        PB_AUTO_FREE char *input = pb_format("package %s", pb_json_text(package, "name"));
         const char *other = pb_json_text(step->inputs, input); /* for another architecture */
         pb_step_input(step, input, "%s%s%s %s", other ?: "", other ? " " : "",
                       pb_json_text(package, "version"), content);

@@ -1,6 +1,7 @@
 #include "build/packages/packages.h"
 
 #include "build/environment.h"
+#include "build/packages/recipe_job.h"
 #include "core/progress.h"
 #include "sandbox/ids.h"
 #include "sandbox/stack.h"
@@ -251,7 +252,7 @@ static int add_step(pb_build *build, pb_package_chain *chain, const pb_package_o
     pb_step *step = *result = pb_step_new(build, name, &kind, &chain->steps, order->ships);
     pb_package_step *self = step->detail = PB_POOL_NEW(build->pool, pb_package_step);
     *self = (pb_package_step){manager, order->set, {order->owner}};
-    pb_step_input(step, "its purpose", "%s", order->ships ? "shipping" : "building");
+    pb_step_input(step, "purpose", "%s", order->ships ? "shipping" : "building");
     PB_AUTO(pb_strings) env = pb_environment_for_steps(build);
     PB_TRY(apply_build_env(step, &env));
     pb_step_input_env(step, &env);

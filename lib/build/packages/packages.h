@@ -58,3 +58,6 @@ int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versio
                             int (*keep)(const pb_job *job, json_t *versions), pb_buffer *output);
 
 extern const pb_package_manager pb_apt, pb_pip;
+
+/* Pins a Debian base, and adds its step. */
+int pb_base_add_debian(pb_build *build, pb_digest *pin_id);

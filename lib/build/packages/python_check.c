@@ -1,6 +1,7 @@
 #include "build/packages/python_check.h"
 
 #include "build/packages/packages.h"
+#include "build/packages/recipe_job.h"
 #include "core/progress.h"
 #include "source/pypi.h"
 

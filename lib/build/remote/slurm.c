@@ -1,6 +1,6 @@
 #include "build/remote/slurm.h"
 
-#include "build/artifact/artifact.h"
+#include "build/component/artifact.h"
 #include "build/job.h"
 #include "build/remote/worker.h"
 #include "core/process.h"
@@ -44,7 +44,8 @@ int pb_slurm_prepare(const pb_build *build)
                              "nodes reach");
     const pb_dockerfile_options *dockerfile = &build->options->dockerfile;
     if (dockerfile->agents.count || pb_equal(dockerfile->file, "-"))
-        return pb_fail_usage("--executor slurm cannot take an ssh agent or standard input to a node");
+        return pb_fail_usage(
+            "--executor slurm cannot take an ssh agent or standard input to a node");
     signal(SIGINT, interrupt);
     signal(SIGTERM, interrupt);
     return 0;

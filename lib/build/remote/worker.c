@@ -2,8 +2,8 @@
 
 #include "sandbox/ids.h"
 
-#include "build/artifact/artifact.h"
-#include "build/remote/shared_cache.h"
+#include "build/component/artifact.h"
+#include "build/shared_cache.h"
 #include <stddef.h>
 
 #define VARIABLE "PRIMUSBUILD_ORDER"
@@ -16,10 +16,27 @@
 static const struct field {
     const char *name;
     size_t offset;
-} texts[] = {FIELD(recipe), FIELD(arch), FIELD(only_step), FIELD(only_key), FIELD(dockerfile.file), FIELD(dockerfile.context), FIELD(dockerfile.target), FIELD(dockerfile.name)},
-  lists[] = {FIELD(sets),    FIELD(cache_from), FIELD(cache_to),
-             FIELD(secrets), FIELD(hidden),     FIELD(distrusted), FIELD(dockerfile.arguments), FIELD(dockerfile.contexts), FIELD(dockerfile.secret_variables), FIELD(dockerfile.hosts), FIELD(dockerfile.uncached)},
-  flags[] = {FIELD(offline), FIELD(skip_tls_check), FIELD(no_resume), FIELD(cache_compilers), FIELD(dockerfile.no_cache), FIELD(dockerfile.no_network)};
+} texts[] = {FIELD(recipe),
+             FIELD(arch),
+             FIELD(only_step),
+             FIELD(only_key),
+             FIELD(dockerfile.file),
+             FIELD(dockerfile.context),
+             FIELD(dockerfile.target),
+             FIELD(dockerfile.name)},
+  lists[] = {FIELD(sets),
+             FIELD(cache_from),
+             FIELD(cache_to),
+             FIELD(secrets),
+             FIELD(hidden),
+             FIELD(distrusted),
+             FIELD(dockerfile.arguments),
+             FIELD(dockerfile.contexts),
+             FIELD(dockerfile.secret_variables),
+             FIELD(dockerfile.hosts),
+             FIELD(dockerfile.uncached)},
+  flags[] = {FIELD(offline),         FIELD(skip_tls_check),      FIELD(no_resume),
+             FIELD(cache_compilers), FIELD(dockerfile.no_cache), FIELD(dockerfile.no_network)};
 
 char *pb_worker_order(const pb_step *step)
 {

@@ -22,7 +22,7 @@ int pb_stack_proof_attach(pb_step *step)
         return -1;
     /* A survey lists every GPU, so the archs themselves are no input. */
     PB_AUTO_FREE char *env = pb_strings_join(step->survey_env, "\n");
-    pb_step_input(step, "the survey of the GPU stack", SURVEY_FORMAT " %s%s%s", amd ? "AMD " : "",
+    pb_step_input(step, "survey", SURVEY_FORMAT " %s%s%s", amd ? "AMD " : "",
                   nvidia ? "NVIDIA " : "", pb_digest_of_text(env).text);
     return 0;
 }

@@ -21,7 +21,8 @@ static const struct instruction {
     {"ENV", pb_lower_env, 2, ANY},
     {"EXPOSE", pb_lower_expose, 1, ANY},
     {"FROM", NULL, 1, 3, "platform="},
-    {"HEALTHCHECK", pb_lower_healthcheck, 1, ANY, "interval= timeout= start-period= start-interval= retries="},
+    {"HEALTHCHECK", pb_lower_healthcheck, 1, ANY,
+     "interval= timeout= start-period= start-interval= retries="},
     {"LABEL", pb_lower_label, 2, ANY},
     {"MAINTAINER", pb_lower_maintainer, 1, 1},
     {"ONBUILD", pb_lower_onbuild, 0, ANY},
@@ -36,7 +37,8 @@ static const struct instruction {
 static const struct instruction *find(const pb_line *line)
 {
     const struct instruction *found = instructions;
-    while (!pb_equal(found->keyword, line->keyword) && found < instructions + PB_COUNT(instructions) - 1)
+    while (!pb_equal(found->keyword, line->keyword) &&
+           found < instructions + PB_COUNT(instructions) - 1)
         found++;
     return found;
 }
@@ -46,7 +48,7 @@ int pb_parse_switch(const char *name, const char *value, bool *result)
     *result = value && (strcasecmp(value, "true") == 0 || pb_equal(value, "1"));
     return !value || *result || strcasecmp(value, "false") == 0 || pb_equal(value, "0")
                ? 0
-               : pb_fail("%s takes true or false, not \"%s\"", name, value);
+               : pb_fail_usage("%s takes true or false, not \"%s\"", name, value);
 }
 
 static int check_flag(const pb_line *line, size_t index)
@@ -62,12 +64,14 @@ static int check_flag(const pb_line *line, size_t index)
         if (!pb_equal(*entry, name))
             continue;
         if (!repeats && pb_line_flag(&(pb_line){.flags = {line->flags.items, index}}, name))
-            return pb_fail("--%s is given twice; leave out one", name);
+            return pb_fail_usage("--%s is given twice; leave out one", name);
         if (takes_value)
-            return flag[strlen(name)] ? 0 : pb_fail("--%s needs a value, as in --%s=VALUE", name, name);
+            return flag[strlen(name)]
+                       ? 0
+                       : pb_fail_usage("--%s needs a value, as in --%s=VALUE", name, name);
         return pb_parse_switch(name, pb_line_flag(line, name), &(bool){0});
     }
-    (void)pb_fail("%s has no flag --%s", line->keyword, name);
+    (void)pb_fail_usage("%s has no flag --%s", line->keyword, name);
     return suggestion.best ? pb_hint("did you mean --%s?", suggestion.best) : -1;
 }
 
@@ -77,11 +81,13 @@ int pb_line_check(const pb_line *line)
     for (size_t i = 0; i < line->flags.count; i++)
         PB_TRY(check_flag(line, i));
     if (line->words.count < rule->fewest_words)
-        return pb_fail("%s needs %s", line->keyword,
-                       rule->lower == pb_lower_copy ? "a source and a destination"
-                       : rule->fewest_words > 1     ? "a name and a value"
-                                                    : "an argument");
-    return line->words.count > rule->most_words ? pb_fail("%s has too many arguments", line->keyword) : 0;
+        return pb_fail_usage("%s needs %s", line->keyword,
+                             rule->lower == pb_lower_copy ? "a source and a destination"
+                             : rule->fewest_words > 1     ? "a name and a value"
+                                                          : "an argument");
+    return line->words.count > rule->most_words
+               ? pb_fail_usage("%s has too many arguments", line->keyword)
+               : 0;
 }
 
 int pb_line_lower(pb_lowering *self, pb_stage *stage, const pb_line *line)
@@ -104,8 +110,8 @@ int pb_lowering_expand(const pb_lowering *self, const pb_strings *env, const cha
                        const char **result)
 {
     char *text = NULL;
-    if (word)
-        PB_TRY(pb_expand_word(&(pb_expansion){self->file.escape, env}, word, &text));
+    if (word && pb_expand_word(&(pb_expansion){self->file.escape, env}, word, &text) < 0)
+        return pb_error_mark(PB_ERROR_USAGE);
     *result = pb_pool_own(self->build->pool, text);
     return 0;
 }

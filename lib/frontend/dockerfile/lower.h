@@ -3,8 +3,8 @@
 
 #include "build/context.h"
 
-/* Makes the target stage the build's base, and adds the steps that it needs. `pin_id` is as for
- * pb_base_add. */
+/* Makes the target stage the build's base, and adds the steps that it needs. `pin_id` names the
+ * result in the same way on every host. */
 int pb_dockerfile_lower(pb_build *build, const char *path, const char *context, pb_digest *pin_id);
 
 /* Reads the NAME=VALUE,... of --mount and of Docker's flags, in which a field may be quoted as in

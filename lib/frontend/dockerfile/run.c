@@ -20,8 +20,10 @@ static int read_number(const pb_strings *fields, const char *name, int base, uin
     const char *text = field(fields, name);
     if (!text)
         return 0;
-    if (!pb_only(text, base == 8 ? "01234567" : PB_DIGITS) || strtoull(text, NULL, base) > (base == 8 ? 07777 : INT32_MAX))
-        return pb_fail("a mount's %s is %s number, not \"%s\"", name, base == 8 ? "an octal" : "a", text);
+    if (!pb_only(text, base == 8 ? "01234567" : PB_DIGITS) ||
+        strtoull(text, NULL, base) > (base == 8 ? 07777 : INT32_MAX))
+        return pb_fail_usage("a mount's %s is %s number, not \"%s\"", name,
+                             base == 8 ? "an octal" : "a", text);
     *number = strtoul(text, NULL, base);
     return 0;
 }
@@ -31,11 +33,14 @@ static int read_size(const char *text, uint64_t *size)
     char *unit;
     double number = strtod(text ?: "0", &unit);
     unit += *unit == ' ';
-    const char *prefixes = "kmgtp", *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+    const char *prefixes = "kmgtp",
+               *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
     unit += prefix != NULL;
-    if (text && (!isdigit((unsigned char)*text) || (*unit && strcasecmp(unit, "b") != 0 && strcasecmp(unit, "ib") != 0)))
-        return pb_fail("a mount's size is written as in 512m, not \"%s\"", text);
-    *size = (uint64_t)PB_MIN(number * (double)(1ULL << (prefix ? 10 * (prefix - prefixes + 1) : 0)), 1e18);
+    if (text && (!isdigit((unsigned char)*text) ||
+                 (*unit && strcasecmp(unit, "b") != 0 && strcasecmp(unit, "ib") != 0)))
+        return pb_fail_usage("a mount's size is written as in 512m, not \"%s\"", text);
+    *size = (uint64_t)PB_MIN(number * (double)(1ULL << (prefix ? 10 * (prefix - prefixes + 1) : 0)),
+                             1e18);
     return 0;
 }
 
@@ -51,14 +56,15 @@ static int read_kind(const pb_strings *fields, pb_mount *mount)
     const char *type = field(fields, "type") ?: "bind";
     for (mount->kind = 0; strcasecmp(kinds[mount->kind][0], type) != 0;)
         if (++mount->kind == PB_COUNT(kinds))
-            return pb_fail("a mount's type is bind, cache, tmpfs, secret or ssh, not \"%s\"", type);
+            return pb_fail_usage("a mount's type is bind, cache, tmpfs, secret or ssh, not \"%s\"",
+                                 type);
     PB_AUTO(pb_strings) known = pb_split(kinds[mount->kind][1], " ");
     PB_EACH (given, *fields) {
         PB_AUTO_FREE char *name = pb_copy_n(*given, strcspn(*given, "="));
         if (!pb_strings_has(&known, name))
-            return pb_fail("a %s mount has no field \"%s\"", type, name);
+            return pb_fail_usage("a %s mount has no field \"%s\"", type, name);
         if (!strchr(*given, '=') && *name != 'r')
-            return pb_fail("a mount's %s needs a value", name);
+            return pb_fail_usage("a mount's %s needs a value", name);
     }
     return 0;
 }
@@ -68,13 +74,16 @@ static int read_switches(const pb_strings *fields, pb_mount *mount)
     const char *read_only = field(fields, "ro readonly"), *writable = field(fields, "rw readwrite");
     const char *sharing = field(fields, "sharing") ?: "shared";
     bool is_writable;
-    PB_TRY(pb_parse_switch("ro", read_only, &mount->is_read_only) ?: pb_parse_switch("rw", writable, &is_writable));
+    PB_TRY(pb_parse_switch("ro", read_only, &mount->is_read_only)
+               ?: pb_parse_switch("rw", writable, &is_writable));
     if (!read_only)
         mount->is_read_only = writable ? !is_writable : mount->kind != PB_MOUNT_CACHE;
-    mount->is_read_only = (mount->is_read_only || mount->kind == PB_MOUNT_SECRET) && (read_only || mount->kind != PB_MOUNT_TMPFS);
+    mount->is_read_only = (mount->is_read_only || mount->kind == PB_MOUNT_SECRET) &&
+                          (read_only || mount->kind != PB_MOUNT_TMPFS);
     mount->is_exclusive = strcasecmp(sharing, "shared") != 0;
-    if (mount->is_exclusive && strcasecmp(sharing, "private") != 0 && strcasecmp(sharing, "locked") != 0)
-        return pb_fail("sharing is shared, private or locked, not \"%s\"", sharing);
+    if (mount->is_exclusive && strcasecmp(sharing, "private") != 0 &&
+        strcasecmp(sharing, "locked") != 0)
+        return pb_fail_usage("sharing is shared, private or locked, not \"%s\"", sharing);
     mount->mode = mount->kind == PB_MOUNT_CACHE ? 0755 : mount->kind == PB_MOUNT_SSH ? 0600 : 0400;
     PB_TRY(read_number(fields, "uid", 10, &mount->uid) ?: read_number(fields, "gid", 10, &mount->gid)
            ?: read_number(fields, "mode", 8, &mount->mode) ?: read_size(field(fields, "size"), &mount->size));
@@ -100,7 +109,8 @@ static int find_source(pb_lowering *self, const char *from, pb_mount *mount)
     return 0;
 }
 
-static int read_mount(pb_lowering *self, const pb_stage *stage, const char *text, size_t *agents, pb_mount *mount)
+static int read_mount(pb_lowering *self, const pb_stage *stage, const char *text, size_t *agents,
+                      pb_mount *mount)
 {
     pb_build *build = self->build;
     PB_AUTO(pb_strings) written = {0};
@@ -113,24 +123,25 @@ static int read_mount(pb_lowering *self, const pb_stage *stage, const char *text
             pb_strings_add(&fields, expanded);
     pb_strings_pooled(build->pool, fields);
     PB_TRY(result ?: read_kind(&fields, mount) ?: read_switches(&fields, mount));
-    const char *target = field(&fields, "target dst destination"), *source = field(&fields, "source src");
+    const char *target = field(&fields, "target dst destination"),
+               *source = field(&fields, "source src");
     mount->id = field(&fields, "id");
     mount->variable = field(&fields, "env");
     if (mount->kind == PB_MOUNT_SECRET) {
         mount->id = source ?: mount->id ?: (target ? pb_path_name(target) : NULL);
         if (!mount->id)
-            return pb_fail("a secret mount needs an id or a target");
+            return pb_fail_usage("a secret mount needs an id or a target");
         if (!target && !mount->variable)
             target = pb_build_text(build, "/run/secrets/%s", pb_path_name(mount->id));
     } else if (mount->kind == PB_MOUNT_SSH) {
         mount->id = mount->id ?: "default";
         target = target ?: pb_build_text(build, "/run/buildkit/ssh_agent.%zu", (*agents)++);
     } else if (!target || !*target) {
-        return pb_fail("a mount needs a target");
+        return pb_fail_usage("a mount needs a target");
     }
     mount->target = target ? pb_stage_path(self, stage, target) : NULL;
     if (pb_equal(mount->target, "/"))
-        return pb_fail("a mount cannot cover the root; give it another target");
+        return pb_fail_usage("a mount cannot cover the root; give it another target");
     if (mount->kind != PB_MOUNT_BIND && mount->kind != PB_MOUNT_CACHE)
         return 0;
     mount->source = source ?: "/";
@@ -139,7 +150,8 @@ static int read_mount(pb_lowering *self, const pb_stage *stage, const char *text
     return mount->kind == PB_MOUNT_BIND || from ? find_source(self, from, mount) : 0;
 }
 
-/* A lone here-document is the command, or a program if it starts with #!. Others go to the shell. */
+/* A lone here-document is the command, or a program if it starts with #!. Others go to the shell.
+ */
 static char *shell_command(const pb_lowering *self, const pb_line *line, pb_exec *exec)
 {
     const char *text = line->words.count ? line->words.items[0] : "";
@@ -148,7 +160,8 @@ static char *shell_command(const pb_lowering *self, const pb_line *line, pb_exec
         return pb_copy(lone->body);
     if (lone) {
         const char *path = pb_build_text(self->build, "/dev/pipes/%s", lone->name);
-        PB_PUSH(exec->mounts, (pb_mount){PB_MOUNT_SCRIPT, path, lone->body, .mode = 0755, .is_read_only = true});
+        PB_PUSH(exec->mounts,
+                (pb_mount){PB_MOUNT_SCRIPT, path, lone->body, .mode = 0755, .is_read_only = true});
         return pb_copy(path);
     }
     pb_buffer command = {0};
@@ -162,12 +175,15 @@ static int read_flags(pb_lowering *self, const pb_stage *stage, const pb_line *l
 {
     const char *network = pb_line_flag(line, "network") ?: "default";
     if (!pb_equal(network, "default") && !pb_equal(network, "host") && !pb_equal(network, "none"))
-        return pb_fail("--network is default, host or none, not \"%s\"", network);
-    exec->network = pb_equal(network, "default") ? !self->build->options->dockerfile.no_network : pb_equal(network, "host");
+        return pb_fail_usage("--network is default, host or none, not \"%s\"", network);
+    exec->network = pb_equal(network, "default") ? !self->build->options->dockerfile.no_network
+                                                 : pb_equal(network, "host");
     if (!pb_equal(pb_line_flag(line, "security") ?: "sandbox", "sandbox"))
-        return pb_fail("--security is not supported, since no step gets more rights than its user has");
+        return pb_fail_usage(
+            "--security is not supported, since no step gets more rights than its user has");
     if (pb_line_flag(line, "device"))
-        return pb_fail("--device is not supported; a build needs no GPU if its arch variables are set");
+        return pb_fail_usage(
+            "--device is not supported; a build needs no GPU if its arch variables are set");
     size_t agents = 0;
     PB_EACH (flag, line->flags) {
         pb_mount mount = {0};
@@ -182,11 +198,15 @@ static int read_flags(pb_lowering *self, const pb_stage *stage, const pb_line *l
 /* Docker hands these to every RUN in both cases, declared or not. */
 static pb_strings proxies_of(const pb_strings *arguments)
 {
-    static const char *const names[][2] = {{"HTTP_PROXY", "http_proxy"}, {"HTTPS_PROXY", "https_proxy"},
-        {"FTP_PROXY", "ftp_proxy"}, {"NO_PROXY", "no_proxy"}, {"ALL_PROXY", "all_proxy"}};
+    static const char *const names[][2] = {{"HTTP_PROXY", "http_proxy"},
+                                           {"HTTPS_PROXY", "https_proxy"},
+                                           {"FTP_PROXY", "ftp_proxy"},
+                                           {"NO_PROXY", "no_proxy"},
+                                           {"ALL_PROXY", "all_proxy"}};
     pb_strings proxies = {0};
     for (size_t i = 0; i < PB_COUNT(names); i++) {
-        const char *value = pb_env_get(arguments, names[i][0]) ?: pb_env_get(arguments, names[i][1]);
+        const char *value =
+            pb_env_get(arguments, names[i][0]) ?: pb_env_get(arguments, names[i][1]);
         for (int spelling = 0; value && *value && spelling < 2; spelling++)
             pb_env_set(&proxies, names[i][spelling], value);
     }
@@ -205,12 +225,13 @@ int pb_lower_run(pb_lowering *self, pb_stage *stage, const pb_line *line)
     if (!command)
         pb_strings_extend(&argv, (const char *const *)line->words.items);
     if (!argv.count)
-        return pb_fail("RUN needs a command");
+        return pb_fail_usage("RUN needs a command");
     pb_strings_extend(&env, (const char *const *)stage->env.items);
     exec->op = pb_lowering_op(self, stage, name);
     exec->argv = pb_strings_pooled(build->pool, argv);
     exec->env = pb_strings_pooled(build->pool, env);
-    exec->proxies = pb_strings_pooled(build->pool, proxies_of(&build->options->dockerfile.arguments));
+    exec->proxies =
+        pb_strings_pooled(build->pool, proxies_of(&build->options->dockerfile.arguments));
     exec->dir = pb_stage_path(self, stage, ".");
     exec->user = pb_build_text(build, "%s", pb_json_text(pb_stage_settings(stage), "User") ?: "");
     self->loses_owners = true;

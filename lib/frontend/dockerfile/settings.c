@@ -12,7 +12,7 @@ enum { LARGEST_PORT = 65535 };
 static int put_text(json_t *object, const char *key, const char *value)
 {
     return json_object_set_new(object, key, json_string(value)) < 0
-               ? pb_fail("this text is not UTF-8; save the file in that encoding")
+               ? pb_fail_usage("this text is not UTF-8; save the file in that encoding")
                : 0;
 }
 
@@ -22,7 +22,7 @@ int pb_lowering_argument(const pb_lowering *self, const char *word, pb_strings *
     const char *written = pb_build_text(self->build, "%.*s", (int)strcspn(word, "="), word);
     PB_TRY(pb_lowering_expand(self, env, written, name));
     if (!**name)
-        return pb_fail("ARG needs a name");
+        return pb_fail_usage("ARG needs a name");
     *value = pb_env_get(&self->build->options->dockerfile.arguments, *name);
     if (!*value && strchr(word, '='))
         PB_TRY(pb_lowering_expand(self, env, strchr(word, '=') + 1, value));
@@ -55,7 +55,7 @@ static int expand_pairs(pb_lowering *self, pb_stage *stage, const pb_line *line,
         const char *text;
         PB_TRY(pb_lowering_expand(self, &stage->env, *word, &text));
         if (words->count % 2 == 0 && !**word)
-            return pb_fail("%s needs a name before each \"=\"", line->keyword);
+            return pb_fail_usage("%s needs a name before each \"=\"", line->keyword);
         pb_buffer_printf(&shown, "%c%s", words->count % 2 ? '=' : ' ', text);
         pb_strings_add(words, text);
     }
@@ -96,7 +96,8 @@ int pb_lower_user(pb_lowering *self, pb_stage *stage, const pb_line *line)
     return put_text(pb_stage_settings(stage), "User", user);
 }
 
-static void commit_list(pb_stage *stage, const pb_line *line, const pb_strings *words, bool are_quoted)
+static void commit_list(pb_stage *stage, const pb_line *line, const pb_strings *words,
+                        bool are_quoted)
 {
     PB_AUTO(pb_buffer) shown = {0};
     PB_EACH (word, *words) {
@@ -121,7 +122,9 @@ static int put_list(json_t *object, const char *key, const pb_strings *words)
 
 int pb_lower_command(pb_lowering *self, pb_stage *stage, const pb_line *line)
 {
-    PB_AUTO(pb_strings) words = line->is_json ? (pb_strings){0} : pb_stage_shell(stage, line->words.count ? line->words.items[0] : "");
+    PB_AUTO(pb_strings)
+    words = line->is_json ? (pb_strings){0}
+                          : pb_stage_shell(stage, line->words.count ? line->words.items[0] : "");
     if (line->is_json)
         pb_strings_extend(&words, (const char *const *)line->words.items);
     bool is_entrypoint = pb_equal(line->keyword, "ENTRYPOINT");
@@ -138,7 +141,7 @@ int pb_lower_command(pb_lowering *self, pb_stage *stage, const pb_line *line)
 int pb_lower_shell(pb_lowering *self, pb_stage *stage, const pb_line *line)
 {
     if (!line->is_json)
-        return pb_fail("SHELL takes a JSON list, as in SHELL [\"/bin/bash\", \"-c\"]");
+        return pb_fail_usage("SHELL takes a JSON list, as in SHELL [\"/bin/bash\", \"-c\"]");
     commit_list(stage, line, &line->words, false);
     return put_list(pb_stage_settings(stage), "Shell", &line->words);
 }
@@ -152,10 +155,11 @@ static int add_ports(json_t *ports, const char *text)
     if (*end == '-' && isdigit((unsigned char)end[1]))
         last = strtoul(end + 1, &end, 10);
     const char *protocol = !*end || pb_equal(end, "/") || strcasecmp(end, "/tcp") == 0 ? "tcp"
-                           : strcasecmp(end, "/udp") == 0 ? "udp"
-                           : strcasecmp(end, "/sctp") == 0 ? "sctp" : NULL;
+                           : strcasecmp(end, "/udp") == 0                              ? "udp"
+                           : strcasecmp(end, "/sctp") == 0                             ? "sctp"
+                                                                                       : NULL;
     if (!isdigit((unsigned char)*range) || !protocol || first > last || last > LARGEST_PORT)
-        return pb_fail("\"%s\" is no port; write 80, 53/udp or 8000-8010", text);
+        return pb_fail_usage("\"%s\" is no port; write 80, 53/udp or 8000-8010", text);
     for (; first <= last; first++) {
         PB_AUTO_FREE char *name = pb_format("%lu/%s", first, protocol);
         json_object_set_new(ports, name, json_object());
@@ -177,7 +181,8 @@ int pb_lower_expose(pb_lowering *self, pb_stage *stage, const pb_line *line)
         PB_TRY(add_ports(ports, *word));
     for (void *port = json_object_iter(ports); port; port = json_object_iter_next(ports, port))
         pb_strings_add(&shown, json_object_iter_key(port));
-    json_object_update(pb_json_member(pb_stage_settings(stage), "ExposedPorts", json_object()), ports);
+    json_object_update(pb_json_member(pb_stage_settings(stage), "ExposedPorts", json_object()),
+                       ports);
     commit_list(stage, line, &shown, false);
     return 0;
 }
@@ -190,7 +195,7 @@ int pb_lower_volume(pb_lowering *self, pb_stage *stage, const pb_line *line)
         const char *path;
         PB_TRY(pb_lowering_expand(self, &stage->env, pb_trim(*word), &path));
         if (!*path || json_object_set_new(volumes, path, json_object()) < 0)
-            return pb_fail("a volume needs a path, in UTF-8");
+            return pb_fail_usage("a volume needs a path, in UTF-8");
         pb_strings_add(&paths, path);
     }
     commit_list(stage, line, &paths, false);
@@ -203,7 +208,8 @@ static bool is_signal(const char *text)
     for (int number = 1; number < NSIG; number++)
         if (sigabbrev_np(number) && strcasecmp(sigabbrev_np(number), name) == 0)
             return true;
-    return (pb_only(text, PB_DIGITS) && strtol(text, NULL, 10)) || strncasecmp(name, "RTM", strlen("RTM")) == 0 || strcasecmp(name, "IO") == 0;
+    return (pb_only(text, PB_DIGITS) && strtol(text, NULL, 10)) ||
+           strncasecmp(name, "RTM", strlen("RTM")) == 0 || strcasecmp(name, "IO") == 0;
 }
 
 int pb_lower_stop_signal(pb_lowering *self, pb_stage *stage, const pb_line *line)
@@ -211,7 +217,7 @@ int pb_lower_stop_signal(pb_lowering *self, pb_stage *stage, const pb_line *line
     const char *signal;
     PB_TRY(pb_lowering_expand(self, &stage->env, line->words.items[0], &signal));
     if (!is_signal(signal))
-        return pb_fail("\"%s\" is no signal; write SIGTERM or 15", signal);
+        return pb_fail_usage("\"%s\" is no signal; write SIGTERM or 15", signal);
     pb_stage_commit(stage, NULL, "STOPSIGNAL %s", signal);
     return put_text(pb_stage_settings(stage), "StopSignal", signal);
 }
@@ -225,9 +231,13 @@ int pb_lower_maintainer(pb_lowering *self, pb_stage *stage, const pb_line *line)
 int pb_lower_onbuild(pb_lowering *self, pb_stage *stage, const pb_line *line)
 {
     size_t length = strcspn(line->rest, " \t\n");
-    for (const char *const *keyword = PB_ARGV("ONBUILD", "FROM", "MAINTAINER", ""); *keyword; keyword++)
+    for (const char *const *keyword = PB_ARGV("ONBUILD", "FROM", "MAINTAINER", ""); *keyword;
+         keyword++)
         if (length == strlen(*keyword) && strncasecmp(line->rest, *keyword, length) == 0)
-            return pb_fail("ONBUILD takes an instruction other than ONBUILD, FROM and MAINTAINER");
-    return json_array_append_new(pb_json_member(pb_stage_settings(stage), "OnBuild", json_array()), json_string(line->rest)) < 0
-               ? pb_fail("this text is not UTF-8; save the file in that encoding") : 0;
+            return pb_fail_usage(
+                "ONBUILD takes an instruction other than ONBUILD, FROM and MAINTAINER");
+    return json_array_append_new(pb_json_member(pb_stage_settings(stage), "OnBuild", json_array()),
+                                 json_string(line->rest)) < 0
+               ? pb_fail_usage("this text is not UTF-8; save the file in that encoding")
+               : 0;
 }

@@ -211,9 +211,9 @@ static int check_platform(const pb_lowering *self, const pb_line *from)
     PB_TRY(pb_lowering_expand(self, &self->globals, pb_line_flag(from, "platform"), &platform));
     return !platform || pb_platform_is_ours(platform)
                ? 0
-               : pb_fail("the platform \"%s\" is not supported; this host builds for "
-                         "linux/" PB_ARCHITECTURE,
-                         platform);
+               : pb_fail_usage("the platform \"%s\" is not supported; this host builds for "
+                               "linux/" PB_ARCHITECTURE,
+                               platform);
 }
 
 static int start(pb_lowering *self, pb_stage *stage)
@@ -222,7 +222,7 @@ static int start(pb_lowering *self, pb_stage *stage)
     PB_TRY(pb_lowering_expand(self, &self->globals, stage->from->words.items[0], &name));
     PB_TRY(check_platform(self, stage->from));
     if (!*name)
-        return pb_fail("%s names no image", stage->from->words.items[0]),
+        return pb_fail_usage("%s names no image", stage->from->words.items[0]),
                pb_hint("declare the ARG before the first FROM, with a default or --build-arg");
     pb_stage *parent = find_stage(self, name, stage);
     if (!parent && !pb_equal(name, "scratch") && named_context(self, name))
@@ -239,7 +239,7 @@ static int lower_trigger(pb_lowering *self, pb_stage *stage, const char *text)
                                &(pb_buffer){(char *)text, strlen(text)}, &trigger));
     const pb_line *line = trigger.instructions.items;
     if (trigger.instructions.count != 1 || pb_equal(line->keyword, "FROM"))
-        return pb_fail("a trigger is one instruction, and no FROM");
+        return pb_fail_usage("a trigger is one instruction, and no FROM");
     return pb_line_check(line) ?: pb_line_lower(self, stage, line);
 }
 
@@ -267,8 +267,8 @@ static int lower_instructions(pb_lowering *self, pb_stage *stage)
 int pb_stage_lower(pb_lowering *self, pb_stage *stage)
 {
     if (stage->state == PB_STAGE_OPEN)
-        return pb_fail("the stage of line %d needs its own result; break the cycle",
-                       stage->from->at.line);
+        return pb_fail_usage("the stage of line %d needs its own result; break the cycle",
+                             stage->from->at.line);
     if (stage->state == PB_STAGE_DONE)
         return 0;
     pb_position asker = self->at;
@@ -286,12 +286,12 @@ int pb_lowering_find_files(pb_lowering *self, const char *name, pb_files_origin 
     if (origin->folder)
         return 0;
     if (strchr(name, '$'))
-        return pb_fail("--from takes no variable; name a stage `FROM %s AS NAME`, and use NAME",
-                       name);
+        return pb_fail_usage(
+            "--from takes no variable; name a stage `FROM %s AS NAME`, and use NAME", name);
     pb_stage *stage = find_stage(self, name, NULL);
     if (pb_only(name, PB_DIGITS)) {
         if (strtoull(name, NULL, 10) >= self->stages.count)
-            return pb_fail("there is no stage %s; they count from 0", name);
+            return pb_fail_usage("there is no stage %s; they count from 0", name);
         stage = &self->stages.items[strtoull(name, NULL, 10)];
     }
     const char *context = stage ? NULL : named_context(self, name);

@@ -1,13 +1,13 @@
 #include "frontend/recipe/lower.h"
 
-#include "build/artifact/artifact.h"
 #include "build/base.h"
 #include "build/checks/checks.h"
+#include "build/component/artifact.h"
 #include "build/component/component.h"
 #include "build/component/host.h"
 #include "build/config.h"
 #include "build/files/plans.h"
-#include "build/finish.h"
+#include "build/finish/finish.h"
 #include "build/gpu_access.h"
 #include "build/node/node_layers.h"
 #include "build/node/rebuild_kit.h"
@@ -49,16 +49,37 @@ static int add_packages(pb_build *build, pb_package_chain *tools, pb_package_cha
                : 0;
 }
 
+static int add_named_base(pb_build *build, pb_digest *pin_id)
+{
+    const pb_recipe *recipe = build->recipe;
+    pb_location location;
+    if (pb_location_parse_base(build->pool, recipe->base.text, recipe->base_dir, &location) < 0)
+        return pb_error_locate(recipe->base.at);
+    if (pb_base_load(build, build->base, &location) < 0 ||
+        (location.kind == PB_AT_DEBIAN && pb_base_add_debian(build, pin_id) < 0))
+        return pb_error_attribute("base");
+    if (location.kind != PB_AT_DEBIAN) {
+        pb_base_attach(pb_step_new(build, "base", &pb_base_kind, NULL, true), build->base);
+        *pin_id = build->base->layers_id;
+    }
+    pb_base_read_env(build);
+    return 0;
+}
+
+/* `pin_id` names the pinned content in the same way on every host; it stays empty if a dry build
+ * leaves the base unpinned. */
 static int add_base(pb_build *build, pb_digest *pin_id)
 {
     const pb_recipe *recipe = build->recipe;
     const pb_dockerfile_options *options = &build->options->dockerfile;
     if (recipe->dockerfile)
         return pb_dockerfile_lower(build, recipe->dockerfile, recipe->context, pin_id);
-    if (options->target || options->arguments.count || options->contexts.count || options->agents.count)
-        return pb_fail_usage("--target, --build-arg, --build-context and --ssh are for a Dockerfile, "
-                             "and the recipe's base is none; its vars take --set");
-    return pb_base_add(build, pin_id);
+    if (options->target || options->arguments.count || options->contexts.count ||
+        options->agents.count)
+        return pb_fail_usage(
+            "--target, --build-arg, --build-context and --ssh are for a Dockerfile, "
+            "and the recipe's base is none; its vars take --set");
+    return add_named_base(build, pin_id);
 }
 
 static int add_image_steps(pb_build *build, const pb_source_sets *sources)
@@ -70,7 +91,7 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
     PB_AUTO_JSON json_t *settings = NULL;
     PB_TRY(pb_config_settings(build, &settings));
     PB_EACH (component, recipe->components) {
-        PB_TRY(pb_component_check(build, *component));
+        PB_TRY(pb_component_check(build, *component, pb_checks_validate));
         PB_TRY(pb_rebuild_kit_check(build, *component));
     }
     PB_AUTO(pb_package_chain) shipped = {0};
@@ -108,7 +129,8 @@ int pb_recipe_lower(pb_build *build)
     PB_EACH (component, recipe->components)
         if (pb_sources_pin(build, *component, &sources.items[(*component)->index]) < 0)
             return pb_error_attribute((*component)->name.text);
-    PB_TRY((pb_build_is_on_host(build) ? pb_host_add_steps : add_image_steps)(build, &sources));
+    PB_TRY(pb_build_is_on_host(build) ? pb_host_add_steps(build, &sources, pb_checks_validate)
+                                      : add_image_steps(build, &sources));
     PB_TRY(pb_checks_add(build));
     pb_artifacts_trim_schedule(build);
     PB_EACH (component, build->recipe->components)

@@ -1,0 +1,132 @@
+#include "build/component/build_tree.h"
+
+#include "build/component/workspace.h"
+#include "core/progress.h"
+#include "sandbox/ids.h"
+#include "sandbox/tmp.h"
+
+#define SAVED "saved"
+
+/* A matrix goes on after a failure, and the next variant must not sweep that tree away. */
+pb_digest pb_build_tree_family(const pb_step *step)
+{
+    const char *variant = step->build->options->variant;
+    PB_AUTO_FREE char *text = pb_format("%s %s", pb_step_family(step).text, variant ?: "");
+    return variant ? pb_digest_of_text(text) : pb_step_family(step);
+}
+
+pb_digest pb_build_tree_key(const pb_step *step)
+{
+    const pb_component *component = ((const pb_component_step *)step->detail)->component;
+    /* A mended post script goes on with the same objects. */
+    PB_AUTO_JSON json_t *inputs = json_copy(step->inputs);
+    if (component->system || component->resume)
+        json_object_del(inputs, PB_POST_INPUT);
+    return pb_json_digest(inputs);
+}
+
+int pb_build_tree_open(pb_build_tree *tree, const pb_step *step)
+{
+    const pb_component *component = ((const pb_component_step *)step->detail)->component;
+    pb_digest family = pb_build_tree_family(step), key = pb_build_tree_key(step);
+    tree->component = step;
+    PB_TRY(tree->lock = pb_store_claim_build(&step->build->store, &family, &key, &tree->dir));
+    tree->resumable = (component->system || component->resume) && !component->keep_at.text;
+    PB_TRY(pb_checkpoint_open(&tree->checkpoint, tree->dir, PB_TREE_FOLDER));
+    if (step->build->options->no_resume)
+        PB_TRY(pb_checkpoint_forget(&tree->checkpoint));
+    tree->keep = pb_checkpoint_exists(&tree->checkpoint);
+    return 0;
+}
+
+void pb_build_tree_release(pb_build_tree *tree)
+{
+    if (!tree->dir)
+        return;
+    if (tree->keep || tree->lock < 0) {
+        free(tree->dir);
+    } else {
+        pb_error *pending = pb_error_take();
+        pb_checkpoint_forget(&tree->checkpoint); /* first, in case we are killed halfway */
+        pb_scratch_release(&(pb_scratch){tree->dir});
+        pb_error_raise(pending);
+    }
+    pb_checkpoint_release(&tree->checkpoint);
+    pb_close_descriptor(&tree->lock);
+    *tree = (pb_build_tree){0};
+}
+
+int pb_build_tree_share(const pb_build_tree *tree, pb_job *job, int mode)
+{
+    return pb_sandbox_share(&job->sandbox,
+                            &(pb_share){PB_BUILD_FOLDER, tree->checkpoint.tree, mode});
+}
+
+int pb_build_tree_start_afresh(pb_build_tree *tree)
+{
+    const char *current = tree->checkpoint.tree;
+    PB_AUTO_FREE char *saved = pb_path_join(tree->dir, SAVED);
+    PB_AUTO_FREE char *failure = pb_path_join(tree->dir, PB_FAILURE_FOLDER);
+    PB_TRY(pb_tree_remove(failure));
+    bool usable = tree->resumable && pb_checkpoint_exists(&tree->checkpoint);
+    /* If one is set aside already, the last try ended before it could put that back. */
+    if (usable && !pb_file_exists(saved))
+        usable = rename(current, saved) == 0;
+    if (!usable) {
+        PB_TRY(pb_checkpoint_forget(&tree->checkpoint));
+        PB_TRY(pb_tree_remove(saved));
+        PB_TRY(pb_tree_remove(tree->checkpoint.tmp));
+    }
+    tree->keep = usable;
+    PB_TRY(pb_tree_remove(current));
+    return pb_make_directories(current);
+}
+
+int pb_build_tree_resume(pb_build_tree *tree, pb_job *job)
+{
+    if (tree->resumable)
+        PB_TRY(pb_tmp_cover(&job->sandbox, tree->checkpoint.tmp));
+    const char *current = tree->checkpoint.tree;
+    PB_AUTO_FREE char *saved = pb_path_join(tree->dir, SAVED);
+    if (!(tree->resumed = pb_file_exists(saved)))
+        return 0;
+    pb_note("going on in the build tree of an earlier try");
+    PB_TRY(pb_checkpoint_roll_back(&tree->checkpoint, saved, current));
+    PB_TRY(pb_tree_remove(current));
+    return rename(saved, current) < 0 ? pb_fail_errno("cannot move %s", saved) : 0;
+}
+
+int pb_build_tree_watch(pb_build_tree *tree, pb_job *job)
+{
+    if (!tree->resumable)
+        return 0;
+    PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){"journal", tree->checkpoint.journal}));
+    PB_TRY(pb_checkpoint_begin(&tree->checkpoint, pb_job_inside(job, PB_BUILD_FOLDER), job->log));
+    pb_make_jobs_enlist(&job->env, pb_job_inside(job, "journal"));
+    job->watch = pb_checkpoint_watch;
+    job->watch_context = &tree->checkpoint;
+    tree->keep = true;
+    return 0;
+}
+
+void pb_build_tree_stop_watching(pb_build_tree *tree, pb_job *job)
+{
+    /* A make that ends by itself has waited for its jobs, and named those that failed.
+     */
+    if (job->watch && job->last_status >= 0 && job->last_status < 128)
+        pb_checkpoint_settle(&tree->checkpoint);
+    job->watch = NULL;
+    pb_make_jobs_dismiss(&job->env);
+}
+
+int pb_build_tree_mark_complete(pb_build_tree *tree)
+{
+    return pb_checkpoint_mark_complete(&tree->checkpoint);
+}
+
+bool pb_build_tree_is_complete(const pb_build_tree *tree)
+{
+    PB_AUTO_FREE char *saved = pb_path_join(tree->dir, SAVED);
+    return pb_checkpoint_is_complete(&tree->checkpoint) && !pb_file_exists(saved) &&
+           pb_is_directory(tree->checkpoint.tree);
+}

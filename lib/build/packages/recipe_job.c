@@ -1,0 +1,115 @@
+#include "build/packages/recipe_job.h"
+
+#include "build/environment.h"
+#include "build/packages/apt.h"
+#include "build/packages/dpkg_status.h"
+#include "build/packages/editable.h"
+#include "build/secrets.h"
+#include "gpu/device_code.h"
+#include "sandbox/boundary.h"
+#include "sandbox/stack.h"
+#include "sandbox/tmp.h"
+#include "source/http.h"
+
+int pb_job_open_unlinked(pb_job *job, pb_step *step, const pb_steps *below)
+{
+    *job = (pb_job){step, .log = -1};
+    PB_AUTO(pb_strings) stack = {0};
+    PB_TRY(pb_build_require_sandbox(step->build));
+    PB_TRY(pb_steps_unpack(below, &stack));
+    job->env = pb_environment_for_steps(step->build);
+    PB_TRY(pb_job_open_log(job));
+    if (pb_build_is_on_host(step->build))
+        return pb_sandbox_open_host(&job->sandbox, step->build->store.work.path);
+    PB_TRY(pb_sandbox_open(&job->sandbox, step->build->store.work.path, &stack));
+    PB_TRY(pb_apt_inject_settings(job));
+    return pb_dpkg_status_write(below, &stack, job->sandbox.injected);
+}
+
+int pb_job_open(pb_job *job, pb_step *step, const pb_steps *below)
+{
+    PB_TRY(pb_job_open_unlinked(job, step, below));
+    bool stale = false;
+    for (size_t i = 1; i < below->count; i++)
+        stale |= below->items[i]->trees.count > 0;
+    return stale && !job->sandbox.on_host ? pb_job_link_libraries(job, false) : 0;
+}
+
+int pb_job_connect(pb_job *job)
+{
+    static const char *const passed[] = {"http_proxy",         "https_proxy", "no_proxy",
+                                         "HTTP_PROXY",         "HTTPS_PROXY", "NO_PROXY",
+                                         "PIP_DEFAULT_TIMEOUT"};
+    static const char *const trusting[] = {"SSL_CERT_FILE", "PIP_CERT", "CURL_CA_BUNDLE",
+                                           "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO"};
+    job->network = true;
+    if (job->sandbox.on_host)
+        return 0;
+    for (size_t i = 0; i < PB_COUNT(passed); i++)
+        if (pb_getenv(passed[i]) && !pb_env_get(&job->env, passed[i]))
+            pb_env_set(&job->env, passed[i], getenv(passed[i]));
+    if (pb_ca_bundle() && pb_file_exists(pb_ca_bundle())) {
+        PB_AUTO_FREE char *copy = NULL;
+        PB_TRY(pb_boundary_vacate(&job->sandbox, PB_CERTIFICATES, &copy));
+        PB_TRY(pb_file_copy(pb_ca_bundle(), copy));
+        for (size_t i = 0; i < PB_COUNT(trusting); i++)
+            if (!pb_env_get(&job->env, trusting[i]))
+                pb_env_set(&job->env, trusting[i], PB_CERTIFICATES);
+    }
+    return pb_apt_inject_settings(job);
+}
+
+int pb_job_link_libraries(pb_job *job, bool make_symlinks)
+{
+    const pb_strings *stack = &job->sandbox.stack;
+    if (!pb_stack_has(stack, "/sbin/ldconfig") || !pb_stack_has(stack, "/etc/ld.so.conf"))
+        return 0;
+    return pb_job_run(job, "ldconfig", PB_ARGV("/sbin/ldconfig", make_symlinks ? NULL : "-X"));
+}
+
+int pb_step_scan(pb_step *step, const char *root)
+{
+    pb_scan scan = {pb_json_member(step->record, "device_code", json_array()),
+                    pb_json_member(step->record, "libraries", json_object())};
+    return pb_scan_tree(&scan, root, "/");
+}
+
+static int pack(pb_job *job, pb_normal_form *form)
+{
+    PB_OWNED(pb_layer_writer) *writer = NULL;
+    PB_TRY(pb_step_open_layer(job->step, form->bytes, &writer));
+    PB_TRY(pb_layer_writer_add_tree(writer, job->sandbox.upper, pb_normal_form_set_owner, form));
+    pb_layer layer;
+    PB_TRY(pb_layer_writer_finish(writer, &layer));
+    return pb_step_keep_layer(job->step, &layer,
+                              form->differs_from_layer ? NULL : job->sandbox.upper);
+}
+
+int pb_job_commit(pb_job *job, const pb_layer_rules *rules)
+{
+    pb_step *step = job->step;
+    if (rules->component)
+        PB_TRY(pb_editable_check(job->sandbox.upper)
+                   ?: pb_dpkg_status_take_changes(&job->sandbox, step->record));
+    PB_AUTO(pb_normal_form) form = {rules, step->build->epoch};
+    PB_TRY(pb_tmp_carry_deletions(&job->sandbox));
+    PB_TRY(pb_normal_form_apply(&form, job->sandbox.upper, &job->sandbox.stack));
+    PB_TRY(pb_secrets_check_layer(job));
+    if (!step->ships)
+        return pb_step_keep_tree(step, job->sandbox.upper);
+    if (form.has_python_metadata)
+        json_object_set_new(step->record, "python", json_true());
+    pb_json_set_text(step->record, "driver", form.driver);
+    PB_EACH (name, form.left_out) {
+        PB_AUTO(pb_buffer) text = {0};
+        pb_buffer_add(&text, *name, strlen(*name));
+        pb_secrets_mask(job, &text);
+        free(*name);
+        *name = pb_copy(pb_buffer_text(&text));
+    }
+    if (form.left_out.count)
+        json_object_set_new(step->record, "left_out", pb_json_from_strings(&form.left_out));
+    if (rules->component)
+        PB_TRY(pb_step_scan(step, job->sandbox.upper));
+    return pb_directory_is_empty(job->sandbox.upper) ? 0 : pack(job, &form);
+}

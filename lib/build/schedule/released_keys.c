@@ -1,0 +1,73 @@
+#include "build/schedule/released_keys.h"
+
+#include "build/checks/checks.h"
+#include "build/component/component.h"
+#include "build/packages/packages.h"
+#include "build/schedule/input_labels.h"
+#include "sandbox/stack.h"
+
+static void add_places_of_files(json_t *inputs, const pb_recipe *recipe)
+{
+    PB_EACH (file, recipe->files) {
+        PB_AUTO_FREE char *name = pb_format("the place %s", file->to.text);
+        pb_json_set_text(inputs, name,
+                         pb_is_directory(file->from.text) ? "of a folder" : "of a file");
+    }
+}
+
+pb_digest pb_released_key(const pb_step *step)
+{
+    if (step->alias || step->mounted.count) /* the release had no such steps */
+        return (pb_digest){""};
+    PB_AUTO_JSON json_t *inputs = pb_inputs_as_released(step->inputs);
+    pb_json_set_text(inputs, "the key format", "1 " PB_ARCHITECTURE);
+    if (!pb_package_step_of(step) && !pb_equal(step->name, "base"))
+        json_object_del(inputs, "the id mode");
+    if (pb_equal(step->name, "finish"))
+        add_places_of_files(inputs, step->build->recipe);
+    if (step->kind == &pb_test_kind)
+        pb_json_set_text(inputs, "the component's build",
+                         ((const pb_check_step *)step->detail)->component->released_key.text);
+    PB_EACH (lower, step->below) {
+        PB_AUTO_FREE char *name = pb_format("the layer %s", (*lower)->name);
+        if (!pb_step_has_record(*lower))
+            pb_json_set_text(inputs, name, (*lower)->released_key.text);
+    }
+    return pb_json_digest(inputs);
+}
+
+/* A step that ships nothing may have to be built before it can be looked into. */
+static bool finds_ccache(const pb_step *step)
+{
+    PB_AUTO(pb_steps) shipped = {0};
+    PB_EACH (lower, step->below) {
+        if ((*lower)->ships)
+            PB_PUSH(shipped, *lower);
+        else if (pb_package_step_of(*lower))
+            PB_JSON_EACH (package, pb_package_step_of(*lower)->files.list)
+                if (pb_equal(pb_json_text(package, "name"), "ccache"))
+                    return true;
+    }
+    PB_AUTO(pb_strings) stack = {0};
+    if (pb_build_is_on_host(step->build))
+        pb_strings_add(&stack, "/");
+    else if (pb_steps_unpack(&shipped, &stack) < 0)
+        return true;
+    const pb_component_step *self = step->detail;
+    PB_AUTO(pb_strings) folders = pb_split(pb_env_get(&self->env, "PATH") ?: "", ":");
+    PB_EACH (folder, folders) {
+        PB_AUTO_FREE char *path = pb_path_join(*folder, "ccache");
+        if (pb_stack_has(&stack, path))
+            return true;
+    }
+    return false;
+}
+
+bool pb_released_result_serves(const pb_step *step)
+{
+    if (step->kind->describe != pb_component_describe)
+        return true;
+    const pb_component *component = ((const pb_component_step *)step->detail)->component;
+    return !component->secrets.count &&
+           !(component->needs.count && component->ccache && finds_ccache(step));
+}
