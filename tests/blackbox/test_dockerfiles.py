@@ -78,6 +78,11 @@ def buildah(project, *flags):
     return Image(project.top / "theirs/image")
 
 
+def primusbuild(project, *flags):
+    project.call("build", "--tag=theirs", *flags, ".")
+    return Image(project.dir / "theirs.oci")
+
+
 def files(image):
     """Without the places where Buildah mounts things, and git's own files."""
     found = {}
@@ -143,7 +148,8 @@ def test_the_forms_that_buildah_lacks(project):
     assert said.splitlines() == ["6.4 1 linux x", "2", "/app/.kept", "/app/run.sh"]
 
 
-def test_buildah_builds_a_written_dockerfile_to_the_same_files(project, web, scratch, move_base):
+@pytest.mark.parametrize("build", [buildah, primusbuild])
+def test_a_written_dockerfile_builds_to_the_same_files(project, web, scratch, move_base, build):
     move_base(project)
     project.write("src/a", "1\n")
     project.write("src/left.log", "")
@@ -174,7 +180,7 @@ def test_buildah_builds_a_written_dockerfile_to_the_same_files(project, web, scr
     secret = f"--secret=id=token,src={scratch}/token"
     ours = project.build(secret)
     project.write("Dockerfile", project.verb("dockerfile"))
-    theirs = buildah(project, secret)
+    theirs = build(project, secret)
     assert files(ours) == files(theirs)
     assert (ours.env, ours.settings["Entrypoint"]) == (theirs.env, theirs.settings["Entrypoint"])
 
