@@ -155,7 +155,7 @@ static int write_entry(const pb_step *step, const pb_location *location, const p
 {
     pb_build *build = step->build;
     pb_layer layer;
-    size_t layers = pb_layer_parse(json_object_get(record, "layer"), &layer);
+    size_t layers = pb_record_layer(record, &layer);
     PB_AUTO_JSON json_t *config = pb_config_new();
     if (layers)
         json_array_append_new(json_object_get(json_object_get(config, "rootfs"), "diff_ids"),
@@ -221,7 +221,7 @@ void pb_shared_cache_fetch_compilers(const pb_step *step)
     pb_origin *source = NULL;
     pb_layer layer;
     PB_AUTO_JSON json_t *record = find(step, &key, &source);
-    if (!source || !pb_layer_parse(json_object_get(record, "layer"), &layer))
+    if (!source || !pb_record_layer(record, &layer))
         return;
     PB_AUTO_FREE char *tree = pb_store_tree_path(store, &layer.diff_id);
     if (pb_layer_unpack_into_store(store, &layer, source, step->name) < 0 ||

@@ -1,6 +1,7 @@
 /* Steps as parts of a build, which owns them, and the layers that they make. */
 #pragma once
 
+#include "build/fields.h"
 #include "oci/layer_writer.h"
 #include "solve/solver.h"
 

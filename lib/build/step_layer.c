@@ -56,7 +56,7 @@ static int split(pb_step *step, const pb_layer *whole, pb_layers *layers)
 int pb_step_layers(pb_step *step, pb_layers *layers)
 {
     const pb_build_options *options = step->build->options;
-    const json_t *stored = json_object_get(step->record, "layer");
+    const json_t *stored = pb_record_get(step->record, &pb_field_layer);
     pb_layer layer;
     if (!stored)
         return 0;
@@ -89,7 +89,7 @@ int pb_step_keep_layer(pb_step *step, const pb_layer *layer, const char *tree)
 {
     if (step->upload)
         pb_early_upload_conclude(step->upload, &layer->digest);
-    json_object_set_new(step->record, "layer", pb_layer_to_json(layer));
+    pb_record_set(step->record, &pb_field_layer, pb_layer_to_json(layer));
     return tree ? pb_store_put_tree(&step->build->store, &layer->diff_id, tree) : 0;
 }
 

@@ -67,7 +67,7 @@ int pb_config_assemble(pb_build *build, pb_image *image)
         pb_json_set_text(json_object_get(settings, "Labels"), PB_RECORD_LABEL, label);
     /* An image that is built on this one takes this as the time of its newest file. */
     json_int_t latest =
-        json_integer_value(json_object_get(build->shipped.items[0]->record, "time"));
+        json_integer_value(pb_record_get(build->shipped.items[0]->record, &pb_field_time));
     pb_time_text created = pb_utc_time(latest ?: build->epoch);
     PB_AUTO_JSON json_t *history = base_history(build);
     PB_TRY(add_layers(build, image, history, created.text));

@@ -123,7 +123,7 @@ int pb_outputs_write(pb_build *build, pb_digest *digest)
     PB_EACH (step, build->steps) {
         pb_layer layer;
         if ((*step)->source && pb_step_is_in_image(*step) &&
-            pb_layer_parse(json_object_get((*step)->record, "layer"), &layer))
+            pb_record_layer((*step)->record, &layer))
             PB_PUSH(finished.elsewhere, (pb_remote_blob){layer.digest, (*step)->source});
     }
     pb_pool_own(build->pool, finished.elsewhere.items);

@@ -46,7 +46,7 @@ time_t pb_snapshot_latest(const pb_build *build, const pb_steps *steps)
     PB_EACH (step, *steps) {
         time_t own = (*step)->kind == &pb_base_kind
                          ? creation_time((*step)->detail)
-                         : json_integer_value(json_object_get((*step)->record, "time"));
+                         : json_integer_value(pb_record_get((*step)->record, &pb_field_time));
         latest = PB_MAX(latest, own);
     }
     return build->has_given_epoch ? build->epoch : latest;
@@ -86,13 +86,13 @@ int pb_snapshot_pack(pb_step *step, const char *tree, const pb_times *times,
         pb_layer_writer_add_tree(writer, tree, adjust_entry, &(packing){times, adjust, context}));
     pb_layer layer;
     PB_TRY(pb_layer_writer_finish(writer, &layer));
-    json_object_set_new(step->record, "time", json_integer(times->latest));
+    pb_record_set(step->record, &pb_field_time, json_integer(times->latest));
     return pb_step_keep_layer(step, &layer, NULL);
 }
 
 static const char *diff_id_of(const pb_step *step)
 {
-    return pb_json_text(json_object_get(step->record, "layer"), "diff_id");
+    return pb_json_text(pb_record_get(step->record, &pb_field_layer), "diff_id");
 }
 
 /* With the key in it, a file that has changed never comes with the time of an older snapshot. */

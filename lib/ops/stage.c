@@ -11,9 +11,9 @@ enum { FAULTS_SHOWN = 10 };
 
 static int make_stage(pb_step *step)
 {
-    pb_json_set_text(step->record, "stack", step->key.text);
-    json_object_set_new(step->record, "time",
-                        json_integer(pb_snapshot_latest(step->build, &step->below)));
+    pb_record_set(step->record, &pb_field_stack, json_string(step->key.text));
+    pb_record_set(step->record, &pb_field_time,
+                  json_integer(pb_snapshot_latest(step->build, &step->below)));
     return 0;
 }
 
@@ -41,7 +41,7 @@ static int scan(pb_step *step)
         if ((*lower)->kind != &pb_base_kind)
             PB_PUSH(own, *lower);
     PB_TRY(pb_steps_unpack(&own, &stack));
-    json_t *kept = pb_json_member(step->record, "device_code", json_array());
+    json_t *kept = pb_record_member(step->record, &pb_field_device_code);
     PB_EACH (tree, stack) {
         PB_AUTO_JSON json_t *files = json_array();
         PB_TRY(pb_scan_tree(&(pb_scan){files}, *tree, "/"));
@@ -110,7 +110,7 @@ void pb_verify_add(pb_build *build, const pb_steps *steps, pb_verify verify)
 
 json_t *pb_verify_verdict(const pb_step *step)
 {
-    const json_t *files = json_object_get(step->record, "device_code");
+    const json_t *files = pb_record_get(step->record, &pb_field_device_code);
     if (step->kind != &verify_kind || !json_array_size(files))
         return NULL;
     const pb_dockerfile_options *options = &step->build->options->dockerfile;

@@ -59,7 +59,7 @@ static json_t *gather_steps(const pb_build *build)
         if (tail.count)
             set_log_text(entry, "log_tail", &tail);
         if (step->kind == &pb_test_kind &&
-            json_object_size(json_object_get(step->record, "suites")))
+            json_object_size(pb_record_get(step->record, &pb_field_suites)))
             json_object_set_new(entry, "tests", pb_test_step_summary(step, step->record));
     }
     return steps;
@@ -72,8 +72,8 @@ static json_t *gather_components(const pb_build *build)
         json_t *entry = pb_component_record(*step);
         if (!pb_step_is_in_image(*step))
             json_object_set_new(entry, "ship", json_false());
-        if (json_array_size(json_object_get((*step)->record, "device_code")) ||
-            json_array_size(json_object_get((*step)->record, PB_ARTIFACT_CODE)))
+        if (json_array_size(pb_record_get((*step)->record, &pb_field_device_code)) ||
+            json_array_size(pb_record_get((*step)->record, &pb_field_artifact_code)))
             json_object_set_new(entry, "device_code", pb_proof_verdict(*step));
         json_array_append_new(components, entry);
     }

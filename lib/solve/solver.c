@@ -6,18 +6,14 @@
 
 static void take_id_from_record(pb_step *step)
 {
-    const json_t *layer = json_object_get(step->record, "layer");
-    PB_AUTO_JSON json_t *content = json_pack("[O?, O?]", json_object_get(layer, "diff_id"),
-                                             json_object_get(step->record, "dpkg"));
-    /* What is installed on a host has no layer to stand for it, nor has a stack of other steps. */
-    step->id = pb_json_digest(json_object_get(step->record, "installed")
-                                  ?: json_object_get(step->record, "stack") ?: content);
+    step->id = pb_record_id(step->record, step->solver->policy->fields);
 }
 
 /* Takes `record`, which may be NULL. */
 static bool adopt(pb_step *step, json_t *record)
 {
-    if (!json_is_object(record) || (step->kind->outdated && step->kind->outdated(step, record)))
+    if (!pb_record_is_well_typed(record, step->solver->policy->fields) ||
+        (step->kind->outdated && step->kind->outdated(step, record)))
         return json_decref(record), false;
     json_decref(step->record);
     step->record = record;
@@ -29,7 +25,7 @@ static bool adopt(pb_step *step, json_t *record)
 static json_t *find_local(const pb_step *step, const pb_digest *key)
 {
     PB_AUTO_JSON json_t *record = pb_store_get_record(step->solver->store, key);
-    const json_t *layer = json_object_get(record, "layer");
+    const json_t *layer = pb_record_get(record, &pb_field_layer);
     return !layer || pb_layer_from_record(step->solver->store, layer, &(pb_layer){0})
                ? PB_STEAL(record)
                : NULL;
@@ -157,7 +153,7 @@ static int make(pb_step *step)
     }
     step->status = PB_BUILT;
     json_int_t size =
-        json_integer_value(json_object_get(json_object_get(step->record, "layer"), "size"));
+        json_integer_value(json_object_get(pb_record_get(step->record, &pb_field_layer), "size"));
     pb_note("%s in %.1f s%s%s", step->kind->judges ? "ran" : "built", step->seconds,
             size ? ", " : "", size ? pb_human_size(size).text : "");
     return 0;
@@ -209,7 +205,7 @@ static int identify(pb_step *step)
 int pb_step_unpack_layer(pb_step *step)
 {
     const pb_store *store = step->solver->store;
-    const json_t *stored = json_object_get(step->record, "layer");
+    const json_t *stored = pb_record_get(step->record, &pb_field_layer);
     pb_layer layer;
     if (!stored)
         return 0;

@@ -8,6 +8,8 @@
 
 /* What the solver leaves to its user. Any of these may be NULL. */
 typedef struct {
+    /* The fields of its records, besides the layer, and then NULL. */
+    const pb_field *const *fields;
     /* The key that an earlier release gave the step, and whether a result under it may serve. */
     pb_digest (*former_key)(const pb_step *step);
     bool (*former_result_serves)(const pb_step *step);

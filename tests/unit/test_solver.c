@@ -13,6 +13,9 @@ typedef struct {
 
 static atomic_int clock_hand, running, most_running, deliveries;
 
+static const pb_field result_field = {"result", JSON_STRING, PB_WHOLE_ID};
+static const pb_field *const fields[] = {&result_field, NULL};
+
 static int make(pb_step *step)
 {
     work *self = step->detail;
@@ -27,8 +30,7 @@ static int make(pb_step *step)
     running--;
     if (!self->result)
         return pb_fail("it was meant to fail");
-    pb_json_set_text(step->record, "stack", self->result);
-    return 0;
+    return pb_record_set(step->record, &result_field, json_string(self->result));
 }
 
 static void deliver(pb_step *step)
@@ -53,7 +55,7 @@ static void graph_release(graph *self)
 
 static void open_graph(graph *self, const pb_solver_policy *policy)
 {
-    static const pb_solver_policy plain = {.deliver = deliver};
+    static const pb_solver_policy plain = {fields, .deliver = deliver};
     assert_ok(pb_store_open(&self->store, "cache", "full"));
     self->solver = (pb_solver){policy ?: &plain, &self->store, pb_pool_new(), "project"};
     most_running = deliveries = 0;
@@ -173,7 +175,20 @@ TEST(after_a_failure_what_runs_is_kept_and_what_needs_it_is_skipped)
 
 static json_t *find_shared(pb_step *step, const pb_digest *key)
 {
-    return pb_equal(step->name, "shared") ? json_pack("{s:s}", "stack", "theirs") : NULL;
+    return pb_equal(step->name, "shared") ? json_pack("{s:s}", "result", "theirs")
+                                          : json_pack("{s:i}", "result", 1);
+}
+
+static const pb_solver_policy sharing = {fields, .find_shared = find_shared};
+
+TEST(a_record_with_a_field_of_another_type_is_passed_over)
+{
+    PB_AUTO(graph) all = {0};
+    work own = {"ours"};
+    open_graph(&all, &sharing);
+    pb_step *step = add(&all, "mistyped", &own, NULL);
+    assert_ok(solve(&all, 1));
+    assert_string_equal(pb_record_text(step->record, &result_field), "ours");
 }
 
 TEST(a_shared_record_spares_the_work_and_is_kept)
@@ -181,12 +196,11 @@ TEST(a_shared_record_spares_the_work_and_is_kept)
     for (int round = 0; round < 2; round++) {
         PB_AUTO(graph) all = {0};
         work shared = {"ours"};
-        static const pb_solver_policy sharing = {.find_shared = find_shared};
         open_graph(&all, round ? NULL : &sharing);
         pb_step *step = add(&all, "shared", &shared, NULL);
         assert_ok(solve(&all, 1));
         assert_int_equal(shared.runs, 0);
-        assert_string_equal(pb_json_text(step->record, "stack"), "theirs");
+        assert_string_equal(pb_record_text(step->record, &result_field), "theirs");
     }
 }
 
@@ -197,6 +211,7 @@ int main(void)
         IN_FOLDER(a_step_runs_again_only_if_a_result_below_has_changed),
         IN_FOLDER(random_graphs_run_each_step_once_after_its_dependencies_and_within_the_jobs),
         IN_FOLDER(after_a_failure_what_runs_is_kept_and_what_needs_it_is_skipped),
+        IN_FOLDER(a_record_with_a_field_of_another_type_is_passed_over),
         IN_FOLDER(a_shared_record_spares_the_work_and_is_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

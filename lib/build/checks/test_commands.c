@@ -162,7 +162,7 @@ static int run_and_collect(pb_job *job, const pb_component_step *built, const pb
 {
     const pb_texts *junit = &built->component->test.junit;
     PB_AUTO(collector)
-    found = {{pb_json_member(job->step->record, "suites", json_object())}, json_object()};
+    found = {{pb_record_member(job->step->record, &pb_field_suites)}, json_object()};
     PB_EACH (pattern, *junit)
         PB_TRY(collect(&found, job, junit, pattern->text));
     found.read = true;

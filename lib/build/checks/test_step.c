@@ -76,15 +76,15 @@ static int fetch(pb_step *step)
 
 json_t *pb_test_step_summary(const pb_step *step, const json_t *record)
 {
-    return pb_test_summary(&built_of(step)->component->test, json_object_get(record, "suites"),
-                           step->build->gpus);
+    return pb_test_summary(&built_of(step)->component->test,
+                           pb_record_get(record, &pb_field_suites), step->build->gpus);
 }
 
 /* Failed tests run again if the command is repeated as it was, and not for a changed rule. */
 static bool outdated(const pb_step *step, const json_t *record)
 {
     PB_AUTO_JSON json_t *summary = pb_test_step_summary(step, record);
-    return pb_equal(pb_json_text(record, "failed_as"), pb_json_digest(summary).text);
+    return pb_equal(pb_record_text(record, &pb_field_failed_as), pb_json_digest(summary).text);
 }
 
 static int accept_results(pb_step *step)
@@ -92,7 +92,7 @@ static int accept_results(pb_step *step)
     PB_AUTO_JSON json_t *summary = pb_test_step_summary(step, step->record);
     if (pb_test_judge(summary) < 0) {
         pb_error *error = pb_error_take();
-        pb_json_set_text(step->record, "failed_as", pb_json_digest(summary).text);
+        pb_record_set(step->record, &pb_field_failed_as, json_string(pb_json_digest(summary).text));
         pb_store_put_record(&step->build->store, &step->key, step->record);
         pb_error_raise(error);
         return step->log_path ? pb_hint("the whole log: %s", step->log_path) : -1;

@@ -23,7 +23,7 @@ static json_t *packed_layer(const pb_step *step, const json_t *record)
 {
     const pb_artifact_step *self = step->detail;
     json_t *stored =
-        json_object_get(json_object_get(record, PB_ARTIFACT_LAYERS), self->artifact->name.text);
+        json_object_get(pb_record_get(record, &pb_field_artifacts), self->artifact->name.text);
     return pb_layer_from_record(&step->build->store, stored, &(pb_layer){0}) ? stored : NULL;
 }
 
@@ -56,7 +56,7 @@ static int make(pb_step *step)
         PB_TRY(result);
         layer = packed_layer(step, built->second_record);
     }
-    json_object_set_new(step->record, "layer", json_deep_copy(layer));
+    pb_record_set(step->record, &pb_field_layer, json_deep_copy(layer));
     return 0;
 }
 

@@ -106,7 +106,7 @@ static int collect(const pb_step *step, pb_job *job, const pb_artifact *artifact
     PB_TRY(pb_scratch_make(&staged, build->store.work.path));
     PB_TRY(stage(step, job, artifact, staged.path));
     if (artifact->patterns.count)
-        PB_TRY(pb_scan_tree(&(pb_scan){pb_json_member(record, PB_ARTIFACT_CODE, json_array())},
+        PB_TRY(pb_scan_tree(&(pb_scan){pb_record_member(record, &pb_field_artifact_code)},
                             staged.path,
                             pb_build_text(build, PB_INSIDE "/" PB_ARTIFACTS_FOLDER "/%s/%s",
                                           step->name, artifact->name.text)));
@@ -115,8 +115,8 @@ static int collect(const pb_step *step, pb_job *job, const pb_artifact *artifact
     PB_TRY(pb_layer_writer_open(&writer, &build->store, build->options->compression, build->epoch));
     PB_TRY(pb_layer_writer_add_tree(writer, staged.path, give_to_root, NULL));
     PB_TRY(pb_layer_writer_finish(writer, &layer));
-    json_object_set_new(pb_json_member(record, PB_ARTIFACT_LAYERS, json_object()),
-                        artifact->name.text, pb_layer_to_json(&layer));
+    json_object_set_new(pb_record_member(record, &pb_field_artifacts), artifact->name.text,
+                        pb_layer_to_json(&layer));
     return 0;
 }
 

@@ -71,7 +71,8 @@ static int make(pb_step *step)
         !component->remove.pip.count && !component->artifacts.count)
         return 0;
     PB_TRY(build_in_job(step, step, step->record));
-    if (json_object_get(step->record, "layer") || json_object_get(step->record, PB_ARTIFACT_CODE))
+    if (pb_record_get(step->record, &pb_field_layer) ||
+        pb_record_get(step->record, &pb_field_artifact_code))
         return 0;
     if (component->system)
         pb_warn("it installed nothing; a build that installs while it compiles goes under run");

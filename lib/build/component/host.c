@@ -76,8 +76,8 @@ static bool outdated(const pb_step *step, const json_t *record)
 {
     const char *relative;
     json_t *stored;
-    json_object_foreach (json_object_get(json_object_get(record, "installed"), "files"), relative,
-                         stored) {
+    json_object_foreach (json_object_get(pb_record_get(record, &pb_field_installed), "files"),
+                         relative, stored) {
         PB_AUTO_FREE char *path = pb_path_join(step->build->recipe->prefix, relative);
         struct stat status;
         PB_AUTO_FREE char *now = lstat(path, &status) == 0 ? fingerprint(&status) : NULL;
@@ -91,8 +91,8 @@ static json_t *files_of(const pb_steps *steps)
 {
     json_t *all = json_object();
     PB_EACH (step, *steps)
-        json_object_update(all,
-                           json_object_get(json_object_get((*step)->record, "installed"), "files"));
+        json_object_update(
+            all, json_object_get(pb_record_get((*step)->record, &pb_field_installed), "files"));
     return all;
 }
 
@@ -141,11 +141,11 @@ static int make(pb_step *step)
     PB_TRY(pb_construct(step, &job, &tree, true));
     tree.keep = component->test.build_tree;
     PB_AUTO_JSON json_t *before = files_of(&step->below);
-    json_t *installed = pb_json_member(step->record, "installed", json_object());
+    json_t *installed = pb_record_member(step->record, &pb_field_installed);
     pb_json_set_text(installed, "key", step->key.text);
     inventory self = {before,
                       pb_json_member(installed, "files", json_object()),
-                      {pb_json_member(step->record, "device_code", json_array())}};
+                      {pb_record_member(step->record, &pb_field_device_code)}};
     return pb_tree_walk(step->build->recipe->prefix, add_if_new, NULL, &self);
 }
 

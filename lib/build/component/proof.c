@@ -23,14 +23,14 @@ json_t *pb_proof_verdict(const pb_step *step)
 {
     const pb_component_step *self = step->detail;
     PB_AUTO_JSON json_t *files = json_array();
-    json_array_extend(files, json_object_get(step->record, "device_code"));
-    json_array_extend(files, json_object_get(step->record, PB_ARTIFACT_CODE));
+    json_array_extend(files, pb_record_get(step->record, &pb_field_device_code));
+    json_array_extend(files, pb_record_get(step->record, &pb_field_artifact_code));
     return judge(step, files, &self->arch, self->component->device_code.allow_ptx);
 }
 
 bool pb_proof_serves(const pb_step *step, pb_arch arch, bool allow_ptx)
 {
-    PB_AUTO_JSON json_t *verdict = judge(step, json_object_get(step->record, "device_code"),
+    PB_AUTO_JSON json_t *verdict = judge(step, pb_record_get(step->record, &pb_field_device_code),
                                          &(pb_arch_list){&arch, 1}, allow_ptx);
     return json_is_true(json_object_get(verdict, "ok"));
 }

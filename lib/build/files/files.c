@@ -93,7 +93,7 @@ static int confirm_draft(pb_step *step, json_t *record)
 {
     const files_step *self = step->detail;
     if (!self->looks_at_base && !pb_base_is_at_hand(step->build))
-        return json_object_set_new(record, "guess", json_true()), 1;
+        return pb_record_set(record, &pb_field_guess, json_true()), 1;
     PB_AUTO(pb_strings) assumed_stack = {0};
     PB_AUTO(pb_strings) real_stack = {0};
     PB_AUTO(pb_file_list) assumed = {0};
@@ -107,13 +107,13 @@ static int confirm_draft(pb_step *step, json_t *record)
 
 static bool outdated(const pb_step *step, const json_t *record)
 {
-    return json_object_get(record, "guess") && pb_base_is_at_hand(step->build);
+    return pb_record_get(record, &pb_field_guess) && pb_base_is_at_hand(step->build);
 }
 
 static int warn_of_guess(pb_step *step)
 {
     const files_step *self = step->detail;
-    if (json_object_get(step->record, "guess"))
+    if (pb_record_get(step->record, &pb_field_guess))
         pb_say("files: warning: the base is not pulled, so %s is taken to lead through no symlink, "
                "and no folder of a special mode or owner; confirm that with `look: false`, or set "
                "`look: true`",

@@ -14,7 +14,7 @@ static int make(pb_step *step)
     PB_TRY(pb_merge_check(step->build));
     bool python = files->has_python_metadata;
     for (size_t i = 1; i < step->below.count; i++)
-        python |= json_is_true(json_object_get(step->below.items[i]->record, "python"));
+        python |= json_is_true(pb_record_get(step->below.items[i]->record, &pb_field_python));
     if (python)
         PB_TRY(pb_python_check(step));
     PB_AUTO(pb_job) job = {0};

@@ -45,7 +45,7 @@ static void add_needs(search *self, const pb_step *step)
     const pb_component *component = ((const pb_component_step *)step->detail)->component;
     const char *name;
     json_t *file;
-    json_object_foreach (json_object_get(step->record, "libraries"), name, file) {
+    json_object_foreach (pb_record_get(step->record, &pb_field_libraries), name, file) {
         bool excused = pb_is_driver_library(name) || is_in_usual_place(&self->stack, name);
         PB_EACH (pattern, component->optional_libraries)
             excused |= fnmatch(pattern->text, name, 0) == 0;

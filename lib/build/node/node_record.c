@@ -123,7 +123,7 @@ static int describe_component(const pb_step *component, const pb_strings *stack,
     PB_AUTO_FREE char *inside = pb_path_inside(self->component->keep_at.text ?: "/");
     sample files = {stack, pb_build_text(component->build, "/%s", inside), json_array()};
     json_object_set_new(entry, "files", files.paths);
-    if (json_array_size(json_object_get(component->record, "device_code")))
+    if (json_array_size(pb_record_get(component->record, &pb_field_device_code)))
         list_gpus(entry, component->build, component);
     PB_EACH (tree, component->trees)
         PB_TRY(pb_tree_walk(*tree, take_sample, NULL, &files));

@@ -53,7 +53,7 @@ int pb_dpkg_status_take_changes(const pb_sandbox *sandbox, json_t *record)
         else if (!json_object_get(after, key))
             json_object_set_new(after, key, json_null());
     if (json_object_size(after))
-        json_object_set(record, "dpkg", after);
+        pb_record_set(record, &pb_field_dpkg, json_incref(after));
     return pb_tree_remove(path);
 }
 
@@ -61,7 +61,7 @@ int pb_dpkg_status_write(const pb_steps *steps, const pb_strings *stack, const c
 {
     PB_AUTO_JSON json_t *changes = json_object();
     PB_EACH (step, *steps)
-        json_object_update(changes, json_object_get((*step)->record, "dpkg"));
+        json_object_update(changes, pb_record_get((*step)->record, &pb_field_dpkg));
     if (!json_object_size(changes))
         return 0;
     PB_AUTO_JSON json_t *stanzas = json_object();

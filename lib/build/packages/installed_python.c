@@ -44,7 +44,7 @@ int pb_installed_python_list(pb_step *step, const pb_strings *env, pb_strings *f
 {
     bool any = false;
     for (size_t i = 1; i < step->below.count; i++)
-        any |= json_is_true(json_object_get(step->below.items[i]->record, "python"));
+        any |= json_is_true(pb_record_get(step->below.items[i]->record, &pb_field_python));
     if (!any)
         return 0;
     PB_AUTO(pb_job) job = {0};

@@ -91,7 +91,7 @@ int pb_python_check(pb_step *finish)
         bool excused = strstr(*fault, DOUBLED) ? lists(&shadowed, *fault)
                                                : was_installed_without_deps(finish, *fault);
         if (!excused && !lists(&old, *fault))
-            json_array_append_new(pb_json_member(finish->record, "python_faults", json_array()),
+            json_array_append_new(pb_record_member(finish->record, &pb_field_python_faults),
                                   json_string(*fault));
     }
     return 0;
@@ -115,7 +115,7 @@ int pb_python_check_accept(pb_step *finish)
 {
     const struct pb_pip_check *check = &finish->build->recipe->pip_check;
     PB_AUTO(pb_strings)
-    faults = pb_json_to_strings(json_object_get(finish->record, "python_faults"));
+    faults = pb_json_to_strings(pb_record_get(finish->record, &pb_field_python_faults));
     PB_AUTO(pb_buffer) fresh = {0};
     PB_EACH (fault, faults) {
         if (check->warns)

@@ -69,8 +69,8 @@ int pb_job_link_libraries(pb_job *job, bool make_symlinks)
 
 int pb_step_scan(pb_step *step, const char *root)
 {
-    pb_scan scan = {pb_json_member(step->record, "device_code", json_array()),
-                    pb_json_member(step->record, "libraries", json_object())};
+    pb_scan scan = {pb_record_member(step->record, &pb_field_device_code),
+                    pb_record_member(step->record, &pb_field_libraries)};
     return pb_scan_tree(&scan, root, "/");
 }
 
@@ -98,8 +98,8 @@ int pb_job_commit(pb_job *job, const pb_layer_rules *rules)
     if (!step->ships)
         return pb_step_keep_tree(step, job->sandbox.upper);
     if (form.has_python_metadata)
-        json_object_set_new(step->record, "python", json_true());
-    pb_json_set_text(step->record, "driver", form.driver);
+        pb_record_set(step->record, &pb_field_python, json_true());
+    pb_json_set_text(step->record, pb_field_driver.name, form.driver);
     PB_EACH (name, form.left_out) {
         PB_AUTO(pb_buffer) text = {0};
         pb_buffer_add(&text, *name, strlen(*name));
@@ -108,7 +108,7 @@ int pb_job_commit(pb_job *job, const pb_layer_rules *rules)
         *name = pb_copy(pb_buffer_text(&text));
     }
     if (form.left_out.count)
-        json_object_set_new(step->record, "left_out", pb_json_from_strings(&form.left_out));
+        pb_record_set(step->record, &pb_field_left_out, pb_json_from_strings(&form.left_out));
     if (rules->component)
         PB_TRY(pb_step_scan(step, job->sandbox.upper));
     return pb_directory_is_empty(job->sandbox.upper) ? 0 : pack(job, &form);

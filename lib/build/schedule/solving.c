@@ -18,9 +18,9 @@ static int require_executor(const pb_step *step)
 
 static void announce(pb_step *step)
 {
-    if (pb_json_text(step->record, "driver"))
-        pb_warn_of_driver(step->name, pb_json_text(step->record, "driver"));
-    pb_warn_of_left_out(step->name, json_object_get(step->record, "left_out"));
+    if (pb_record_text(step->record, &pb_field_driver))
+        pb_warn_of_driver(step->name, pb_record_text(step->record, &pb_field_driver));
+    pb_warn_of_left_out(step->name, pb_record_get(step->record, &pb_field_left_out));
     pb_stack_proof_say(step);
 }
 
@@ -37,7 +37,7 @@ static void send_ahead(pb_step *step)
     pb_build *build = step->build;
     pb_layer layer;
     /* A small one costs only its round trips, which it can share with the config's. */
-    if (!pb_layer_parse(json_object_get(step->record, "layer"), &layer) || layer.size < 1 << 20)
+    if (!pb_record_layer(step->record, &layer) || layer.size < 1 << 20)
         return;
     PB_EACH (output, build->outputs) {
         pb_finished_image part = {
@@ -66,6 +66,7 @@ static void deliver(pb_step *step)
 }
 
 const pb_solver_policy pb_build_policy = {
+    .fields = pb_fields,
     .former_key = pb_released_key,
     .former_result_serves = pb_released_result_serves,
     .find_shared = pb_shared_cache_find,

@@ -29,12 +29,13 @@ int pb_stack_proof_attach(pb_step *step)
 
 int pb_stack_proof_gather(pb_step *step)
 {
-    return step->survey_env ? json_object_set_new(step->record, "survey", pb_survey_make(step)) : 0;
+    return step->survey_env ? pb_record_set(step->record, &pb_field_survey, pb_survey_make(step))
+                            : 0;
 }
 
 static const json_t *survey_of(const pb_step *step)
 {
-    return step->survey_env ? json_object_get(step->record, "survey") : NULL;
+    return step->survey_env ? pb_record_get(step->record, &pb_field_survey) : NULL;
 }
 
 /* A generic AMD target stands for all its processors, and is served if one of them is. */

@@ -114,7 +114,8 @@ static int survey_hip_runtimes(const pb_survey *self, json_t *parts)
     const char *name;
     json_t *unused;
     PB_EACH (component, self->step->build->shipped_components)
-        json_object_foreach (json_object_get((*component)->record, "libraries"), name, unused) {
+        json_object_foreach (pb_record_get((*component)->record, &pb_field_libraries), name,
+                             unused) {
             bool is_torchs = is_built_for(self->torch, &vendors[0]);
             PB_AUTO_FREE char *path = pb_after(name, "libamdhip64.so") && !is_torchs
                                           ? pb_survey_find_system_library(self, name)
