@@ -2,6 +2,7 @@
 
 #include "build/secrets.h"
 #include "core/progress.h"
+#include "sandbox/stack.h"
 
 static int run(pb_job *job, const pb_exec *exec)
 {
@@ -23,12 +24,26 @@ static int run(pb_job *job, const pb_exec *exec)
     return pb_job_run(job, "RUN", (const char *const *)exec->argv.items);
 }
 
+/* BuildKit leaves these mount points in an image that lacks them. */
+static int keep_mount_points(const pb_sandbox *sandbox)
+{
+    for (const char *const *name = PB_ARGV("dev", "proc", "sys"); *name; name++) {
+        if (pb_stack_has(&sandbox->stack, *name))
+            continue;
+        PB_AUTO_FREE char *path = pb_path_join(sandbox->upper, *name);
+        if (mkdir(path, 0755) < 0 ? errno != EEXIST : chmod(path, 0755) < 0)
+            return pb_fail_errno("cannot make %s", path);
+    }
+    return 0;
+}
+
 static int make(pb_step *step)
 {
     PB_AUTO(pb_job) job = {0};
     PB_TRY(pb_job_open_plain(&job, step));
     PB_AUTO(pb_times) times = pb_snapshot_times(step);
     PB_TRY(run(&job, step->detail));
+    PB_TRY(keep_mount_points(&job.sandbox));
     const char *upper = job.sandbox.upper;
     PB_AUTO(pb_normal_form) form = {&(pb_layer_rules){.verbatim = true}};
     PB_TRY(pb_normal_form_apply(&form, upper, &job.sandbox.stack));

@@ -8,6 +8,12 @@ CASES = {
         RUN echo 1 >/dev/null && echo 2 >/dev/shm/x && head -c1 /dev/urandom >/dev/stderr
         RUN test -d /proc/self -a -d /sys/kernel -a ! -e /dev/shm/x && stat -c '%a %u' / >/out/d
     """),
+    "mount-points-stay": Case("""
+        FROM @base@ AS tools
+        FROM scratch
+        COPY --from=tools /bin/busybox /bin/sh
+        RUN true
+    """),
     "owners-and-modes": Case("""
         RUN cd /out && touch a b c && mkdir d && mkfifo p && ln -s a l && chown ann:video a \\
             && chown 60000:60001 b && chown -h bob l && chmod 6755 a && chmod 0 c d
