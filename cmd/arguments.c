@@ -5,7 +5,9 @@ static void print_help(const pb_verb *verb)
 {
     printf("usage: primusbuild %s %s\n\n%s.\n\n", verb->name, verb->usage, verb->summary);
     for (const pb_flag *flag = pb_flags; flag->name; flag++) {
-        PB_AUTO_FREE char *usage = pb_format("%.*s--%s %s", flag->letter ? 4 : 0, (char[]){'-', flag->letter, ',', ' '}, flag->name, flag->operand ?: "");
+        PB_AUTO_FREE char *usage =
+            pb_format("%.*s--%s %s", flag->letter ? 4 : 0, (char[]){'-', flag->letter, ',', ' '},
+                      flag->name, flag->operand ?: "");
         PB_AUTO(pb_strings) lines = pb_split(flag->verbs & verb->id ? flag->help : "", "\n");
         PB_EACH (line, lines)
             printf("  %-24s %s\n", line == lines.items ? usage : "", *line);
@@ -20,7 +22,8 @@ static int find_flag(const pb_verb *verb, const char *word, const pb_flag **foun
         if (!(flag->verbs & verb->id))
             continue;
         *found = flag;
-        if (pb_equal(pb_after(typed, "--"), flag->name) || (flag->letter && word[1] == flag->letter && (!word[2] || word[2] == '=')))
+        if (pb_equal(pb_after(typed, "--"), flag->name) ||
+            (flag->letter && word[1] == flag->letter && (!word[2] || word[2] == '=')))
             return 0;
         pb_suggestion_offer(&suggestion, flag->name);
     }
@@ -43,7 +46,8 @@ static int parse_flag(pb_arguments *arguments, const pb_verb *verb, const char *
     /* Where an operand may follow, an optional value is taken only if it reads as one. */
     bool is_operand = flag->operand && *flag->operand == '[' && !pb_equal(flag->name, "update") &&
                       next && strcasecmp(next, "true") != 0 && strcasecmp(next, "false") != 0 &&
-                      !pb_equal(next, "all") && !(pb_equal(flag->name, "hooks") && pb_equal(next, "default"));
+                      !pb_equal(next, "all") &&
+                      !(pb_equal(flag->name, "hooks") && pb_equal(next, "default"));
     if (!value && flag->operand && next && !pb_after(next, "--") && !is_operand)
         value = *(*words)++;
     if (!value && flag->operand && *flag->operand != '[')
@@ -68,14 +72,20 @@ static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
     if (verb->id == PB_HOOK_LIST && operands->count)
         return pb_fail_usage("hook list takes only flags; a folder goes after --dir");
     if (verb->id == PB_BUILD)
-        return operands->count == 1 ? 0 : pb_fail_usage("build takes one context, as in: primusbuild build .");
+        return operands->count == 1
+                   ? 0
+                   : pb_fail_usage("build takes one context, as in: primusbuild build .");
     if (!(verb->id & PB_RECIPE_VERBS))
         return 0;
-    if (arguments->build.dockerfile.file && (arguments->build.recipe || arguments->build.sets.count))
+    if (arguments->build.dockerfile.file &&
+        (arguments->build.recipe || arguments->build.sets.count))
         return pb_fail_usage("-f takes the place of --recipe, and --build-arg that of --set");
     if (arguments->build.dockerfile.file)
-        return operands->count < 2 || verb->id == PB_RUN ? 0 : pb_fail_usage("%s takes one context", verb->name);
-    if (arguments->context || arguments->build.dockerfile.has_hooks || arguments->build.dockerfile.no_network)
+        return operands->count < 2 || verb->id == PB_RUN
+                   ? 0
+                   : pb_fail_usage("%s takes one context", verb->name);
+    if (arguments->context || arguments->build.dockerfile.has_hooks ||
+        arguments->build.dockerfile.no_network)
         return pb_fail_usage("--context, --hooks and --network go with -f DOCKERFILE");
     if (operands->count && verb->id != PB_RUN)
         return pb_fail_usage(
@@ -135,9 +145,11 @@ void pb_arguments_release(pb_arguments *arguments)
     pb_strings_release(&arguments->build.variants);
     pb_dockerfile_options *file = &arguments->build.dockerfile;
     pb_docker_flags *docker = &arguments->docker;
-    pb_strings *const lists[] = {&file->arguments, &file->labels, &file->contexts, &file->secret_variables, &file->agents, &file->hosts,
-        &file->uncached, &file->hook_dirs, &file->ignored, &docker->tags, &docker->outputs, &docker->cache_from, &docker->cache_to,
-        &docker->secrets, &docker->agents, &docker->hosts};
+    pb_strings *const lists[] = {
+        &file->arguments,  &file->labels,    &file->contexts,  &file->secret_variables,
+        &file->agents,     &file->hosts,     &file->uncached,  &file->hook_dirs,
+        &file->ignored,    &docker->tags,    &docker->outputs, &docker->cache_from,
+        &docker->cache_to, &docker->secrets, &docker->agents,  &docker->hosts};
     for (size_t i = 0; i < PB_COUNT(lists); i++)
         pb_strings_release(lists[i]);
     pb_strings_release(&arguments->ignore);

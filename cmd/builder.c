@@ -57,7 +57,9 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
     pb_progress_start();
     PB_OWNED(pb_pool) *pool = pb_pool_new();
     int exit_code = pb_docker_flags_apply(verb, arguments, pool) < 0 ? pb_error_report()
-        : verb->id & PB_RECIPE_VERBS && arguments->build.recipe ? pb_run_variants(verb, arguments) : verb->run(arguments);
+                    : verb->id & PB_RECIPE_VERBS && arguments->build.recipe
+                        ? pb_run_variants(verb, arguments)
+                        : verb->run(arguments);
     pb_progress_stop();
     return exit_code;
 }

@@ -14,14 +14,18 @@ static int check_fields(const char *flag, const pb_strings *fields, const char *
     PB_EACH (field, *fields) {
         PB_AUTO_FREE char *name = pb_copy_n(*field, strcspn(*field, "="));
         if (!pb_strings_has(&known, name) || !strchr(*field, '='))
-            return pb_fail_usage("%s does not support \"%s\"; its fields are NAME=VALUE, with the names: %s", flag, name, names);
+            return pb_fail_usage(
+                "%s does not support \"%s\"; its fields are NAME=VALUE, with the names: %s", flag,
+                name, names);
     }
     return 0;
 }
 
 static bool is_ours(const char *text)
 {
-    for (const char *const *start = PB_ARGV("docker://", "oci:", "oci-archive:", "docker-archive:", "squashfs:", "local:", "rootfs:"); *start; start++)
+    for (const char *const *start = PB_ARGV("docker://", "oci:", "oci-archive:", "docker-archive:",
+                                            "squashfs:", "local:", "rootfs:");
+         *start; start++)
         if (pb_after(text, *start))
             return true;
     return false;
@@ -45,7 +49,9 @@ static int add_pushes(pb_build_options *options, const pb_strings *names)
 static int add_typed_output(pb_arguments *arguments, pb_pool *pool, const pb_strings *fields)
 {
     pb_build_options *options = &arguments->build;
-    PB_TRY(check_fields("--output", fields, "type dest name push tar compression force-compression oci-mediatypes registry.insecure rewrite-timestamp"));
+    PB_TRY(check_fields("--output", fields,
+                        "type dest name push tar compression force-compression oci-mediatypes "
+                        "registry.insecure rewrite-timestamp"));
     const char *type = pb_env_get(fields, "type") ?: "", *path = pb_env_get(fields, "dest");
     const char *compression = pb_env_get(fields, "compression");
     if (compression && !pb_equal(compression, "gzip") && !pb_equal(compression, "zstd"))
@@ -57,7 +63,8 @@ static int add_typed_output(pb_arguments *arguments, pb_pool *pool, const pb_str
     options->skip_tls_check |= pb_equal(pb_env_get(fields, "registry.insecure"), "true");
     PB_AUTO(pb_strings) own_names = pb_split(pb_env_get(fields, "name") ?: "", ",");
     pb_strings *names = own_names.count ? &own_names : &arguments->docker.tags;
-    if (pb_equal(type, "registry") || (pb_equal(type, "image") && pb_equal(pb_env_get(fields, "push"), "true")))
+    if (pb_equal(type, "registry") ||
+        (pb_equal(type, "image") && pb_equal(pb_env_get(fields, "push"), "true")))
         return add_pushes(options, names);
     if (pb_equal(type, "image") || pb_equal(type, "cacheonly")) {
         pb_strings_extend(&arguments->docker.tags, (const char *const *)own_names.items);
@@ -65,13 +72,20 @@ static int add_typed_output(pb_arguments *arguments, pb_pool *pool, const pb_str
         return 0;
     }
     bool is_folder = pb_equal(pb_env_get(fields, "tar"), "false");
-    const char *transport = pb_equal(type, "local") ? "local" : pb_equal(type, "tar") ? "rootfs"
-        : pb_equal(type, "oci") || (pb_equal(type, "docker") && is_folder) ? is_folder ? "oci" : "oci-archive"
-        : pb_equal(type, "docker") ? "docker-archive" : NULL;
+    const char *transport = pb_equal(type, "local") ? "local"
+                            : pb_equal(type, "tar") ? "rootfs"
+                            : pb_equal(type, "oci") || (pb_equal(type, "docker") && is_folder)
+                                ? is_folder ? "oci" : "oci-archive"
+                            : pb_equal(type, "docker") ? "docker-archive"
+                                                       : NULL;
     if (!transport)
-        return pb_fail_usage("an output's type is registry, image, oci, docker, local, tar or cacheonly, not \"%s\"", type);
+        return pb_fail_usage(
+            "an output's type is registry, image, oci, docker, local, tar or cacheonly, not \"%s\"",
+            type);
     if (!path || pb_equal(path, "-"))
-        return pb_fail_usage("an output of type=%s needs dest=PATH; there is no daemon to load it into, and standard output has the digest", type);
+        return pb_fail_usage("an output of type=%s needs dest=PATH; there is no daemon to load it "
+                             "into, and standard output has the digest",
+                             type);
     pb_location named = {0};
     if (names->count && *transport == 'o')
         PB_TRY(parse_name(pool, names->items[0], &named));
@@ -104,7 +118,8 @@ static int read_outputs(pb_arguments *arguments, pb_pool *pool)
     pb_build_options *options = &arguments->build;
     const pb_docker_flags *docker = &arguments->docker;
     if (docker->loads)
-        return pb_fail_usage("--load is not supported; write --output docker-archive:FILE, and run docker load -i FILE");
+        return pb_fail_usage("--load is not supported; write --output docker-archive:FILE, and run "
+                             "docker load -i FILE");
     PB_EACH (text, docker->outputs)
         PB_TRY(add_output(arguments, pool, *text));
     if (docker->pushes)
@@ -117,7 +132,8 @@ static int read_outputs(pb_arguments *arguments, pb_pool *pool)
         if (tag == docker->tags.items)
             options->dockerfile.name = pb_path_name(named.repository);
         if (!has_place)
-            pb_strings_addf(&options->outputs, "oci:%s.oci:%s", pb_path_name(named.repository), named.tag ?: "latest");
+            pb_strings_addf(&options->outputs, "oci:%s.oci:%s", pb_path_name(named.repository),
+                            named.tag ?: "latest");
     }
     return 0;
 }
@@ -133,20 +149,26 @@ static int add_cache(pb_strings *caches, const char *flag, const char *text)
     const char *type = pb_env_get(&fields, "type") ?: "registry", *tag = pb_env_get(&fields, "tag");
     const char *place = pb_env_get(&fields, "ref") ?: pb_env_get(&fields, "src") ?: pb_env_get(&fields, "dest");
     if (pb_equal(type, "inline"))
-        return pb_say("cache: warning: no cache is written into the image; use --cache-to type=registry,ref=REF"), 0;
+        return pb_say("cache: warning: no cache is written into the image; use --cache-to "
+                      "type=registry,ref=REF"),
+               0;
     if (!pb_equal(type, "registry") && !pb_equal(type, "local"))
         return pb_fail_usage("%s supports type=registry and type=local, not type=%s", flag, type);
-    PB_TRY(check_fields(flag, &fields, "type ref src dest tag mode compression ignore-error oci-mediatypes image-manifest"));
+    PB_TRY(check_fields(
+        flag, &fields,
+        "type ref src dest tag mode compression ignore-error oci-mediatypes image-manifest"));
     if (!place)
         return pb_fail_usage("%s needs ref=REF, or for type=local, src=DIR or dest=DIR", flag);
-    pb_strings_addf(caches, "%s%s%s%s", *type == 'l' ? "oci:" : "docker://", place, tag ? ":" : "", tag ?: "");
+    pb_strings_addf(caches, "%s%s%s%s", *type == 'l' ? "oci:" : "docker://", place, tag ? ":" : "",
+                    tag ?: "");
     return 0;
 }
 
 static int add_secret(pb_build_options *options, const char *text)
 {
     PB_AUTO(pb_strings) fields = {0};
-    PB_TRY(pb_fields_parse(text, &fields) ?: check_fields("--secret", &fields, "id src source env type"));
+    PB_TRY(pb_fields_parse(text, &fields)
+               ?: check_fields("--secret", &fields, "id src source env type"));
     const char *id = pb_env_get(&fields, "id"), *type = pb_env_get(&fields, "type");
     const char *path = pb_env_get(&fields, "src") ?: pb_env_get(&fields, "source");
     const char *variable = pb_env_get(&fields, "env");
@@ -169,7 +191,9 @@ static int add_agent(pb_dockerfile_options *options, const char *text)
     const char *socket = strchr(text, '=') ? text + strlen(id) + 1 : pb_getenv("SSH_AUTH_SOCK");
     struct stat status;
     if (!socket || stat(socket, &status) < 0 || !S_ISSOCK(status.st_mode))
-        return pb_fail_usage("--ssh %s names no agent's socket; start ssh-agent, and give it the key with ssh-add", text);
+        return pb_fail_usage(
+            "--ssh %s names no agent's socket; start ssh-agent, and give it the key with ssh-add",
+            text);
     pb_env_set(&options->agents, id, socket);
     return 0;
 }
@@ -178,9 +202,11 @@ static int add_host(pb_dockerfile_options *options, const char *text)
 {
     size_t length = strspn(text, PB_ALNUM "._-");
     const char *rest = text + length + (text[length] != '\0');
-    PB_AUTO_FREE char *address = pb_copy_n(rest + (*rest == '['), strcspn(rest + (*rest == '['), "]"));
+    PB_AUTO_FREE char *address =
+        pb_copy_n(rest + (*rest == '['), strcspn(rest + (*rest == '['), "]"));
     struct in6_addr parsed;
-    if (!length || !strchr(":=", text[length]) || (inet_pton(AF_INET, address, &parsed) < 1 && inet_pton(AF_INET6, address, &parsed) < 1))
+    if (!length || !strchr(":=", text[length]) ||
+        (inet_pton(AF_INET, address, &parsed) < 1 && inet_pton(AF_INET6, address, &parsed) < 1))
         return pb_fail_usage("--add-host takes NAME:IP, not \"%s\"", text);
     pb_strings_addf(&options->hosts, "%s\t%.*s\n", address, (int)length, text);
     return 0;
@@ -189,12 +215,17 @@ static int add_host(pb_dockerfile_options *options, const char *text)
 static int find_files(const pb_verb *verb, pb_arguments *arguments, pb_pool *pool)
 {
     pb_dockerfile_options *options = &arguments->build.dockerfile;
-    const char *context = arguments->operands.count && verb->id != PB_RUN ? arguments->operands.items[0] : arguments->context;
+    const char *context = arguments->operands.count && verb->id != PB_RUN
+                              ? arguments->operands.items[0]
+                              : arguments->context;
     options->context = context ?: pb_pool_own(pool, pb_path_parent(options->file));
     char *real = pb_pool_own(pool, realpath(options->context, NULL));
     if (!real || !pb_is_directory(real))
-        return pb_fail_usage("the context %s is no folder; clone a repository or unpack an archive first", options->context);
-    for (const char *const *name = PB_ARGV("Dockerfile", "dockerfile", "Containerfile"); *name && !options->file; name++) {
+        return pb_fail_usage(
+            "the context %s is no folder; clone a repository or unpack an archive first",
+            options->context);
+    for (const char *const *name = PB_ARGV("Dockerfile", "dockerfile", "Containerfile");
+         *name && !options->file; name++) {
         const char *path = pb_pool_own(pool, pb_path_join(options->context, *name));
         options->file = pb_file_exists(path) ? path : NULL;
     }
@@ -213,9 +244,12 @@ int pb_docker_flags_apply(const pb_verb *verb, pb_arguments *arguments, pb_pool 
     if (verb->id != PB_BUILD && !options->dockerfile.file)
         return 0;
     if (docker->platform && !pb_platform_is_ours(docker->platform))
-        return pb_fail_usage("--platform %s is not supported; this host builds for linux/" PB_ARCHITECTURE, docker->platform);
+        return pb_fail_usage(
+            "--platform %s is not supported; this host builds for linux/" PB_ARCHITECTURE,
+            docker->platform);
     /* Docker takes true and false for these, and we a file. */
-    for (const char **file = &options->sbom; file; file = file == &options->sbom ? &options->provenance : NULL) {
+    for (const char **file = &options->sbom; file;
+         file = file == &options->sbom ? &options->provenance : NULL) {
         bool is_on = pb_equal(*file, "true") || pb_after(*file ?: "", "mode=");
         options->attests |= is_on;
         *file = is_on || pb_equal(*file, "false") ? NULL : *file;

@@ -16,7 +16,8 @@ static int write_ids(const pb_docker_flags *docker, const pb_build *build, const
     if (!docker->metadata_file)
         return 0;
     PB_AUTO_FREE char *names = pb_strings_join(&docker->tags, ",");
-    PB_AUTO_JSON json_t *facts = json_pack("{s:s*, s:s*, s:s*}", "containerimage.digest", *id ? digest->text : NULL,
+    PB_AUTO_JSON json_t *facts = json_pack(
+        "{s:s*, s:s*, s:s*}", "containerimage.digest", *id ? digest->text : NULL,
         "containerimage.config.digest", *id ? id : NULL, "image.name", *names ? names : NULL);
     PB_AUTO_FREE char *text = pb_json_pretty(facts);
     return pb_user_file_replace(docker->metadata_file, text, strlen(text));

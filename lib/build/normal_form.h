@@ -11,7 +11,7 @@ typedef struct {
     pb_owner owner;
     bool keep_linker_cache;
     pb_texts keep_cache; /* patterns of what ships from /root/.cache */
-    bool verbatim; /* nothing is left out, and times stay */
+    bool verbatim;       /* nothing is left out, and times stay */
 } pb_layer_rules;
 
 /* Starts zeroed but for `rules` and `epoch`. */

@@ -108,7 +108,8 @@ int pb_own_files_recall(pb_build *build)
         PB_AUTO_FREE char *path = lies_below(known, &inputs) ? realpath(known, NULL) : NULL;
         PB_AUTO_FREE char *now = path ? stamp_of(path) : NULL;
         /* A folder of files, such as wheels, is what a Dockerfile would copy. */
-        if (path && build->recipe->is_dockerfile && pb_is_directory(path) && !pb_ends_with(path, ".oci"))
+        if (path && build->recipe->is_dockerfile && pb_is_directory(path) &&
+            !pb_ends_with(path, ".oci"))
             continue;
         if (!path || pb_strings_has(&ours, path) ||
             !(pb_equal(stamp, SECRET) || pb_equal(stamp, PENDING) || pb_equal(stamp, now)))

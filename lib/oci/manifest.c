@@ -11,8 +11,12 @@ void pb_image_release(pb_image *image)
 
 bool pb_platform_is_ours(const char *platform)
 {
-    const char *arch = strncasecmp(platform, "linux/", strlen("linux/")) ? platform : platform + strlen("linux/");
-    PB_AUTO(pb_strings) names = pb_split(pb_equal(PB_ARCHITECTURE, "amd64") ? "amd64 amd64/v1 x86_64 x86-64 linux" : "arm64 arm64/v8 aarch64 linux", " ");
+    const char *arch =
+        strncasecmp(platform, "linux/", strlen("linux/")) ? platform : platform + strlen("linux/");
+    PB_AUTO(pb_strings)
+    names = pb_split(pb_equal(PB_ARCHITECTURE, "amd64") ? "amd64 amd64/v1 x86_64 x86-64 linux"
+                                                        : "arm64 arm64/v8 aarch64 linux",
+                     " ");
     PB_EACH (name, names)
         if (strcasecmp(*name, arch) == 0)
             return true;

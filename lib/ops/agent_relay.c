@@ -49,7 +49,8 @@ static int relay_all(void *context)
             continue;
         for (size_t i = count; i > 1; i -= 2) {
             struct pollfd *ends = &all[i - 2];
-            if ((!ends[0].revents || pass_on(ends[0].fd, ends[1].fd)) && (!ends[1].revents || pass_on(ends[1].fd, ends[0].fd)))
+            if ((!ends[0].revents || pass_on(ends[0].fd, ends[1].fd)) &&
+                (!ends[1].revents || pass_on(ends[1].fd, ends[0].fd)))
                 continue;
             close_pair(ends);
             memmove(ends, &all[count -= 2], 2 * sizeof *ends);
@@ -58,7 +59,8 @@ static int relay_all(void *context)
             continue;
         all[count] = (struct pollfd){accept4(self->listener, NULL, NULL, SOCK_CLOEXEC), POLLIN};
         all[count + 1] = (struct pollfd){socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), POLLIN};
-        if (all[count].fd >= 0 && attach(all[count + 1].fd, dir, pb_path_name(self->agent), false) == 0)
+        if (all[count].fd >= 0 &&
+            attach(all[count + 1].fd, dir, pb_path_name(self->agent), false) == 0)
             count += 2;
         else
             close_pair(&all[count]);
@@ -68,7 +70,8 @@ static int relay_all(void *context)
     return 0;
 }
 
-int pb_agent_relay_start(const char *dir, const char *name, const char *agent, pb_agent_relay **relay)
+int pb_agent_relay_start(const char *dir, const char *name, const char *agent,
+                         pb_agent_relay **relay)
 {
     pb_agent_relay *self = *relay = pb_alloc(sizeof *self);
     *self = (pb_agent_relay){agent, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};

@@ -104,8 +104,11 @@ int pb_copy_files_gather(const pb_step *step, bool only_paths, pb_copy_files *fi
         PB_TRY(add_source(step, source, &view, excluded, files));
         while (files->are_archives.count < files->matches.count) {
             const pb_match *match = &files->matches.items[files->are_archives.count];
-            if (!only_paths && *match->name && !copy->keeps_parents && pb_docker_patterns_match(excluded, match->name))
-                pb_say("%s: warning: %s is copied, since --exclude only looks inside the folders that are copied", step->name, match->name);
+            if (!only_paths && *match->name && !copy->keeps_parents &&
+                pb_docker_patterns_match(excluded, match->name))
+                pb_say("%s: warning: %s is copied, since --exclude only looks inside the folders "
+                       "that are copied",
+                       step->name, match->name);
             PB_PUSH(files->are_archives, false);
             if (source->unpacks && !only_paths)
                 PB_TRY(unpack(step, files, files->are_archives.count - 1));
@@ -136,7 +139,9 @@ int pb_copy_files_digest(const pb_step *step, pb_digest *digest)
     PB_TRY(pb_files_digest(&(pb_file_walk){walk_matches, &files.matches, ""},
                            step->build->store.memos, &content));
     bool top_counts = ((const pb_copy_op *)step->detail)->is_mounted;
-    PB_AUTO_FREE char *text = pb_format("%zu %o %s", files.matches.count, top_counts ? files.matches.items->files.items->status.st_mode : 0, content.text);
+    PB_AUTO_FREE char *text =
+        pb_format("%zu %o %s", files.matches.count,
+                  top_counts ? files.matches.items->files.items->status.st_mode : 0, content.text);
     *digest = pb_digest_of_text(text);
     return 0;
 }

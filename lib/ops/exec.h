@@ -19,7 +19,7 @@ typedef struct {
     const char *variable; /* that gets a secret, or NULL */
     pb_steps from;        /* what is bound, or what a new cache starts with */
     const char *source;   /* the path in that */
-    bool is_exclusive; /* one step at a time may have the cache */
+    bool is_exclusive;    /* one step at a time may have the cache */
     uint32_t uid, gid, mode;
     uint64_t size;
     bool is_read_only, is_required;

@@ -110,12 +110,15 @@ static int bind_agent(pb_job *job, const pb_mount *mount, pb_volume *volume, pb_
     const char *agent = pb_env_get(&job->step->build->options->dockerfile.agents, mount->id);
     pb_job_default(job, "SSH_AUTH_SOCK", "%s", mount->target);
     if (!agent)
-        return !mount->is_required ? LEFT_OUT
+        return !mount->is_required
+                   ? LEFT_OUT
                    : pb_fail("no ssh agent %s was given; pass --ssh %s", mount->id, mount->id);
     volume->host = pb_format("%s/agent-%zu", job->sandbox.scratch.path, claims->relays.count);
     PB_PUSH(claims->relays, NULL);
-    PB_TRY(pb_agent_relay_start(job->sandbox.scratch.path, pb_path_name(volume->host), agent, &claims->relays.items[claims->relays.count - 1]));
-    if ((chown(volume->host, mount->uid, mount->gid) < 0 && !pb_ids_are_single()) || chmod(volume->host, mount->mode) < 0)
+    PB_TRY(pb_agent_relay_start(job->sandbox.scratch.path, pb_path_name(volume->host), agent,
+                                &claims->relays.items[claims->relays.count - 1]));
+    if ((chown(volume->host, mount->uid, mount->gid) < 0 && !pb_ids_are_single()) ||
+        chmod(volume->host, mount->mode) < 0)
         return pb_fail_errno("cannot prepare the socket for the ssh agent");
     return 0;
 }

@@ -82,7 +82,8 @@ static bool is_owner(const pb_recipe *recipe, const char *name)
     PB_EACH (component, recipe->components)
         if (pb_equal((*component)->name.text, name))
             return true;
-    return (recipe->dockerfile && pb_equal(name, PB_DOWNLOADS)) || pb_equal(name, "base") || pb_equal(name, "packages") || pb_equal(name, "build_packages");
+    return (recipe->dockerfile && pb_equal(name, PB_DOWNLOADS)) || pb_equal(name, "base") ||
+           pb_equal(name, "packages") || pb_equal(name, "build_packages");
 }
 
 json_t *pb_lock_packages_to_move(const pb_lock *lock, const json_t *pin)
@@ -182,7 +183,8 @@ int pb_lock_find(pb_lock *lock, const char *owner, const json_t *request, const 
     else
         (void)pb_fail("--locked was given, but %s has no pin for %s as the %s now has it", path,
                       owner, lock->recipe->is_dockerfile ? "Dockerfile" : "recipe");
-    return pb_hint("pin it with: primusbuild lock %s %s", flag_for(lock->recipe), lock->recipe->path);
+    return pb_hint("pin it with: primusbuild lock %s %s", flag_for(lock->recipe),
+                   lock->recipe->path);
 }
 
 const json_t *pb_lock_add(pb_lock *lock, const char *owner, json_t *request, json_t *pin)
@@ -204,7 +206,8 @@ const json_t *pb_lock_previous(const pb_lock *lock, const char *owner, const jso
 int pb_lock_hint_update(const pb_lock *lock, const char *owner)
 {
     PB_AUTO_FREE char *path = pb_shell_quote(lock->recipe->path);
-    return pb_hint("to move the pin: primusbuild lock %s %s --update %s", flag_for(lock->recipe), path, owner);
+    return pb_hint("to move the pin: primusbuild lock %s %s --update %s", flag_for(lock->recipe),
+                   path, owner);
 }
 
 int pb_lock_damaged(const pb_lock *lock, const char *owner)

@@ -246,7 +246,8 @@ int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
     recipe->base_dir =
         pb_path_within(base_file, shipped_dir) ? "." : pb_pool_own(pool, pb_path_parent(base_file));
     if (recipe->base.text && pb_after(recipe->base.text, "dockerfile:")) {
-        recipe->dockerfile = pb_pool_own(pool, pb_path_join(recipe->base_dir, pb_after(recipe->base.text, "dockerfile:")));
+        recipe->dockerfile = pb_pool_own(
+            pool, pb_path_join(recipe->base_dir, pb_after(recipe->base.text, "dockerfile:")));
         recipe->context = pb_pool_own(pool, pb_path_parent(recipe->dockerfile));
         PB_PUSH(recipe->parent_locks, pb_pool_own(pool, pb_format("%s.lock", recipe->dockerfile)));
     }

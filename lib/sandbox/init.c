@@ -68,9 +68,12 @@ static int attach_mount(const pb_operation *operation, const pb_volume *volume)
     if (stat(operation->path, &covered) < 0)
         return -1;
     PB_AUTO_CLOSE int fd = FIRST_SLOT_FD + operation->slot;
-    if (move_mount(fd, "", AT_FDCWD, operation->path, MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) < 0)
+    if (move_mount(fd, "", AT_FDCWD, operation->path,
+                   MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) < 0)
         return -1;
-    return volume->takes_mode && !volume->is_read_only ? chmod(operation->path, covered.st_mode & 07777) : 0;
+    return volume->takes_mode && !volume->is_read_only
+               ? chmod(operation->path, covered.st_mode & 07777)
+               : 0;
 }
 
 static int make_own_folder(const char *path, const pb_account *account)

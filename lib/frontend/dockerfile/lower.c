@@ -27,7 +27,8 @@ static int check_syntax(const pb_lowering *self)
     const char *rest = syntax ? strstr(syntax, "docker/dockerfile") : NULL;
     if (!syntax || (rest && (rest == syntax || rest[-1] == '/')))
         return 0;
-    return pb_fail_at((pb_position){self->path}, "its syntax is %s, and only that of docker/dockerfile is supported", syntax);
+    return pb_fail_at((pb_position){self->path},
+                      "its syntax is %s, and only that of docker/dockerfile is supported", syntax);
 }
 
 static int add_stage(pb_lowering *self, const pb_line *from)
@@ -36,9 +37,11 @@ static int add_stage(pb_lowering *self, const pb_line *from)
     char *const *words = from->words.items;
     if (from->words.count == 2 || (from->words.count == 3 && strcasecmp(words[1], "as") != 0))
         return pb_fail("write FROM IMAGE, or FROM IMAGE AS NAME");
-    pb_stage stage = {from->words.count == 3 ? words[2] : NULL, from, .is_uncached = options->no_cache};
+    pb_stage stage = {from->words.count == 3 ? words[2] : NULL, from,
+                      .is_uncached = options->no_cache};
     if (stage.name && !(isalpha((unsigned char)*stage.name) && pb_only(stage.name, PB_ALNUM "-_.")))
-        return pb_fail("a stage's name starts with a letter, and has only letters, digits, \"-\", \"_\" and \".\"");
+        return pb_fail("a stage's name starts with a letter, and has only letters, digits, \"-\", "
+                       "\"_\" and \".\"");
     PB_EACH (name, options->uncached)
         stage.is_uncached |= stage.name && strcasecmp(*name, stage.name) == 0;
     if (self->stages.count == STAGE_LIMIT)
@@ -84,8 +87,11 @@ static int find_target(const pb_lowering *self, pb_stage **target)
 
 static int read_globals(pb_lowering *self, const pb_stage *target)
 {
-    static const char *const platform[][2] = {{"PLATFORM", "linux/" PB_ARCHITECTURE}, {"OS", "linux"},
-        {"OSVERSION", ""}, {"ARCH", PB_ARCHITECTURE}, {"VARIANT", ""}};
+    static const char *const platform[][2] = {{"PLATFORM", "linux/" PB_ARCHITECTURE},
+                                              {"OS", "linux"},
+                                              {"OSVERSION", ""},
+                                              {"ARCH", PB_ARCHITECTURE},
+                                              {"VARIANT", ""}};
     const pb_strings *given = &self->build->options->dockerfile.arguments;
     for (size_t i = 0; i < 2 * PB_COUNT(platform); i++) {
         PB_AUTO_FREE char *name = pb_format("%s%s", i % 2 ? "TARGET" : "BUILD", platform[i / 2][0]);
@@ -93,7 +99,8 @@ static int read_globals(pb_lowering *self, const pb_stage *target)
     }
     pb_env_set(&self->globals, "TARGETSTAGE",
                pb_env_get(given, "TARGETSTAGE") ?: self->build->options->dockerfile.target ?: target->name ?: "default");
-    for (const pb_line *line = self->file.instructions.items; line < self->stages.items->from; line++) {
+    for (const pb_line *line = self->file.instructions.items; line < self->stages.items->from;
+         line++) {
         self->at = line->at;
         PB_EACH (word, line->words) {
             const char *name, *value;
@@ -106,8 +113,13 @@ static int read_globals(pb_lowering *self, const pb_stage *target)
 /* The target's variables count first, and then those of the stages that built its files. */
 static void find_own_archs(const pb_lowering *self, const pb_stage *target, pb_verify *verify)
 {
-    static const char *const names[] = {"TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH", "CUDAARCHS",
-        "CMAKE_CUDA_ARCHITECTURES", "GPU_ARCHS", "GPU_TARGETS", "AMDGPU_TARGETS"};
+    static const char *const names[] = {"TORCH_CUDA_ARCH_LIST",
+                                        "PYTORCH_ROCM_ARCH",
+                                        "CUDAARCHS",
+                                        "CMAKE_CUDA_ARCHITECTURES",
+                                        "GPU_ARCHS",
+                                        "GPU_TARGETS",
+                                        "AMDGPU_TARGETS"};
     for (size_t index = self->stages.count + 1; index-- && !verify->arch.count;) {
         const pb_stage *stage = index == self->stages.count ? target : &self->stages.items[index];
         for (size_t i = 0; i < PB_COUNT(names) && !verify->arch.count; i++) {
@@ -168,21 +180,25 @@ int pb_dockerfile_lower(pb_build *build, const char *path, const char *context, 
     PB_TRY(pb_context_open(build, context, pb_build_text(build, "%s.dockerignore", path), folder));
     self.context = folder;
     pb_stage *target;
-    if (find_stages(&self) < 0 || find_target(&self, &target) < 0 || read_globals(&self, target) < 0)
+    if (find_stages(&self) < 0 || find_target(&self, &target) < 0 ||
+        read_globals(&self, target) < 0)
         return pb_error_locate(self.at);
     if (pb_stage_lower(&self, target) < 0)
         return pb_error_place(self.at);
     if (self.loses_owners && pb_ids_are_single())
-        pb_say("%s: warning: this host gives steps one uid, so RUN ignores USER, and files that RUN makes, "
+        pb_say("%s: warning: this host gives steps one uid, so RUN ignores USER, and files that "
+               "RUN makes, "
                "ADD unpacks or COPY takes from a stage belong to root\n"
-               "  `primusbuild doctor` says how to get subordinate ids", self.path);
+               "  `primusbuild doctor` says how to get subordinate ids",
+               self.path);
     make_base(&self, target);
     const pb_build_options *options = build->options;
     if (!options->dockerfile.file || options->dockerfile.has_hooks)
         pb_ops_will_read(&target->steps);
     pb_stage_add(build, options->dockerfile.file ? "image" : "base", &target->steps);
     add_verification(&self, target);
-    PB_AUTO_JSON json_t *identity = json_pack("[s, O]", target->root->layers_id.text, target->history);
+    PB_AUTO_JSON json_t *identity =
+        json_pack("[s, O]", target->root->layers_id.text, target->history);
     *pin_id = pb_json_digest(identity);
     return 0;
 }
