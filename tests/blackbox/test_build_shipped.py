@@ -82,7 +82,8 @@ def shipped(project, stand_in, tool_image):
 
 
 def test_the_image_of_the_tool_builds_an_image(tool_image, project, busybox):
-    project.recipe("components: {one: {run: echo built >/made}}\nhooks: [default]", base="oci:/base")
+    recipe = "components: {one: {run: echo built >/made}}\nhooks: [default]"
+    project.recipe(recipe, base="oci:/base")
     # Steps mount their own /proc, and their overlay needs the image's volume.
     flags = ["--security-opt=unmask=ALL", f"--volume={busybox}:/base:ro"]
     flags += [f"--volume={project.dir}:/project", "--workdir=/project"]
