@@ -34,25 +34,45 @@ static int find_flag(const pb_verb *verb, const char *word, const pb_flag **foun
                          verb->name);
 }
 
-/* Moves `words` past the flag and its value. */
-static int parse_flag(pb_arguments *arguments, const pb_verb *verb, const char *const **words)
+/* Moves `words`, which follow the flag's own `word`, past its value. */
+static int parse_word(pb_arguments *arguments, const pb_verb *verb, const char *word,
+                      const char *const **words)
 {
-    const char *word = *(*words)++, *next = **words;
+    const char *next = **words;
     const pb_flag *flag;
     PB_TRY(find_flag(verb, word, &flag));
     const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : NULL;
-    if (value && !flag->operand)
+    if (verb->id == PB_BUILD && !flag->operand && pb_equal(value, "false"))
+        return 0;
+    if (value && !flag->operand && !(verb->id == PB_BUILD && pb_equal(value, "true")))
         return pb_fail_usage("--%s takes no value", flag->name);
     /* Where an operand may follow, an optional value is taken only if it reads as one. */
     bool is_operand = flag->operand && *flag->operand == '[' && !pb_equal(flag->name, "update") &&
                       next && strcasecmp(next, "true") != 0 && strcasecmp(next, "false") != 0 &&
-                      !pb_equal(next, "all") &&
+                      !pb_equal(next, "all") && !pb_after(next, "type=") &&
                       !(pb_equal(flag->name, "hooks") && pb_equal(next, "default"));
     if (!value && flag->operand && next && !pb_after(next, "--") && !is_operand)
         value = *(*words)++;
     if (!value && flag->operand && *flag->operand != '[')
         return pb_fail_usage("--%s needs a value: --%s %s", flag->name, flag->name, flag->operand);
     return flag->set(arguments, value);
+}
+
+/* Moves `words` past the flag and its value. Short flags may share a word, as in -qt NAME. */
+static int parse_flag(pb_arguments *arguments, const pb_verb *verb, const char *const **words)
+{
+    const char *word = *(*words)++;
+    if (verb->id != PB_BUILD || word[1] == '-' || !word[1] || !word[2] || word[2] == '=')
+        return parse_word(arguments, verb, word, words);
+    for (const char *letter = word + 1; *letter; letter++) {
+        const char alone[] = {'-', *letter, '\0'};
+        const pb_flag *flag;
+        PB_TRY(find_flag(verb, alone, &flag));
+        if (flag->operand && letter[1])
+            return flag->set(arguments, letter + 1 + (letter[1] == '='));
+        PB_TRY(parse_word(arguments, verb, alone, words));
+    }
+    return 0;
 }
 
 static int check_operands(const pb_arguments *arguments, const pb_verb *verb)

@@ -3,6 +3,7 @@
 
 #include "core/progress.h"
 #include "frontend/dockerfile/lower.h"
+#include "oci/credentials.h"
 
 #include <arpa/inet.h>
 
@@ -50,14 +51,16 @@ static int add_typed_output(pb_arguments *arguments, pb_pool *pool, const pb_str
 {
     pb_build_options *options = &arguments->build;
     PB_TRY(check_fields("--output", fields,
-                        "type dest name push tar compression force-compression oci-mediatypes "
-                        "registry.insecure rewrite-timestamp"));
+                        "type dest name push tar compression compression-level force-compression "
+                        "oci-mediatypes registry.insecure rewrite-timestamp"));
     const char *type = pb_env_get(fields, "type") ?: "", *path = pb_env_get(fields, "dest");
     const char *compression = pb_env_get(fields, "compression");
     if (compression && !pb_equal(compression, "gzip") && !pb_equal(compression, "zstd"))
         return pb_fail_usage("an output's compression is gzip or zstd, not \"%s\"", compression);
     if (compression)
         options->compression = pb_equal(compression, "zstd") ? PB_ZSTD : PB_GZIP;
+    if (pb_env_get(fields, "compression-level"))
+        pb_say("output: warning: compression-level changes nothing; the level is fixed");
     if (pb_equal(pb_env_get(fields, "oci-mediatypes"), "false"))
         pb_say("output: warning: images always have OCI's media types");
     options->skip_tls_check |= pb_equal(pb_env_get(fields, "registry.insecure"), "true");
@@ -86,11 +89,16 @@ static int add_typed_output(pb_arguments *arguments, pb_pool *pool, const pb_str
         return pb_fail_usage("an output of type=%s needs dest=PATH; there is no daemon to load it "
                              "into, and standard output has the digest",
                              type);
-    pb_location named = {0};
-    if (names->count && *transport == 'o')
-        PB_TRY(parse_name(pool, names->items[0], &named));
-    const char *tag = *transport == 'd' && names->count ? names->items[0] : named.tag;
-    pb_strings_addf(&options->outputs, "%s:%s%s%s", transport, path, tag ? ":" : "", tag ?: "");
+    if (!names->count || !strchr("od", *transport)) {
+        pb_strings_addf(&options->outputs, "%s:%s", transport, path);
+        return 0;
+    }
+    PB_EACH (name, *names) {
+        pb_location named;
+        PB_TRY(parse_name(pool, *name, &named));
+        pb_strings_addf(&options->outputs, "%s:%s:%s", transport, path,
+                        *transport == 'd' ? *name : named.tag ?: "latest");
+    }
     return 0;
 }
 
@@ -100,7 +108,8 @@ static int add_output(pb_arguments *arguments, pb_pool *pool, const char *text)
     const char *archive = pb_after(text, "docker-archive:");
     PB_AUTO(pb_strings) fields = {0};
     if (archive && !strchr(archive, ':') && tags->count)
-        pb_strings_addf(&arguments->build.outputs, "%s:%s", text, tags->items[0]);
+        PB_EACH (tag, *tags)
+            pb_strings_addf(&arguments->build.outputs, "%s:%s", text, *tag);
     else if (is_ours(text))
         pb_strings_add(&arguments->build.outputs, text);
     else if (pb_after(text, "type=") || strstr(text, ",type="))
@@ -152,6 +161,12 @@ static int add_cache(pb_strings *caches, const char *flag, const char *text)
         return pb_say("cache: warning: no cache is written into the image; use --cache-to "
                       "type=registry,ref=REF"),
                0;
+    /* A cache changes no result, so a pipeline need not fail for it. */
+    if (pb_equal(type, "gha") || pb_equal(type, "s3") || pb_equal(type, "azblob"))
+        return pb_say("cache: warning: %s type=%s is not supported, so it is not used; "
+                      "type=registry and type=local are",
+                      flag, type),
+               0;
     if (!pb_equal(type, "registry") && !pb_equal(type, "local"))
         return pb_fail_usage("%s supports type=registry and type=local, not type=%s", flag, type);
     PB_TRY(check_fields(
@@ -177,10 +192,12 @@ static int add_secret(pb_build_options *options, const char *text)
     if (!variable && (pb_equal(type, "env") || (!type && !path && getenv(id))))
         variable = path ?: id;
     if (variable && !getenv(variable))
-        return pb_fail_usage("the variable of the secret %s is not set", id);
+        pb_say("primusbuild: warning: the secret %s is empty, since its variable is not set", id);
     struct stat status;
     if (!variable && (stat(path ?: id, &status) < 0 || !S_ISREG(status.st_mode)))
-        return pb_fail_usage("the src of the secret %s is no plain file", id);
+        return pb_fail_usage("the src of the secret %s is missing, or no plain file; "
+                             "a value can come as id=ID,env=VARIABLE",
+                             id);
     pb_env_set(variable ? &options->dockerfile.secret_variables : &options->secrets, id, variable ?: path ?: id);
     return 0;
 }
@@ -210,6 +227,31 @@ static int add_host(pb_dockerfile_options *options, const char *text)
         return pb_fail_usage("--add-host takes NAME:IP, not \"%s\"", text);
     pb_strings_addf(&options->hosts, "%s\t%.*s\n", address, (int)length, text);
     return 0;
+}
+
+/* As Docker's client does, unless --build-arg names the variable. */
+static void add_proxies(pb_dockerfile_options *options)
+{
+    static const char *const names[][3] = {{"httpProxy", "HTTP_PROXY", "http_proxy"},
+                                           {"httpsProxy", "HTTPS_PROXY", "https_proxy"},
+                                           {"ftpProxy", "FTP_PROXY", "ftp_proxy"},
+                                           {"noProxy", "NO_PROXY", "no_proxy"},
+                                           {"allProxy", "ALL_PROXY", "all_proxy"}};
+    PB_AUTO_FREE char *path = pb_docker_config_path();
+    if (!path || access(path, R_OK) < 0)
+        return;
+    PB_AUTO_JSON json_t *config = pb_json_read(path);
+    if (!config)
+        return pb_say("primusbuild: warning: %s", pb_error_message()), pb_error_clear();
+    const json_t *proxies = json_object_get(json_object_get(config, "proxies"), "default");
+    pb_strings *given = &options->arguments;
+    for (size_t i = 0; i < PB_COUNT(names); i++) {
+        const char *value = pb_json_text(proxies, names[i][0]);
+        if (!value || pb_env_get(given, names[i][1]) || pb_env_get(given, names[i][2]))
+            continue;
+        pb_env_set(given, names[i][1], value);
+        pb_env_set(given, names[i][2], value);
+    }
 }
 
 static int find_files(const pb_verb *verb, pb_arguments *arguments, pb_pool *pool)
@@ -243,7 +285,7 @@ int pb_docker_flags_apply(const pb_verb *verb, pb_arguments *arguments, pb_pool 
         PB_TRY(add_agent(&options->dockerfile, *text));
     if (verb->id != PB_BUILD && !options->dockerfile.file)
         return 0;
-    if (docker->platform && !pb_platform_is_ours(docker->platform))
+    if (docker->platform && *docker->platform && !pb_platform_is_ours(docker->platform))
         return pb_fail_usage(
             "--platform %s is not supported; this host builds for linux/" PB_ARCHITECTURE,
             docker->platform);
@@ -254,6 +296,8 @@ int pb_docker_flags_apply(const pb_verb *verb, pb_arguments *arguments, pb_pool 
         options->attests |= is_on;
         *file = is_on || pb_equal(*file, "false") ? NULL : *file;
     }
+    add_proxies(&options->dockerfile);
+    options->dockerfile.shows_output = verb->id == PB_BUILD && !docker->is_quiet;
     PB_TRY(find_files(verb, arguments, pool) ?: read_outputs(arguments, pool));
     PB_EACH (text, docker->cache_from)
         PB_TRY(add_cache(&options->cache_from, "--cache-from", *text));

@@ -1,6 +1,7 @@
 #include "flags.h"
 
 #include "core/file.h"
+#include "core/progress.h"
 
 enum {
     IMAGES = PB_IMAGE | PB_LOCK | PB_FETCH | PB_PLAN | PB_RUN,
@@ -74,10 +75,10 @@ LIST_SETTER(add_docker_cache_from, docker.cache_from)
 LIST_SETTER(add_docker_cache_to, docker.cache_to)
 LIST_SETTER(add_docker_secret, docker.secrets)
 LIST_SETTER(add_agent, docker.agents)
-LIST_SETTER(add_host, docker.hosts)
 LIST_SETTER(add_label, build.dockerfile.labels)
 LIST_SETTER(add_unverified, build.dockerfile.ignored)
 SWITCH_SETTER(set_push, docker.pushes)
+SWITCH_SETTER(set_quiet, docker.is_quiet)
 SWITCH_SETTER(set_load, docker.loads)
 SWITCH_SETTER(set_no_cache, build.dockerfile.no_cache)
 SWITCH_SETTER(set_ptx_serves, build.dockerfile.allows_ptx)
@@ -86,6 +87,32 @@ SWITCH_SETTER(set_ptx_serves, build.dockerfile.allows_ptx)
 /* For Docker's flags that ask for what is done anyway. */
 SETTER(set_nothing)
 {
+    return 0;
+}
+
+SETTER(warn_of_limit)
+{
+    pb_say("primusbuild: warning: the limit %s is not applied; RUN has those of this shell", value);
+    return 0;
+}
+
+SETTER(set_progress)
+{
+    arguments->docker.is_quiet = pb_equal(value, "quiet") || pb_equal(value, "none");
+    return 0;
+}
+
+SETTER(add_host)
+{
+    PB_AUTO(pb_strings) hosts = pb_split(value, ",");
+    pb_strings_extend(&arguments->docker.hosts, (const char *const *)hosts.items);
+    return 0;
+}
+
+/* Docker names a kind, and may turn it off. */
+SETTER(set_docker_attest)
+{
+    arguments->build.attests |= !value || !strstr(value, "disabled=true");
     return 0;
 }
 
@@ -294,7 +321,7 @@ const pb_flag pb_flags[] = {
     {"build-arg", "VAR=VALUE", WITH_FILE | PB_IMAGE, add_build_argument,
      "the value of a Dockerfile's ARG; repeatable"},
     {"build-context", "NAME=PLACE", WITH_FILE | PB_IMAGE, add_build_context,
-     "a folder or an image for a name in FROM or --from; repeatable"},
+     "a folder or an image for a name in FROM or COPY; repeatable"},
     {"label", "NAME=VALUE", PB_BUILD, add_label, "a label for the image; repeatable"},
     {"network", "KIND", PB_BUILD | PB_PLAN, set_network,
      "what RUN has: host (the default) or none"},
@@ -322,10 +349,16 @@ const pb_flag pb_flags[] = {
      "files that are meant to be partial; repeatable"},
     {"pull", "[BOOL]", PB_BUILD, set_nothing,
      "changes nothing: a tag is looked up unless it is locked"},
-    {"progress", "KIND", PB_BUILD, set_nothing,
-     "changes nothing: progress suits the terminal or the log"},
-    {"quiet", NULL, PB_BUILD, set_nothing, "changes nothing: standard output has only the digest",
-     'q'},
+    {"progress", "KIND", PB_BUILD, set_progress,
+     "quiet hides what RUN prints; else a log has it, a terminal not"},
+    {"quiet", NULL, PB_BUILD, set_quiet, "the same as --progress quiet", 'q'},
+    {"builder", "NAME", PB_BUILD, set_nothing, "changes nothing: there is no daemon to choose"},
+    {"allow", "RIGHT", PB_BUILD, set_nothing, "changes nothing: RUN may have the host's network"},
+    {"shm-size", "SIZE", PB_BUILD, set_nothing,
+     "changes nothing: /dev/shm may take half the memory"},
+    {"ulimit", "LIMIT", PB_BUILD, warn_of_limit, "not applied: RUN has the limits of this shell"},
+    {"memory", "SIZE", PB_BUILD, warn_of_limit, "not applied either", 'm'},
+    {"force-rm", NULL, PB_BUILD, set_nothing, "changes nothing: no container is left behind"},
     {"rm", "[BOOL]", PB_BUILD, set_nothing, "changes nothing: no container is left behind"},
     {"load", NULL, PB_BUILD, set_load, "not supported; write a docker-archive: for `docker load`"},
     {"recipe", "FILE", PB_INIT | PB_IMPORT, set_recipe, "the file to write (default: NAME.yaml)"},
@@ -380,7 +413,8 @@ const pb_flag pb_flags[] = {
     {"max-layer-size", "SIZE", MAKERS, set_max_layer_size, "split our layers above it, as in 10G"},
     {"sbom", "FILE", MAKERS, set_sbom, "write an SPDX bill of materials"},
     {"provenance", "FILE", MAKERS, set_provenance, "write SLSA provenance"},
-    {"attest", NULL, MAKERS, set_attest, "attach both to each pushed image"},
+    {"attest", NULL, PB_IMAGE, set_attest, "attach both to each pushed image"},
+    {"attest", "[type=KIND]", PB_BUILD, set_docker_attest, "attach both to each pushed image"},
     {"build-arg", "VAR=VALUE", PB_IMPORT, add_variable, "the value of an ARG; repeatable"},
     {"context", "DIR", PB_IMPORT, set_context,
      "what COPY reads (default: the Dockerfile's folder)"},

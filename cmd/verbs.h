@@ -9,7 +9,7 @@
 typedef struct {
     pb_strings tags, outputs, cache_from, cache_to, secrets, agents, hosts;
     const char *platform, *iidfile, *metadata_file;
-    bool pushes, loads;
+    bool pushes, loads, is_quiet;
 } pb_docker_flags;
 
 typedef struct {

@@ -24,6 +24,8 @@ void pb_build_free(pb_build *build)
     free(build->bases.items);
     pb_shared_caches_release(build);
     pb_strings_release(&build->own_files);
+    PB_EACH (output, build->outputs)
+        pb_strings_release(&output->more_tags);
     free(build->outputs.items);
     pb_arch_list_release(&build->arch);
     pb_lock_cleanup(&build->lock);

@@ -18,6 +18,7 @@ typedef struct {
     const char *name; /* of the image */
     bool no_cache, no_network, has_hooks, allows_ptx;
     bool writes_lock, writes_no_image;
+    bool shows_output; /* of RUN, where stderr is a log */
 } pb_dockerfile_options;
 
 typedef struct {

@@ -15,7 +15,21 @@ int pb_job_log(pb_job *job, const char *text)
 typedef struct {
     pb_job *job;
     pb_buffer unwritten;
+    pb_buffer unshown; /* the start of a line, already masked */
 } job_output;
+
+static void show_lines(job_output *output, const pb_buffer *more)
+{
+    pb_buffer *text = &output->unshown;
+    pb_buffer_add(text, pb_buffer_text(more), more->size);
+    const char *end = text->size ? memrchr(text->data, '\n', text->size) : NULL;
+    size_t whole = text->size > TAIL_BYTES ? text->size : end ? (size_t)(end + 1 - text->data) : 0;
+    if (!whole)
+        return;
+    pb_note_output(text->data, whole);
+    memmove(text->data, text->data + whole, text->size - whole + 1);
+    text->size -= whole;
+}
 
 /* Mirrors, indexes and proxies may have a password in their URL, which tools then print. */
 static int write_output(job_output *output, size_t size)
@@ -29,6 +43,8 @@ static int write_output(job_output *output, size_t size)
     pb_secrets_mask(job, &public);
     if (job->step->build->options->only_step) /* for the driver */
         fwrite(pb_buffer_text(&public), 1, public.size, stderr);
+    else if (job->step->build->options->dockerfile.shows_output)
+        show_lines(output, &public);
     pb_progress_detail(public.data, public.size);
     if (job->capture)
         pb_buffer_add(job->capture, public.data, public.size);
@@ -58,7 +74,9 @@ int pb_job_try(pb_job *job, const char *const *argv)
                               job->watch_context, job->discard_changes, job->volumes, job->hosts});
     job->last_status = status;
     int written = write_output(&output, output.unwritten.size);
+    pb_note_output(output.unshown.data, output.unshown.size);
     pb_buffer_release(&output.unwritten);
+    pb_buffer_release(&output.unshown);
     return written < 0 ? -1 : status;
 }
 

@@ -99,8 +99,13 @@ int pb_own_files_recall(pb_build *build)
         return -1;
     PB_AUTO(pb_strings) inputs = inputs_of(build->recipe);
     PB_AUTO(pb_strings) ours = {0};
-    PB_EACH (path, build->own_files)
+    PB_EACH (path, build->own_files) {
+        size_t before = ours.count;
         add_real(&ours, *path);
+        if (build->recipe->is_dockerfile && ours.count > before && is_secret(build, *path) &&
+            lies_below(ours.items[before], &inputs))
+            pb_say("%s is left out of the build context, since it is a secret", *path);
+    }
     const char *known;
     json_t *stored;
     json_object_foreach (list, known, stored) {

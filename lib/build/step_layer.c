@@ -95,5 +95,5 @@ int pb_step_keep_layer(pb_step *step, const pb_layer *layer, const char *tree)
 
 int pb_step_keep_tree(pb_step *step, const char *tree)
 {
-    return pb_store_put_tree(&step->build->store, &step->id, tree);
+    return pb_store_put_tree(&step->build->store, &step->tree, tree);
 }

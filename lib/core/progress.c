@@ -133,6 +133,21 @@ void pb_note(const char *format, ...)
     pb_say("%s: %s", current ? current->name : "primusbuild", text);
 }
 
+void pb_note_output(const char *text, size_t size)
+{
+    if (view.live || !size)
+        return;
+    PB_AUTO_FREE char *plain = pb_alloc(size + 1);
+    /* A command must not steer the terminal that later shows the log. */
+    for (size_t i = 0; i < size; i++)
+        plain[i] =
+            (unsigned char)text[i] >= ' ' || (text[i] && strchr("\t\r\n", text[i])) ? text[i] : '?';
+    plain[size] = '\0';
+    PB_AUTO(pb_strings) lines = pb_split(plain, "\r\n");
+    PB_EACH (line, lines)
+        pb_note("| %s", *line);
+}
+
 void pb_task_begin(pb_task *task, const char *name, const char *format, ...)
 {
     PB_FORMAT_ARGUMENTS(action, format);

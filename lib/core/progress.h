@@ -11,6 +11,8 @@ void pb_say(const char *format, ...) PB_PRINTF(1);
 /* Prints "NAME: TEXT", where NAME is that of this thread's task. */
 void pb_note(const char *format, ...) PB_PRINTF(1);
 #define pb_warn(...) pb_note("warning: " __VA_ARGS__)
+/* Prints whole lines of a command's output as notes, unless the view is live. */
+void pb_note_output(const char *text, size_t size);
 
 /* One line of the view. It is the current task of the thread that began it, until released. */
 typedef struct pb_task {

@@ -75,6 +75,9 @@ static void read_instruction(pb_importing *self)
         pb_json_set_text(chain->settings, "user", LITERAL(chain->user));
     } else if (pb_equal(keyword, "SHELL")) {
         read_shell(self);
+        if (!chain->name)
+            pb_importing_note(self, false,
+                              "commands get this SHELL, but the image's config does not");
     } else if (pb_is_among(keyword, "CMD ENTRYPOINT")) {
         read_command_line(self);
     } else if (pb_equal(keyword, "ONBUILD") && chain->current != chain->stage) {

@@ -123,6 +123,9 @@ static void warn_of_limits(pb_importing *self, const char *text)
     if (pb_script_mentions(text, "printenv") || strstr(text, "env |") || strstr(text, "env >") ||
         strstr(text, "export -p"))
         pb_importing_note(self, false, "it also sees the variables that every component gets");
+    if (strstr(text, "--download-only") ||
+        (strstr(text, "/var/cache/apt/archives") && !pb_script_mentions(text, "rm")))
+        pb_importing_note(self, true, "what apt downloads neither ships nor reaches a later line");
     if (strstr(text, "machine-id"))
         pb_importing_note(self, false, "a machine id does not ship");
 }

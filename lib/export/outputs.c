@@ -22,6 +22,21 @@ static void own_file(pb_build *build, const char *path)
         pb_strings_take(&build->own_files, pb_variant_path(path, *variant));
 }
 
+/* A second output to one archive would replace the first, so it only adds its tag. */
+static bool join_archive(pb_build *build, const pb_location *output)
+{
+    if (!output->tag || (output->kind != PB_AT_OCI_ARCHIVE && output->kind != PB_AT_DOCKER_ARCHIVE))
+        return false;
+    PB_EACH (first, build->outputs) {
+        if (first->kind != output->kind || !first->tag || !pb_equal(first->path, output->path))
+            continue;
+        if (!pb_equal(first->tag, output->tag) && !pb_strings_has(&first->more_tags, output->tag))
+            pb_strings_add(&first->more_tags, output->tag);
+        return true;
+    }
+    return false;
+}
+
 /* A variant gets a tag of its own, or else a file. */
 static void add_output(pb_build *build, pb_location output)
 {
@@ -39,7 +54,8 @@ static void add_output(pb_build *build, pb_location output)
     if (variant)
         output.text =
             pb_build_text(build, "%s, as %s", output.text, is_file ? output.path : output.tag);
-    PB_PUSH(build->outputs, output);
+    if (!join_archive(build, &output))
+        PB_PUSH(build->outputs, output);
 }
 
 int pb_outputs_read(pb_build *build)
@@ -101,8 +117,8 @@ int pb_outputs_check(const pb_build *build)
             "--sbom and --provenance describe an image, and no output makes one; add an "
             "output such as oci:DIR");
     return build->options->attests && !pushes
-               ? pb_fail_usage(
-                     "--attest needs --output docker://REF; --sbom and --provenance write files")
+               ? pb_fail_usage("--attest needs --output docker://REF, as do Docker's true and "
+                               "mode=; --sbom FILE and --provenance FILE write files")
                : 0;
 }
 

@@ -4,6 +4,7 @@
 #include "core/user_files.h"
 #include "oci/tar.h"
 #include "ops/selection.h"
+#include "sandbox/ids.h"
 
 bool pb_output_takes_files(const pb_location *output)
 {
@@ -48,14 +49,16 @@ static int add_to_tar(const pb_staged_file *tar, const pb_picked *file, json_t *
     return pb_write_all(tar->fd, pb_tar_zeros, pb_tar_padding(entry.size), tar->path);
 }
 
-static int write_tar(const pb_view *view, const char *path)
+static int write_tar(const pb_match *root, const char *path)
 {
-    PB_AUTO(pb_matches) all = {0};
     PB_AUTO(pb_staged_file) tar = {0};
     PB_AUTO_JSON json_t *first_names = json_object();
-    PB_TRY(pb_select(view, &(pb_request){"/"}, &all));
+    if (pb_ids_are_single())
+        pb_say("output: warning: all files in %s are root's, since this host gives steps one uid; "
+               "an image keeps their owners",
+               path);
     PB_TRY(pb_user_make_parent(path) ?: pb_user_file_open(&tar, path));
-    PB_EACH (file, all.items->files)
+    PB_EACH (file, root->files)
         if (*file->path)
             PB_TRY(add_to_tar(&tar, file, first_names));
     return pb_write_all(tar.fd, pb_tar_zeros, sizeof pb_tar_zeros, path)
@@ -69,9 +72,14 @@ int pb_stage_files_write(pb_build *build)
             continue;
         PB_AUTO(pb_view) view = {0};
         PB_TRY(pb_steps_unpack(&build->shipped, &view.stack));
+        PB_AUTO(pb_matches) all = {0};
+        PB_TRY(pb_select(&view, &(pb_request){"/"}, &all));
+        if (build->has_given_epoch)
+            PB_EACH (file, all.items->files)
+                file->status.st_mtim = (struct timespec){build->epoch};
         if ((output->kind == PB_AT_ROOTFS
-                 ? write_tar(&view, output->path)
-                 : pb_user_make_directories(output->path) ?: pb_view_write(&view, "/", output->path, false)) < 0)
+                 ? write_tar(all.items, output->path)
+                 : pb_user_make_directories(output->path) ?: pb_match_write(all.items, output->path, false)) < 0)
             return pb_error_attribute(output->text);
         pb_say("output: %s", output->text);
     }

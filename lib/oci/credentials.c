@@ -94,15 +94,21 @@ static int from_file(const char *path, const char *host, pb_credentials *credent
     return 0;
 }
 
+char *pb_docker_config_path(void)
+{
+    return pb_getenv("DOCKER_CONFIG") ? pb_format("%s/config.json", getenv("DOCKER_CONFIG"))
+           : pb_getenv("HOME")        ? pb_format("%s/.docker/config.json", getenv("HOME"))
+                                      : NULL;
+}
+
 int pb_credentials_find(const char *host, pb_credentials *credentials)
 {
     PB_AUTO(pb_strings) paths = {0};
     if (pb_getenv("REGISTRY_AUTH_FILE"))
         pb_strings_add(&paths, getenv("REGISTRY_AUTH_FILE"));
-    if (pb_getenv("DOCKER_CONFIG"))
-        pb_strings_addf(&paths, "%s/config.json", getenv("DOCKER_CONFIG"));
-    else if (pb_getenv("HOME"))
-        pb_strings_addf(&paths, "%s/.docker/config.json", getenv("HOME"));
+    char *dockers = pb_docker_config_path();
+    if (dockers)
+        pb_strings_take(&paths, dockers);
     if (pb_getenv("XDG_RUNTIME_DIR"))
         pb_strings_addf(&paths, "%s/containers/auth.json", getenv("XDG_RUNTIME_DIR"));
     PB_EACH (path, paths)

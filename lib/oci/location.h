@@ -21,8 +21,9 @@ typedef struct {
     const char *text;
     const char *path; /* a file or folder, or Debian's suite */
     const char *host, *repository;
-    const char *tag;  /* NULL if none was given */
-    pb_digest digest; /* empty if none was given */
+    const char *tag;      /* NULL if none was given */
+    pb_digest digest;     /* empty if none was given */
+    pb_strings more_tags; /* of an archive that is written under several */
 } pb_location;
 
 /* A path in `text` is relative to `dir`. Text with no transport is a registry's reference. */

@@ -24,16 +24,22 @@ static int archive_json(const pb_staged_file *archive, const char *name, json_t 
     return archive_file(archive, name, strlen(text), text, -1);
 }
 
-static json_t *docker_manifest(const pb_finished_image *image, const char *reference)
+static json_t *with_tag(const char *name)
+{
+    return json_sprintf("%s%s", name, strchr(pb_path_name(name), ':') ? "" : ":latest");
+}
+
+static json_t *docker_manifest(const pb_finished_image *image, const pb_location *output)
 {
     json_t *layers = json_array();
     PB_EACH (layer, image->layers)
         json_array_append_new(layers,
                               json_sprintf("blobs/sha256/%s", pb_digest_hex(&layer->digest)));
-    const char *name = reference ?: image->name;
-    return json_pack("[{s:s+, s:[s+], s:o}]", "Config", "blobs/sha256/",
-                     pb_digest_hex(&image->config.digest), "RepoTags", name,
-                     strchr(pb_path_name(name), ':') ? "" : ":latest", "Layers", layers);
+    json_t *names = json_pack("[o]", with_tag(output->tag ?: image->name));
+    PB_EACH (name, output->more_tags)
+        json_array_append_new(names, with_tag(*name));
+    return json_pack("[{s:s+, s:o, s:o}]", "Config", "blobs/sha256/",
+                     pb_digest_hex(&image->config.digest), "RepoTags", names, "Layers", layers);
 }
 
 /* A docker-archive is a layout with one more file, as `docker save` writes it today. */
@@ -45,13 +51,16 @@ int pb_output_to_archive(pb_output_job *self, const pb_location *output)
     PB_AUTO(pb_staged_file) archive = {0};
     PB_TRY(pb_user_file_open(&archive, output->path));
     PB_TRY(archive_file(&archive, "oci-layout", strlen(PB_LAYOUT_MARKER), PB_LAYOUT_MARKER, -1));
-    json_t *entry =
-        pb_index_entry_new(&self->image->digest, strlen(self->image->manifest), self->tag);
+    const pb_digest *digest = &self->image->digest;
+    size_t size = strlen(self->image->manifest);
+    json_t *entries = json_pack("[o]", pb_index_entry_new(digest, size, self->tag));
+    PB_EACH (tag, output->more_tags)
+        json_array_append_new(entries, pb_index_entry_new(digest, size, *tag));
     PB_TRY(archive_json(&archive, "index.json",
-                        json_pack("{s:i, s:s, s:[o]}", "schemaVersion", 2, "mediaType",
-                                  PB_INDEX_TYPE, "manifests", entry)));
+                        json_pack("{s:i, s:s, s:o}", "schemaVersion", 2, "mediaType", PB_INDEX_TYPE,
+                                  "manifests", entries)));
     if (output->kind == PB_AT_DOCKER_ARCHIVE)
-        PB_TRY(archive_json(&archive, "manifest.json", docker_manifest(self->image, output->tag)));
+        PB_TRY(archive_json(&archive, "manifest.json", docker_manifest(self->image, output)));
     PB_EACH (blob, self->blobs) {
         PB_TRY(pb_store_check_old_blob(self->image->store, &blob->digest));
         PB_AUTO_FREE char *name = pb_format("blobs/sha256/%s", pb_digest_hex(&blob->digest));

@@ -9,7 +9,7 @@ static int describe(pb_step *step)
     pb_copy_op *copy = step->detail;
     if (!copy->folder)
         return 0;
-    PB_TRY(pb_copy_files_digest(step, &copy->digest));
+    PB_TRY(pb_copy_files_digest(step, &copy->digest, step->ships ? NULL : &copy->times));
     pb_step_input(step, "content", "%s", copy->digest.text);
     return 0;
 }
@@ -21,7 +21,7 @@ static int check_unchanged(const pb_step *step)
     pb_digest now;
     if (!copy->folder)
         return 0;
-    PB_TRY(pb_copy_files_digest(step, &now));
+    PB_TRY(pb_copy_files_digest(step, &now, NULL));
     return pb_digest_equal(&now, &copy->digest)
                ? 0
                : pb_fail("its files changed during the build; run the command again");
@@ -109,10 +109,37 @@ static int unpack(pb_step *step)
     return pb_snapshot_unpack(step);
 }
 
+/* Files that go back to an earlier content, as after a revert, must not get their earlier times
+ * too. A cache mount would then hold newer objects, which were made from the content between. */
+static int follow_times(pb_step *step)
+{
+    const pb_copy_op *copy = step->detail;
+    const pb_store *store = &step->build->store;
+    if (!copy->folder)
+        return 0;
+    if (!step->ships) {
+        step->tree = pb_digest_of_text(
+            pb_build_text(step->build, "%s %s", step->key.text, copy->times.text));
+        return 0;
+    }
+    pb_digest key = pb_digest_of_text(pb_build_text(step->build, "last copy %s %s %s",
+                                                    pb_json_text(step->inputs, "sources"), copy->to,
+                                                    step->solver->project));
+    PB_AUTO_JSON json_t *last = pb_store_get_record(store, &key);
+    PB_AUTO_JSON json_t *now = json_pack("{s:s}", "content", copy->digest.text);
+    pb_error_clear();
+    if (json_equal(last, now))
+        return 0;
+    if (last && step->status == PB_CACHED)
+        PB_TRY(pb_snapshot_forget(step));
+    return pb_store_put_record(store, &key, now);
+}
+
 static const pb_step_kind kind = {describe,
                                   make,
                                   unpack,
                                   pb_copy_fetch,
+                                  .accept = follow_times,
                                   .outdated = pb_op_is_outdated,
                                   .runs_nothing = true,
                                   .unpacks_below = true};

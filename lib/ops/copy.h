@@ -33,6 +33,7 @@ typedef struct {
     bool is_linked;   /* it takes no look at the stage */
     bool is_mounted;  /* its one path has no wildcards, and a folder is copied itself */
     pb_digest digest; /* of the folder's files, once described */
+    pb_digest times;  /* the same for their times, if it is only mounted */
 } pb_copy_op;
 
 pb_step *pb_copy_add(pb_build *build, const char *name, const pb_steps *below, pb_copy_op *copy);
@@ -50,6 +51,7 @@ typedef struct {
 
 /* With `only_paths`, it leaves out the other kinds of source, and unpacks nothing. */
 int pb_copy_files_gather(const pb_step *step, bool only_paths, pb_copy_files *files);
-int pb_copy_files_digest(const pb_step *step, pb_digest *digest);
+/* `times` may be NULL. */
+int pb_copy_files_digest(const pb_step *step, pb_digest *digest, pb_digest *times);
 void pb_copy_files_release(pb_copy_files *files);
 int pb_copy_fetch(pb_step *step);

@@ -131,7 +131,18 @@ static int walk_matches(const void *source, pb_visitor *visit, void *context)
     return 0;
 }
 
-int pb_copy_files_digest(const pb_step *step, pb_digest *digest)
+static pb_digest digest_of_times(const pb_matches *matches)
+{
+    PB_AUTO(pb_hasher) all = {0};
+    PB_EACH (match, *matches)
+        PB_EACH (file, match->files)
+            if (!S_ISDIR(file->status.st_mode))
+                pb_hasher_printf(&all, "%jd.%ld", (intmax_t)file->status.st_mtime,
+                                 file->status.st_mtim.tv_nsec);
+    return pb_hasher_finish(&all);
+}
+
+int pb_copy_files_digest(const pb_step *step, pb_digest *digest, pb_digest *times)
 {
     PB_AUTO(pb_copy_files) files = {0};
     pb_digest content;
@@ -143,6 +154,8 @@ int pb_copy_files_digest(const pb_step *step, pb_digest *digest)
         pb_format("%zu %o %s", files.matches.count,
                   top_counts ? files.matches.items->files.items->status.st_mode : 0, content.text);
     *digest = pb_digest_of_text(text);
+    if (times)
+        *times = digest_of_times(&files.matches);
     return 0;
 }
 

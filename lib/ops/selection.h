@@ -42,6 +42,8 @@ void pb_matches_release(pb_matches *matches);
 /* Copies what is in the view's folder `path` into `dir`. What is in the way there is replaced, and
  * no symlink is followed. */
 int pb_view_write(const pb_view *view, const char *path, const char *dir, bool keeps_owners);
+/* The same for a folder that is already selected. */
+int pb_match_write(const pb_match *match, const char *dir, bool keeps_owners);
 /* Makes `name` in the folder `parent` like a picked file that is no folder, but for its metadata.
  */
 int pb_picked_create(const pb_picked *file, int parent, const char *name, bool with_content);

@@ -2,6 +2,7 @@
 
 #include "build/base.h"
 #include "build/base_trees.h"
+#include "core/process.h"
 
 #include <time.h>
 
@@ -95,30 +96,48 @@ static const char *diff_id_of(const pb_step *step)
     return pb_json_text(pb_record_get(step->record, &pb_field_layer), "diff_id");
 }
 
-/* With the key in it, a file that has changed never comes with the time of an older snapshot. */
-static pb_digest tree_id(const pb_step *step, bool is_outline)
+/* The record under this key names the step's snapshot. With the step's key in it, a file that has
+ * changed never comes with the time of an older snapshot. */
+static pb_digest pointer_key(const pb_step *step, bool is_outline)
 {
     PB_AUTO_FREE char *text = pb_format("%s %s %s", is_outline ? "outline" : "snapshot",
                                         step->key.text, diff_id_of(step));
     return pb_digest_of_text(text);
 }
 
+/* Each try gets a tree of its own, since an equal layer may have come from files of other times. */
 int pb_snapshot_keep(const pb_step *step, const char *tree, bool is_outline)
 {
     if (!diff_id_of(step))
         return 0;
-    pb_digest id = tree_id(step, is_outline);
-    return pb_store_put_tree(&step->build->store, &id, tree);
+    const pb_store *store = &step->build->store;
+    pb_digest key = pointer_key(step, is_outline);
+    PB_AUTO_FREE char *unique = pb_format("%s %s %f", key.text, tree, pb_now());
+    pb_digest id = is_outline ? key : pb_digest_of_text(unique);
+    PB_AUTO_JSON json_t *pointer = json_pack("{s:s}", "tree", id.text);
+    return pb_store_put_tree(store, &id, tree) ?: pb_store_put_record(store, &key, pointer);
+}
+
+int pb_snapshot_forget(const pb_step *step)
+{
+    if (!diff_id_of(step))
+        return 0;
+    pb_digest key = pointer_key(step, false);
+    PB_AUTO_JSON json_t *nothing = json_object();
+    return pb_store_put_record(&step->build->store, &key, nothing);
 }
 
 static bool add_tree(const pb_step *step, bool is_outline, pb_strings *stack)
 {
     if (!diff_id_of(step))
         return true;
-    pb_digest id = tree_id(step, is_outline);
-    if (!pb_store_has_whole_tree(&step->build->store, &id))
-        return false;
-    pb_strings_take(stack, pb_store_tree_path(&step->build->store, &id));
+    const pb_store *store = &step->build->store;
+    pb_digest key = pointer_key(step, is_outline), id;
+    PB_AUTO_JSON json_t *pointer = pb_store_get_record(store, &key);
+    const char *named = pb_json_text(pointer, "tree");
+    if (!named || pb_digest_parse(named, &id) < 0 || !pb_store_has_whole_tree(store, &id))
+        return pb_error_clear(), false;
+    pb_strings_take(stack, pb_store_tree_path(store, &id));
     return true;
 }
 

@@ -28,6 +28,8 @@ int pb_snapshot_pack(pb_step *step, const char *tree, const pb_times *times,
                      pb_entry_adjuster *adjust, void *context);
 /* Moves the packed tree into the cache. An outline has every name, but its files are empty. */
 int pb_snapshot_keep(const pb_step *step, const char *tree, bool is_outline);
+/* For a snapshot whose times no longer hold. */
+int pb_snapshot_forget(const pb_step *step);
 /* Makes the snapshot the step's tree, if the cache has it or it has no layer. */
 bool pb_snapshot_recall(pb_step *step);
 /* An `unpack`: the snapshot, or else the layer. */

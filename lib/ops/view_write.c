@@ -60,13 +60,8 @@ static int open_parent(int root, const pb_picked *file)
     return pb_tree_open_directory(root, path);
 }
 
-int pb_view_write(const pb_view *view, const char *path, const char *dir, bool keeps_owners)
+int pb_match_write(const pb_match *match, const char *dir, bool keeps_owners)
 {
-    PB_AUTO(pb_matches) matches = {0};
-    PB_TRY(pb_select(view, &(pb_request){path, .is_literal = true}, &matches));
-    const pb_match *match = matches.items;
-    if (!S_ISDIR(match->files.items->status.st_mode))
-        return pb_fail("%s is no folder", path);
     PB_AUTO_CLOSE int root = pb_file_open(dir, O_RDONLY | O_DIRECTORY);
     PB_TRY(root);
     for (size_t i = 1; i < match->files.count; i++) {
@@ -79,4 +74,14 @@ int pb_view_write(const pb_view *view, const char *path, const char *dir, bool k
         PB_TRY(parent < 0 ? -1 : set_metadata(&match->files.items[i], parent, keeps_owners));
     }
     return 0;
+}
+
+int pb_view_write(const pb_view *view, const char *path, const char *dir, bool keeps_owners)
+{
+    PB_AUTO(pb_matches) matches = {0};
+    PB_TRY(pb_select(view, &(pb_request){path, .is_literal = true}, &matches));
+    const pb_match *match = matches.items;
+    if (!S_ISDIR(match->files.items->status.st_mode))
+        return pb_fail("%s is no folder", path);
+    return pb_match_write(match, dir, keeps_owners);
 }

@@ -83,6 +83,7 @@ static const pb_key recipe_keys[] = {
     {"vars", pb_decode_ignored},
     {"name", pb_decode_text, offsetof(pb_recipe, name)},
     {"base", pb_decode_text, offsetof(pb_recipe, base)},
+    {"base_context", pb_decode_host_path, offsetof(pb_recipe, base_context)},
     {"debian_mirror", pb_decode_text, offsetof(pb_recipe, debian_mirror)},
     {"gpu", decode_gpu},
     {"packages", pb_decode_package_set, offsetof(pb_recipe, packages)},
@@ -248,8 +249,13 @@ int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
     if (recipe->base.text && pb_after(recipe->base.text, "dockerfile:")) {
         recipe->dockerfile = pb_pool_own(
             pool, pb_path_join(recipe->base_dir, pb_after(recipe->base.text, "dockerfile:")));
-        recipe->context = pb_pool_own(pool, pb_path_parent(recipe->dockerfile));
+        recipe->context =
+            recipe->base_context.text ?: pb_pool_own(pool, pb_path_parent(recipe->dockerfile));
+        if (recipe->base_context.text && !pb_is_directory(recipe->context))
+            return pb_fail_at(recipe->base_context.at, "there is no folder %s", recipe->context);
         PB_PUSH(recipe->parent_locks, pb_pool_own(pool, pb_format("%s.lock", recipe->dockerfile)));
+    } else if (recipe->base_context.text && pb_equal(recipe->base_context.at.file, base_file)) {
+        return pb_fail_at(recipe->base_context.at, "base_context goes with base: dockerfile:FILE");
     }
     if (!recipe->name.text)
         recipe->name.text = pb_pool_own(pool, without_extension(pb_path_name(recipe->path)));

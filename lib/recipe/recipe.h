@@ -185,6 +185,7 @@ typedef struct {
     const char *lock_path;
     PB_LIST(const char *) parent_locks; /* nearest first */
     pb_text name, base, debian_mirror;
+    pb_text base_context;             /* of a base that is a Dockerfile */
     const char *base_dir;             /* what a path in `base` is relative to */
     const char *dockerfile, *context; /* if the base is built from one */
     bool is_dockerfile; /* there is no YAML file, and `path` is that of the Dockerfile */

@@ -136,6 +136,9 @@ int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
     PB_TRY(open_pipe(&report, &launch.report));
     if (command->output)
         PB_TRY(open_pipe(&output, &launch.output));
+    /* A command of any user may open it again, as /dev/stdout. */
+    if (command->output && !self->on_host && fchmod(launch.output, 0622) < 0)
+        return pb_fail_errno("cannot open a pipe to all users");
     long namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS | CLONE_NEWIPC |
                       (command->network ? 0 : CLONE_NEWNET);
     pid_t pid = fork_into(self->on_host ? 0 : namespaces);

@@ -136,7 +136,7 @@ static int make(pb_step *step)
     pb_task_begin(&task, step->name, "waiting for another build");
     PB_AUTO_CLOSE int claim = pb_store_claim(store, &step->key);
     PB_TRY(claim);
-    if (pb_step_has_record(step) ? recall(step) : pb_store_has_tree(store, &step->id)) {
+    if (pb_step_has_record(step) ? recall(step) : pb_store_has_tree(store, &step->tree)) {
         step->status = PB_CACHED;
         return 0;
     }
@@ -227,7 +227,8 @@ static int unpack(pb_step *step)
         PB_TRY((step->kind->unpack ?: pb_step_unpack_layer)(step));
     } else {
         if (!pb_store_has_whole_tree(store, &step->tree)) {
-            step->tree = step->id;
+            if (!*step->tree.text || pb_digest_equal(&step->tree, &step->released_key))
+                step->tree = step->id;
             PB_TRY(make(step));
         }
         pb_strings_take(&step->trees, pb_store_tree_path(store, &step->tree));

@@ -147,6 +147,74 @@ def test_a_recipe_builds_on_a_dockerfile(project, write):
     project.refuses("are for a Dockerfile", "--build-arg", "WHO=ann")
 
 
+def test_a_base_may_have_another_context_than_its_dockerfiles_folder(project, write):
+    write("FROM BASE\nCOPY src /src\n", name="docker/Dockerfile")
+    project.recipe("base_context: .", "dockerfile:docker/Dockerfile")
+    assert project.build().read("src/a") == "a\n"
+    project.recipe("base_context: .")
+    project.refuses("goes with base: dockerfile:")
+
+
+def test_an_oci_archive_has_every_tag(project, write):
+    write(STAGES)
+    digest = project.call("build", "-qta:1", "-t=a", "-o", "type=oci,dest=a.tar", ".").strip()
+    tags = ("1", "latest")
+    assert {skopeo_digest(f"oci-archive:{project.dir}/a.tar:{tag}") for tag in tags} == {digest}
+
+
+def test_exported_files_get_the_epoch(project, write):
+    write("FROM BASE\nRUN echo 1 >/a\n")
+    flags = ["--build-arg=SOURCE_DATE_EPOCH=1700000000", "-o", "rootfs:../a.tar", "-o", "../files"]
+    project.call("build", *flags, ".")
+    with tarfile.open(project.top / "a.tar") as tar:
+        assert {member.mtime for member in tar} == {1700000000}
+    assert (project.top / "files/a").stat().st_mtime == 1700000000
+
+
+def test_a_log_has_what_run_prints(project, write):
+    write(r"""
+        FROM BASE
+        USER ann
+        RUN printf 'no '; sleep 0.1; echo CUDA >/dev/stderr; printf 'to \033[2J' >/dev/stdout
+    """)
+    build(project)
+    assert "Dockerfile:3: | no CUDA\nDockerfile:3: | to ?[2J\n" in project.stderr
+    build(project, "--no-cache", "-q")
+    assert ran(project) == {"3"} and "CUDA" not in project.stderr
+
+
+def test_the_flags_of_a_pipeline_are_taken(project, write):
+    write(
+        "FROM BASE\nRUN --mount=type=secret,id=a,env=A echo [$A] >/a; grep -c ^10.0 /etc/hosts >>/a"
+    )
+    flags = """--shm-size 8g --ulimit nofile=9 -m 1g --force-rm --builder b --allow network.host
+        --no-cache=false --push=false --platform= --cache-from type=gha --secret id=a,env=UNSET
+        --attest type=provenance,disabled=true --add-host a:10.0.0.1,b:10.0.0.2"""
+    assert build(project, *flags.split()).read("a") == "[]\n2\n"
+    for told in ("nofile=9 is not applied", "type=gha is not supported", "the secret a is empty"):
+        assert told in project.stderr
+    build(project, *flags.split())
+    assert not ran(project)
+
+
+def test_the_proxies_of_dockers_client_reach_run_and_no_record(project, write):
+    proxies = {"httpProxy": f"http://me:{SECRET}@127.0.0.1:1", "ftpProxy": "ftp://127.0.0.1:1"}
+    (project.top / "config.json").write_text(json.dumps({"proxies": {"default": proxies}}))
+    project.env["DOCKER_CONFIG"] = str(project.top)
+    write("FROM BASE\nRUN echo ${http_proxy#*@} ${HTTP_PROXY#*@} $FTP_PROXY >/seen\n")
+    flags = ["--build-arg=ftp_proxy=given", "--provenance=p.json", "--report=r.json"]
+    assert build(project, *flags).read("seen") == "127.0.0.1:1 127.0.0.1:1 given\n"
+    (project.top / "config.json").unlink()
+    project.assert_nowhere(SECRET)
+
+
+def test_a_secret_in_the_context_is_left_out_aloud(project, write):
+    project.write("src/token", SECRET)
+    write("FROM BASE\nCOPY src /src\n")
+    assert not (build(project, "--secret=id=t,src=src/token").root / "src/token").exists()
+    assert "src/token is left out of the build context" in project.stderr
+
+
 def test_dockers_outputs(project, write, new_registry):
     write(STAGES + "    RUN ln /opt/made /opt/again && chown ann /opt/made\n")
     need_root("give files their owners")
@@ -157,10 +225,14 @@ def test_dockers_outputs(project, write, new_registry):
     digest = project.call("build", *flags, "--metadata-file", "facts", ".").strip()
     assert {skopeo_digest(f"docker://{name}:{tag}") for tag in "12"} == {digest}
     image = Image(project.dir / "layout", "1")
+    assert Image(project.dir / "layout", "2").digest == digest
     assert (project.dir / "id").read_text() == image.manifest["config"]["digest"]
     assert json.loads((project.dir / "facts").read_text())["containerimage.digest"] == digest
     with tarfile.open(project.dir / "docker.tar") as tar:
-        assert json.load(tar.extractfile("manifest.json"))[0]["RepoTags"] == [f"{name}:1"]
+        assert json.load(tar.extractfile("manifest.json"))[0]["RepoTags"] == [
+            f"{name}:1",
+            f"{name}:2",
+        ]
     with tarfile.open(project.dir / "root.tar") as tar:
         assert (
             tar.extractfile("opt/made").read() == b"A\n" and tar.getmember("opt/made").uid == 1000
@@ -262,6 +334,22 @@ def test_make_sees_a_changed_source_beside_a_cache_mount(project, write):
     assert json.loads(project.call("cache", "du", "--json"))["mounts"]["entries"] == 1
 
 
+@pytest.mark.parametrize(
+    ("copy", "mount"), [("COPY src /src", ""), ("", "--mount=source=src,target=/src")]
+)
+def test_make_sees_a_reverted_source_beside_a_cache_mount(project, write, copy, mount):
+    # The object gets a time just after its source's, so that the test need not wait.
+    rule = "{ cp /src/a /c/o; touch -d @$(($(stat -c %Y /src/a) + 1)) /c/o; }; cp /c/o /made"
+    run = f"RUN {mount} --mount=type=cache,target=/c [ /c/o -nt /src/a ] || {rule}"
+    write(f"FROM BASE\n{copy}\nARG TRY\n{run}\n")
+    tries = [("a", "--build-arg=TRY=1"), ("b", "--build-arg=TRY=2"), ("a", "--build-arg=TRY=3")]
+    tries += [("b", "--build-arg=TRY=2"), ("b", "--no-cache")]
+    for number, (content, flag) in enumerate(tries, 1):
+        project.write("src/a", content)
+        os.utime(project.dir / "src/a", (1000 * number, 1000 * number))
+        assert build(project, flag).read("made") == content, number
+
+
 @pytest.mark.parametrize("subordinate_ids", [True, False])
 def test_an_ordinary_user_keeps_owners_or_is_told(project, write, subordinate_ids):
     write("FROM BASE\nCOPY --chown=ann src /src\nUSER ann\nRUN id -u >/tmp/id\n")
@@ -270,6 +358,10 @@ def test_an_ordinary_user_keeps_owners_or_is_told(project, write, subordinate_id
     assert (image.root / "src/a").stat().st_uid == 1000
     assert image.read("tmp/id") == ("1000\n" if subordinate_ids else "0\n")
     assert ("gives steps one uid" in project.stderr) != subordinate_ids
+    project.call("build", "-o", "rootfs:files.tar", ".")
+    with tarfile.open(project.dir / "files.tar") as tar:
+        assert tar.getmember("src/a").uid == (1000 if subordinate_ids else 0)
+    assert ("files.tar are root's" in project.stderr) != subordinate_ids
 
 
 def test_slurm_runs_each_run_on_a_node(project, write, scratch, servers):
@@ -305,7 +397,7 @@ def test_a_fault_names_its_line(project, write, text, pattern):
         ("--load", "docker load"),
         ("--push", "-t"),
         ("--platform=linux/riscv64", "this host builds for"),
-        ("--cache-to=type=gha", "type=registry"),
+        ("--cache-to=type=other", "type=registry"),
         ("--output=type=oci", "dest=PATH"),
         ("--target=makr", "did you mean maker"),
     ],
