@@ -10,7 +10,7 @@ enum {
 };
 
 /* An operand in brackets may be left out. */
-typedef struct {
+typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): the table reads in order. */
     const char *name, *operand;
     unsigned verbs;
     int (*set)(pb_arguments *arguments, const char *value);

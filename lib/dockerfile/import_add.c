@@ -5,6 +5,7 @@
 #include "source/url.h"
 
 #include <archive.h>
+#include <archive_entry.h>
 
 /* `filter` is tar's flag for the compression. */
 static void unpack(pb_importing *self, const pb_copying *job, const char *from, const char *filter)
@@ -32,8 +33,19 @@ static const struct {
     {ARCHIVE_FILTER_NONE, "", ".tar"},
 };
 
-/* NULL if it is no archive. BuildKit too goes by the content. */
-static const char *filter_of_file(const char *path)
+/* Reads on from `entry`. */
+static bool has_tmp_files(struct archive *archive, struct archive_entry *entry)
+{
+    do {
+        PB_AUTO_FREE char *name = pb_path_inside(archive_entry_pathname(entry) ?: "");
+        if (name && pb_after(name, "tmp/"))
+            return true;
+    } while (archive_read_next_header(archive, &entry) == ARCHIVE_OK);
+    return false;
+}
+
+/* NULL if it is no archive. BuildKit too goes by the content. `fills_tmp` may be NULL. */
+static const char *filter_of_file(const char *path, bool *fills_tmp)
 {
     struct archive *archive = archive_read_new();
     struct archive_entry *entry;
@@ -46,6 +58,8 @@ static const char *filter_of_file(const char *path)
         archive_read_next_header(archive, &entry) == ARCHIVE_OK)
         for (size_t i = 0; i < PB_COUNT(filters); i++)
             flag = archive_filter_code(archive, 0) == filters[i].code ? filters[i].flag : flag;
+    if (flag && fills_tmp)
+        *fills_tmp |= has_tmp_files(archive, entry);
     archive_read_free(archive);
     return flag;
 }
@@ -99,7 +113,9 @@ static void add_url(pb_importing *self, const pb_copying *job, pb_value url)
 bool pb_importing_add_archive(pb_importing *self, const pb_copying *job, const char *path,
                               const char *from)
 {
-    const char *filter = job->unpacks ? filter_of_file(path) : NULL;
+    bool at_top = pb_equal(pb_importing_path(self, "/", job->to), "/");
+    const char *filter =
+        job->unpacks ? filter_of_file(path, at_top ? &job->step->names_tmp : NULL) : NULL;
     if (filter)
         unpack(self, job, from, filter);
     return filter;

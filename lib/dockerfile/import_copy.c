@@ -133,7 +133,7 @@ void pb_importing_copy(pb_importing *self)
     job.to = TEXT("%s%s%s", chain->root, to, is_folder && to[1] ? "/" : "");
     for (size_t i = 0; i + 1 < words->count; i++)
         copy_source(self, &job, words->items[i]);
-    job.step->names_tmp = pb_path_within(job.to, "/tmp");
+    job.step->names_tmp |= pb_path_within(job.to, "/tmp");
     PB_AUTO(pb_strings) system = pb_split("/etc /usr /var /bin /sbin /lib /root", " ");
     PB_EACH (folder, system)
         chain->cannot_pin_now |= pb_path_within(to, *folder) && !pb_path_within(to, "/usr/src");

@@ -79,7 +79,7 @@ static json_t *gather_components(const pb_build *build)
     }
     PB_EACH (step, build->steps) {
         json_t *verdict = pb_verify_verdict(*step);
-        if (verdict)
+        if (verdict && build->recipe)
             json_array_append_new(components, json_pack("{s:s, s:O, s:o}", "name",
                                                         pb_path_name(build->recipe->dockerfile),
                                                         "arch", json_object_get(verdict, "arch"),

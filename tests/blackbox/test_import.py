@@ -87,9 +87,12 @@ def test_what_cannot_be_converted_is_named_with_the_other_ways(project):
         RUN --security=insecure true
         COPY absent /
         ENV a.b=1
+        RUN dpkg -i /var/cache/apt/archives/a.deb
         EXPOSE 80
+        SHELL ["/bin/sh", "-ec"]
     """, code=1)  # fmt: skip
-    assert (told(project, "not converted"), told(project, "warning")) == ([*range(4, 12)], [12])
+    assert told(project, "not converted") == [*range(4, 13)]
+    assert told(project, "warning") == [12, 13, 14]
     assert "# Line 4: the stage other is built on other.invalid/devel" in recipe
     assert re.search("`primusbuild build`.*`base: dockerfile:Dockerfile`", project.stderr)
     project.call("import", "Dockerfile", "--recipe=app.yaml", code=2)
@@ -242,6 +245,12 @@ def test_files_in_tmp_last_until_their_last_use(project):
     convert(project, "RUN echo 1 > /tmp/f\nCOPY use.sh /\nRUN sh /use.sh\nRUN true")
     assert "Dockerfile:4: warning: what is still in /tmp" in project.stderr
     assert project.run("cat /kept") == "1"
+
+
+def test_an_archives_files_in_tmp_last_as_well(project):
+    project.write("files.tar", tar_of({"./opt/a": "a", "./tmp/b": "b\n"}))
+    convert(project, "ADD files.tar /\nRUN cp /tmp/b /b")
+    assert "still in /tmp" in project.stderr and project.run("cat /b") == "b"
 
 
 def test_make_sees_a_change_between_its_runs(builder):

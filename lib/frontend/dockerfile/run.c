@@ -73,7 +73,7 @@ static int read_switches(const pb_strings *fields, pb_mount *mount)
 {
     const char *read_only = field(fields, "ro readonly"), *writable = field(fields, "rw readwrite");
     const char *sharing = field(fields, "sharing") ?: "shared";
-    bool is_writable;
+    bool is_writable = false;
     PB_TRY(pb_parse_switch("ro", read_only, &mount->is_read_only)
                ?: pb_parse_switch("rw", writable, &is_writable));
     if (!read_only)

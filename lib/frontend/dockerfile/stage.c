@@ -282,9 +282,9 @@ int pb_stage_lower(pb_lowering *self, pb_stage *stage)
 int pb_lowering_find_files(pb_lowering *self, const char *name, pb_files_origin *origin)
 {
     pb_build *build = self->build;
-    *origin = (pb_files_origin){name && *name ? NULL : self->context};
-    if (origin->folder)
-        return 0;
+    *origin = (pb_files_origin){0};
+    if (!name || !*name)
+        return origin->folder = self->context, 0;
     if (strchr(name, '$'))
         return pb_fail_usage(
             "--from takes no variable; name a stage `FROM %s AS NAME`, and use NAME", name);
