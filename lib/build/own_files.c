@@ -45,11 +45,15 @@ static json_t *update_list(const pb_build *build, bool has_ended)
     for (size_t i = 0; i < build->own_files_of_this_run; i++) {
         const char *given = build->own_files.items[i];
         PB_AUTO_FREE char *path = realpath(given, NULL) ?: pb_path_absolute(given);
-        PB_AUTO_FREE char *now = has_ended ? stamp_of(path) : pb_copy(PENDING);
+        /* Writing into a folder leaves its stamp as it is. */
+        PB_AUTO_FREE char *now =
+            has_ended || pb_is_directory(path) ? stamp_of(path) : pb_copy(PENDING);
         /* A lock file is committed, so it must count the same on every host. */
         if (!pb_equal(given, build->recipe->lock_path) && pb_file_exists(path) >= has_ended)
             pb_json_set_text(list, path, is_secret(build, given) ? SECRET : now);
     }
+    if (json_equal(list, old))
+        return PB_STEAL(list);
     PB_AUTO_FREE char *text = pb_json_compact(list);
     if (pb_write_all(file.fd, text, strlen(text), list_path) < 0 ||
         pb_staged_file_commit_unsynced(&file) < 0)

@@ -63,8 +63,9 @@ int pb_outputs_read(pb_build *build)
     const pb_build_options *options = build->options;
     const char *layout = pb_build_text(build, "%s.oci", build->recipe->name.text);
     bool is_dockerfile = build->recipe->is_dockerfile;
-    pb_strings_extend(&build->own_files,
-                      PB_ARGV(build->store.root, pb_slurm_folder(build), options->installed_at));
+    pb_strings_extend(&build->own_files, PB_ARGV(build->store.root, options->installed_at));
+    if (pb_build_is_on_slurm(build) || pb_file_exists(pb_slurm_folder(build)))
+        pb_strings_add(&build->own_files, pb_slurm_folder(build));
     /* Docker would copy these, unless they are outputs. */
     if (!is_dockerfile)
         pb_strings_extend(&build->own_files, PB_ARGV(build->recipe->lock_path, layout));

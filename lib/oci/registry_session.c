@@ -97,10 +97,29 @@ static int find_scheme(pb_registry *self)
     return 0;
 }
 
+/* A base, a cache and an output often share a registry, and each ping costs a round trip. */
+static int recall_or_find_scheme(pb_registry *self)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static pb_strings known;
+    PB_AUTO_FREE char *key = pb_format("%s %d", self->authority, self->access.skip_tls_check);
+    pthread_mutex_lock(&mutex);
+    const char *found = pb_env_get(&known, key);
+    self->scheme = !found ? NULL : pb_equal(found, "http") ? "http" : "https";
+    pthread_mutex_unlock(&mutex);
+    if (self->scheme)
+        return 0;
+    PB_TRY(find_scheme(self));
+    pthread_mutex_lock(&mutex);
+    pb_env_set(&known, key, self->scheme);
+    pthread_mutex_unlock(&mutex);
+    return 0;
+}
+
 int pb_registry_url(pb_registry *self, char **url, const char *format, ...)
 {
     pthread_mutex_lock(&self->mutex);
-    int result = self->scheme ? 0 : find_scheme(self);
+    int result = self->scheme ? 0 : recall_or_find_scheme(self);
     pthread_mutex_unlock(&self->mutex);
     PB_TRY(result);
     PB_FORMAT_ARGUMENTS(path, format);

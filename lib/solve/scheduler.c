@@ -23,6 +23,7 @@ typedef struct {
     pb_steps finished; /* in the order in which they are delivered */
     size_t delivered;
     bool has_ended;
+    pthread_cond_t deliverable;
 } schedule;
 
 /* A dependency that is not scheduled is made by the step that needs it. */
@@ -63,7 +64,7 @@ static int deliver_each(size_t uploader, void *context)
     pthread_mutex_lock(&self->mutex);
     while (self->delivered < self->finished.count || !self->has_ended) {
         if (self->delivered == self->finished.count) {
-            pthread_cond_wait(&self->changed, &self->mutex);
+            pthread_cond_wait(&self->deliverable, &self->mutex);
             continue;
         }
         pb_step *step = self->finished.items[self->delivered++];
@@ -101,8 +102,10 @@ static int work(size_t worker, void *context)
         PB_EACH (upper, next->above)
             self->places[*upper].unfinished_below--;
         self->failed |= result < 0;
-        if (next->step->record)
+        if (next->step->record) {
             PB_PUSH(self->finished, next->step);
+            pthread_cond_signal(&self->deliverable);
+        }
         pthread_cond_broadcast(&self->changed);
     }
     pthread_mutex_unlock(&self->mutex);
@@ -113,9 +116,14 @@ int pb_schedule(const pb_steps *steps, const pb_schedule_limits *limits)
 {
     size_t count = steps->count;
     PB_AUTO_FREE place *places = pb_alloc(count * sizeof *places);
-    schedule self = {
-        steps, limits,      PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, places,
-        count, limits->jobs};
+    schedule self = {steps,
+                     limits,
+                     PTHREAD_MUTEX_INITIALIZER,
+                     PTHREAD_COND_INITIALIZER,
+                     places,
+                     count,
+                     limits->jobs,
+                     .deliverable = PTHREAD_COND_INITIALIZER};
     link_places(&self);
     int threads =
         limits->one_by_one ? 1 : (int)PB_MIN(count, (size_t)limits->jobs + PACKING_THREADS);
@@ -127,7 +135,7 @@ int pb_schedule(const pb_steps *steps, const pb_schedule_limits *limits)
 
     pthread_mutex_lock(&self.mutex);
     self.has_ended = true;
-    pthread_cond_broadcast(&self.changed);
+    pthread_cond_broadcast(&self.deliverable);
     pthread_mutex_unlock(&self.mutex);
     pb_helper_join(&uploads);
     pb_steps_release(&self.finished);
