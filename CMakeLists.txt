@@ -31,7 +31,7 @@ if(PRIMUSBUILD_FUZZ)
 endif()
 
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libgit2>=1.5 libcurl>=7.85 yaml-0.1 libarchive libcrypto jansson libisal libzstd
+  libgit2>=1.5 libcurl>=7.85 yaml-0.1 libcrypto jansson libisal libzstd
   libelf liblz4 zlib expat libseccomp)
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 option(PRIMUSBUILD_TESTS "Build the tests (needs cmocka)" ${CMOCKA_FOUND})
@@ -44,7 +44,9 @@ add_library(primusbuild-library STATIC ${library_sources})
 target_include_directories(primusbuild-library PUBLIC lib)
 target_compile_definitions(primusbuild-library PUBLIC ${definitions})
 target_compile_options(primusbuild-library PUBLIC ${warnings})
-target_link_libraries(primusbuild-library PUBLIC PkgConfig::LIBRARIES subid Threads::Threads)
+# The shared libarchive loads libxml2, ICU and libstdc++, which take a quarter of our start-up.
+target_link_libraries(primusbuild-library PUBLIC
+  :libarchive.a acl nettle lzma bz2 PkgConfig::LIBRARIES subid Threads::Threads)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cmd/*.c)
 list(FILTER command_sources EXCLUDE REGEX "/(node|main).c$")
