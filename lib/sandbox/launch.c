@@ -58,6 +58,10 @@ static int explain(const pb_launch *launch, pb_setup_failure failure)
     const pb_operation *operation = &launch->operations.items[failure.operation];
     if (operation->kind == PB_OP_CHDIR)
         return pb_fail_errno("cannot enter the folder %s", operation->path);
+    if (operation->kind == PB_OP_HOSTNAME)
+        return pb_fail_errno("cannot set the sandbox's host name"),
+               pb_hint("in a container, allow sethostname in its seccomp profile, or run it "
+                       "privileged");
     if (operation->kind == PB_OP_CLONE_MOUNT)
         return pb_fail_errno("cannot mount the volume %s", operation->path);
     if (operation->kind == PB_OP_ATTACH_MOUNT)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support.image import Image, podman_run
 from support.project import Project
+from support.shell import sh
 
 pytestmark = pytest.mark.extended
 
@@ -29,7 +30,10 @@ def stand_in(common, tool):
         env |= {"PIP_CERT": CERTIFICATES, "SSL_CERT_FILE": CERTIFICATES}
         trusted = maker.env.get("PIP_CERT") or ssl.get_default_verify_paths().cafile
         maker.write("trusted.pem", Path(trusted).read_bytes())
-        maker.recipe(f"files: [{{from: trusted.pem, to: {CERTIFICATES}}}]\nenv: {json.dumps(env)}")
+        maker.write("apt.conf", sh("apt-config", "dump", "Acquire::Check-Valid-Until"))
+        files = {"trusted.pem": CERTIFICATES, "apt.conf": "/etc/apt/apt.conf.d/host"}
+        files = [{"from": name, "to": place} for name, place in files.items()]
+        maker.recipe(f"files: {json.dumps(files)}\nenv: {json.dumps(env)}")
         return maker.build().layout
 
     def layout_of(suite):
@@ -84,8 +88,9 @@ def shipped(project, stand_in, tool_image):
 def test_the_image_of_the_tool_builds_an_image(tool_image, project, busybox):
     recipe = "components: {one: {run: echo built >/made}}\nhooks: [default]"
     project.recipe(recipe, base="oci:/base")
-    # Steps mount their own /proc, and their overlay needs the image's volume.
-    flags = ["--security-opt=unmask=ALL", f"--volume={busybox}:/base:ro"]
+    # Steps set a host name and mount their own /proc, and their overlay needs the image's volume.
+    flags = ["--security-opt=seccomp=unconfined", "--security-opt=unmask=ALL"]
+    flags += [f"--volume={busybox}:/base:ro"]
     flags += [f"--volume={project.dir}:/project", "--workdir=/project"]
     script = "uv --version; primusbuild image --recipe app.yaml"
     command = ["oci:primusbuild.oci", "sh", "-ec", script]
