@@ -64,6 +64,28 @@ RUN script=$(printf '%s\n' \
 
 FROM build-packages AS c1-causal-conv1d-source
 RUN script=$(printf '%s\n' \
+    'export JOBS=$(nproc) MAX_JOBS=$(nproc)' \
+    'export SOURCE_DATE_EPOCH=315532800' \
+    'export PREFIX=/usr/local' \
+    'export PYTHONDONTWRITEBYTECODE=1' \
+    'export PYTHONHASHSEED=0' \
+    'export PIP_DISABLE_PIP_VERSION_CHECK=1' \
+    'export PIP_ROOT_USER_ACTION=ignore' \
+    'export HOME=/root' \
+    'export DEBIAN_FRONTEND=noninteractive' \
+    'export PIP_BREAK_SYSTEM_PACKAGES=1' \
+    'export TORCH_CUDA_ARCH_LIST=9.0' \
+    'export CUDAARCHS=90-real' \
+    'export CAUSAL_CONV1D_FORCE_BUILD=TRUE' \
+    'for nvcc in /usr/local/lib/python3*/*-packages/nvidia/cu[0-9]*/bin/nvcc; do' \
+    '    if [ -x "$nvcc" ] && [ -z "$CUDA_HOME" ] && ! command -v nvcc; then' \
+    '        export CUDA_HOME=/primusbuild/cuda PATH=/primusbuild/cuda/bin:$PATH' \
+    '        export LIBRARY_PATH=$CUDA_HOME/lib64${LIBRARY_PATH:+:$LIBRARY_PATH}' \
+    '        cp -Rs "${nvcc%/bin/nvcc}" $CUDA_HOME' \
+    '        ln -s lib $CUDA_HOME/lib64' \
+    '        for library in $CUDA_HOME/lib/*.so.*; do ln -sf "$library" "${library%%.so.*}.so"; done' \
+    '    fi' \
+    'done' \
     'python3 -m pip download --no-deps --no-build-isolation --no-binary :all: --dest /fetched causal-conv1d==1.7.0' \
     'cd /fetched' \
     'chmod 644 ./*' \

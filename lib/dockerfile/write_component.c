@@ -76,18 +76,24 @@ static void add_removal(const pb_writing *self, pb_buffer *script, const char *c
         pb_buffer_printf(script, "%s -- %s\n", command, WORD(name->text));
 }
 
+void pb_writing_environment(const pb_writing *self, const pb_component_step *step,
+                            pb_buffer *script)
+{
+    pb_buffer_printf(script, "export JOBS=$(nproc) MAX_JOBS=$(nproc)\n");
+    PB_EACH (variable, step->env)
+        pb_buffer_printf(script, "export %.*s=%s\n", (int)strcspn(*variable, "="), *variable,
+                         WORD(strchr(*variable, '=') + 1));
+    if (pb_env_get(&step->env, "CUDAARCHS"))
+        pb_buffer_printf(script, "%s", use_cuda_wheels);
+}
+
 static void write_commands(const pb_writing *self, const pb_component_step *step, const char *root)
 {
     const pb_component *component = step->component;
     const char *dir =
         WORD(pb_pool_own(self->build->pool, pb_path_join(root, component->subdir.text ?: "")));
     PB_AUTO(pb_buffer) script = {0};
-    pb_buffer_printf(&script, "export JOBS=$(nproc) MAX_JOBS=$(nproc)\n");
-    PB_EACH (variable, step->env)
-        pb_buffer_printf(&script, "export %.*s=%s\n", (int)strcspn(*variable, "="), *variable,
-                         WORD(strchr(*variable, '=') + 1));
-    if (pb_env_get(&step->env, "CUDAARCHS"))
-        pb_buffer_printf(&script, "%s", use_cuda_wheels);
+    pb_writing_environment(self, step, &script);
     add_removal(self, &script, "python3 -m pip uninstall --yes", &component->remove.pip);
     add_removal(self, &script, "dpkg --purge --force-depends", &component->remove.apt);
     pb_writing_versions(self, component, root, &script);
@@ -126,7 +132,7 @@ int pb_writing_component(const pb_writing *self, const pb_component_step *step)
         return pb_fail_at(component->name.at,
                           "only a POSIX shell's commands have a form in a Dockerfile");
     if (component->sources.count)
-        PB_TRY(pb_writing_sources(self, component, stage));
+        PB_TRY(pb_writing_sources(self, step, stage));
     pb_write(self, "\nFROM build-packages AS %s\n", stage);
     PB_EACH (need, component->needs)
         PB_TRY(pb_writing_own_packages(self, *need));

@@ -28,9 +28,10 @@ static void unpack(const pb_source *source, const char *name, pb_buffer *script)
             i, i, i);
 }
 
-static int fetch_download(const pb_writing *self, const char *owner, const pb_source *source,
-                          pb_buffer *script)
+static int fetch_download(const pb_writing *self, const pb_component_step *step,
+                          const pb_source *source, pb_buffer *script)
 {
+    const char *owner = step->component->name.text;
     const char *kind = source->url.text ? "url" : "pypi";
     PB_AUTO_FREE char *asked = pb_url_redact(source->url.text ?: source->pypi.text);
     const json_t *pin = pb_writing_pin(self, owner, json_pack("{s:s}", kind, asked));
@@ -44,6 +45,8 @@ static int fetch_download(const pb_writing *self, const char *owner, const pb_so
             return -1;
         pb_write(self, "ADD %s /fetched/\n", value);
     } else {
+        /* pip runs the project's setup.py, which may look for nvcc. */
+        pb_writing_environment(self, step, script);
         pb_buffer_printf(script,
                          "python3 -m pip download --no-deps --no-build-isolation --no-binary :all: "
                          "--dest /fetched %s\n",
@@ -56,7 +59,8 @@ static int fetch_download(const pb_writing *self, const char *owner, const pb_so
     return 0;
 }
 
-static int write_source(const pb_writing *self, const char *owner, const pb_source *source)
+static int write_source(const pb_writing *self, const pb_component_step *step,
+                        const pb_source *source)
 {
     const pb_build *build = self->build;
     const char *to =
@@ -79,9 +83,9 @@ static int write_source(const pb_writing *self, const char *owner, const pb_sour
                              strchr(pattern->text, '/') ? "-path ./" : "-name ",
                              WORD(pattern->text));
     } else if (source->git.text) {
-        PB_TRY(pb_writing_git(self, owner, source, &script));
+        PB_TRY(pb_writing_git(self, step->component->name.text, source, &script));
     } else {
-        PB_TRY(fetch_download(self, owner, source, &script));
+        PB_TRY(fetch_download(self, step, source, &script));
     }
     pb_buffer_printf(&script, "mkdir -p %s\ncp -a . %s\ncd /\nrm -rf /fetched /archive /level*\n",
                      WORD(to), WORD(to));
@@ -89,11 +93,12 @@ static int write_source(const pb_writing *self, const char *owner, const pb_sour
     return 0;
 }
 
-int pb_writing_sources(const pb_writing *self, const pb_component *component, const char *stage)
+int pb_writing_sources(const pb_writing *self, const pb_component_step *step, const char *stage)
 {
+    const pb_component *component = step->component;
     pb_write(self, "\nFROM build-packages AS %s-source\n", stage);
     PB_EACH (source, component->sources)
-        PB_TRY(write_source(self, component->name.text, source));
+        PB_TRY(write_source(self, step, source));
     PB_EACH (patch, component->patches)
         PB_TRY(pb_writing_patch(self, component->name.text, patch));
     return 0;

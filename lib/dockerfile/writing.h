@@ -31,7 +31,10 @@ const json_t *pb_writing_pin(const pb_writing *self, const char *owner, json_t *
 int pb_writing_packages(const pb_writing *self, const pb_package_set *set, const char *owner,
                         const char *label);
 /* A stage NAME-source that has the patched sources in /source. */
-int pb_writing_sources(const pb_writing *self, const pb_component *component, const char *stage);
+int pb_writing_sources(const pb_writing *self, const pb_component_step *step, const char *stage);
+/* The commands that give a script the variables of the component. */
+void pb_writing_environment(const pb_writing *self, const pb_component_step *step,
+                            pb_buffer *script);
 int pb_writing_own_packages(const pb_writing *self, const pb_component *component);
 int pb_writing_component(const pb_writing *self, const pb_component_step *step);
 /* Unpacks what the component's stage has changed. */
