@@ -62,6 +62,18 @@ def daemon(command, port, log, **options):
         process.wait()
 
 
+@contextlib.contextmanager
+def ssh_agent(path):
+    """It removes its socket as it ends, so nothing may clear the folder before it has."""
+    command = [program("ssh-agent"), "-D", "-a", path]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as agent:
+        try:
+            wait_until(path.exists, "ssh-agent listens")
+            yield path
+        finally:
+            agent.terminate()
+
+
 def certificate(folder):
     """A self-signed certificate for 127.0.0.1, and its key."""
     pem, key = folder / "certificate.pem", folder / "key.pem"

@@ -3,13 +3,12 @@
 import contextlib
 import functools
 import hashlib
-import subprocess
 
 from ..bases import busybox_tar
 from ..git import GitServer
 from ..image import folder, symlink, tar_of, write_layout
 from ..registry import run_registry, skopeo_copy
-from ..shell import program, wait_until
+from ..shell import ssh_agent
 from ..web import Server
 from .archives import ARCHIVES
 from .case import file, hard_link
@@ -131,10 +130,7 @@ def run_site(top):
         stack.callback(web.stop)
         stack.callback(git.server.stop)
         web.files = DOWNLOADS
-        command = [program("ssh-agent"), "-D", "-a", top / "agent"]
-        agent = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
-        stack.callback(agent.terminate)
-        wait_until((top / "agent").exists, "ssh-agent listens")
+        stack.enter_context(ssh_agent(top / "agent"))
         addresses = {"registry": registry, "web": web.url, "git": git.server.url}
         paths = {"layout": str(top / "full.oci"), "agent": str(top / "agent")}
         yield Site({**addresses, **paths, "commit": write_repositories(git)})
