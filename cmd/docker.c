@@ -3,7 +3,6 @@
 
 #include "core/progress.h"
 #include "frontend/dockerfile/lower.h"
-#include "oci/credentials.h"
 
 #include <arpa/inet.h>
 
@@ -229,31 +228,6 @@ static int add_host(pb_dockerfile_options *options, const char *text)
     return 0;
 }
 
-/* As Docker's client does, unless --build-arg names the variable. */
-static void add_proxies(pb_dockerfile_options *options)
-{
-    static const char *const names[][3] = {{"httpProxy", "HTTP_PROXY", "http_proxy"},
-                                           {"httpsProxy", "HTTPS_PROXY", "https_proxy"},
-                                           {"ftpProxy", "FTP_PROXY", "ftp_proxy"},
-                                           {"noProxy", "NO_PROXY", "no_proxy"},
-                                           {"allProxy", "ALL_PROXY", "all_proxy"}};
-    PB_AUTO_FREE char *path = pb_docker_config_path();
-    if (!path || access(path, R_OK) < 0)
-        return;
-    PB_AUTO_JSON json_t *config = pb_json_read(path);
-    if (!config)
-        return pb_say("primusbuild: warning: %s", pb_error_message()), pb_error_clear();
-    const json_t *proxies = json_object_get(json_object_get(config, "proxies"), "default");
-    pb_strings *given = &options->arguments;
-    for (size_t i = 0; i < PB_COUNT(names); i++) {
-        const char *value = pb_json_text(proxies, names[i][0]);
-        if (!value || pb_env_get(given, names[i][1]) || pb_env_get(given, names[i][2]))
-            continue;
-        pb_env_set(given, names[i][1], value);
-        pb_env_set(given, names[i][2], value);
-    }
-}
-
 static int find_files(const pb_verb *verb, pb_arguments *arguments, pb_pool *pool)
 {
     pb_dockerfile_options *options = &arguments->build.dockerfile;
@@ -296,7 +270,6 @@ int pb_docker_flags_apply(const pb_verb *verb, pb_arguments *arguments, pb_pool 
         options->attests |= is_on;
         *file = is_on || pb_equal(*file, "false") ? NULL : *file;
     }
-    add_proxies(&options->dockerfile);
     options->dockerfile.shows_output = verb->id == PB_BUILD && !docker->is_quiet;
     PB_TRY(find_files(verb, arguments, pool) ?: read_outputs(arguments, pool));
     PB_EACH (text, docker->cache_from)

@@ -11,7 +11,7 @@ import textwrap
 import pytest
 from support.image import Image, write_layout
 from support.registry import skopeo_copy, skopeo_digest
-from support.shell import need_root, program, sh
+from support.shell import need_root, program, sh, ssh_agent
 from support.slurm import run_slurm
 
 SECRET = "hf_0123456789abcdefXYZ"
@@ -274,9 +274,7 @@ def test_a_secret_reaches_no_log_layer_or_cache(project, write):
 
 def test_an_ssh_mount_reaches_the_agent_for_any_user(project, write, debian, servers):
     need_root("run a step as another user")
-    socket = project.top / "agent"
-    pid = re.search(r"PID=(\d+)", sh("ssh-agent", "-s", "-a", socket))[1]
-    servers.callback(os.kill, int(pid), 15)
+    socket = servers.enter_context(ssh_agent(project.top / "agent"))
     ask = (
         "import os, socket; s = socket.socket(socket.AF_UNIX);"
         " s.connect(os.environ['SSH_AUTH_SOCK']); s.send(bytes([0, 0, 0, 1, 11]));"
@@ -365,11 +363,19 @@ def test_an_ordinary_user_keeps_owners_or_is_told(project, write, subordinate_id
 
 
 def test_slurm_runs_each_run_on_a_node(project, write, scratch, servers):
-    write(STAGES + "    RUN --mount=source=src,target=/m cp /m/a /opt/mounted\n")
+    copy = "(cat /m/a; echo ${FTP_PROXY#*@}) >/opt/mounted"
+    write(STAGES + f"    RUN --mount=source=src,target=/m {copy}\n")
     project.launcher = servers.enter_context(run_slurm(scratch / "slurm"))
     project.env["PRIMUSBUILD_NODE_DIR"] = str(project.top / "nodes")
+    proxies = {"default": {"ftpProxy": f"ftp://me:{SECRET}@127.0.0.1:1"}}
+    (project.home / "config.json").write_text(json.dumps({"proxies": proxies}))
+    project.env["DOCKER_CONFIG"] = str(project.home)
     image = build(project, "--executor=slurm", "--cache-to=oci:../shared")
-    assert (image.read("opt/twice"), image.read("opt/mounted")) == ("A\nA\n", "a\n")
+    assert image.read("opt/mounted") == "a\n127.0.0.1:1\n"
+    state = [path for path in (scratch / "slurm").rglob("environment") if path.is_file()]
+    assert state, "Slurm keeps the variables of its jobs"
+    assert not any(SECRET.encode() in path.read_bytes() for path in state)
+    assert image.read("opt/twice") == "A\nA\n"
     assert set(re.findall(r"Dockerfile:(\d+): sent out", project.stderr)) == {"3", "8", "9"}
 
 

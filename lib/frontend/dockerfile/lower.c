@@ -1,4 +1,5 @@
 #include "frontend/dockerfile/lowering.h"
+#include "frontend/dockerfile/proxies.h"
 
 #include "build/base.h"
 #include "core/progress.h"
@@ -17,6 +18,7 @@ static void pb_lowering_release(pb_lowering *self)
         pb_stage_release(*image);
     free(self->stages.items);
     free(self->images.items);
+    pb_strings_release(&self->arguments);
     pb_strings_release(&self->globals);
     json_decref(self->step_names);
 }
@@ -92,7 +94,7 @@ static int read_globals(pb_lowering *self, const pb_stage *target)
                                               {"OSVERSION", ""},
                                               {"ARCH", PB_ARCHITECTURE},
                                               {"VARIANT", ""}};
-    const pb_strings *given = &self->build->options->dockerfile.arguments;
+    const pb_strings *given = &self->arguments;
     for (size_t i = 0; i < 2 * PB_COUNT(platform); i++) {
         PB_AUTO_FREE char *name = pb_format("%s%s", i % 2 ? "TARGET" : "BUILD", platform[i / 2][0]);
         pb_env_set(&self->globals, name, pb_env_get(given, name) ?: platform[i / 2][1]);
@@ -169,6 +171,9 @@ static void make_base(const pb_lowering *self, const pb_stage *target)
 int pb_dockerfile_lower(pb_build *build, const char *path, const char *context, pb_digest *pin_id)
 {
     PB_AUTO(pb_lowering) self = {build, path, .step_names = json_object()};
+    pb_strings_extend(&self.arguments,
+                      (const char *const *)build->options->dockerfile.arguments.items);
+    pb_proxies_add_configured(&self.arguments);
     PB_AUTO(pb_buffer) text = {0};
     bool is_piped = pb_equal(path, "-");
     self.at.file = self.path = is_piped ? "stdin" : path;

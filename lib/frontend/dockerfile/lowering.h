@@ -26,7 +26,8 @@ typedef struct {
     const char *path;
     pb_dockerfile file;
     const pb_context_folder *context;
-    pb_strings globals; /* the ARGs before the first FROM */
+    pb_strings arguments; /* those of --build-arg, and the proxies of Docker's client */
+    pb_strings globals;   /* the ARGs before the first FROM */
     PB_LIST(pb_stage) stages;
     PB_LIST(pb_stage *) images; /* with no instructions, named by their reference */
     json_t *step_names;

@@ -1,5 +1,6 @@
 /* RUN, with its mounts and here-documents. */
 #include "frontend/dockerfile/lowering.h"
+#include "frontend/dockerfile/proxies.h"
 
 #include "ops/exec.h"
 
@@ -195,24 +196,6 @@ static int read_flags(pb_lowering *self, const pb_stage *stage, const pb_line *l
     return 0;
 }
 
-/* Docker hands these to every RUN in both cases, declared or not. */
-static pb_strings proxies_of(const pb_strings *arguments)
-{
-    static const char *const names[][2] = {{"HTTP_PROXY", "http_proxy"},
-                                           {"HTTPS_PROXY", "https_proxy"},
-                                           {"FTP_PROXY", "ftp_proxy"},
-                                           {"NO_PROXY", "no_proxy"},
-                                           {"ALL_PROXY", "all_proxy"}};
-    pb_strings proxies = {0};
-    for (size_t i = 0; i < PB_COUNT(names); i++) {
-        const char *value =
-            pb_env_get(arguments, names[i][0]) ?: pb_env_get(arguments, names[i][1]);
-        for (int spelling = 0; value && *value && spelling < 2; spelling++)
-            pb_env_set(&proxies, names[i][spelling], value);
-    }
-    return proxies;
-}
-
 int pb_lower_run(pb_lowering *self, pb_stage *stage, const pb_line *line)
 {
     pb_build *build = self->build;
@@ -230,8 +213,7 @@ int pb_lower_run(pb_lowering *self, pb_stage *stage, const pb_line *line)
     exec->op = pb_lowering_op(self, stage, name);
     exec->argv = pb_strings_pooled(build->pool, argv);
     exec->env = pb_strings_pooled(build->pool, env);
-    exec->proxies =
-        pb_strings_pooled(build->pool, proxies_of(&build->options->dockerfile.arguments));
+    exec->proxies = pb_strings_pooled(build->pool, pb_proxies_of(&self->arguments));
     exec->dir = pb_stage_path(self, stage, ".");
     exec->user = pb_build_text(build, "%s", pb_json_text(pb_stage_settings(stage), "User") ?: "");
     self->loses_owners = true;

@@ -23,7 +23,7 @@ int pb_lowering_argument(const pb_lowering *self, const char *word, pb_strings *
     PB_TRY(pb_lowering_expand(self, env, written, name));
     if (!**name)
         return pb_fail_usage("ARG needs a name");
-    *value = pb_env_get(&self->build->options->dockerfile.arguments, *name);
+    *value = pb_env_get(&self->arguments, *name);
     if (!*value && strchr(word, '='))
         PB_TRY(pb_lowering_expand(self, env, strchr(word, '=') + 1, value));
     else if (!*value && env != &self->globals)
