@@ -3,13 +3,8 @@
 import argparse
 import contextlib
 import os
-import re
 import statistics
-import subprocess
 import tempfile
-import threading
-import time
-from collections import defaultdict
 from pathlib import Path
 
 from builders import (
@@ -20,52 +15,21 @@ from builders import (
     PeerRoot,
     Primusbuild,
     PrimusbuildOnDockerfile,
+    dockerfile,
 )
+from stopwatch import Stopwatch
+from wheels import race_on_wheels
 from workload import COMPONENTS, Workload, shell
 
 CASES = ("cold", "no change", "one new commit", "fresh runner", "only a config file")
 CUDA = Path("/usr/local/cuda/lib64")
 
 
-def peak_bytes(pid: int, program: str) -> int:
-    """Of the process or of a child, whichever is the program."""
-    with contextlib.suppress(OSError, TypeError):
-        status = Path(f"/proc/{pid}/status").read_text()
-        if re.match(f"Name:\t({program})\n", status):
-            return int(re.findall(r"VmHWM:\s*(\d+)|$", status)[0] or 0) * 1024
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        return max((peak_bytes(int(child), program) for child in children), default=0)
-    return 0
-
-
-class Race:
+class Race(Stopwatch):
     def __init__(self, work: Workload, builders: list[Builder]) -> None:
+        super().__init__(work.folder)
         self.work, self.builders = work, builders
-        self.seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
         self.overheads: list[float] = []
-        self.memory: dict[str, int] = defaultdict(int)
-
-    def measure(self, case: str, name: str, command: list[str], daemons: tuple[int, ...]) -> None:
-        os.sync()
-        ended = threading.Event()
-
-        def watch_memory(pid: int) -> None:
-            while not ended.wait(0.1):
-                peaks = (peak_bytes(one, "primusbuild|buildah|dockerd") for one in (pid, *daemons))
-                self.memory[name] = max(self.memory[name], *peaks)
-
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=self.work.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-        threading.Thread(target=watch_memory, args=(process.pid,)).start()
-        output = process.communicate()[0].decode()
-        seconds = time.perf_counter() - began
-        ended.set()
-        if process.returncode:
-            raise SystemExit(f"{name} failed in the case '{case}':\n{output[-3000:]}")
-        self.seconds[case, name].append(seconds)
-        print(f"  {case:<22}{name:<20}{seconds:8.3f} s", flush=True)
 
     def heat(self, case: str, number: int, image: str, *, fresh: bool, **options: bool) -> None:
         """Each builder pushes to repositories of its own, which are new in each round."""
@@ -91,17 +55,6 @@ class Race:
         self.heat(CASES[3], number, "app:3", fresh=True, reads_cache=True)
         self.heat(CASES[4], number, "config:1", fresh=True, config_only=True)
 
-    def print_table(self) -> None:
-        names = [builder.name for builder in self.builders]
-        median = {key: statistics.median(times) for key, times in self.seconds.items()}
-        print(f"\n{'Medians, s':<20}", *(f"{name:>16}" for name in names), " best peer over ours")
-        for case in CASES:
-            row = [median[case, name] for name in names]
-            ratios = [f"{min(row[2:]) / ours:8.1f}x" for ours in row[:2] if row[2:]]
-            print(f"{case:<20}", *(f"{seconds:16.3f}" for seconds in row), *ratios)
-        print(f"{'Peak memory, MB':<20}", *(f"{self.memory[name] / 1e6:16.0f}" for name in names))
-        print(f"A new commit takes us {statistics.median(self.overheads):.3f} s over its compile.")
-
 
 def print_sizes(tool: Path, folder: Path) -> None:
     for kind, path in (("GPU libraries", "context/libraries"), ("text", "/usr/include")):
@@ -117,8 +70,11 @@ def print_sizes(tool: Path, folder: Path) -> None:
 def enlist_peers(work: Workload, stack: contextlib.ExitStack) -> list[Builder]:
     root = PeerRoot(work)
     stack.enter_context(root.open())
-    peers: list[Builder] = [Buildah(root)]
-    for peer in (BuildKit(root, "gzip"), BuildKit(root, "zstd")):
+    peers: list[Builder] = [Buildah(work, root)]
+    for codec in ("gzip", "zstd"):
+        peer = BuildKit(
+            root, codec, lambda order: dockerfile(work, order.config_only, "COPY --link")
+        )
         stack.callback(peer.stop)
         try:
             peer.forget()
@@ -132,6 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", type=Path, default="build/primusbuild")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--wheels", action="store_true", help="race on PyTorch's wheels")
     parser.add_argument("--alone", action="store_true", help="without the peers")
     parser.add_argument(
         "--keep", type=Path, default="/var/tmp/race", help="for the base and the peers' root"
@@ -146,6 +103,9 @@ def main() -> None:
     options.keep.mkdir(exist_ok=True)
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.keep)))
+        if options.wheels:
+            places = options.keep.resolve(), folder.resolve()
+            return race_on_wheels(*places, options.tool.resolve(), options.rounds, options.alone)
         work = Workload(options.keep.resolve(), folder.resolve(), options.libraries)
         stack.enter_context(work.serve())
         ours = Primusbuild(work, options.tool.resolve())
@@ -153,7 +113,9 @@ def main() -> None:
         race = Race(work, [ours, PrimusbuildOnDockerfile(work, ours.tool), *peers])
         for number in range(options.rounds):
             race.run_round(number, ours)
-        race.print_table()
+        names = [builder.name for builder in race.builders]
+        race.print_table(CASES, names[:2], names[2:])
+        print(f"A new commit takes us {statistics.median(race.overheads):.3f} s over its compile.")
         print_sizes(ours.tool, work.folder)
 
 

@@ -5,11 +5,11 @@ import json
 import shlex
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from workload import BOOTSTRAP, COMPILE, COMPONENTS, Workload, shell
+from workload import BOOTSTRAP, COMPILE, COMPONENTS, Site, Workload, shell
 
 
 @dataclass
@@ -23,9 +23,6 @@ class Order:
 class Builder:
     name = ""
     daemons: tuple[int, ...] = ()
-
-    def __init__(self, work: Workload) -> None:
-        self.work = work
 
     def command(self, order: Order) -> list[str]:
         raise NotImplementedError
@@ -42,8 +39,7 @@ class Primusbuild(Builder):
     name = "primusbuild"
 
     def __init__(self, work: Workload, tool: Path) -> None:
-        super().__init__(work)
-        self.tool = tool
+        self.work, self.tool = work, tool
 
     def recipe(self, config_only: bool) -> dict[str, object]:
         config = {"from": "context/site.conf", "to": "/etc/site.conf"}
@@ -103,8 +99,7 @@ class PrimusbuildOnDockerfile(Builder):
     name = "ours, Dockerfile"
 
     def __init__(self, work: Workload, tool: Path) -> None:
-        super().__init__(work)
-        self.tool = tool
+        self.work, self.tool = work, tool
 
     def command(self, order: Order) -> list[str]:
         text = dockerfile(self.work, order.config_only, "COPY --link")
@@ -121,7 +116,7 @@ class PrimusbuildOnDockerfile(Builder):
 class PeerRoot:
     """Debian trixie as the root of a mount namespace, with the race's folder at /race."""
 
-    def __init__(self, work: Workload) -> None:
+    def __init__(self, work: Site) -> None:
         self.work, self.root = work, work.kept / "peers"
         self.enter: list[str] = []
 
@@ -155,9 +150,8 @@ class PeerRoot:
 class Buildah(Builder):
     name = "Buildah"
 
-    def __init__(self, root: PeerRoot) -> None:
-        super().__init__(root.work)
-        self.root = root
+    def __init__(self, work: Workload, root: PeerRoot) -> None:
+        self.work, self.root = work, root
 
     def command(self, order: Order) -> list[str]:
         text = dockerfile(self.work, order.config_only, "COPY")  # it has no --link
@@ -177,17 +171,15 @@ class Buildah(Builder):
 
 
 class BuildKit(Builder):
-    def __init__(self, root: PeerRoot, compression: str) -> None:
-        super().__init__(root.work)
-        self.root, self.compression = root, compression
+    def __init__(self, root: PeerRoot, compression: str, write: Callable[[Order], str]) -> None:
+        self.work, self.root, self.compression, self.write = root.work, root, compression, write
         self.name = f"BuildKit, {compression}"
         self.home = f"/race/docker-{compression}"
         self.docker = f"docker --host unix:///run/{compression}.sock"
         self.daemon: subprocess.Popen[bytes] | None = None
 
     def command(self, order: Order) -> list[str]:
-        text = dockerfile(self.work, order.config_only, "COPY --link")
-        (self.work.folder / "Dockerfile").write_text(text)
+        (self.work.folder / "Dockerfile").write_text(self.write(order))
         codec = f"compression={self.compression},oci-mediatypes=true"
         words = f"{self.docker} buildx build --network host --provenance=false --file Dockerfile"
         # To BuildKit an empty value is true, and with it buildx does not push a second time.

@@ -57,29 +57,46 @@ def server(command: str, port: int, folder: Path) -> Iterator[None]:
         process.wait()
 
 
-class Workload:
-    """`kept` holds what is slow to make, and `folder` what belongs to one race."""
+class Site:
+    """A registry with a base. `kept` holds what is slow to make, and `folder` what belongs to one
+    race."""
 
-    def __init__(self, kept: Path, folder: Path, libraries: list[Path]) -> None:
-        self.kept, self.folder, self.libraries = kept, folder, libraries
+    def __init__(self, kept: Path, folder: Path, suite: str, packages: str) -> None:
+        self.kept, self.folder, self.suite, self.packages = kept, folder, suite, packages
         self.context = folder / "context"
-        self.registry_port, self.git_port = free_port(), free_port()
+        self.registry_port = free_port()
         self.registry = f"127.0.0.1:{self.registry_port}"
-        self.base = f"{self.registry}/base:forky"
-        self.commits: dict[str, str] = {}
-        self.seed = 0
+        self.base = f"{self.registry}/base:{suite}"
 
-    def make_base(self) -> None:
-        if not (self.kept / "base").exists():
+    def push_base(self) -> None:
+        if not (self.kept / self.suite).exists():
             shell(
-                f"rm -rf new && {BOOTSTRAP} --include=hipcc,libamdhip64-dev"
-                " forky base.tar && umoci init --layout new && umoci new --image new:forky"
-                " && umoci raw add-layer --image new:forky base.tar"
-                " && umoci config --image new:forky --config.env PATH=/usr/sbin:/usr/bin"
-                " && rm base.tar && mv new base",
+                f"rm -rf new && {BOOTSTRAP} --include={self.packages} {self.suite} base.tar"
+                " && umoci init --layout new && umoci new --image new:base"
+                " && umoci raw add-layer --image new:base base.tar"
+                " && umoci config --image new:base --config.env PATH=/usr/sbin:/usr/bin"
+                f" && rm base.tar && mv new {self.suite}",
                 self.kept,
             )
-        shell(f"skopeo copy --dest-tls-verify=false oci:base:forky docker://{self.base}", self.kept)
+        copy = f"skopeo copy --dest-tls-verify=false oci:{self.suite}:base docker://{self.base}"
+        shell(copy, self.kept)
+
+    @contextlib.contextmanager
+    def serve_registry(self) -> Iterator[None]:
+        storage = {"filesystem": {"rootdirectory": str(self.folder / "registry")}}
+        config = {"version": "0.1", "storage": storage, "http": {"addr": self.registry}}
+        (self.folder / "registry.yml").write_text(json.dumps(config))
+        with server("docker-registry serve registry.yml", self.registry_port, self.folder):
+            self.push_base()
+            yield
+
+
+class Workload(Site):
+    def __init__(self, kept: Path, folder: Path, libraries: list[Path]) -> None:
+        super().__init__(kept, folder, "forky", "hipcc,libamdhip64-dev")
+        self.libraries, self.git_port = libraries, free_port()
+        self.commits: dict[str, str] = {}
+        self.seed = 0
 
     def commit(self, name: str) -> None:
         """The peers get the checkout in their context, and so have nothing to fetch."""
@@ -102,13 +119,6 @@ class Workload:
         (self.context / "site.conf").write_text("threads = 8\n")
         for name in COMPONENTS:
             self.commit(name)
-        storage = {"filesystem": {"rootdirectory": str(self.folder / "registry")}}
-        config = {"version": "0.1", "storage": storage, "http": {"addr": self.registry}}
-        (self.folder / "registry.yml").write_text(json.dumps(config))
         git = f"git daemon --listen=127.0.0.1 --port={self.git_port} --export-all --base-path=git"
-        with (
-            server("docker-registry serve registry.yml", self.registry_port, self.folder),
-            server(git, self.git_port, self.folder),
-        ):
-            self.make_base()
+        with self.serve_registry(), server(git, self.git_port, self.folder):
             yield
