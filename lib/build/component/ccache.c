@@ -1,6 +1,7 @@
 #include "build/component/ccache.h"
 
 #include "build/component/component.h"
+#include "build/packages/toolchain.h"
 #include "build/secrets.h"
 #include "core/progress.h"
 #include "sandbox/boundary.h"
@@ -29,15 +30,20 @@ static void name_toolkit(pb_job *job, const char *variable, const char *compiler
 }
 
 /* ccache knows neither the variables from which nvcc and hipcc take flags, nor that every compiler
- * in an image has the same time. So a script tells it who the compiler is. Any layer below,
- * or artifact, may hold what a driver such as hipcc calls. */
+ * in an image has the same time. So a script tells it who the compiler is. The base, a
+ * component or an artifact may hold what a driver such as hipcc calls. Packages say what they hold,
+ * and ccache reads their headers by itself. */
 static int identify_compilers(const pb_step *step, pb_job *job)
 {
     PB_AUTO(pb_buffer) script = {0};
     PB_AUTO(pb_steps) dependencies = pb_step_dependencies(step);
     PB_EACH (lower, dependencies)
-        pb_buffer_printf(&script, "echo %s\n",
-                         job->sandbox.on_host ? (*lower)->key.text : (*lower)->id.text);
+        if (!pb_package_step_of(*lower))
+            pb_buffer_printf(&script, "echo %s\n",
+                             job->sandbox.on_host ? (*lower)->key.text : (*lower)->id.text);
+    PB_AUTO(pb_hasher) packages = {0};
+    PB_TRY(pb_toolchain_describe(&step->below, &job->sandbox.stack, &packages));
+    pb_buffer_printf(&script, "echo %s\n", pb_hasher_finish(&packages).text);
     pb_buffer_printf(&script,
                      "case ${1##*/} in *nvcc* | *hipcc* | *clang*)\n"
                      "env | grep -E '^(NVCC_|HIPCC_|HIP_(CLANG|PATH|PLATFORM)|HCC_|CCC_)' | sort\n"

@@ -31,6 +31,45 @@ static int read_stanzas(const pb_strings *stack, json_t *stanzas)
     return 0;
 }
 
+static void add_names(const char *stanza, const char *field, json_t *names)
+{
+    PB_AUTO_FREE char *value = field_of(stanza, field);
+    PB_AUTO(pb_strings) relations = pb_split(value, ",|");
+    PB_EACH (relation, relations) {
+        const char *name = pb_trim(*relation);
+        json_array_append_new(names, json_stringn(name, strcspn(name, " :(")));
+    }
+}
+
+int pb_dpkg_status_add_needs(const pb_strings *stack, json_t *packages)
+{
+    PB_AUTO_JSON json_t *stanzas = json_object();
+    PB_AUTO_JSON json_t *leads_to = json_object();
+    PB_AUTO_JSON json_t *queue = json_array();
+    PB_TRY(read_stanzas(stack, stanzas));
+    const char *key;
+    json_t *stanza;
+    json_object_foreach (stanzas, key, stanza) {
+        const char *text = json_string_value(stanza);
+        PB_AUTO_FREE char *name = field_of(text, "Package");
+        PB_AUTO_JSON json_t *provided = json_array();
+        add_names(text, "Depends", pb_json_member(leads_to, name, json_array()));
+        add_names(text, "Pre-Depends", json_object_get(leads_to, name));
+        add_names(text, "Provides", provided);
+        PB_JSON_EACH (alias, provided)
+            json_array_append_new(pb_json_member(leads_to, json_string_value(alias), json_array()),
+                                  json_string(name));
+    }
+    json_object_foreach (packages, key, stanza)
+        json_array_extend(queue, json_object_get(leads_to, key));
+    PB_JSON_EACH (name, queue)
+        if (!json_object_get(packages, json_string_value(name))) {
+            json_object_set_new(packages, json_string_value(name), json_true());
+            json_array_extend(queue, json_object_get(leads_to, json_string_value(name)));
+        }
+    return 0;
+}
+
 int pb_dpkg_status_take_changes(const pb_sandbox *sandbox, json_t *record)
 {
     PB_AUTO(pb_strings) stack = {0};

@@ -7,5 +7,7 @@
 
 /* Moves the changes out of the sandbox's upper folder into `record`. */
 int pb_dpkg_status_take_changes(const pb_sandbox *sandbox, json_t *record);
+/* Adds all that the keys of `packages` depend on, however indirectly, as keys too. */
+int pb_dpkg_status_add_needs(const pb_strings *stack, json_t *packages);
 /* If any of `steps` has changes, writes the merged file of their `stack` below `root`. */
 int pb_dpkg_status_write(const pb_steps *steps, const pb_strings *stack, const char *root);
