@@ -30,6 +30,10 @@ steps:
   - when: gpu.reachable and not gpu.count and not gpu.chosen_by matches '*=@(|-1)'
     warn: ${{ gpu.chosen_by }} names none of this node's ${{ gpu.reachable }} GPUs
 
+  - when: image.pruned_for_others
+    fail: |
+      this node has ${{ gpu.arch }}, and the image's device code was pruned for ${{ image.pruned_for_others }}
+      add the arch to gpu.arch in the recipe and build the image again, or choose other nodes
   - when: image.lacks_code
     fail: |
       this node has ${{ gpu.arch }}, and no code for that is in ${{ image.lacks_code }}

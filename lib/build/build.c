@@ -9,7 +9,10 @@ void pb_build_free(pb_build *build)
         pb_step_free(*step);
     PB_EACH (step, build->drafts)
         pb_step_free(*step);
+    PB_EACH (step, build->parts)
+        pb_step_free(*step);
     pb_own_files_stamp(build);
+    pb_steps_release(&build->parts);
     pb_steps_release(&build->drafts);
     pb_steps_release(&build->steps);
     pb_steps_release(&build->shipped);

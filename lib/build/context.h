@@ -54,6 +54,7 @@ struct pb_build {
     pb_steps components;
     pb_steps shipped_components; /* those of them that are in the image */
     pb_steps drafts;             /* scheduled, and in no other list */
+    pb_steps parts;              /* in no other list */
     json_t *gpus;                /* under --gpus */
     pthread_mutex_t gpus_in_use;
     pb_digest config_digest; /* once the image is written */

@@ -15,10 +15,14 @@ extern const pb_field pb_field_left_out;  /* paths that the layer dropped, to wa
 extern const pb_field pb_field_libraries; /* the shared libraries that its files need */
 extern const pb_field pb_field_python;    /* it changed Python's packages */
 extern const pb_field pb_field_python_faults; /* what `pip check` found */
-extern const pb_field pb_field_stack;  /* the key of a stage, which is a stack of other steps */
-extern const pb_field pb_field_suites; /* a test's results */
-extern const pb_field pb_field_survey; /* see stack/survey.h */
-extern const pb_field pb_field_time;   /* the latest of a Dockerfile's layer */
+extern const pb_field
+    pb_field_pruned; /* by path: the "bytes" of device code dropped, and its "package" */
+extern const pb_field pb_field_stack;      /* the key of a stage, which is a stack of other steps */
+extern const pb_field pb_field_suites;     /* a test's results */
+extern const pb_field pb_field_survey;     /* see stack/survey.h */
+extern const pb_field pb_field_time;       /* the latest of a Dockerfile's layer */
+extern const pb_field pb_field_unfit;      /* why a part's wheels are left to pip */
+extern const pb_field pb_field_wheel_size; /* of the only wheel of a part */
 
 /* All of them, and then NULL. */
 extern const pb_field *const pb_fields[];

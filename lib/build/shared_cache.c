@@ -66,6 +66,19 @@ static pb_location entry_in(const pb_build *build, const pb_shared_cache *cache,
     return location;
 }
 
+static bool has_layers_of(const pb_image *image, const json_t *record)
+{
+    PB_AUTO_JSON json_t *all = pb_record_layers(record);
+    if (json_array_size(all) != image->layers.count)
+        return false;
+    pb_layer layer;
+    PB_JSON_EACH (stored, all)
+        if (!pb_layer_parse(stored, &layer) ||
+            !pb_digest_equal(&layer.digest, &image->layers.items[stored_index].digest))
+            return false;
+    return true;
+}
+
 static int read_entry(pb_origin *origin, const pb_digest *digest, const pb_digest *key,
                       json_t **record)
 {
@@ -73,13 +86,9 @@ static int read_entry(pb_origin *origin, const pb_digest *digest, const pb_diges
     PB_TRY(pb_origin_load(origin, digest, &image));
     const json_t *entry = json_object_get(image.config, ENTRY_KEY);
     json_t *found = json_object_get(entry, "record");
-    const json_t *stored = json_object_get(found, "layer");
-    pb_layer layer;
     if (json_integer_value(json_object_get(entry, "cache")) != ENTRY_FORMAT ||
         !pb_equal(pb_json_text(entry, "key"), key->text) || !json_is_object(found) ||
-        image.layers.count != (stored != NULL) ||
-        (stored && !(pb_layer_parse(stored, &layer) &&
-                     pb_digest_equal(&layer.digest, &image.layers.items->digest))))
+        !has_layers_of(&image, found))
         return pb_fail("%s is no entry of format %d for its key", origin->location.tag,
                        ENTRY_FORMAT);
     *record = json_incref(found);
@@ -136,7 +145,10 @@ int pb_shared_cache_fetch(pb_step *step, const pb_layer *layer)
 bool pb_shared_cache_distrust_lost(pb_build *build, pb_strings *distrusted)
 {
     size_t before = distrusted->count;
-    PB_EACH (step, build->steps)
+    PB_AUTO(pb_steps) all = {0};
+    pb_steps_extend(&all, &build->steps);
+    pb_steps_extend(&all, &build->parts);
+    PB_EACH (step, all)
         if ((*step)->source && (*step)->source->failed && !build->solver.exit_code) {
             if (*pb_error_message())
                 pb_say("cache: warning: %s", pb_error_message());
@@ -154,12 +166,7 @@ static int write_entry(const pb_step *step, const pb_location *location, const p
                        json_t *record, pb_origin *source, pb_patience *patience)
 {
     pb_build *build = step->build;
-    pb_layer layer;
-    size_t layers = pb_record_layer(record, &layer);
     PB_AUTO_JSON json_t *config = pb_config_new();
-    if (layers)
-        json_array_append_new(json_object_get(json_object_get(config, "rootfs"), "diff_ids"),
-                              json_string(layer.diff_id.text));
     json_object_set_new(
         config, ENTRY_KEY,
         json_pack("{s:i, s:s, s:O}", "cache", ENTRY_FORMAT, "key", key->text, "record", record));
@@ -169,14 +176,22 @@ static int write_entry(const pb_step *step, const pb_location *location, const p
             beside.location = *output;
             source = &beside;
         }
-    pb_finished_image image = {
-        .layers = {&layer, layers},
-        .elsewhere = {&(pb_remote_blob){layer.digest, source}, source && layers},
-        .base = build->base->origin,
-        &build->store,
-        build->options->skip_tls_check,
-        .repairs = step->status == PB_BUILT,
-        patience};
+    pb_finished_image image = {.base = build->base->origin,
+                               &build->store,
+                               build->options->skip_tls_check,
+                               .repairs = step->status == PB_BUILT,
+                               patience};
+    PB_AUTO_JSON json_t *all = pb_record_layers(record);
+    PB_POOL_LIST(build->pool, image.layers, json_array_size(all));
+    PB_POOL_LIST(build->pool, image.elsewhere, source ? json_array_size(all) : 0);
+    PB_JSON_EACH (stored, all) {
+        pb_layer *layer = &image.layers.items[stored_index];
+        pb_layer_parse(stored, layer);
+        json_array_append_new(json_object_get(json_object_get(config, "rootfs"), "diff_ids"),
+                              json_string(layer->diff_id.text));
+        if (source)
+            image.elsewhere.items[stored_index] = (pb_remote_blob){layer->digest, source};
+    }
     return pb_finished_image_seal(&image, config, build->pool) ?: pb_output_write(location, &image);
 }
 

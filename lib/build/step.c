@@ -3,8 +3,8 @@
 #include "build/context.h"
 #include "sandbox/ids.h"
 
-static pb_step *new_step(pb_build *build, const char *name, const pb_step_kind *kind,
-                         const pb_steps *below, bool ships)
+static pb_step *alloc_step(pb_build *build, const char *name, const pb_step_kind *kind,
+                           const pb_steps *below, bool ships)
 {
     pb_step *step = pb_step_alloc(name, kind, below, ships);
     step->build = build;
@@ -12,6 +12,13 @@ static pb_step *new_step(pb_build *build, const char *name, const pb_step_kind *
     pb_step_input(step, "epoch", "%jd", (intmax_t)build->epoch);
     if (!kind->runs_nothing)
         pb_step_input(step, "id_mode", "%s", pb_ids_mode());
+    return step;
+}
+
+static pb_step *new_step(pb_build *build, const char *name, const pb_step_kind *kind,
+                         const pb_steps *below, bool ships)
+{
+    pb_step *step = alloc_step(build, name, kind, below, ships);
     if (pb_step_has_record(step))
         PB_PUSH(build->scheduled, step);
     return step;
@@ -35,8 +42,24 @@ pb_step *pb_step_new_unshipped(pb_build *build, const char *name, const pb_step_
     return step;
 }
 
+pb_step *pb_step_new_part(pb_step *whole, const char *name, const pb_step_kind *kind,
+                          const pb_steps *below)
+{
+    static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
+    pb_build *build = whole->build;
+    pb_step *step =
+        alloc_step(build, pb_build_text(build, "%s:%s", whole->name, name), kind, below, true);
+    step->alias = pb_build_text(build, "%s", name);
+    step->whole = whole;
+    pthread_mutex_lock(&adding);
+    PB_PUSH(build->parts, step);
+    pthread_mutex_unlock(&adding);
+    return step;
+}
+
 bool pb_step_is_in_image(const pb_step *step)
 {
+    step = step->whole ?: step;
     PB_EACH (shipped, step->build->shipped)
         if (*shipped == step || (*shipped)->draft == step)
             return true;

@@ -53,13 +53,10 @@ static int split(pb_step *step, const pb_layer *whole, pb_layers *layers)
     return pb_store_put_record(&build->store, &key, record);
 }
 
-int pb_step_layers(pb_step *step, pb_layers *layers)
+int pb_step_add_layer(pb_step *step, const json_t *stored, pb_layers *layers)
 {
     const pb_build_options *options = step->build->options;
-    const json_t *stored = pb_record_get(step->record, &pb_field_layer);
     pb_layer layer;
-    if (!stored)
-        return 0;
     if (!pb_layer_from_record(&step->build->store, stored, &layer) && !step->source)
         return pb_fail("the layer of %s has left the cache; run the command again", step->name);
     if (layer.compression != options->compression)
@@ -67,6 +64,14 @@ int pb_step_layers(pb_step *step, pb_layers *layers)
     if (options->max_layer_size && layer.size > options->max_layer_size)
         return split(step, &layer, layers);
     PB_PUSH(*layers, layer);
+    return 0;
+}
+
+int pb_step_layers(pb_step *step, pb_layers *layers)
+{
+    PB_AUTO_JSON json_t *all = pb_record_layers(step->record);
+    PB_JSON_EACH (stored, all)
+        PB_TRY(pb_step_add_layer(step, stored, layers));
     return 0;
 }
 

@@ -131,6 +131,9 @@ int pb_dockerfile_write(const pb_build_options *options, pb_buffer *text)
     PB_OWNED(pb_build) *build = NULL;
     PB_TRY(pb_build_read(options, &build));
     PB_TRY(pb_artifacts_refuse(build->recipe, "dockerfile"));
+    if (build->recipe->prunes)
+        return pb_fail_usage("%s: a Dockerfile cannot prune device code; leave out gpu.prune",
+                             build->recipe->path);
     build->base_is_unknown = true;
     PB_EACH (component, build->recipe->components)
         PB_TRY(pb_component_add_as(build, &(pb_source_set){*component}, &kind, NULL));

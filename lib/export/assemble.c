@@ -38,6 +38,20 @@ static int add_dockerfile_layers(const pb_base *base, pb_image *image, json_t *h
     return 0;
 }
 
+static int add_step_layers(pb_step *step, pb_image *image, json_t *history, const char *created)
+{
+    PB_AUTO_JSON json_t *all = pb_record_layers(step->record);
+    PB_JSON_EACH (stored, all) {
+        size_t before = image->layers.count;
+        PB_TRY(pb_step_add_layer(step, stored, &image->layers));
+        for (; before < image->layers.count; before++)
+            json_array_append_new(history, json_pack("{s:s, s:s+, s:s*}", "created", created,
+                                                     "created_by", "primusbuild: ", step->name,
+                                                     "comment", pb_json_text(stored, "name")));
+    }
+    return 0;
+}
+
 static int add_layers(pb_build *build, pb_image *image, json_t *history, const char *created)
 {
     PB_EACH (layer, build->base->image.layers) {
@@ -46,13 +60,8 @@ static int add_layers(pb_build *build, pb_image *image, json_t *history, const c
             PB_TRY(pb_layer_convert(build, &image->layers.items[image->layers.count - 1]));
     }
     PB_TRY(add_dockerfile_layers(build->base, image, history, created));
-    PB_EACH (step, build->shipped) {
-        size_t before = image->layers.count;
-        PB_TRY(pb_step_layers(*step, &image->layers));
-        for (; before < image->layers.count; before++)
-            json_array_append_new(history, json_pack("{s:s, s:s+}", "created", created,
-                                                     "created_by", "primusbuild: ", (*step)->name));
-    }
+    PB_EACH (step, build->shipped)
+        PB_TRY(add_step_layers(*step, image, history, created));
     return 0;
 }
 

@@ -138,10 +138,11 @@ int pb_outputs_write(pb_build *build, pb_digest *digest)
                                   &build->store,
                                   build->options->skip_tls_check};
     PB_EACH (step, build->steps) {
+        PB_AUTO_JSON json_t *all = pb_record_layers((*step)->record);
         pb_layer layer;
-        if ((*step)->source && pb_step_is_in_image(*step) &&
-            pb_record_layer((*step)->record, &layer))
-            PB_PUSH(finished.elsewhere, (pb_remote_blob){layer.digest, (*step)->source});
+        PB_JSON_EACH (stored, all)
+            if ((*step)->source && pb_step_is_in_image(*step) && pb_layer_parse(stored, &layer))
+                PB_PUSH(finished.elsewhere, (pb_remote_blob){layer.digest, (*step)->source});
     }
     pb_pool_own(build->pool, finished.elsewhere.items);
     PB_TRY(pb_finished_image_seal(&finished, image.config, build->pool));

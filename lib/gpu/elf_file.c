@@ -121,7 +121,7 @@ static int read_section(const char *name, const GElf_Shdr *about, pb_bytes whole
         pb_bytes_part(whole, about->sh_offset, about->sh_size), file);
 }
 
-static const char *describe_section(Elf *elf, Elf_Scn *section, GElf_Shdr *about)
+const char *pb_elf_section(Elf *elf, Elf_Scn *section, GElf_Shdr *about)
 {
     size_t names;
     *about = (GElf_Shdr){0};
@@ -142,7 +142,7 @@ int pb_read_elf(pb_bytes bytes, json_t *file)
     pb_bytes options = {0};
     GElf_Shdr about;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name = describe_section(elf, section, &about);
+        const char *name = pb_elf_section(elf, section, &about);
         pb_bytes content = pb_bytes_part(bytes, about.sh_offset, about.sh_size);
         if (pb_equal(name, ".note.nv.tkinfo"))
             options = content;
@@ -160,6 +160,6 @@ int pb_read_elf(pb_bytes bytes, json_t *file)
         json_object_set_new(file, "host", json_true());
     pb_container_add(file, &names);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-        PB_TRY(read_section(describe_section(elf, section, &about), &about, bytes, file));
+        PB_TRY(read_section(pb_elf_section(elf, section, &about), &about, bytes, file));
     return 0;
 }

@@ -9,5 +9,7 @@ PB_DEFINE_CLEANUP(Elf, elf_end)
 
 /* Also opens a static archive. Returns NULL for anything else. */
 Elf *pb_elf_open(pb_bytes bytes);
+/* Fills in `about`, and returns the name, which is empty if the section cannot be read. */
+const char *pb_elf_section(Elf *elf, Elf_Scn *section, GElf_Shdr *about);
 /* Adds the shared libraries that a program or library for this host's CPU needs. */
 void pb_elf_needed_libraries(pb_bytes bytes, pb_strings *names);

@@ -1,6 +1,4 @@
-/* NVIDIA documents no layout. These offsets hold for the output of nvcc 13, and for the libraries
- * of CUDA 11 to 13. */
-#include "gpu/container.h"
+#include "gpu/fatbin.h"
 
 #include <lz4.h>
 #include <zstd.h>
@@ -10,22 +8,41 @@ enum { KIND_PTX = 1, KIND_CUBIN = 2, KIND_LTO = 8 };
 enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_SPECIFIC = 0x100000, FLAG_FAMILY = 0x200000 };
 enum { LARGEST_STUB = 64 << 10, STUBS_REMEMBERED = 64 };
 
-typedef struct {
-    unsigned kind, number;
-    uint64_t flags, compressed_size, plain_size;
-    pb_bytes payload;
-} entry;
+int pb_fatbin_next_container(pb_bytes *bytes, pb_bytes *body)
+{
+    uint64_t header = pb_bytes_number(*bytes, 6, 2),
+             size = pb_bytes_number(*bytes, PB_FATBIN_SIZE_AT, 8);
+    if (!pb_bytes_start_with(*bytes, PB_FATBIN_MAGIC) || header < CONTAINER_HEADER ||
+        !pb_bytes_hold(*bytes, header, size))
+        return pb_fail("a CUDA fatbin is cut short, or of an unknown form");
+    *body = pb_bytes_part(*bytes, header, size);
+    *bytes = pb_bytes_after_padding(*bytes, header + size);
+    return 0;
+}
 
-/* Moves `body` past the entry. */
-static int next_entry(pb_bytes *body, entry *next)
+int pb_fatbin_next_entry(pb_bytes *body, pb_fatbin_entry *next)
 {
     uint64_t header = pb_bytes_number(*body, 4, 4), size = pb_bytes_number(*body, 8, 8);
     if (header < ENTRY_HEADER || !pb_bytes_hold(*body, header, size))
         return pb_fail("an entry of a CUDA fatbin is cut short");
     pb_bytes fields = pb_bytes_part(*body, 0, header);
-    *next = (entry){pb_bytes_number(fields, 0, 2),  pb_bytes_number(fields, 28, 4),
-                    pb_bytes_number(fields, 40, 8), pb_bytes_number(fields, 16, 4),
-                    pb_bytes_number(fields, 56, 8), pb_bytes_part(*body, header, size)};
+    *next = (pb_fatbin_entry){"",
+                              pb_bytes_number(fields, 40, 8),
+                              pb_bytes_number(fields, 16, 4),
+                              pb_bytes_number(fields, 56, 8),
+                              pb_bytes_part(*body, 0, header + size),
+                              pb_bytes_part(*body, header, size)};
+    uint64_t kind = pb_bytes_number(fields, 0, 2);
+    const char *prefix = kind == KIND_CUBIN ? "sm"
+                         : kind == KIND_PTX ? "compute"
+                         : kind == KIND_LTO ? "lto"
+                                            : NULL;
+    if (prefix)
+        snprintf(next->name, sizeof next->name, "%s_%u%s", prefix,
+                 (unsigned)pb_bytes_number(fields, 28, 4),
+                 next->flags & FLAG_SPECIFIC ? "a"
+                 : next->flags & FLAG_FAMILY ? "f"
+                                             : "");
     *body = pb_bytes_part(*body, header + size, body->size - header - size);
     return 0;
 }
@@ -37,11 +54,11 @@ static bool ptx_has_function(pb_bytes text)
 
 /* A link step, or a source file without kernels, leaves a stub for nvcc's default arch. Whatever
  * cannot be shown to be one is code. */
-static bool is_stub(const entry *one)
+static bool is_stub(const pb_fatbin_entry *one)
 {
     bool compressed = one->flags & (FLAG_LZ4 | FLAG_ZSTD);
     pb_bytes plain = one->payload, packed = pb_bytes_part(plain, 0, one->compressed_size);
-    if (one->kind == KIND_LTO || (compressed ? one->plain_size : plain.size) > LARGEST_STUB)
+    if (pb_after(one->name, "lto_") || (compressed ? one->plain_size : plain.size) > LARGEST_STUB)
         return false;
     uint8_t buffer[LARGEST_STUB];
     if (one->flags & FLAG_ZSTD)
@@ -52,7 +69,7 @@ static bool is_stub(const entry *one)
                                                        (int)packed.size, sizeof buffer)};
     if (plain.size > LARGEST_STUB)
         return false;
-    if (one->kind == KIND_PTX)
+    if (pb_after(one->name, "compute_"))
         return pb_bytes_contain(plain, ".target") && !ptx_has_function(plain);
     return pb_bytes_contain(plain, ".shstrtab") && !pb_bytes_contain(plain, ".text.");
 }
@@ -63,7 +80,7 @@ typedef struct {
     size_t count;
 } known_stubs;
 
-static bool is_known_or_new_stub(const entry *one, known_stubs *known)
+static bool is_known_or_new_stub(const pb_fatbin_entry *one, known_stubs *known)
 {
     for (size_t i = 0; i < PB_MIN(known->count, STUBS_REMEMBERED); i++)
         if (known->payloads[i].size == one->payload.size &&
@@ -75,30 +92,19 @@ static bool is_known_or_new_stub(const entry *one, known_stubs *known)
     return true;
 }
 
-static const char *prefix_of(const entry *one)
-{
-    return one->kind == KIND_CUBIN ? "sm"
-           : one->kind == KIND_PTX ? "compute"
-           : one->kind == KIND_LTO ? "lto"
-                                   : NULL;
-}
-
 static int read_container(pb_bytes body, json_t *file, known_stubs *stubs)
 {
     PB_AUTO(pb_strings) names = {0};
-    entry one;
+    pb_fatbin_entry one;
     for (pb_bytes rest = body; rest.size;) {
-        PB_TRY(next_entry(&rest, &one));
-        if (prefix_of(&one))
-            pb_strings_addf(&names, "%s_%u%s", prefix_of(&one), one.number,
-                            one.flags & FLAG_SPECIFIC ? "a"
-                            : one.flags & FLAG_FAMILY ? "f"
-                                                      : "");
+        PB_TRY(pb_fatbin_next_entry(&rest, &one));
+        if (*one.name)
+            pb_strings_add(&names, one.name);
     }
     if (pb_container_is_known(file, &names))
         return 0;
-    for (pb_bytes rest = body; rest.size && next_entry(&rest, &one) == 0;)
-        if (prefix_of(&one) && !is_known_or_new_stub(&one, stubs)) {
+    for (pb_bytes rest = body; rest.size && pb_fatbin_next_entry(&rest, &one) == 0;)
+        if (*one.name && !is_known_or_new_stub(&one, stubs)) {
             pb_container_add(file, &names);
             break;
         }
@@ -108,14 +114,9 @@ static int read_container(pb_bytes body, json_t *file, known_stubs *stubs)
 int pb_read_fatbins(pb_bytes bytes, json_t *file)
 {
     known_stubs stubs = {0};
-    for (bytes = pb_bytes_after_padding(bytes, 0); bytes.size;) {
-        uint64_t header = pb_bytes_number(bytes, 6, 2), size = pb_bytes_number(bytes, 8, 8);
-        if (!pb_bytes_start_with(bytes, PB_FATBIN_MAGIC) || header < CONTAINER_HEADER ||
-            !pb_bytes_hold(bytes, header, size))
-            return pb_fail("a CUDA fatbin is cut short, or of an unknown form");
-        PB_TRY(read_container(pb_bytes_part(bytes, header, size), file, &stubs));
-        bytes = pb_bytes_after_padding(bytes, header + size);
-    }
+    pb_bytes body;
+    for (bytes = pb_bytes_after_padding(bytes, 0); bytes.size;)
+        PB_TRY(pb_fatbin_next_container(&bytes, &body) ?: read_container(body, file, &stubs));
     return 0;
 }
 

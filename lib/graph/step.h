@@ -33,10 +33,11 @@ typedef struct {
     /* Whether a cached record cannot serve after all. */
     bool (*outdated)(const pb_step *step, const json_t *record);
     void (*release)(void *detail);
-    bool runs_nothing;  /* as a rule, it only packs files */
-    bool unpacks_below; /* `make` does, when it comes to need them */
-    bool can_be_remote; /* a Slurm job may make it, though it is no component */
-    bool judges;        /* a check or test: it has a record, but no layer */
+    bool runs_nothing;   /* as a rule, it only packs files */
+    bool unpacks_below;  /* `make` does, when it comes to need them */
+    bool fetches_lazily; /* `make` fetches what it turns out to need */
+    bool can_be_remote;  /* a Slurm job may make it, though it is no component */
+    bool judges;         /* a check or test: it has a record, but no layer */
 } pb_step_kind;
 
 typedef enum { PB_SKIPPED, PB_CACHED, PB_BUILT, PB_FAILED } pb_step_status;
@@ -53,6 +54,8 @@ struct pb_step {
     struct pb_solver *solver;
     /* The same work on fewer steps below, so that it starts sooner and is redone less often. */
     pb_step *draft;
+    /* Set if it is a part: a step that another's `make` has made, for one of that one's layers. */
+    pb_step *whole;
     bool ships; /* its result is a layer, which need not be in the image */
     bool is_draft;
     /* If set, it also surveys the image's GPU stack, with these of the image's variables. */
@@ -63,7 +66,7 @@ struct pb_step {
     pthread_mutex_t mutex;
     pthread_mutex_t delivery; /* held while its layer is uploaded */
     pb_digest key;
-    pb_digest released_key; /* see released_keys.h */
+    pb_digest released_key, released_id; /* see released_keys.h */
     pb_digest tree; /* of a step that ships nothing: one of those two, unless `accept` sets it */
     /* What the steps above depend on: a shipped step's content, any other's key. */
     pb_digest id;

@@ -78,6 +78,9 @@ static int judge_gpus(pb_node *node, json_t *facts, const json_t *record)
         return 0;
     PB_AUTO(pb_strings) archs = pb_split(visible, ", ");
     PB_EACH (arch, archs) {
+        const json_t *kept = json_object_get(record, "pruned_for");
+        if (kept && !lists(kept, *arch))
+            pb_fact_set(facts, "pruned_for_others", "%s", joined(node, kept));
         judge_code(node, facts, record, "the image", *arch);
         PB_TRY(judge_stack(node, facts, record, vendor, *arch));
         PB_JSON_EACH (component, json_object_get(record, "components")) {
@@ -144,5 +147,5 @@ static int gather(pb_node *node, json_t *facts)
 const pb_probe pb_image_probe = {
     "image",
     "name arch components cuda cuda_compat missing lacks_code narrowed "
-    "only_ptx unserved cure no_rdma python_missing python_changed",
+    "pruned_for_others only_ptx unserved cure no_rdma python_missing python_changed",
     "@(*PATH|*PYTHON*|*_VISIBLE_DEVICES|ZE_*)", gather};

@@ -12,6 +12,8 @@
 /* A worker holds about 6 MB, and the process has this many for all its layers together. That is
  * more than one thread's reading and hashing can feed. */
 enum { MOST_WORKERS = 16, SPARE_CHUNKS = 2 };
+/* It stays in the processor's cache between the read, the hash and the write. */
+enum { SPLICE_BLOCK = 256 << 10 };
 
 static atomic_int workers_left = MOST_WORKERS;
 
@@ -27,8 +29,11 @@ struct pb_compressor {
     chunk chunks[MOST_WORKERS + SPARE_CHUNKS];
     pb_relay *tee;
     pb_hasher tar_hasher, blob_hasher;
+    uint64_t blob_size;
+    /* A gzip blob is a chain of members, and these are of the open one. */
+    bool has_header;
     uint32_t crc;
-    uint64_t tar_size, blob_size;
+    uint64_t member_size;
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -46,13 +51,27 @@ static int emit(pb_compressor *self, const void *data, size_t size)
     return 0;
 }
 
+static int begin_member(pb_compressor *self)
+{
+    static const uint8_t header[] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff};
+    self->has_header = true;
+    return emit(self, header, sizeof header);
+}
+
+static int end_member(pb_compressor *self, uint32_t crc, uint64_t size)
+{
+    const uint32_t trailer[] = {htole32(crc), htole32((uint32_t)size)};
+    self->has_header = false;
+    self->crc = self->member_size = 0;
+    return emit(self, trailer, sizeof trailer);
+}
+
 static int emit_chunk(pb_compressor *self, const uint8_t *data, size_t size)
 {
-    static const uint8_t gzip_header[] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff};
     if (!size)
         return pb_fail("%s compression failed", pb_compression_name(self->compression));
-    if (self->compression == PB_GZIP && !self->blob_size)
-        PB_TRY(emit(self, gzip_header, sizeof gzip_header));
+    if (self->compression == PB_GZIP && !self->has_header)
+        PB_TRY(begin_member(self));
     return emit(self, data, size);
 }
 
@@ -148,7 +167,7 @@ static chunk *open_chunk(pb_compressor *self)
     return current;
 }
 
-static int hand_over(pb_compressor *self)
+static int hand_over(pb_compressor *self, bool is_last)
 {
     const chunk *full = open_chunk(self);
     if (self->tee)
@@ -156,10 +175,10 @@ static int hand_over(pb_compressor *self)
     pb_hasher_add(&self->tar_hasher, full->data, full->size);
     if (self->compression == PB_GZIP)
         self->crc = crc32_gzip_refl(self->crc, full->data, full->size);
-    self->tar_size += full->size;
+    self->member_size += full->size;
     pb_progress_advance(full->size);
     if (!self->workers)
-        PB_TRY(start_workers(self, full->size < PB_CHUNK_SIZE ? 1 : self->wanted_workers));
+        PB_TRY(start_workers(self, is_last ? 1 : self->wanted_workers));
     pthread_mutex_lock(&self->mutex);
     self->filled++;
     pthread_cond_broadcast(&self->changed);
@@ -179,7 +198,7 @@ int pb_compressor_write(pb_compressor *self, const void *data, size_t size)
         memcpy(current->data + current->size, (const char *)data + done, part);
         done += part;
         if ((current->size += part) == PB_CHUNK_SIZE)
-            PB_TRY(hand_over(self));
+            PB_TRY(hand_over(self, false));
     }
     return 0;
 }
@@ -195,24 +214,67 @@ int pb_compressor_write_file(pb_compressor *self, int fd, uint64_t size, const c
                         : pb_fail("%s shrank while it was being read", name);
         size -= part;
         if ((current->size += part) == PB_CHUNK_SIZE)
-            PB_TRY(hand_over(self));
+            PB_TRY(hand_over(self, false));
     }
     return 0;
 }
 
+/* Writes out all that was given so far, and ends its member. */
+static int flush(pb_compressor *self, bool is_last)
+{
+    static const uint8_t final_block[] = {1, 0, 0, 0xff, 0xff};
+    if (open_chunk(self)->size || !self->filled)
+        PB_TRY(hand_over(self, is_last));
+    pthread_mutex_lock(&self->mutex);
+    while (self->written < self->filled)
+        pthread_cond_wait(&self->changed, &self->mutex);
+    pb_error *error = PB_STEAL(self->error);
+    pthread_mutex_unlock(&self->mutex);
+    if (error)
+        return pb_error_raise(error);
+    if (!self->has_header)
+        return 0;
+    return emit(self, final_block, sizeof final_block)
+               ?: end_member(self, self->crc, self->member_size);
+}
+
+static int hash_as_tar(pb_compressor *self, const void *data, size_t size)
+{
+    pb_hasher_add(&self->tar_hasher, data, size);
+    pb_progress_advance(size);
+    return 0;
+}
+
+static int pass_range(pb_compressor *self, int fd, uint64_t offset, uint64_t size, const char *name,
+                      int (*take)(pb_compressor *, const void *, size_t))
+{
+    uint8_t *block = open_chunk(self)->data;
+    for (uint64_t end = offset + size; offset < end;) {
+        ssize_t part = pread(fd, block, PB_MIN(end - offset, SPLICE_BLOCK), (off_t)offset);
+        if (part <= 0)
+            return part ? pb_fail_errno("cannot read %s", name)
+                        : pb_fail("%s shrank while it was being read", name);
+        PB_TRY(take(self, block, part));
+        offset += part;
+    }
+    return 0;
+}
+
+int pb_compressor_splice_file(pb_compressor *self, int fd, uint64_t size, const char *name,
+                              const pb_deflated *deflated)
+{
+    if (self->compression != PB_GZIP || self->tee)
+        return pb_compressor_write_file(self, fd, size, name);
+    PB_TRY(flush(self, false) ?: begin_member(self));
+    PB_TRY(pass_range(self, deflated->fd, deflated->offset, deflated->size, name, emit));
+    PB_TRY(pass_range(self, fd, 0, size, name, hash_as_tar));
+    return end_member(self, deflated->crc, size);
+}
+
 int pb_compressor_finish(pb_compressor *self, pb_layer *layer)
 {
-    if (open_chunk(self)->size || !self->filled)
-        PB_TRY(hand_over(self));
+    PB_TRY(flush(self, true));
     stop_workers(self);
-    if (self->error)
-        return pb_error_raise(PB_STEAL(self->error));
-    if (self->compression == PB_GZIP) {
-        static const uint8_t final_block[] = {1, 0, 0, 0xff, 0xff};
-        const uint32_t trailer[] = {htole32(self->crc), htole32((uint32_t)self->tar_size)};
-        PB_TRY(emit(self, final_block, sizeof final_block));
-        PB_TRY(emit(self, trailer, sizeof trailer));
-    }
     *layer = (pb_layer){pb_hasher_finish(&self->tar_hasher), pb_hasher_finish(&self->blob_hasher),
                         (int64_t)self->blob_size, self->compression};
     return 0;

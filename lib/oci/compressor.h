@@ -16,4 +16,16 @@ void pb_compressor_tee(pb_compressor *compressor, pb_relay *relay);
 int pb_compressor_write(pb_compressor *compressor, const void *data, size_t size);
 /* Reads exactly `size` bytes of a file straight into the stream. */
 int pb_compressor_write_file(pb_compressor *compressor, int fd, uint64_t size, const char *name);
+
+/* A file's content as a raw deflate stream within another file, as a zip holds it. */
+typedef struct {
+    int fd;
+    uint64_t offset, size;
+    uint32_t crc;
+} pb_deflated;
+
+/* The same, but a gzip blob takes `deflated` as a member of its own, and compresses nothing. The
+ * caller vouches that it is the content. */
+int pb_compressor_splice_file(pb_compressor *compressor, int fd, uint64_t size, const char *name,
+                              const pb_deflated *deflated);
 int pb_compressor_finish(pb_compressor *compressor, pb_layer *layer);

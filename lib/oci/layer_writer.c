@@ -1,7 +1,6 @@
 #include "oci/layer_writer.h"
 
 #include "core/process.h"
-#include "oci/compressor.h"
 #include "oci/tar.h"
 #include "oci/tar_sink.h"
 
@@ -13,6 +12,8 @@ struct pb_layer_writer {
     json_t *first_names; /* of files with several links, by inode, mode and owner */
     pb_entry_adjuster *adjust;
     void *adjust_context;
+    pb_deflated_finder *find_deflated;
+    void *find_context;
     pb_tar_sink unpacker;
     bool keeps_times;
 };
@@ -37,6 +38,12 @@ int pb_layer_writer_unpack_too(pb_layer_writer *writer, char *dir)
 {
     pb_compressor_tee(writer->compressor, &writer->unpacker.relay);
     return pb_tar_sink_start(&writer->unpacker, pb_unpack_layer_entries, dir);
+}
+
+void pb_layer_writer_splice(pb_layer_writer *writer, pb_deflated_finder *find, void *context)
+{
+    writer->find_deflated = find;
+    writer->find_context = context;
 }
 
 const char *pb_layer_writer_path(const pb_layer_writer *writer)
@@ -112,7 +119,11 @@ int pb_layer_writer_add(pb_layer_writer *writer, const pb_entry *entry)
     header.xattrs = &xattrs;
     header.size = header.type == REGTYPE ? status->st_size : 0;
     PB_TRY(write_header(writer, &header));
-    PB_TRY(pb_compressor_write_file(writer->compressor, fd, header.size, entry->path));
+    const pb_deflated *deflated =
+        writer->find_deflated ? writer->find_deflated(entry->path, writer->find_context) : NULL;
+    PB_TRY(deflated ? pb_compressor_splice_file(writer->compressor, fd, header.size, entry->path,
+                                                deflated)
+                    : pb_compressor_write_file(writer->compressor, fd, header.size, entry->path));
     return pb_compressor_write(writer->compressor, pb_tar_zeros, pb_tar_padding(header.size));
 }
 

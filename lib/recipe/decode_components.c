@@ -156,6 +156,7 @@ static const pb_key component_keys[] = {
     {"options", pb_decode_build_options, offsetof(pb_component, options)},
     {"memory_per_job", pb_decode_memory, offsetof(pb_component, memory_per_job)},
     {"ccache", pb_decode_choice, offsetof(pb_component, ccache)},
+    {"python", pb_decode_flag, offsetof(pb_component, sees_pip)},
     {"resume", pb_decode_flag, offsetof(pb_component, resume)},
     {"rebuild", pb_decode_flag, offsetof(pb_component, rebuild)},
     {"device_code", pb_decode_device_code, offsetof(pb_component, device_code)},
@@ -186,6 +187,21 @@ static int check_build(const pb_component *component)
         return pb_fail_at(component->keep_at.at,
                           "a tree that ships cannot resume; leave out resume or keep_at");
     return 0;
+}
+
+static int check_python(const pb_component *component)
+{
+    const pb_package_set *tools = &component->build_packages;
+    const char *need = component->system == PB_PYTHON ? "`build: python`"
+                       : tools->pip.count || tools->pip_requirements.count
+                           ? "pip under build_packages"
+                       : component->remove.pip.count ? "pip under remove"
+                                                     : NULL;
+    return need && !component->sees_pip
+               ? pb_fail_at(component->name.at,
+                            "%s has `python: false`, and %s; leave out one of them",
+                            component->name.text, need)
+               : 0;
 }
 
 static int check_shipping(const pb_component *component)
@@ -227,7 +243,7 @@ static int check_component(const pb_component *component)
     if (!has_work && !only_declares)
         return pb_fail_at(name.at, "%s builds nothing; give it a build, or its commands under run",
                           name.text);
-    return check_build(component) ?: check_shipping(component);
+    return check_build(component) ?: check_python(component) ?: check_shipping(component);
 }
 
 int pb_decode_components(pb_recipe *recipe, const pb_yaml *node, void *field)
@@ -238,7 +254,7 @@ int pb_decode_components(pb_recipe *recipe, const pb_yaml *node, void *field)
         pb_component *component = PB_POOL_NEW(recipe->pool, pb_component);
         component->name = (pb_text){member->key->text, member->key->at};
         component->ccache = -1;
-        component->ships = true;
+        component->ships = component->sees_pip = true;
         pb_pool_own_field(recipe->pool, &component->artifacts.items);
         if (member->value->kind != PB_YAML_NULL)
             PB_TRY(pb_decode_map(recipe, member->value, component_keys, component));

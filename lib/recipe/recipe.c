@@ -9,7 +9,9 @@ enum { EXTENDS_LIMIT = 16 };
 
 static int decode_gpu(pb_recipe *recipe, const pb_yaml *node, void *field)
 {
-    static const pb_key keys[] = {{"arch", pb_decode_words, offsetof(pb_recipe, arch)}, {0}};
+    static const pb_key keys[] = {{"arch", pb_decode_words, offsetof(pb_recipe, arch)},
+                                  {"prune", pb_decode_flag, offsetof(pb_recipe, prunes)},
+                                  {0}};
     return pb_decode_map(recipe, node, keys, field);
 }
 

@@ -139,6 +139,7 @@ struct pb_component {
     pb_artifacts artifacts;
     pb_uses uses;
     bool ships;
+    bool sees_pip;            /* its build has the pip packages below it */
     pb_texts pre, run, post;  /* templates */
     pb_settings env, exports; /* templates */
     pb_texts shell;
@@ -191,6 +192,7 @@ typedef struct {
     bool is_dockerfile; /* there is no YAML file, and `path` is that of the Dockerfile */
     pb_settings vars;
     pb_texts arch;
+    bool prunes;
     pb_package_set packages, build_packages;
     struct pb_pip_check {
         bool warns;
@@ -206,6 +208,14 @@ typedef struct {
     pb_texts shell;
     pb_command_line entrypoint, cmd;
 } pb_recipe;
+
+static inline bool pb_recipe_all_see_pip(const pb_recipe *recipe)
+{
+    PB_EACH (component, recipe->components)
+        if (!(*component)->sees_pip)
+            return false;
+    return true;
+}
 
 /* `name` is a file, or else one of the recipes in `shipped_dir`. `overrides` are VAR=VALUE.
  * `prefix` is NULL for an image. */

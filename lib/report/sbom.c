@@ -2,7 +2,9 @@
 
 #include "build/component/build_record.h"
 #include "build/component/component.h"
+#include "build/prune.h"
 #include "ops/copy.h"
+#include "source/pypi.h"
 #include "source/url.h"
 
 #include <time.h>
@@ -47,7 +49,38 @@ static json_t *add_package(bill *self, const char *name, const char *version, co
     return package;
 }
 
-static void add_pinned_packages(bill *self, const json_t *list, const char *kind)
+/* How many of the step's files were pruned; only those of `package`, unless that is NULL. */
+static size_t count_pruned(const pb_step *step, const char *package)
+{
+    PB_AUTO_FREE char *wanted = pb_pypi_normal_name(package ?: "");
+    size_t count = 0;
+    const char *path;
+    json_t *file;
+    json_object_foreach (pb_record_get(step->record, &pb_field_pruned), path, file) {
+        PB_AUTO_FREE char *owner = pb_pypi_normal_name(pb_json_text(file, "package") ?: "");
+        count += !package || pb_equal(owner, wanted);
+    }
+    return count;
+}
+
+static void note_pruning(const bill *self, json_t *package, size_t files)
+{
+    if (!files)
+        return;
+    PB_AUTO_JSON json_t *gpus = pb_pruned_for(self->build);
+    PB_AUTO(pb_strings) names = pb_json_to_strings(gpus);
+    PB_AUTO_FREE char *list = pb_strings_join(&names, ", ");
+    const char *before = pb_json_text(package, "comment");
+    json_object_set_new(
+        package, "comment",
+        json_sprintf(
+            "%s%sModified: device code for GPUs other than %s was pruned from %zu of its files",
+            before ?: "", before ? ". " : "", list, files));
+}
+
+/* `step` is NULL for those of the base. */
+static void add_pinned_packages(bill *self, const pb_step *step, const json_t *list,
+                                const char *kind)
 {
     PB_JSON_EACH (pin, list) {
         const char *name = pb_json_text(pin, "name"), *version = pb_json_text(pin, "version");
@@ -60,6 +93,7 @@ static void add_pinned_packages(bill *self, const json_t *list, const char *kind
             json_pack("[{s:s, s:s, s:s}]", "referenceCategory", "PACKAGE-MANAGER", "referenceType",
                       "purl", "referenceLocator",
                       pb_build_text(self->build, "pkg:%s/%s@%s", kind, plain_name, plain_version)));
+        note_pruning(self, package, step ? count_pruned(step, name) : 0);
         relate(self, IMAGE_ID, "CONTAINS", package);
     }
 }
@@ -84,7 +118,7 @@ static void add_base(bill *self)
         const char *name = pb_json_text(json_object_get(pin, "for"), "base") ?: own;
         relate(self, IMAGE_ID, pb_equal(name, own) ? "DESCENDANT_OF" : "GENERATED_FROM",
                add_package(self, name, digest, NULL, digest ? pb_after(digest, "sha256:") : NULL));
-        add_pinned_packages(self, json_object_get(pin, "packages"), "deb/debian");
+        add_pinned_packages(self, NULL, json_object_get(pin, "packages"), "deb/debian");
     }
     PB_EACH (step, self->build->steps)
         if (pb_copy_op_of(*step))
@@ -119,6 +153,7 @@ static void add_component(bill *self, const pb_step *step)
     PB_AUTO_FREE char *list = pb_strings_join(&archs, ", ");
     if (*list)
         pb_json_set_text(package, "comment", pb_build_text(self->build, "GPU archs: %s", list));
+    note_pruning(self, package, count_pruned(step, NULL));
     relate(self, IMAGE_ID, pb_step_is_in_image(step) ? "CONTAINS" : "GENERATED_FROM", package);
     PB_EACH (pinned, set->sources)
         relate(self, id, "GENERATED_FROM", add_source(self, step->name, pinned));
@@ -138,12 +173,15 @@ json_t *pb_sbom_new(const pb_build *build, const pb_digest *image)
     pb_json_set_text(whole, "primaryPackagePurpose", "CONTAINER");
     relate(&self, "SPDXRef-DOCUMENT", "DESCRIBES", whole);
     add_base(&self);
+    size_t pruned = 0;
     PB_EACH (step, build->shipped) {
+        pruned += count_pruned(*step, NULL);
         const pb_package_step *packages = pb_package_step_of(*step);
         if (packages)
-            add_pinned_packages(&self, packages->files.list,
+            add_pinned_packages(&self, *step, packages->files.list,
                                 packages->manager == &pb_pip ? "pypi" : "deb/debian");
     }
+    note_pruning(&self, whole, pruned);
     PB_EACH (step, build->components)
         add_component(&self, *step);
     pb_time_text created = pb_utc_time(build->epoch);

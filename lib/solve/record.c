@@ -5,6 +5,7 @@
 #include <assert.h>
 
 const pb_field pb_field_layer = {"layer", JSON_OBJECT};
+const pb_field pb_field_parts = {"parts", JSON_ARRAY};
 
 json_t *pb_record_get(const json_t *record, const pb_field *field)
 {
@@ -39,13 +40,16 @@ bool pb_record_is_well_typed(const json_t *record, const pb_field *const *fields
     for (; fields && *fields; fields++)
         if (!has_its_type(record, *fields))
             return false;
-    return json_is_object(record) && has_its_type(record, &pb_field_layer);
+    return json_is_object(record) && has_its_type(record, &pb_field_layer) &&
+           has_its_type(record, &pb_field_parts);
 }
 
 pb_digest pb_record_id(const json_t *record, const pb_field *const *fields)
 {
     PB_AUTO_JSON json_t *content =
         json_pack("[O?]", json_object_get(pb_record_get(record, &pb_field_layer), "diff_id"));
+    PB_JSON_EACH (part, pb_record_get(record, &pb_field_parts))
+        json_array_append(content, json_object_get(part, "diff_id"));
     for (; fields && *fields; fields++) {
         json_t *value = pb_record_get(record, *fields);
         if ((*fields)->role == PB_WHOLE_ID && value)
@@ -54,6 +58,14 @@ pb_digest pb_record_id(const json_t *record, const pb_field *const *fields)
             json_array_append(content, value ?: json_null());
     }
     return pb_json_digest(content);
+}
+
+json_t *pb_record_layers(const json_t *record)
+{
+    json_t *layers = json_array();
+    json_array_append(layers, pb_record_get(record, &pb_field_layer));
+    json_array_extend(layers, pb_record_get(record, &pb_field_parts));
+    return layers;
 }
 
 bool pb_record_layer(const json_t *record, pb_layer *layer)

@@ -13,6 +13,8 @@ typedef struct {
 } pb_field;
 
 extern const pb_field pb_field_layer;
+/* In place of that: several layers, bottom first, each with a "name". */
+extern const pb_field pb_field_parts;
 
 /* These take a NULL record, and give NULL for a field that it lacks. */
 json_t *pb_record_get(const json_t *record, const pb_field *field);
@@ -27,7 +29,9 @@ int pb_record_set(json_t *record, const pb_field *field, json_t *value);
 bool pb_record_is_well_typed(const json_t *record, const pb_field *const *fields);
 pb_digest pb_record_id(const json_t *record, const pb_field *const *fields);
 
-/* Returns whether the record has a layer. */
+/* A new array of its stored layers, whether it has none, one or parts. */
+json_t *pb_record_layers(const json_t *record);
+/* Returns whether the record has a single layer. */
 bool pb_record_layer(const json_t *record, pb_layer *layer);
 json_t *pb_layer_to_json(const pb_layer *layer);
 bool pb_layer_parse(const json_t *stored, pb_layer *layer);

@@ -1,8 +1,10 @@
 #include "solve/solver.h"
 
 #include "core/process.h"
-#include "core/progress.h"
+#include "core/threads.h"
 #include "oci/layer_reader.h"
+
+enum { PARALLEL_UNPACKS = 4 };
 
 static void take_id_from_record(pb_step *step)
 {
@@ -25,10 +27,11 @@ static bool adopt(pb_step *step, json_t *record)
 static json_t *find_local(const pb_step *step, const pb_digest *key)
 {
     PB_AUTO_JSON json_t *record = pb_store_get_record(step->solver->store, key);
-    const json_t *layer = pb_record_get(record, &pb_field_layer);
-    return !layer || pb_layer_from_record(step->solver->store, layer, &(pb_layer){0})
-               ? PB_STEAL(record)
-               : NULL;
+    PB_AUTO_JSON json_t *layers = pb_record_layers(record);
+    PB_JSON_EACH (layer, layers)
+        if (!pb_layer_from_record(step->solver->store, layer, &(pb_layer){0}))
+            return NULL;
+    return PB_STEAL(record);
 }
 
 static bool recall(pb_step *step)
@@ -58,7 +61,7 @@ static bool recall_shared(pb_step *step)
 
 static bool recall_released(pb_step *step, json_t *record)
 {
-    if (record && !step->solver->policy->former_result_serves(step))
+    if (record && !step->solver->policy->former_result_serves(step, record))
         json_decref(PB_STEAL(record));
     return adopt_and_keep(step, record);
 }
@@ -128,7 +131,7 @@ static int make(pb_step *step)
     const pb_solver_policy *policy = step->solver->policy;
     if (!step->kind->runs_nothing && policy->require_executor)
         PB_TRY(policy->require_executor(step));
-    if (step->kind->fetch)
+    if (step->kind->fetch && !step->kind->fetches_lazily)
         PB_TRY(step->kind->fetch(step));
     if (!step->kind->unpacks_below)
         PB_TRY(pb_steps_unpack(&step->below, &stack));
@@ -152,8 +155,10 @@ static int make(pb_step *step)
         take_id_from_record(step);
     }
     step->status = PB_BUILT;
-    json_int_t size =
-        json_integer_value(json_object_get(pb_record_get(step->record, &pb_field_layer), "size"));
+    json_int_t size = 0;
+    PB_AUTO_JSON json_t *layers = pb_record_layers(step->record);
+    PB_JSON_EACH (layer, layers)
+        size += json_integer_value(json_object_get(layer, "size"));
     pb_note("%s in %.1f s%s%s", step->kind->judges ? "ran" : "built", step->seconds,
             size ? ", " : "", size ? pb_human_size(size).text : "");
     return 0;
@@ -190,7 +195,7 @@ static int identify(pb_step *step)
         PB_TRY(take_from_draft(step));
     if (!*step->id.text)
         PB_TRY((policy->is_remote && policy->is_remote(step) ? make_remotely : make)(step));
-    if (*step->key.text && !step->is_draft)
+    if (*step->key.text && !step->is_draft && !step->whole)
         PB_TRY(remember_inputs(step));
     if (policy->announce)
         policy->announce(step);
@@ -202,18 +207,33 @@ static int identify(pb_step *step)
     return 0;
 }
 
+typedef struct {
+    const pb_step *step;
+    PB_LIST(pb_layer) layers;
+} unpacking;
+
+static int unpack_one(size_t index, void *context)
+{
+    const unpacking *self = context;
+    const pb_store *store = self->step->solver->store;
+    const pb_layer *layer = &self->layers.items[index];
+    return pb_store_has_whole_tree(store, &layer->diff_id)
+               ? 0
+               : pb_layer_unpack_into_store(store, layer, self->step->source, self->step->name);
+}
+
 int pb_step_unpack_layer(pb_step *step)
 {
-    const pb_store *store = step->solver->store;
-    const json_t *stored = pb_record_get(step->record, &pb_field_layer);
-    pb_layer layer;
-    if (!stored)
-        return 0;
-    pb_layer_from_record(step->solver->store, stored, &layer);
-    if (!pb_store_has_whole_tree(store, &layer.diff_id) &&
-        pb_layer_unpack_into_store(store, &layer, step->source, step->name) < 0)
-        return step->solver->policy->unpack_failed ? step->solver->policy->unpack_failed(step) : -1;
-    pb_strings_take(&step->trees, pb_store_tree_path(store, &layer.diff_id));
+    const pb_solver *solver = step->solver;
+    PB_AUTO_JSON json_t *stored = pb_record_layers(step->record);
+    unpacking self = {step};
+    PB_POOL_LIST(solver->pool, self.layers, json_array_size(stored));
+    PB_JSON_EACH (one, stored)
+        pb_layer_from_record(solver->store, one, &self.layers.items[one_index]);
+    if (pb_parallel_for(self.layers.count, PARALLEL_UNPACKS, unpack_one, &self) < 0)
+        return solver->policy->unpack_failed ? solver->policy->unpack_failed(step) : -1;
+    PB_EACH (layer, self.layers)
+        pb_strings_take(&step->trees, pb_store_tree_path(solver->store, &layer->diff_id));
     return 0;
 }
 
@@ -237,6 +257,19 @@ static int unpack(pb_step *step)
     return 0;
 }
 
+/* The whole is waiting for its parts, and several of them may fail at once. */
+static void pass_failure_on(const pb_step *part)
+{
+    pb_step *whole = part->whole;
+    pthread_mutex_lock(&whole->delivery);
+    if (whole->status != PB_FAILED) {
+        whole->status = PB_FAILED;
+        whole->error = part->error;
+        whole->log_path = part->log_path;
+    }
+    pthread_mutex_unlock(&whole->delivery);
+}
+
 /* A step whose failure is only that of one below has no error of its own, and stays skipped. */
 static int exclusively(pb_step *step, int (*work)(pb_step *))
 {
@@ -248,6 +281,8 @@ static int exclusively(pb_step *step, int (*work)(pb_step *))
         step->error = pb_pool_own(step->solver->pool, pb_copy(pb_error_message()));
         pb_error_attribute(step->name);
         step->solver->exit_code = pb_error_report();
+        if (step->whole)
+            pass_failure_on(step);
     }
     pthread_mutex_unlock(&step->mutex);
     return result;

@@ -12,7 +12,7 @@ typedef struct {
     const pb_field *const *fields;
     /* The key that an earlier release gave the step, and whether a result under it may serve. */
     pb_digest (*former_key)(const pb_step *step);
-    bool (*former_result_serves)(const pb_step *step);
+    bool (*former_result_serves)(pb_step *step, const json_t *record);
     /* A new reference to a record of a shared cache, or NULL. It sets `step->source`. */
     json_t *(*find_shared)(pb_step *step, const pb_digest *key);
     /* Hears that the step's layer could not be unpacked. Returns -1. */

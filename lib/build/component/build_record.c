@@ -1,6 +1,7 @@
 #include "build/component/build_record.h"
 
 #include "build/component/component.h"
+#include "build/prune.h"
 
 enum { RECORD_FORMAT = 1 };
 
@@ -42,6 +43,7 @@ json_t *pb_build_record(const pb_build *build)
     json_t *components = json_array();
     PB_EACH (step, build->shipped_components)
         json_array_append_new(components, pb_component_record(*step));
-    return json_pack("{s:i, s:o, s:o}", "record", RECORD_FORMAT, "arch", arch_names(&build->arch),
-                     "components", components);
+    return json_pack("{s:i, s:o, s:o, s:o*}", "record", RECORD_FORMAT, "arch",
+                     arch_names(&build->arch), "components", components, "pruned_for",
+                     pb_pruned_for(build));
 }

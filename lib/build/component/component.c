@@ -8,6 +8,7 @@
 #include "build/component/proof.h"
 #include "build/environment.h"
 #include "build/packages/recipe_job.h"
+#include "build/prune.h"
 #include "build/secrets.h"
 #include "build/shared_cache.h"
 #include "core/progress.h"
@@ -123,7 +124,8 @@ static int add_packages(pb_build *build, const pb_component *component, pb_packa
             i < component->needs.count ? component->needs.items[i] : component;
         const char *label = pb_build_text(build, "%s:packages-of-%s", name, other->name.text);
         PB_TRY(pb_packages_add(build, chain,
-                               &(pb_package_order){&other->packages, other->name.text, label}));
+                               &(pb_package_order){&other->packages, other->name.text, label,
+                                                   .omits_pip = !component->sees_pip}));
     }
     const char *label = pb_build_text(build, "%s:build_packages", name);
     return pb_packages_add(build, chain,
@@ -141,6 +143,8 @@ static void describe_settings(const pb_component *component, pb_step *step)
     pb_step_input(step, "keep_at", "%s", component->keep_at.text ?: "");
     if (!component->ccache)
         pb_step_input(step, "ccache", "false");
+    if (component->ships)
+        pb_step_input_prune(step);
     if (component->resume)
         pb_step_input(step, "resume", "true");
     PB_EACH (pattern, component->keep_cache)

@@ -1,6 +1,8 @@
 #include "build/files/file_packing.h"
 
 #include "build/base_trees.h"
+#include "build/files/file_pruning.h"
+#include "build/prune.h"
 #include "core/process.h"
 #include "core/threads.h"
 
@@ -91,13 +93,18 @@ static int pack_after_the_pull(packing *work)
     PB_AUTO(pb_strings) stack = {0};
     PB_TRY(pb_files_see_below(work->step, &stack));
     work->step->began = pb_now();
-    return list_files(work, &stack) ?: pack(work, &work->list);
+    PB_AUTO(pb_scratch) copies = {0};
+    PB_TRY(list_files(work, &stack));
+    if (pb_step_prunes(work->step))
+        PB_TRY(pb_scratch_make(&copies, work->step->build->store.work.path)
+                   ?: pb_file_list_prune(&work->list, work->step, copies.path));
+    return pack(work, &work->list);
 }
 
 int pb_files_pack(pb_step *step, const pb_file_entries *entries, pb_packed_files *packed)
 {
     PB_AUTO(packing) work = {step, entries, packed};
-    bool guesses = step->below.count && !pb_base_is_unpacked(step->build);
+    bool guesses = step->below.count && !pb_base_is_unpacked(step->build) && !pb_step_prunes(step);
     return guesses ? pack_beside_the_pull(&work) : pack_after_the_pull(&work);
 }
 

@@ -5,8 +5,9 @@
 #include "build/files/file_places.h"
 #include "build/host_driver.h"
 #include "build/normal_form.h"
-
+#include "build/prune.h"
 #include "core/progress.h"
+
 #include <fnmatch.h>
 
 typedef struct {
@@ -70,6 +71,7 @@ static int describe(pb_step *step)
                       self->digests[index].text, file->owner.uid, file->owner.gid, file->mode);
     }
     pb_step_input(step, "looks", "%d", self->looks_at_base);
+    pb_step_input_prune(step);
     if (step->draft)
         pb_step_input(step, "draft", "checked");
     return 0;

@@ -5,8 +5,9 @@
 #include "sandbox/stack.h"
 
 typedef struct {
-    const pb_component *component;
-    bool is_packages; /* its packages, which lie below every component */
+    const pb_component *component; /* NULL for the top-level packages */
+    bool is_packages;              /* its packages, which lie below every component */
+    bool is_pip;
 } author;
 
 /* One author's copy of a path. */
@@ -53,7 +54,12 @@ static int compare(copy *first, copy *second, const char *path)
         if (pb_digest_equal(&first->content, &second->content))
             return 0;
     }
-    const char *a = first->by.component->name.text, *b = second->by.component->name.text;
+    const char *b = second->by.component->name.text;
+    if (first->by.is_pip && !second->by.component->sees_pip)
+        return pb_fail("%s %s /%s, which comes with a pip package", b,
+                       pb_is_whiteout(&second->status) ? "deletes" : "overwrites", path),
+               pb_hint("%s builds without those; leave out its `python: false`", b);
+    const char *a = first->by.component->name.text;
     if (first->by.is_packages)
         return pb_fail("%s %s /%s, which comes with the packages of %s", b,
                        pb_is_whiteout(&second->status) ? "deletes" : "overwrites", path, a),
@@ -107,7 +113,9 @@ static bool are_ordered(author first, author second)
 {
     if (!first.is_packages)
         return second.component->follows[first.component->index];
-    bool seen = second.is_packages || second.component == first.component;
+    if (second.is_packages || (first.is_pip && !second.component->sees_pip))
+        return second.is_packages;
+    bool seen = !first.component || second.component == first.component;
     PB_EACH (need, second.component->needs)
         seen |= *need == first.component;
     return seen;
@@ -131,13 +139,17 @@ int pb_merge_check(const pb_build *build)
     PB_AUTO(copies) roots = {0};
     PB_EACH (step, build->shipped) {
         const pb_package_step *packages = pb_package_step_of(*step);
-        pb_component *owner;
-        if (!packages || packages->set == &build->recipe->packages ||
-            packages->set == &build->recipe->build_packages)
+        if (!packages)
             continue;
-        PB_TRY(pb_component_find(build->recipe, packages->files.owner, &owner));
+        bool is_pip = packages->manager == &pb_pip;
+        pb_component *owner = NULL;
+        if (packages->set != &build->recipe->packages &&
+            packages->set != &build->recipe->build_packages)
+            PB_TRY(pb_component_find(build->recipe, packages->files.owner, &owner));
+        else if (!is_pip || pb_recipe_all_see_pip(build->recipe))
+            continue;
         PB_EACH (tree, (*step)->trees)
-            PB_PUSH(roots, (copy){{owner, true}, pb_copy(*tree)});
+            PB_PUSH(roots, (copy){{owner, true, is_pip}, pb_copy(*tree)});
     }
     PB_EACH (component, build->recipe->shipped)
         PB_EACH (tree, build->components.items[(*component)->index]->trees)

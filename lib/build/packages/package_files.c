@@ -176,6 +176,26 @@ static int download(size_t index, void *context)
     return 0;
 }
 
+int64_t pb_package_size(const pb_build *build, const json_t *entry)
+{
+    pb_digest digest = digest_of(entry);
+    PB_AUTO_FREE char *blob = pb_store_blob_path(&build->store, &digest);
+    struct stat status;
+    return pb_store_has_blob(&build->store, &digest, -1) && stat(blob, &status) == 0
+               ? status.st_size
+               : -1;
+}
+
+int pb_package_download(const pb_package_files *files, const pb_build *build, json_t *entry)
+{
+    if (pb_package_size(build, entry) >= 0)
+        return 0;
+    PB_AUTO(pb_task) task;
+    pb_task_begin(&task, NULL, "downloading %s", pb_json_text(entry, "name"));
+    PB_AUTO_JSON json_t *alone = json_pack("[O]", entry);
+    return download(0, &(download_job){files, build, alone, true});
+}
+
 int pb_package_files_complete(const pb_package_files *files, const pb_build *build, json_t *entries)
 {
     return pb_parallel_for(json_array_size(entries), PARALLEL_DOWNLOADS, download,

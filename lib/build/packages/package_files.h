@@ -27,6 +27,10 @@ const char *pb_package_files_local(const pb_package_files *files, const char *ur
 int pb_package_files_adopt(pb_package_files *files, const json_t *pin, pb_step *step,
                            pb_digest *pin_id);
 int pb_package_files_fetch(const pb_package_files *files, const pb_step *step);
+/* Fetches one pinned file, unless the cache has it. */
+int pb_package_download(const pb_package_files *files, const pb_build *build, json_t *entry);
+/* The size of that file, or -1 if the cache lacks it. */
+int64_t pb_package_size(const pb_build *build, const json_t *entry);
 /* Fetches entries that are not pinned yet, and fills in their checksums and commits. */
 int pb_package_files_complete(const pb_package_files *files, const pb_build *build,
                               json_t *entries);

@@ -2,6 +2,8 @@
 
 #include "build/environment.h"
 #include "build/packages/recipe_job.h"
+#include "build/packages/wheel_layers.h"
+#include "build/prune.h"
 #include "core/progress.h"
 #include "sandbox/ids.h"
 #include "sandbox/stack.h"
@@ -18,14 +20,14 @@ void pb_package_chain_release(pb_package_chain *chain)
     pb_steps_release(&chain->steps);
 }
 
-static void release(void *detail)
+void pb_package_step_release(void *detail)
 {
     pb_package_step *self = detail;
     pb_package_files_release(&self->files);
     json_decref(self->wants);
 }
 
-static int fetch(pb_step *step)
+int pb_package_step_fetch(pb_step *step)
 {
     return pb_package_files_fetch(&pb_package_step_of(step)->files, step);
 }
@@ -34,12 +36,12 @@ static int fetch(pb_step *step)
 static int apply_build_env(const pb_step *step, pb_strings *env)
 {
     const pb_build *build = step->build;
-    if (((const pb_package_step *)step->detail)->manager != &pb_pip)
+    if (pb_package_step_of(step->whole ?: step)->manager != &pb_pip)
         return 0;
     return pb_environment_apply(build, &build->arch, &build->recipe->build_env, env);
 }
 
-static int open_job(pb_job *job, pb_step *step)
+int pb_package_job_open(pb_job *job, pb_step *step)
 {
     PB_TRY(pb_job_open(job, step, &step->below));
     return apply_build_env(step, &job->env);
@@ -49,17 +51,18 @@ static int make(pb_step *step)
 {
     const pb_package_step *self = step->detail;
     PB_AUTO(pb_job) job = {0};
-    PB_TRY(open_job(&job, step));
+    PB_TRY(pb_package_job_open(&job, step));
     if (json_array_size(self->files.list))
         PB_TRY(self->manager->install(&job));
     return pb_job_commit(&job, &(pb_layer_rules){0});
 }
 
-static const pb_step_kind kind = {.make = make, .fetch = fetch, .release = release};
+static const pb_step_kind kind = {
+    .make = make, .fetch = pb_package_step_fetch, .release = pb_package_step_release};
 
 const pb_package_step *pb_package_step_of(const pb_step *step)
 {
-    return step->kind == &kind ? step->detail : NULL;
+    return step->kind == &kind || step->kind == &pb_wheel_layers_kind ? step->detail : NULL;
 }
 
 static char *request_line(const pb_package *package)
@@ -138,7 +141,7 @@ static int resolve(pb_step *step, json_t *list)
     const pb_package_step *self = step->detail;
     PB_TRY(pb_build_require_online(step->build, step->name));
     PB_AUTO(pb_job) job = {0};
-    PB_TRY(open_job(&job, step));
+    PB_TRY(pb_package_job_open(&job, step));
     PB_AUTO(pb_strings) names = {0};
     PB_EACH (package, *self->manager->packages(self->set)) {
         int provided = package->unless.text ? is_provided(&job, package->unless.text) : 0;
@@ -249,13 +252,16 @@ static int add_step(pb_build *build, pb_package_chain *chain, const pb_package_o
                     const pb_package_manager *manager, pb_step **result)
 {
     const char *name = pb_build_text(build, "%s:%s", order->label, manager->name);
-    pb_step *step = *result = pb_step_new(build, name, &kind, &chain->steps, order->ships);
+    pb_step *step = *result =
+        pb_step_new(build, name, manager == &pb_pip && order->ships ? &pb_wheel_layers_kind : &kind,
+                    &chain->steps, order->ships);
     pb_package_step *self = step->detail = PB_POOL_NEW(build->pool, pb_package_step);
     *self = (pb_package_step){manager, order->set, {order->owner}};
     pb_step_input(step, "purpose", "%s", order->ships ? "shipping" : "building");
     PB_AUTO(pb_strings) env = pb_environment_for_steps(build);
     PB_TRY(apply_build_env(step, &env));
     pb_step_input_env(step, &env);
+    pb_step_input_prune(step);
     const json_t *pin = NULL;
     if (*chain->pin_id.text)
         PB_TRY(find_pin(step, &chain->pin_id, &pin));
@@ -272,7 +278,7 @@ int pb_packages_add(pb_build *build, pb_package_chain *chain, const pb_package_o
 {
     static const pb_package_manager *const managers[] = {&pb_apt, &pb_pip};
     for (size_t i = 0; i < PB_COUNT(managers); i++) {
-        if (!first_entry(managers[i], order->set))
+        if (!first_entry(managers[i], order->set) || (order->omits_pip && managers[i] == &pb_pip))
             continue;
         pb_step *step = find_twin(build, chain, order->set, managers[i]);
         if (!step && add_step(build, chain, order, managers[i], &step) < 0) {

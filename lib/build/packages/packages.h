@@ -18,6 +18,7 @@ typedef struct {
     const char *owner; /* in the lock file */
     const char *label; /* the start of the steps' names */
     bool ships;
+    bool omits_pip;
 } pb_package_order;
 
 /* Pins the set over the chain, and adds its steps to it. All that ships must be added first. */
@@ -35,10 +36,16 @@ typedef struct {
     pb_digest pin_id;
     json_t *wants;          /* what the files of pip_requirements ask for */
     const json_t *previous; /* the outdated pin, while a new one is made */
+    bool keeps_released;    /* see wheel_layers.h */
 } pb_package_step;
 
 /* NULL for a step of another kind. */
 const pb_package_step *pb_package_step_of(const pb_step *step);
+/* For the kinds of package steps. */
+int pb_package_step_fetch(pb_step *step);
+void pb_package_step_release(void *detail);
+/* `step` may be a part of a package step. */
+int pb_package_job_open(pb_job *job, pb_step *step);
 
 struct pb_package_manager {
     const char *name;
@@ -58,6 +65,8 @@ int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versio
                             int (*keep)(const pb_job *job, json_t *versions), pb_buffer *output);
 
 extern const pb_package_manager pb_apt, pb_pip;
+/* Has pip install some fetched entries of the pin. */
+int pb_pip_install(pb_job *job, const json_t *list);
 
 /* Pins a Debian base, and adds its step. */
 int pb_base_add_debian(pb_build *build, pb_digest *pin_id);

@@ -155,7 +155,7 @@ static int check_origins(const pb_step *step, const json_t *task, const json_t *
 /* Gives each entry, and each of its build tools, the `path` at which the job finds it. */
 static int place(const pb_job *job, const char *inputs, const char *folder, json_t *entries)
 {
-    const pb_package_step *self = job->step->detail;
+    const pb_package_step *self = pb_package_step_of(job->step->whole ?: job->step);
     PB_JSON_EACH (entry, entries) {
         PB_AUTO_FREE char *own = pb_format("%s/%zu", folder, entry_index);
         PB_AUTO_FREE char *dir = pb_path_join(inputs, own);
@@ -210,15 +210,19 @@ static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_
     return pb_fail("the packages have not settled after %d rounds of downloads", MOST_ROUNDS);
 }
 
-static int install(pb_job *job)
+int pb_pip_install(pb_job *job, const json_t *list)
 {
-    const pb_package_step *self = job->step->detail;
     PB_AUTO_FREE char *inputs = NULL;
     PB_TRY(pb_python_programs_lend(job, &inputs));
-    PB_AUTO_JSON json_t *entries = json_deep_copy(self->files.list);
+    PB_AUTO_JSON json_t *entries = json_deep_copy(list);
     PB_TRY(place(job, inputs, "packages", entries));
     PB_AUTO_JSON json_t *answer = pb_python_program_in_job(job, inputs, "pb_install.py", entries);
     return answer ? 0 : -1;
+}
+
+static int install(pb_job *job)
+{
+    return pb_pip_install(job, pb_package_step_of(job->step)->files.list);
 }
 
 const pb_package_manager pb_pip = {"pip",    packages, pb_pypi_normal_name,

@@ -55,8 +55,8 @@ static int cut_answer_from_log(const pb_job *job, const pb_buffer *output)
     return ftruncate(job->log, size) < 0 ? pb_fail_errno("cannot write %s", job->log_path) : 0;
 }
 
-json_t *pb_python_program_in_job(pb_job *job, const char *inputs, const char *name,
-                                 const json_t *task)
+static json_t *run_in_job(pb_job *job, const char *inputs, const char *name, const json_t *task,
+                          bool has_site)
 {
     PB_AUTO_FREE char *text = pb_json_compact(task);
     PB_AUTO_FREE char *program = pb_format(PB_INSIDE "/" PROGRAMS "/%s", name);
@@ -64,10 +64,10 @@ json_t *pb_python_program_in_job(pb_job *job, const char *inputs, const char *na
         return NULL;
     PB_AUTO(pb_buffer) output = {0};
     job->capture = &output;
-    int status = pb_job_has_program(job, "python3")
-                     ? pb_job_try(job, PB_ARGV("python3", program,
-                                               PB_INSIDE "/" PB_PYTHON_INPUTS "/task.json"))
-                     : 1;
+    const char *file = PB_INSIDE "/" PB_PYTHON_INPUTS "/task.json";
+    const char *const *argv = has_site ? PB_ARGV("python3", program, file)
+                                       : PB_ARGV("python3", "-S", "-X", "utf8", program, file);
+    int status = pb_job_has_program(job, "python3") ? pb_job_try(job, argv) : 1;
     job->capture = NULL;
     PB_AUTO_JSON json_t *answer = status == 0 ? find_answer(&output) : NULL;
     if (!answer) {
@@ -81,6 +81,18 @@ json_t *pb_python_program_in_job(pb_job *job, const char *inputs, const char *na
     return (cut_answer_from_log(job, &output) ?: check_refusal(job->step->build, job, answer))
                ? NULL
                : PB_STEAL(answer);
+}
+
+json_t *pb_python_program_in_job(pb_job *job, const char *inputs, const char *name,
+                                 const json_t *task)
+{
+    return run_in_job(job, inputs, name, task, true);
+}
+
+json_t *pb_python_program_without_site(pb_job *job, const char *inputs, const char *name,
+                                       const json_t *task)
+{
+    return run_in_job(job, inputs, name, task, false);
 }
 
 int pb_python_programs_lend(pb_job *job, char **inputs)

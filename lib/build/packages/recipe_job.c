@@ -4,6 +4,7 @@
 #include "build/packages/apt.h"
 #include "build/packages/dpkg_status.h"
 #include "build/packages/editable.h"
+#include "build/prune.h"
 #include "build/secrets.h"
 #include "gpu/device_code.h"
 #include "sandbox/boundary.h"
@@ -74,15 +75,27 @@ int pb_step_scan(pb_step *step, const char *root)
     return pb_scan_tree(&scan, root, "/");
 }
 
-static int pack(pb_job *job, pb_normal_form *form)
+void pb_step_note_form(pb_step *step, const pb_normal_form *form)
 {
+    if (form->has_python_metadata)
+        pb_record_set(step->record, &pb_field_python, json_true());
+    pb_json_set_text(step->record, pb_field_driver.name, form->driver);
+    if (form->left_out.count)
+        pb_record_set(step->record, &pb_field_left_out, pb_json_from_strings(&form->left_out));
+}
+
+int pb_step_pack(pb_step *step, const char *dir, pb_normal_form *form, pb_deflated_finder *find,
+                 void *context)
+{
+    if (pb_directory_is_empty(dir))
+        return 0;
     PB_OWNED(pb_layer_writer) *writer = NULL;
-    PB_TRY(pb_step_open_layer(job->step, form->bytes, &writer));
-    PB_TRY(pb_layer_writer_add_tree(writer, job->sandbox.upper, pb_normal_form_set_owner, form));
+    PB_TRY(pb_step_open_layer(step, form->bytes, &writer));
+    pb_layer_writer_splice(writer, find, context);
+    PB_TRY(pb_layer_writer_add_tree(writer, dir, pb_normal_form_set_owner, form));
     pb_layer layer;
     PB_TRY(pb_layer_writer_finish(writer, &layer));
-    return pb_step_keep_layer(job->step, &layer,
-                              form->differs_from_layer ? NULL : job->sandbox.upper);
+    return pb_step_keep_layer(step, &layer, form->differs_from_layer ? NULL : dir);
 }
 
 int pb_job_commit(pb_job *job, const pb_layer_rules *rules)
@@ -93,13 +106,12 @@ int pb_job_commit(pb_job *job, const pb_layer_rules *rules)
                    ?: pb_dpkg_status_take_changes(&job->sandbox, step->record));
     PB_AUTO(pb_normal_form) form = {rules, step->build->epoch};
     PB_TRY(pb_tmp_carry_deletions(&job->sandbox));
+    PB_AUTO(pb_strings) changed = {0};
+    PB_TRY(pb_step_prune(step, job->sandbox.upper, &changed));
     PB_TRY(pb_normal_form_apply(&form, job->sandbox.upper, &job->sandbox.stack));
     PB_TRY(pb_secrets_check_layer(job));
     if (!step->ships)
         return pb_step_keep_tree(step, job->sandbox.upper);
-    if (form.has_python_metadata)
-        pb_record_set(step->record, &pb_field_python, json_true());
-    pb_json_set_text(step->record, pb_field_driver.name, form.driver);
     PB_EACH (name, form.left_out) {
         PB_AUTO(pb_buffer) text = {0};
         pb_buffer_add(&text, *name, strlen(*name));
@@ -107,9 +119,8 @@ int pb_job_commit(pb_job *job, const pb_layer_rules *rules)
         free(*name);
         *name = pb_copy(pb_buffer_text(&text));
     }
-    if (form.left_out.count)
-        pb_record_set(step->record, &pb_field_left_out, pb_json_from_strings(&form.left_out));
+    pb_step_note_form(step, &form);
     if (rules->component)
         PB_TRY(pb_step_scan(step, job->sandbox.upper));
-    return pb_directory_is_empty(job->sandbox.upper) ? 0 : pack(job, &form);
+    return pb_step_pack(step, job->sandbox.upper, &form, NULL, NULL);
 }

@@ -15,5 +15,9 @@ int pb_job_link_libraries(pb_job *job, bool make_symlinks);
 
 /* Makes the changes the step's result. */
 int pb_job_commit(pb_job *job, const pb_layer_rules *rules);
+/* The two ends of that, for a folder in normal form. `find` may be NULL. */
+void pb_step_note_form(pb_step *step, const pb_normal_form *form);
+int pb_step_pack(pb_step *step, const char *dir, pb_normal_form *form, pb_deflated_finder *find,
+                 void *context);
 /* Adds the device code in `root`, and the libraries that it needs, to the step's record. */
 int pb_step_scan(pb_step *step, const char *root);

@@ -1,9 +1,9 @@
 #include "build/schedule/input_labels.h"
 
-/* An input's subject, such as a variable's name, follows its label. To reword one, give it `now`,
- * and leave `first` alone. A name that is not here is its own label. */
+/* An input's subject, such as a variable's name, follows its label. The first release hashed the
+ * labels, so they cannot be reworded. A name that is not here is its own label. */
 static const struct {
-    const char *name, *first, *now;
+    const char *name, *label;
 } labels[] = {
     {"artifact", "the artifact"},
     {"artifact_patterns", "the artifact "},
@@ -39,6 +39,7 @@ static const struct {
     {"pip_no_deps", "pip_no_deps of "},
     {"post", "the post script"},
     {"pre", "the pre script"},
+    {"prune", "the pruning of device code"},
     {"purpose", "its purpose"},
     {"rebuild_plan", "the way to build it"},
     {"run", "the run script"},
@@ -48,9 +49,10 @@ static const struct {
     {"stage_time", "the stage's time"},
     {"survey", "the survey of the GPU stack"},
     {"user", "the user"},
+    {"wheel_layers", "the form of its layers"},
 };
 
-static json_t *relabel(const json_t *inputs, bool as_released)
+json_t *pb_inputs_labelled(const json_t *inputs)
 {
     json_t *result = json_object(), *value;
     const char *name;
@@ -59,19 +61,9 @@ static json_t *relabel(const json_t *inputs, bool as_released)
         for (size_t i = 0; i < PB_COUNT(labels) && !label; i++) {
             const char *rest = pb_after(name, labels[i].name);
             if (rest && (!*rest || *rest == ' '))
-                label = pb_format("%s%s", as_released ? labels[i].first : labels[i].now ?: labels[i].first, rest + (*rest == ' '));
+                label = pb_format("%s%s", labels[i].label, rest + (*rest == ' '));
         }
         json_object_set(result, label ?: name, value);
     }
     return result;
-}
-
-json_t *pb_inputs_labelled(const json_t *inputs)
-{
-    return relabel(inputs, false);
-}
-
-json_t *pb_inputs_as_released(const json_t *inputs)
-{
-    return relabel(inputs, true);
 }

@@ -2,7 +2,7 @@
 
 #include "build/checks/checks.h"
 #include "build/component/component.h"
-#include "build/packages/packages.h"
+#include "build/packages/wheel_layers.h"
 #include "build/schedule/input_labels.h"
 #include "sandbox/stack.h"
 
@@ -19,8 +19,9 @@ pb_digest pb_released_key(const pb_step *step)
 {
     if (step->alias || step->mounted.count) /* the release had no such steps */
         return (pb_digest){""};
-    PB_AUTO_JSON json_t *inputs = pb_inputs_as_released(step->inputs);
+    PB_AUTO_JSON json_t *inputs = pb_inputs_labelled(step->inputs);
     pb_json_set_text(inputs, "the key format", "1 " PB_ARCHITECTURE);
+    json_object_del(inputs, "the form of its layers");
     if (!pb_package_step_of(step) && !pb_equal(step->name, "base"))
         json_object_del(inputs, "the id mode");
     if (pb_equal(step->name, "finish"))
@@ -32,6 +33,8 @@ pb_digest pb_released_key(const pb_step *step)
         PB_AUTO_FREE char *name = pb_format("the layer %s", (*lower)->name);
         if (!pb_step_has_record(*lower))
             pb_json_set_text(inputs, name, (*lower)->released_key.text);
+        else if (*(*lower)->released_id.text)
+            pb_json_set_text(inputs, name, (*lower)->released_id.text);
     }
     return pb_json_digest(inputs);
 }
@@ -63,8 +66,12 @@ static bool finds_ccache(const pb_step *step)
     return false;
 }
 
-bool pb_released_result_serves(const pb_step *step)
+bool pb_released_result_serves(pb_step *step, const json_t *record)
 {
+    if (step->kind == &pb_wheel_layers_kind) {
+        step->released_id = pb_record_id(record, pb_fields);
+        return pb_wheel_layers_must_keep_released(step);
+    }
     if (step->kind->describe != pb_component_describe)
         return true;
     const pb_component *component = ((const pb_component_step *)step->detail)->component;

@@ -2,6 +2,7 @@
 #include "build/component/parallelism.h"
 #include "build/host_driver.h"
 #include "build/left_out.h"
+#include "build/prune.h"
 #include "build/remote/slurm.h"
 #include "build/schedule/released_keys.h"
 #include "build/shared_cache.h"
@@ -18,9 +19,13 @@ static int require_executor(const pb_step *step)
 
 static void announce(pb_step *step)
 {
+    if (step->whole)
+        return;
     if (pb_record_text(step->record, &pb_field_driver))
         pb_warn_of_driver(step->name, pb_record_text(step->record, &pb_field_driver));
     pb_warn_of_left_out(step->name, pb_record_get(step->record, &pb_field_left_out));
+    if (!step->is_draft)
+        pb_step_say_pruned(step);
     pb_stack_proof_say(step);
 }
 

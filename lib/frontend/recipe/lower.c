@@ -11,6 +11,7 @@
 #include "build/gpu_access.h"
 #include "build/node/node_layers.h"
 #include "build/node/rebuild_kit.h"
+#include "build/prune.h"
 #include "build/stack/stack_proof.h"
 #include "core/progress.h"
 #include "export/artifacts.h"
@@ -47,6 +48,17 @@ static int add_packages(pb_build *build, pb_package_chain *tools, pb_package_cha
     return recipe->components.count && !for_builds.ships
                ? pb_packages_add(build, tools, &for_builds)
                : 0;
+}
+
+/* The same tools with no pip step among them, so that no change of those reaches the build. */
+static int add_tools_without_pip(pb_build *build, pb_package_chain *chain)
+{
+    const pb_recipe *recipe = build->recipe;
+    PB_TRY(pb_packages_add(
+        build, chain, &(pb_package_order){&recipe->packages, "packages", "packages", true, true}));
+    return pb_packages_add(build, chain,
+                           &(pb_package_order){&recipe->build_packages, "build_packages",
+                                               "no-python:build_packages", false, true});
 }
 
 static int add_named_base(pb_build *build, pb_digest *pin_id)
@@ -95,9 +107,12 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
         PB_TRY(pb_rebuild_kit_check(build, *component));
     }
     PB_AUTO(pb_package_chain) shipped = {0};
+    PB_AUTO(pb_package_chain) without_pip = pb_package_chain_copy(&tools);
     PB_TRY(add_packages(build, &tools, &shipped));
+    if (!pb_recipe_all_see_pip(recipe))
+        PB_TRY(add_tools_without_pip(build, &without_pip));
     PB_EACH (set, *sources)
-        PB_TRY(pb_component_add(build, set, &tools));
+        PB_TRY(pb_component_add(build, set, set->component->sees_pip ? &tools : &without_pip));
     pb_files *files;
     PB_TRY(pb_files_add(build, "files", &recipe->files, &shipped.steps, &build->shipped_components,
                         &files));
@@ -120,6 +135,11 @@ int pb_recipe_lower(pb_build *build)
         if (!pb_file_exists(file->from.text))
             return pb_fail_at(file->from.at, "there is no %s; a path is relative to the recipe",
                               file->from.text);
+    PB_AUTO_JSON json_t *kept = pb_pruned_for(build);
+    if (kept && !json_array_size(kept))
+        return pb_fail_usage(
+            "%s: gpu.prune needs an AMD or NVIDIA arch to keep; list it under gpu.arch",
+            recipe->path);
     if (pb_build_is_on_host(build))
         PB_TRY(pb_artifacts_refuse(recipe, "install"));
     else

@@ -1,0 +1,17 @@
+/* The large members of wheels, which python/pb_lay_out.py leaves empty for the tool to fill. */
+#pragma once
+
+#include "core/json.h"
+#include "oci/compressor.h"
+
+typedef struct {
+    PB_LIST(int) wheels; /* their open files */
+    json_t *deflated;    /* that program's answer */
+    pb_deflated found;
+} pb_wheel_members;
+
+void pb_wheel_members_release(pb_wheel_members *members);
+/* Fills the files below `root`, and checks each against its size and CRC. */
+int pb_wheel_members_inflate(pb_wheel_members *members, const char *root);
+/* A pb_deflated_finder, for packing that folder. */
+const pb_deflated *pb_wheel_members_find(const char *path, void *members);

@@ -1,0 +1,96 @@
+#include "build/packages/wheel_part.h"
+
+#include "build/packages/python_programs.h"
+#include "build/packages/recipe_job.h"
+#include "build/packages/wheel_members.h"
+#include "build/prune.h"
+#include "sandbox/boundary.h"
+
+/* Raise this when the same wheels would give other files. */
+#define WHEEL_FORMAT "1"
+#define ROOT PB_INSIDE "/root"
+
+static void release(void *task)
+{
+    json_decref(task);
+}
+
+const json_t *pb_wheel_part_wheels(const pb_step *part)
+{
+    return json_object_get(part->detail, "wheels");
+}
+
+static int lend_wheels(const pb_job *job, const char *inputs, json_t *wheels,
+                       pb_wheel_members *members)
+{
+    const pb_package_files *files = &pb_package_step_of(job->step->whole)->files;
+    PB_JSON_EACH (wheel, wheels) {
+        PB_AUTO_FREE char *dir = pb_format("%s/%zu", inputs, wheel_index);
+        PB_AUTO_FREE char *name = NULL;
+        PB_TRY(pb_package_download(files, job->step->build, wheel));
+        PB_TRY(pb_package_place(files, job, wheel, dir, &name));
+        PB_AUTO_FREE char *path = pb_path_join(dir, name);
+        int fd = pb_file_open(path, O_RDONLY);
+        PB_TRY(fd);
+        PB_PUSH(members->wheels, fd);
+        json_object_set_new(
+            wheel, "path",
+            json_sprintf(PB_INSIDE "/" PB_PYTHON_INPUTS "/%zu/%s", wheel_index, name));
+    }
+    if (members->wheels.count == 1)
+        pb_record_set(job->step->record, &pb_field_wheel_size,
+                      json_integer(lseek(members->wheels.items[0], 0, SEEK_END)));
+    return 0;
+}
+
+static int pack(pb_step *step, const char *root, pb_wheel_members *members)
+{
+    PB_TRY(pb_wheel_members_inflate(members, root));
+    PB_AUTO(pb_strings) changed = {0};
+    PB_TRY(pb_step_prune(step, root, &changed));
+    PB_EACH (path, changed)
+        json_object_del(members->deflated, *path);
+    PB_AUTO(pb_normal_form) form = {&(pb_layer_rules){0}, step->build->epoch};
+    PB_TRY(pb_normal_form_apply(&form, root, &(pb_strings){0}));
+    pb_step_note_form(step, &form);
+    return pb_step_pack(step, root, &form, pb_wheel_members_find, members);
+}
+
+static int make(pb_step *step)
+{
+    PB_AUTO(pb_job) job = {0};
+    PB_AUTO_FREE char *inputs = NULL;
+    PB_AUTO(pb_wheel_members) members = {0};
+    PB_AUTO_JSON json_t *task = json_deep_copy(step->detail);
+    PB_TRY(pb_job_open_unlinked(&job, step, &step->whole->below));
+    PB_TRY(pb_python_programs_lend(&job, &inputs));
+    PB_TRY(lend_wheels(&job, inputs, json_object_get(task, "wheels"), &members));
+    /* No other package of the image is in the key, so none may be loaded. */
+    pb_env_set(&job.env, "PYTHONPATH", "");
+    PB_AUTO_JSON json_t *answer =
+        pb_python_program_without_site(&job, inputs, "pb_lay_out.py", task);
+    if (!answer)
+        return -1;
+    if (pb_json_text(answer, "unfit"))
+        return pb_record_set(step->record, &pb_field_unfit,
+                             json_string(pb_json_text(answer, "unfit")));
+    members.deflated = json_incref(json_object_get(answer, "deflated"));
+    PB_AUTO_FREE char *root = pb_path_join(job.sandbox.scratch.path, "wheels");
+    return pb_boundary_take_folder(&job.sandbox, ROOT, root) ?: pack(step, root, &members);
+}
+
+pb_step *pb_wheel_part_new(pb_step *whole, const char *name, json_t *wheels, json_t *layout)
+{
+    static const pb_step_kind kind = {.make = make, .release = release};
+    pb_step *step = pb_step_new_part(whole, name, &kind, NULL);
+    step->detail = json_pack("{s:O, s:O, s:s}", "wheels", wheels, "layout", layout, "root", ROOT);
+    /* A layer that was converted would not have the wheels' own compressed bytes. */
+    pb_step_input(step, "wheel_layers", WHEEL_FORMAT " %s %s",
+                  pb_compression_name(whole->build->options->compression),
+                  pb_json_digest(layout).text);
+    PB_JSON_EACH (wheel, wheels)
+        pb_step_input(step, pb_build_text(step->build, "package %s", pb_json_text(wheel, "name")),
+                      "%zu %s", wheel_index, pb_json_text(wheel, "sha256"));
+    pb_step_input_prune(step);
+    return step;
+}
