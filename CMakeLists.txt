@@ -37,7 +37,7 @@ pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 option(PRIMUSBUILD_TESTS "Build the tests (needs cmocka)" ${CMOCKA_FOUND})
 
 set(folders core recipe source gpu store oci sandbox graph solve build ops export frontend
-  report install init dockerfile doctor hook)
+  report inspect install init dockerfile doctor hook)
 list(TRANSFORM folders REPLACE ".+" "lib/\\0/*.c")
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${folders})
 add_library(primusbuild-library STATIC ${library_sources})

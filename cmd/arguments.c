@@ -80,6 +80,14 @@ static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
     const pb_strings *operands = &arguments->operands;
     if (verb->id == PB_VERIFY)
         return operands->count ? 0 : pb_fail_usage("verify needs a file, folder, wheel or image");
+    if (verb->id == PB_INSPECT)
+        return operands->count == 1
+                   ? 0
+                   : pb_fail_usage("inspect takes one image, such as oci:DIR or docker://REF");
+    if (verb->id == PB_DIFF)
+        return operands->count == 2
+                   ? 0
+                   : pb_fail_usage("diff takes two images, such as oci:DIR or docker://REF");
     if (verb->id == PB_INIT)
         return operands->count < 2 ? 0 : pb_fail_usage("init takes one git URL or folder");
     if (verb->id == PB_IMPORT)

@@ -2,10 +2,9 @@
 #include "flags.h"
 
 #include "core/progress.h"
-#include "oci/image_scan.h"
+#include "core/user_files.h"
 #include "sandbox/ids.h"
 
-#include "core/user_files.h"
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -28,6 +27,10 @@ static const pb_verb verbs[] = {
     {"import", PB_IMPORT, pb_verb_import, "DOCKERFILE [FLAG]...",
      "Write a recipe from a Dockerfile"},
     {"dockerfile", PB_DOCKERFILE, pb_verb_dockerfile, RECIPE, "Print the recipe as a Dockerfile"},
+    {"inspect", PB_INSPECT, pb_verb_inspect, "IMAGE [FLAG]...",
+     "Say why an image is as large as it is"},
+    {"diff", PB_DIFF, pb_verb_diff, "IMAGE IMAGE [FLAG]...",
+     "Say what has changed from one image to another"},
     {"cache du", PB_CACHE_DU, pb_verb_cache_du, "[FLAG]...", "Say what the cache holds"},
     {"cache gc", PB_CACHE_GC, pb_verb_cache_gc, "[FLAG]...", "Shrink the cache, by size or by age"},
     {"doctor", PB_DOCTOR, pb_verb_doctor, "[FLAG]...",
@@ -51,7 +54,7 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     /* A build on the host must see the user as who they are. */
-    if (verb->id != PB_INSTALL && verb->id != PB_VERIFY)
+    if (!(verb->id & (PB_INSTALL | PB_VERIFY | PB_INSPECT | PB_DIFF)))
         pb_ids_enter();
     curl_global_init(CURL_GLOBAL_DEFAULT);
     pb_progress_start();
@@ -62,16 +65,4 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
                         : verb->run(arguments);
     pb_progress_stop();
     return exit_code;
-}
-
-int pb_scan_named_image(const pb_scan *scan, const pb_build_options *options, const char *name)
-{
-    PB_OWNED(pb_pool) *pool = pb_pool_new();
-    PB_AUTO(pb_store) store = {0};
-    pb_origin origin = {.store = &store, .offline = options->offline};
-    PB_TRY(pb_location_parse_base(pool, name, ".", &origin.location));
-    PB_TRY(pb_store_open(&store, options->cache_dir, pb_ids_mode()));
-    PB_OWNED(pb_registry) * registry __attribute__((unused)) =
-        pb_origin_connect(&origin, options->skip_tls_check);
-    return pb_scan_image(scan, &origin) < 0 ? pb_context("%s", name) : 0;
 }

@@ -10,7 +10,8 @@ enum {
     BUILDS = PB_IMAGE | PB_INSTALL,
     MAKERS = PB_IMAGE | PB_BUILD,
     WITH_FILE = PB_DOCKERFILE_VERBS,
-    ALL = RECIPES | PB_BUILD | PB_VERIFY | PB_INIT | PB_IMPORT,
+    VIEWERS = PB_INSPECT | PB_DIFF,
+    ALL = RECIPES | VIEWERS | PB_BUILD | PB_VERIFY | PB_INIT | PB_IMPORT,
 };
 enum { MOST_JOBS = 4096, SMALLEST_LAYER_LIMIT = 1000000 };
 
@@ -381,6 +382,7 @@ const pb_flag pb_flags[] = {
     {"arch", "LIST", RECIPES, set_arch, "override gpu.arch, as in gfx942,gfx950"},
     {"arch", "LIST", PB_INIT, set_arch, "the archs to build for, as in gfx942,gfx950"},
     {"arch", "LIST", PB_VERIFY, set_arch, "fail unless all code serves these, as in gfx942,gfx950"},
+    {"arch", "LIST", PB_INSPECT, set_arch, "say what pruning for these would drop"},
     {"allow-ptx", NULL, PB_VERIFY, set_allow_ptx, "let PTX stand in for an arch's own code"},
     {"ignore", "PATTERN", PB_VERIFY, add_ignored, "files that are meant to be partial; repeatable"},
     {"gpus", "[all]", BUILDS | PB_PLAN | PB_RUN, set_gpus,
@@ -388,7 +390,7 @@ const pb_flag pb_flags[] = {
     {"no-tests", NULL, BUILDS | PB_PLAN, set_no_tests, "leave out the components' tests"},
     {"no-resume", NULL, BUILDS, set_no_resume, "discard the build trees of earlier tries"},
     {"no-resume", NULL, PB_RUN, set_no_resume, "use no tree of an earlier try, but fresh source"},
-    {"report", "FILE", BUILDS | PB_BUILD, add_report,
+    {"report", "FILE", BUILDS | PB_BUILD | VIEWERS, add_report,
      "write a report as .md, .json or .html; repeatable"},
     {"jobs", "N", RECIPES | PB_BUILD, set_jobs,
      "steps to build side by side (default: by cores and memory)"},
@@ -400,7 +402,7 @@ const pb_flag pb_flags[] = {
     {"offline", NULL, ALL, set_offline, "use only what is in the cache"},
     {"tls-verify", "[BOOL]", ALL, set_tls_verify,
      "false allows any certificate, and plain HTTP, for registries"},
-    {"json", NULL, BUILDS | PB_BUILD | PB_PLAN | PB_VERIFY | CACHES | PB_DOCTOR, set_json,
+    {"json", NULL, BUILDS | PB_BUILD | PB_PLAN | PB_VERIFY | VIEWERS | CACHES | PB_DOCTOR, set_json,
      "print the result as one JSON object"},
     {"executor", "KIND", MAKERS, set_executor, "local, or slurm, which needs --cache-to"},
     {"cache-from", "DEST", PB_IMAGE | PB_PLAN, add_cache_from,

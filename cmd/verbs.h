@@ -42,12 +42,14 @@ enum {
     PB_WORKER = 1 << 12,
     PB_DOCTOR = 1 << 13,
     PB_BUILD = 1 << 14,
+    PB_INSPECT = 1 << 15,
+    PB_DIFF = 1 << 16,
     /* From here on they run as the node's. */
-    PB_HOOK_RUN = 1 << 15,
-    PB_HOOK_LIST = 1 << 16,
-    PB_HOOK_FACTS = 1 << 17,
-    PB_BIND = 1 << 18,
-    PB_COMM = 1 << 19,
+    PB_HOOK_RUN = 1 << 17,
+    PB_HOOK_LIST = 1 << 18,
+    PB_HOOK_FACTS = 1 << 19,
+    PB_BIND = 1 << 20,
+    PB_COMM = 1 << 21,
 };
 
 /* Returns the exit code. */
@@ -77,9 +79,12 @@ int pb_scan_named_image(const pb_scan *scan, const pb_build_options *options, co
 pb_verb_function pb_verb_image, pb_verb_lock, pb_verb_fetch, pb_verb_plan, pb_verb_run;
 pb_verb_function pb_verb_install, pb_verb_verify, pb_verb_init, pb_verb_worker, pb_verb_doctor;
 pb_verb_function pb_verb_dockerfile, pb_verb_import, pb_verb_cache_du, pb_verb_cache_gc;
+pb_verb_function pb_verb_inspect, pb_verb_diff;
 pb_verb_function pb_verb_hook_run, pb_verb_hook_list, pb_verb_hook_facts, pb_verb_bind,
     pb_verb_comm;
 
+/* The kind of image, such as "oci", that a file or folder holds; or NULL. */
+const char *pb_transport_of(const char *path);
 /* Returns 1 after printing the verb's help. */
 int pb_arguments_parse(pb_arguments *arguments, const pb_verb *verb, const char *const *words);
 void pb_arguments_release(pb_arguments *arguments);

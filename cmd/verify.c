@@ -5,8 +5,7 @@
 
 #include <archive_entry.h>
 
-/* An image that is named by its path alone must not pass for a file without code. */
-static const char *transport_of(const char *path)
+const char *pb_transport_of(const char *path)
 {
     PB_AUTO_FREE char *marker = pb_path_join(path, "oci-layout");
     if (pb_file_exists(marker))
@@ -49,7 +48,8 @@ static int scan_operand(const pb_scan *scan, const pb_build_options *options, co
         return pb_fail_usage("%s is a thin archive, which holds no code; name its objects", path);
     if (pb_scan_knows(fd, path))
         return pb_scan_file(scan, fd, path);
-    const char *transport = transport_of(path);
+    /* An image that is named by its path alone must not pass for a file without code. */
+    const char *transport = pb_transport_of(path);
     PB_AUTO_FREE char *image = transport ? pb_format("%s:%s", transport, path) : NULL;
     if (image)
         return pb_scan_named_image(scan, options, image);
@@ -58,20 +58,6 @@ static int scan_operand(const pb_scan *scan, const pb_build_options *options, co
     int result = pb_scan_archive(scan, fd, path);
     return result > 0 && pb_ends_with(path, ".whl") ? pb_fail("%s is a damaged wheel", path)
                                                     : result;
-}
-
-static void print_table(const json_t *table)
-{
-    PB_AUTO_FREE int *widths = pb_alloc(json_array_size(json_array_get(table, 0)) * sizeof(int));
-    PB_JSON_EACH (row, table)
-        PB_JSON_EACH (cell, row)
-            widths[cell_index] = PB_MAX(widths[cell_index], (int)json_string_length(cell));
-    PB_JSON_EACH (row, table) {
-        PB_AUTO(pb_buffer) line = {0};
-        PB_JSON_EACH (cell, row)
-            pb_buffer_printf(&line, "%-*s  ", widths[cell_index], json_string_value(cell));
-        puts(pb_trim(line.data));
-    }
 }
 
 int pb_verb_verify(pb_arguments *arguments)
@@ -90,7 +76,7 @@ int pb_verb_verify(pb_arguments *arguments)
     if (arguments->json)
         pb_json_print(verdict);
     else if (json_array_size(files))
-        print_table(table);
+        pb_json_print_table(table);
     else
         puts("no device code");
     fflush(stdout);

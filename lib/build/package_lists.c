@@ -60,12 +60,19 @@ static int add_checksum(pb_buffer *text, list_kind kind, int fd, const char *pat
 }
 
 /* A RECORD's row is PATH,CHECKSUM,SIZE, and a path with a comma or a quote in it is quoted. */
-static char *path_in_record(const char *list, const char *row, const char **checksum)
+static const char *end_of_path(const char *row)
 {
-    const char *size = strrchr(row, ','), *end = size ? memrchr(row, ',', size - row) : NULL;
+    const char *size = strrchr(row, ',');
+    return size ? memrchr(row, ',', size - row) : NULL;
+}
+
+char *pb_package_list_path(const char *list, const char *row)
+{
+    if (kind_of(list) != RECORD)
+        return pb_path_inside(kind_of(list) == MD5SUMS ? row + strnlen(row, MD5_COLUMNS) : row);
+    const char *end = end_of_path(row);
     if (!end)
         return NULL;
-    *checksum = end + 1;
     PB_AUTO(pb_buffer) path = {0};
     pb_buffer_printf(&path, "%s/../../", *row == '/' ? "a/b" : list);
     for (const char *c = row; c < end; c++)
@@ -74,15 +81,9 @@ static char *path_in_record(const char *list, const char *row, const char **chec
     return pb_path_clean(path.data);
 }
 
-/* dpkg names files by the paths that they had before /usr was merged. */
-static char *path_in_dpkg(const mending *self, const char *name)
+char *pb_package_list_owner(const char *list)
 {
-    name += *name == '/';
-    return json_object_get(self->files, name) ? pb_copy(name) : pb_format("usr/%s", name);
-}
-
-static char *package_of(list_kind kind, const char *list)
-{
+    list_kind kind = kind_of(list);
     PB_AUTO_FREE char *folder = pb_path_parent(list);
     const char *name = pb_path_name(kind == RECORD ? folder : list);
     const char *end = kind == RECORD ? strchr(name, '-') : strchr(name, ':') ?: strrchr(name, '.');
@@ -93,23 +94,22 @@ static char *package_of(list_kind kind, const char *list)
 static int mend_row(const mending *self, const char *list, const char *row, pb_buffer *text)
 {
     list_kind kind = kind_of(list);
-    const char *checksum = row,
-               *rest = kind == MD5SUMS && strlen(row) > MD5_COLUMNS ? row + MD5_COLUMNS : row;
-    PB_AUTO_FREE char *path =
-        kind == RECORD ? path_in_record(list, row, &checksum) : path_in_dpkg(self, rest);
-    json_t *file = path ? json_object_get(self->files, path) : NULL;
+    PB_AUTO_FREE char *named = pb_package_list_path(list, row);
+    PB_AUTO_FREE char *merged = pb_path_join("usr", named ?: "");
+    const char *path = json_object_get(self->files, named) || kind == RECORD ? named : merged;
+    json_t *file = json_object_get(self->files, path);
     PB_AUTO_CLOSE int fd = file ? pb_boundary_open_in(self->root, path) : -1;
     if (file) {
-        PB_AUTO_FREE char *package = package_of(kind, list);
+        PB_AUTO_FREE char *package = pb_package_list_owner(list);
         pb_json_set_text(file, "package", package);
     }
     if (file && fd < 0)
         return 0;
     if (!file || kind == NAMES)
         return pb_buffer_printf(text, "%s\n", row), 0;
-    pb_buffer_add(text, row, checksum - row);
+    pb_buffer_add(text, row, kind == RECORD ? end_of_path(row) + 1 - row : 0);
     PB_TRY(add_checksum(text, kind, fd, path));
-    pb_buffer_printf(text, "%s\n", kind == RECORD ? strrchr(row, ',') : rest - 2);
+    pb_buffer_printf(text, "%s\n", kind == RECORD ? strrchr(row, ',') : row + MD5_COLUMNS - 2);
     return 0;
 }
 

@@ -44,6 +44,22 @@ void pb_json_print(const json_t *value)
     putchar('\n');
 }
 
+void pb_json_print_table(const json_t *table)
+{
+    PB_AUTO_FREE int *widths = pb_alloc(json_array_size(json_array_get(table, 0)) * sizeof(int));
+    PB_JSON_EACH (row, table)
+        PB_JSON_EACH (cell, row)
+            widths[cell_index] = PB_MAX(widths[cell_index], (int)json_string_length(cell));
+    PB_JSON_EACH (row, table) {
+        PB_AUTO(pb_buffer) line = {0};
+        PB_JSON_EACH (cell, row)
+            pb_buffer_printf(&line, "%-*s  ", widths[cell_index], json_string_value(cell));
+        for (char *c = line.data; *c; c++)
+            *c = (char)((unsigned char)*c < ' ' ? ' ' : *c);
+        puts(pb_trim(line.data));
+    }
+}
+
 int pb_json_write(const char *path, const json_t *value)
 {
     PB_AUTO_FREE char *text = pb_json_pretty(value);

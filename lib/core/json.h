@@ -17,6 +17,8 @@ char *pb_json_pretty(const json_t *value);
 pb_digest pb_json_digest(const json_t *value);
 /* On one line of stdout. */
 void pb_json_print(const json_t *value);
+/* Rows of strings, in columns on stdout. Control codes become spaces. */
+void pb_json_print_table(const json_t *rows);
 /* Replaces the file whole. */
 int pb_json_write(const char *path, const json_t *value);
 

@@ -1,13 +1,14 @@
-#include "report/parts.h"
+#include "report/blocks.h"
 
 #include "core/progress.h"
-#include "gpu/verdict.h"
+#include "core/user_files.h"
+
+#include <fnmatch.h>
 
 enum { LONGEST_OPEN_TABLE = 30 };
 
-/* Takes `content`. A table of only a heading is left out. */
-static void add_block(json_t *blocks, const char *kind, json_t *content, const char *title,
-                      const char *subject)
+void pb_blocks_add(json_t *blocks, const char *kind, json_t *content, const char *title,
+                   const char *subject)
 {
     PB_AUTO_JSON json_t *block = json_pack(
         "{s:s++, s:o, s:b}", "title", title, *subject ? ": " : "", subject, kind, content, "folded",
@@ -16,163 +17,40 @@ static void add_block(json_t *blocks, const char *kind, json_t *content, const c
         json_array_append(blocks, block);
 }
 
-static void add_row(json_t *table, const char *const *cells)
+void pb_blocks_add_sized(json_t *blocks, json_t *table, json_t *sizes, const char *title,
+                         const char *subject)
+{
+    size_t place = json_array_size(blocks);
+    pb_blocks_add(blocks, "table", table, title, subject);
+    if (sizes)
+        json_object_update_new(json_array_get(blocks, place),
+                               json_pack("{s:o, s:b}", "sizes", sizes, "folded", false));
+}
+
+void pb_table_add_row(json_t *table, const char *const *cells)
 {
     PB_AUTO(pb_strings) row = {0};
     pb_strings_extend(&row, cells);
     json_array_append_new(table, pb_json_from_strings(&row));
 }
 
-#define ROW(table, ...) add_row(table, PB_ARGV(__VA_ARGS__))
-
-static json_t *new_table(const char *const *heading)
+void pb_blocks_print(const json_t *blocks)
 {
-    json_t *table = json_array();
-    add_row(table, heading);
-    return table;
-}
-
-static const char *text_of(const json_t *object, const char *key)
-{
-    return pb_json_text(object, key) ?: "";
-}
-
-static long long number_of(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-char *pb_report_duration(const json_t *object)
-{
-    double seconds = json_number_value(json_object_get(object, "seconds"));
-    long whole = (long)seconds;
-    return seconds < 120    ? pb_format("%.1f s", seconds)
-           : seconds < 7200 ? pb_format("%ld min %ld s", whole / 60, whole % 60)
-                            : pb_format("%ld h %ld min", whole / 3600, whole / 60 % 60);
-}
-
-static json_t *summary(const json_t *report)
-{
-    const json_t *host = json_object_get(report, "host");
-    json_t *facts = json_array();
-    PB_AUTO_FREE char *duration = pb_report_duration(report);
-    PB_AUTO(pb_strings) archs = pb_json_to_strings(json_object_get(report, "arch"));
-    PB_AUTO_FREE char *arch = pb_strings_join(&archs, ", ");
-    PB_AUTO_FREE char *system = pb_format("%s: %s, Linux %s", text_of(host, "name"),
-                                          text_of(host, "os"), text_of(host, "kernel"));
-    PB_AUTO_FREE char *size =
-        pb_format("%s, %lld cores, %s", text_of(host, "cpu"), number_of(host, "cores"),
-                  pb_human_size(number_of(host, "memory")).text);
-    const char *const lines[][2] = {
-        {"Result", text_of(report, "result")},
-        {"Recipe", text_of(report, "recipe")},
-        {"Digest", text_of(report, "digest")},
-        {"Prefix", text_of(report, "prefix")},
-        {"GPU archs", arch},
-        {"Started", text_of(report, "started")},
-        {"Duration", duration},
-        {"primusbuild", text_of(report, "version")},
-        {"Host", system},
-        {"CPU", size},
-        {"GPUs", json_array_size(json_object_get(host, "gpus")) ? "" : "none"}};
-    for (size_t i = 0; i < PB_COUNT(lines); i++)
-        if (*lines[i][1])
-            ROW(facts, lines[i][0], lines[i][1]);
-    PB_JSON_EACH (gpu, json_object_get(host, "gpus")) {
-        PB_AUTO_FREE char *label = pb_format("GPU %zu", gpu_index);
-        PB_AUTO_FREE char *about = pb_format("%s, %s, driver %s", text_of(gpu, "name"),
-                                             text_of(gpu, "arch"), text_of(gpu, "driver"));
-        ROW(facts, label, about);
+    PB_JSON_EACH (block, blocks) {
+        if (block_index)
+            printf("\n%s\n", pb_json_text(block, "title"));
+        pb_json_print_table(json_object_get(block, "table") ?: json_object_get(block, "facts"));
     }
-    return facts;
 }
 
-static void add_tests(json_t *blocks, const char *step, const json_t *tests)
+int pb_blocks_write(const char *path, const char *title, const json_t *blocks, const json_t *data)
 {
-    json_t *facts = json_array(), *table = new_table(PB_ARGV("suite", "test"));
-    for (const char *const *key = PB_ARGV("passed", "failed", "skipped", "excluded", "budget");
-         *key; key++) {
-        PB_AUTO_FREE char *count = pb_format("%lld", number_of(tests, *key));
-        ROW(facts, *key, count);
-    }
-    ROW(facts, "budget for", text_of(tests, "budget_for"));
-    const char *suite;
-    json_t *cases;
-    json_object_foreach (json_object_get(tests, "failures"), suite, cases)
-        PB_JSON_EACH (name, cases)
-            ROW(table, suite, json_string_value(name));
-    PB_JSON_EACH (name, json_object_get(tests, "unstarted"))
-        ROW(table, json_string_value(name), "(did not run)");
-    add_block(blocks, "facts", facts, "Tests", step);
-    add_block(blocks, "table", table, "Failed tests", step);
-}
-
-static void add_pins(json_t *blocks, const json_t *report)
-{
-    json_t *sources = new_table(PB_ARGV("for", "source", "asked", "pin"));
-    json_t *packages = new_table(PB_ARGV("for", "package", "version"));
-    const char *owner;
-    json_t *pins;
-    json_object_foreach (json_object_get(report, "pins"), owner, pins)
-        PB_JSON_EACH (pin, pins) {
-            const json_t *request = json_object_get(pin, "for");
-            const char *kind = text_of(request, "kind");
-            const char *pinned = pb_json_text(pin, "commit") ?: pb_json_text(pin, "sha256") ?: pb_json_text(pin, "digest");
-            if (pinned)
-                ROW(sources, owner, pb_json_text(request, kind) ?: text_of(request, "base"),
-                    text_of(request, "ref"), pinned);
-            PB_JSON_EACH (package, json_object_get(pin, "packages"))
-                ROW(packages, pb_equal(kind, "debian") ? owner : kind, text_of(package, "name"),
-                    text_of(package, "version"));
-        }
-    json_t *patches = new_table(PB_ARGV("component", "patch", "sha256"));
-    PB_JSON_EACH (component, json_object_get(report, "components"))
-        PB_JSON_EACH (patch, json_object_get(component, "patches"))
-            ROW(patches, text_of(component, "name"), text_of(patch, "file"),
-                text_of(patch, "sha256"));
-    add_block(blocks, "table", sources, "Pins", "");
-    add_block(blocks, "table", patches, "Patches", "");
-    add_block(blocks, "table", packages, "Packages", "");
-}
-
-static void add_stack(json_t *blocks, const json_t *report)
-{
-    json_t *table = new_table(PB_ARGV("part", "from", "cannot use", "cure"));
-    PB_JSON_EACH (part, json_object_get(report, "stack")) {
-        PB_AUTO(pb_strings) archs = pb_json_to_strings(json_object_get(part, "missing"));
-        PB_AUTO_FREE char *missing = pb_strings_join(&archs, ", ");
-        ROW(table, text_of(part, "name"), text_of(part, "from"),
-            json_object_get(part, "missing") ? missing : "(not known)",
-            archs.count ? text_of(part, "cure") : "");
-    }
-    add_block(blocks, "table", table, "PyTorch and the GPU runtime", "");
-}
-
-static void add_text(json_t *blocks, const json_t *object, const char *key, const char *title,
-                     const char *subject)
-{
-    if (pb_json_text(object, key))
-        add_block(blocks, "text", json_incref(json_object_get(object, key)), title, subject);
-}
-
-json_t *pb_report_blocks(const json_t *report)
-{
-    json_t *blocks = json_array(), *steps = json_object_get(report, "steps");
-    add_block(blocks, "facts", summary(report), "Summary", "");
-    add_text(blocks, report, "error", "Error", "");
-    PB_JSON_EACH (step, steps) {
-        add_text(blocks, step, "error", "Error", text_of(step, "name"));
-        add_text(blocks, step, "log_tail", "End of the log", text_of(step, "name"));
-    }
-    if (json_array_size(steps))
-        add_block(blocks, "timeline", json_incref(steps), "Steps", "");
-    PB_JSON_EACH (component, json_object_get(report, "components"))
-        add_block(blocks, "table", pb_verdict_table(json_object_get(component, "device_code")),
-                  "Device code", text_of(component, "name"));
-    add_stack(blocks, report);
-    PB_JSON_EACH (step, steps)
-        if (json_object_get(step, "tests"))
-            add_tests(blocks, text_of(step, "name"), json_object_get(step, "tests"));
-    add_pins(blocks, report);
-    return blocks;
+    PB_AUTO_FREE char *text = fnmatch("*.json", path, FNM_CASEFOLD) == 0
+                                  ? json_dumps(data, JSON_INDENT(2) | JSON_REAL_PRECISION(9))
+                              : fnmatch("*.htm?(l)", path, FNM_CASEFOLD | FNM_EXTMATCH) == 0
+                                  ? pb_report_html(title, blocks)
+                                  : pb_report_markdown(title, blocks);
+    PB_TRY(pb_user_file_replace(path, text, strlen(text)));
+    pb_say("report: %s", path);
+    return 0;
 }

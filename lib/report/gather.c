@@ -88,6 +88,28 @@ static json_t *gather_components(const pb_build *build)
     return components;
 }
 
+static json_t *gather_layers(const pb_build *build)
+{
+    json_t *layers = json_array();
+    json_int_t base = 0;
+    if (build->base)
+        PB_EACH (layer, build->base->image.layers)
+            base += layer->size;
+    if (base)
+        json_array_append_new(layers, json_pack("{s:s, s:I}", "name", "base", "bytes", base));
+    PB_EACH (step, build->steps) {
+        PB_AUTO_JSON json_t *all =
+            pb_record_layers(pb_step_is_in_image(*step) ? (*step)->record : NULL);
+        PB_JSON_EACH (layer, all) {
+            const char *part = pb_json_text(layer, "name");
+            json_array_append_new(layers,
+                                  json_pack("{s:s++, s:O}", "name", (*step)->name, part ? ":" : "",
+                                            part ?: "", "bytes", json_object_get(layer, "size")));
+        }
+    }
+    return layers;
+}
+
 static void set_field(json_t *object, const char *key, const char *path, const char *label)
 {
     PB_AUTO(pb_buffer) text = {0};
@@ -132,6 +154,7 @@ json_t *pb_report_gather(const pb_build *build, int exit_code, const char *diges
     json_object_set_new(report, "host", gather_host());
     json_object_set_new(report, "steps", gather_steps(build));
     json_object_set_new(report, "components", gather_components(build));
+    json_object_set_new(report, "layers", gather_layers(build));
     pb_stack_proof_summarise(build, report);
     json_object_set_new(report, "pins",
                         build->lock ? json_deep_copy(pb_lock_pins(build->lock)) : json_object());

@@ -10,6 +10,7 @@ static const char style[] =
     "pre{background:#8882;padding:.7rem;white-space:pre-wrap;overflow-wrap:anywhere;font-size:13px}"
     ".good{color:var(--good)}.bad{color:var(--bad);font-weight:600}"
     ".timeline{width:100%}.timeline td{white-space:nowrap}.track{width:70%}"
+    ".sizes{width:100%}.sizes .track{width:45%}.sizes td:not(.long){white-space:nowrap}"
     ".bar{height:1.2em;min-width:2px;border-radius:2px;background:#4a86d8}.bar.bad{background:var(-"
     "-bad)}";
 
@@ -39,13 +40,20 @@ static void add_cell(pb_buffer *page, const char *text, bool heading)
     pb_buffer_printf(page, heading ? "</th>" : "</td>");
 }
 
-static void add_table(pb_buffer *page, const json_t *rows, bool of_facts)
+static void add_table(pb_buffer *page, const json_t *rows, bool of_facts, const json_t *sizes)
 {
-    pb_buffer_printf(page, "<table>\n");
+    double largest = 1;
+    PB_JSON_EACH (size, sizes)
+        largest = PB_MAX(largest, json_number_value(size));
+    pb_buffer_printf(page, "<table%s>\n", sizes ? " class=sizes" : "");
     PB_JSON_EACH (row, rows) {
         pb_buffer_printf(page, "<tr>");
         PB_JSON_EACH (cell, row)
             add_cell(page, json_string_value(cell), (of_facts ? cell_index : row_index) == 0);
+        if (sizes && row_index)
+            pb_buffer_printf(
+                page, "<td class=track><div class=bar style=\"width:%.2f%%\"></div></td>",
+                100 * json_number_value(json_array_get(sizes, row_index - 1)) / largest);
         pb_buffer_printf(page, "</tr>\n");
     }
     pb_buffer_printf(page, "</table>\n");
@@ -105,7 +113,7 @@ char *pb_report_html(const char *title, const json_t *blocks)
             pb_buffer_printf(&page, "<details><summary>%zu rows</summary>\n",
                              json_array_size(table) - 1);
         if (table || facts)
-            add_table(&page, table ?: facts, !table);
+            add_table(&page, table ?: facts, !table, json_object_get(block, "sizes"));
         else if (pb_json_text(block, "text"))
             add_element(&page, "pre", pb_json_text(block, "text"));
         else

@@ -2,15 +2,12 @@
 #pragma once
 
 #include "build/context.h"
+#include "report/blocks.h"
 
 json_t *pb_report_gather(const pb_build *build, int exit_code, const char *digest);
 /* Masks, in every string of `report`, what looks like a secret or is the value of one. */
 void pb_report_mask_secrets(json_t *report, const pb_build *build);
 
-/* A new array of {"title", and one of "table" (rows; the first is the heading), "facts" (pairs),
- * "text" and "timeline" (the steps)}. A long one has "folded". */
 json_t *pb_report_blocks(const json_t *report);
 /* The member "seconds", for a person. */
 char *pb_report_duration(const json_t *object);
-char *pb_report_markdown(const char *title, const json_t *blocks);
-char *pb_report_html(const char *title, const json_t *blocks);

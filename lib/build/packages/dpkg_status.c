@@ -2,9 +2,7 @@
 
 #include "sandbox/stack.h"
 
-#define STATUS_PATH "var/lib/dpkg/status"
-
-static char *field_of(const char *stanza, const char *name)
+char *pb_dpkg_field(const char *stanza, const char *name)
 {
     PB_AUTO_FREE char *text = pb_format("\n%s", stanza);
     PB_AUTO_FREE char *label = pb_format("\n%s: ", name);
@@ -13,27 +11,31 @@ static char *field_of(const char *stanza, const char *name)
     return pb_copy_n(value, strcspn(value, "\n"));
 }
 
-/* Adds each stanza under NAME:ARCHITECTURE. */
-static int read_stanzas(const pb_strings *stack, json_t *stanzas)
+int pb_dpkg_status_parse(const char *text, json_t *stanzas)
 {
-    PB_AUTO(pb_buffer) text = {0};
-    PB_TRY(pb_stack_read(stack, STATUS_PATH, &text));
-    for (const char *rest = pb_buffer_text(&text); *(rest += strspn(rest, "\n"));) {
+    for (const char *rest = text; *(rest += strspn(rest, "\n"));) {
         const char *end = strstr(rest, "\n\n") ?: strchr(rest, '\0');
         PB_AUTO_FREE char *stanza = pb_copy_n(rest, end - rest);
-        PB_AUTO_FREE char *name = field_of(stanza, "Package");
-        PB_AUTO_FREE char *architecture = field_of(stanza, "Architecture");
+        PB_AUTO_FREE char *name = pb_dpkg_field(stanza, "Package");
+        PB_AUTO_FREE char *architecture = pb_dpkg_field(stanza, "Architecture");
         PB_AUTO_FREE char *key = pb_format("%s:%s", name, architecture);
         if (json_object_set_new(stanzas, key, json_string(pb_trim(stanza))) < 0)
-            return pb_fail("/" STATUS_PATH ": the entry of %s is not UTF-8", name);
+            return pb_fail("/" PB_DPKG_STATUS ": the entry of %s is not UTF-8", name);
         rest = end;
     }
     return 0;
 }
 
+static int read_stanzas(const pb_strings *stack, json_t *stanzas)
+{
+    PB_AUTO(pb_buffer) text = {0};
+    return pb_stack_read(stack, PB_DPKG_STATUS, &text)
+               ?: pb_dpkg_status_parse(pb_buffer_text(&text), stanzas);
+}
+
 static void add_names(const char *stanza, const char *field, json_t *names)
 {
-    PB_AUTO_FREE char *value = field_of(stanza, field);
+    PB_AUTO_FREE char *value = pb_dpkg_field(stanza, field);
     PB_AUTO(pb_strings) relations = pb_split(value, ",|");
     PB_EACH (relation, relations) {
         const char *name = pb_trim(*relation);
@@ -51,7 +53,7 @@ int pb_dpkg_status_add_needs(const pb_strings *stack, json_t *packages)
     json_t *stanza;
     json_object_foreach (stanzas, key, stanza) {
         const char *text = json_string_value(stanza);
-        PB_AUTO_FREE char *name = field_of(text, "Package");
+        PB_AUTO_FREE char *name = pb_dpkg_field(text, "Package");
         PB_AUTO_JSON json_t *provided = json_array();
         add_names(text, "Depends", pb_json_member(leads_to, name, json_array()));
         add_names(text, "Pre-Depends", json_object_get(leads_to, name));
@@ -74,7 +76,7 @@ int pb_dpkg_status_take_changes(const pb_sandbox *sandbox, json_t *record)
 {
     PB_AUTO(pb_strings) stack = {0};
     pb_strings_add(&stack, sandbox->upper);
-    PB_AUTO_FREE char *path = pb_stack_find(&stack, STATUS_PATH, NULL);
+    PB_AUTO_FREE char *path = pb_stack_find(&stack, PB_DPKG_STATUS, NULL);
     if (!path)
         return 0;
     PB_AUTO_JSON json_t *before = json_object();
@@ -114,5 +116,5 @@ int pb_dpkg_status_write(const pb_steps *steps, const pb_strings *stack, const c
             pb_strings_addf(&sorted, "%s\n\n", json_string_value(stanza));
     pb_strings_sort(&sorted);
     PB_AUTO_FREE char *text = pb_strings_join(&sorted, "");
-    return pb_file_put(root, STATUS_PATH, text);
+    return pb_file_put(root, PB_DPKG_STATUS, text);
 }

@@ -5,6 +5,12 @@
 #include "build/step.h"
 #include "sandbox/sandbox.h"
 
+#define PB_DPKG_STATUS "var/lib/dpkg/status"
+
+/* Adds each stanza of such a file under NAME:ARCHITECTURE. */
+int pb_dpkg_status_parse(const char *text, json_t *stanzas);
+/* The first line of a stanza's field, which is empty if it has none. */
+char *pb_dpkg_field(const char *stanza, const char *name);
 /* Moves the changes out of the sandbox's upper folder into `record`. */
 int pb_dpkg_status_take_changes(const pb_sandbox *sandbox, json_t *record);
 /* Adds all that the keys of `packages` depend on, however indirectly, as keys too. */

@@ -1,0 +1,14 @@
+/* An image that the command line names, outside any build. */
+#pragma once
+
+#include "oci/origin.h"
+#include "verbs.h"
+
+typedef struct {
+    pb_pool *pool;
+    pb_store store;
+    pb_origin origin;
+} pb_named_image;
+
+int pb_named_image_open(pb_named_image *image, const pb_build_options *options, const char *name);
+void pb_named_image_release(pb_named_image *image);
