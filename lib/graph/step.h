@@ -33,11 +33,12 @@ typedef struct {
     /* Whether a cached record cannot serve after all. */
     bool (*outdated)(const pb_step *step, const json_t *record);
     void (*release)(void *detail);
-    bool runs_nothing;   /* as a rule, it only packs files */
-    bool unpacks_below;  /* `make` does, when it comes to need them */
-    bool fetches_lazily; /* `make` fetches what it turns out to need */
-    bool can_be_remote;  /* a Slurm job may make it, though it is no component */
-    bool judges;         /* a check or test: it has a record, but no layer */
+    bool runs_nothing;        /* as a rule, it only packs files */
+    bool unpacks_below;       /* `make` does, when it comes to need them */
+    bool fetches_lazily;      /* `make` fetches what it turns out to need */
+    bool has_slow_former_key; /* so it is found only once no cache has the new key */
+    bool can_be_remote;       /* a Slurm job may make it, though it is no component */
+    bool judges;              /* a check or test: it has a record, but no layer */
 } pb_step_kind;
 
 typedef enum { PB_SKIPPED, PB_CACHED, PB_BUILT, PB_FAILED } pb_step_status;

@@ -147,7 +147,7 @@ int pb_copy_files_digest(const pb_step *step, pb_digest *digest, pb_digest *time
     PB_AUTO(pb_copy_files) files = {0};
     pb_digest content;
     PB_TRY(pb_copy_files_gather(step, true, &files));
-    PB_TRY(pb_files_digest(&(pb_file_walk){walk_matches, &files.matches, ""},
+    PB_TRY(pb_files_digest(&(pb_file_walk){walk_matches, &files.matches, "", true},
                            step->build->store.memos, &content));
     bool top_counts = ((const pb_copy_op *)step->detail)->is_mounted;
     PB_AUTO_FREE char *text =

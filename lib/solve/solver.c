@@ -72,13 +72,16 @@ int pb_step_look_up(pb_step *step)
         return 0;
     PB_TRY(pb_step_find_key(step));
     const pb_solver_policy *policy = step->solver->policy;
+    bool is_slow = step->kind->has_slow_former_key;
+    if (is_slow && (recall(step) || recall_shared(step)))
+        return pb_error_clear(), 0;
     if (policy->former_key)
         step->released_key = policy->former_key(step);
     const pb_digest *released = *step->released_key.text ? &step->released_key : NULL;
     const pb_store *store = step->solver->store;
     if (pb_step_has_record(step)) {
         (void)(recall(step) || (released && recall_released(step, find_local(step, released))) ||
-               recall_shared(step) ||
+               (!is_slow && recall_shared(step)) ||
                (released && recall_released(step, find_shared(step, released))));
     } else {
         step->id = step->key;

@@ -9,6 +9,7 @@ typedef struct {
     const char *path;
     pb_strings patterns;      /* of paths or names to leave out */
     const pb_strings *hidden; /* host paths to leave out, such as the cache and the outputs */
+    bool is_fast;             /* as in pb_file_walk */
 } pb_local;
 
 void pb_local_release(pb_local *local);
@@ -22,6 +23,7 @@ typedef struct {
     int (*walk)(const void *source, pb_visitor *visit, void *context);
     const void *source;
     const char *top; /* a folder whose attributes count though it is not visited, or "" */
+    bool is_fast;    /* large files go through fast_hash.h, which the first release did not have */
 } pb_file_walk;
 
 /* These read no file when `memo_dir` remembers a tree with the same inodes and change times. */

@@ -4,6 +4,7 @@
 #include "core/file.h"
 #include "core/json.h"
 #include "core/path.h"
+#include "source/fast_hash.h"
 #include "source/xattr.h"
 
 #include <fcntl.h>
@@ -75,7 +76,7 @@ static int add_status(const pb_entry *entry, void *context)
 typedef struct {
     pb_hasher hasher;
     json_t *first_names; /* of files with several links, by inode */
-    bool writes_show;
+    bool writes_show, is_fast;
 } content;
 
 static int add_content(const pb_entry *entry, void *context)
@@ -104,15 +105,18 @@ static int add_content(const pb_entry *entry, void *context)
     if (S_ISDIR(status->st_mode))
         return 0;
     state->writes_show = state->writes_show && make_writes_show(fd);
-    pb_hasher_printf(&state->hasher, "size %jd", (intmax_t)status->st_size);
-    return pb_hasher_add_file(&state->hasher, fd, entry->path);
+    bool in_pieces = state->is_fast && status->st_size >= PB_FAST_HASH_FROM;
+    pb_hasher_printf(&state->hasher, "%s %jd", in_pieces ? "pieces of" : "size",
+                     (intmax_t)status->st_size);
+    return in_pieces ? pb_fast_hash_add_file(&state->hasher, fd, status->st_size, entry->path)
+                     : pb_hasher_add_file(&state->hasher, fd, entry->path);
 }
 
 int pb_files_digest(const pb_file_walk *files, const char *memo_dir, pb_digest *digest)
 {
     fingerprint print = {.settled = true};
     clock_gettime(CLOCK_REALTIME, &print.now);
-    pb_hasher_printf(&print.hasher, "memo 2");
+    pb_hasher_printf(&print.hasher, "memo 2%s", files->is_fast ? ", fast" : "");
     int result = add_attributes_of_top(&print.hasher, files->top)
                      ?: files->walk(files->source, add_status, &print);
     pb_digest name = pb_hasher_finish(&print.hasher);
@@ -123,7 +127,7 @@ int pb_files_digest(const pb_file_walk *files, const char *memo_dir, pb_digest *
         pb_digest_parse(remembered.data, digest) == 0)
         return 0;
     PB_AUTO_JSON json_t *first_names = json_object();
-    content state = {.first_names = first_names, print.settled};
+    content state = {.first_names = first_names, print.settled, files->is_fast};
     result = add_attributes_of_top(&state.hasher, files->top)
                  ?: files->walk(files->source, add_content, &state);
     *digest = pb_hasher_finish(&state.hasher);
@@ -138,7 +142,8 @@ static int walk_local(const void *local, pb_visitor *visit, void *context)
 
 int pb_local_digest(const pb_local *local, const char *memo_dir, pb_digest *digest)
 {
-    return pb_files_digest(&(pb_file_walk){walk_local, local, local->path}, memo_dir, digest);
+    return pb_files_digest(&(pb_file_walk){walk_local, local, local->path, local->is_fast},
+                           memo_dir, digest);
 }
 
 int pb_local_check(const pb_local *local, const char *memo_dir, const pb_digest *digest)

@@ -62,6 +62,20 @@ static int make_part(const pb_store *store, const char *name, char **path)
     return pb_make_directories(*path);
 }
 
+#define YOUTH_MARK "keys-2"
+
+bool pb_store_is_from_first_release(const pb_store *store)
+{
+    PB_AUTO_FREE char *mark = pb_format("%s/" LAYOUT "/" YOUTH_MARK, store->root);
+    return !pb_file_exists(mark);
+}
+
+static int mark_if_new(const pb_store *store)
+{
+    PB_AUTO_FREE char *layout = pb_path_join(store->root, LAYOUT);
+    return pb_file_exists(layout) ? 0 : pb_file_put(layout, YOUTH_MARK, "");
+}
+
 int pb_store_open(pb_store *store, const char *dir, const char *id_mode)
 {
     PB_AUTO_FREE char *root = dir ? pb_copy(dir) : default_root();
@@ -71,7 +85,8 @@ int pb_store_open(pb_store *store, const char *dir, const char *id_mode)
     clock_gettime(CLOCK_REALTIME, &store->opened);
     PB_AUTO_FREE char *trees = pb_format("trees-%s", id_mode);
     PB_AUTO_FREE char *work = NULL;
-    if (pb_user_make_directories(store->root) < 0 || make_part(store, "blobs", &store->blobs) < 0 ||
+    if (pb_user_make_directories(store->root) < 0 || mark_if_new(store) < 0 ||
+        make_part(store, "blobs", &store->blobs) < 0 ||
         make_part(store, "records", &store->records) < 0 ||
         make_part(store, trees, &store->trees) < 0 || make_part(store, "git", &store->git) < 0 ||
         make_part(store, "memos", &store->memos) < 0 ||

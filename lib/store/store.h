@@ -21,6 +21,9 @@ typedef struct {
 int pb_store_open(pb_store *store, const char *dir, const char *id_mode);
 void pb_store_release(pb_store *store);
 
+/* Whether the first release may have made it. Later ones leave a mark in a cache that they make. */
+bool pb_store_is_from_first_release(const pb_store *store);
+
 /* Sets the change time, which keeps `cache gc` from the entry while this process lives. */
 void pb_store_mark_use(const pb_store *store, const char *path);
 

@@ -44,10 +44,50 @@ static int survey_entry(const pb_entry *entry, void *context)
     return 0;
 }
 
+static pb_local local_of(const pb_build *build, const pb_file_entry *file, bool is_fast)
+{
+    pb_local local = pb_build_local(build, file->from.text, &file->exclude);
+    local.is_fast = is_fast;
+    return local;
+}
+
+static int check_unchanged(const pb_build *build, const files_step *self)
+{
+    PB_EACH (file, *self->entries) {
+        PB_AUTO(pb_local) local = local_of(build, file, true);
+        PB_TRY(pb_local_check(&local, build->store.memos,
+                              &self->digests[file - self->entries->items]));
+    }
+    return 0;
+}
+
+static void describe_entry(json_t *inputs, const files_step *self, const pb_file_entry *file,
+                           const pb_digest *digest)
+{
+    const char *from = file->from.text;
+    PB_AUTO_FREE char *name =
+        pb_format("entry %td (%s)", file - self->entries->items + 1, file->to.text);
+    pb_step_input(&(pb_step){.inputs = inputs}, name, "%s %s, owner %u:%u, mode %d",
+                  pb_is_directory(from) ? "folder" : pb_path_name(from), digest->text,
+                  file->owner.uid, file->owner.gid, file->mode);
+}
+
+int pb_files_describe_as_released(const pb_step *step, json_t *inputs)
+{
+    const files_step *self = step->detail;
+    PB_EACH (file, *self->entries) {
+        PB_AUTO(pb_local) local = local_of(step->build, file, false);
+        pb_digest digest;
+        PB_TRY(pb_local_digest(&local, step->build->store.memos, &digest));
+        describe_entry(inputs, self, file, &digest);
+    }
+    return check_unchanged(step->build, self);
+}
+
 static int find_digests(const pb_build *build, files_step *self)
 {
     PB_EACH (file, *self->entries) {
-        PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
+        PB_AUTO(pb_local) local = local_of(build, file, true);
         PB_TRY(pb_local_digest(&local, build->store.memos,
                                &self->digests[file - self->entries->items]));
     }
@@ -62,14 +102,8 @@ static int describe(pb_step *step)
     int result = self->has_digests ? 0 : find_digests(step->build, self);
     pthread_mutex_unlock(&self->mutex);
     PB_TRY(result);
-    PB_EACH (file, *self->entries) {
-        size_t index = file - self->entries->items;
-        const char *from = file->from.text;
-        PB_AUTO_FREE char *name = pb_format("entry %zu (%s)", index + 1, file->to.text);
-        pb_step_input(step, name, "%s %s, owner %u:%u, mode %d",
-                      pb_is_directory(from) ? "folder" : pb_path_name(from),
-                      self->digests[index].text, file->owner.uid, file->owner.gid, file->mode);
-    }
+    PB_EACH (file, *self->entries)
+        describe_entry(step->inputs, self, file, &self->digests[file - self->entries->items]);
     pb_step_input(step, "looks", "%d", self->looks_at_base);
     pb_step_input_prune(step);
     if (step->draft)
@@ -80,14 +114,8 @@ static int describe(pb_step *step)
 static int make(pb_step *step)
 {
     const files_step *self = step->detail;
-    const pb_build *build = step->build;
     PB_AUTO(pb_packed_files) packed = {0};
-    PB_TRY(pb_files_pack(step, self->entries, &packed));
-    PB_EACH (file, *self->entries) {
-        PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
-        PB_TRY(pb_local_check(&local, build->store.memos,
-                              &self->digests[file - self->entries->items]));
-    }
+    PB_TRY(pb_files_pack(step, self->entries, &packed) ?: check_unchanged(step->build, self));
     return pb_step_keep_layer(step, &packed.layer, packed.tree.path);
 }
 
@@ -144,16 +172,18 @@ static int survey_entries(const pb_build *build, const pb_steps *below, files_st
     return 0;
 }
 
+const pb_step_kind pb_files_kind = {describe,
+                                    make,
+                                    .confirm_draft = confirm_draft,
+                                    .accept = warn_of_guess,
+                                    .outdated = outdated,
+                                    .runs_nothing = true,
+                                    .unpacks_below = true,
+                                    .has_slow_former_key = true};
+
 int pb_files_add(pb_build *build, const char *name, const pb_file_entries *entries,
                  const pb_steps *below, const pb_steps *later, pb_files **files)
 {
-    static const pb_step_kind kind = {describe,
-                                      make,
-                                      .confirm_draft = confirm_draft,
-                                      .accept = warn_of_guess,
-                                      .outdated = outdated,
-                                      .runs_nothing = true,
-                                      .unpacks_below = true};
     files_step *self = PB_POOL_NEW(build->pool, files_step);
     *files = &self->public;
     if (!entries->count)
@@ -170,9 +200,10 @@ int pb_files_add(pb_build *build, const char *name, const pb_file_entries *entri
     if (!self->looks_at_base && !self->guessed && build->base->origin->registry)
         all.count = 0; /* the recipe asks for the guess */
     const pb_steps *seen_first = self->looks_at_base ? below : &(pb_steps){0};
-    pb_step *draft =
-        seen_first->count < all.count ? pb_step_new_draft(build, name, &kind, seen_first) : NULL;
-    pb_step *step = self->public.step = pb_step_new(build, name, &kind, &all, true);
+    pb_step *draft = seen_first->count < all.count
+                         ? pb_step_new_draft(build, name, &pb_files_kind, seen_first)
+                         : NULL;
+    pb_step *step = self->public.step = pb_step_new(build, name, &pb_files_kind, &all, true);
     step->detail = self;
     if ((step->draft = draft))
         draft->detail = self;

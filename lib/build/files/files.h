@@ -15,3 +15,7 @@ typedef struct {
  * `entries` must outlive the build's steps. */
 int pb_files_add(pb_build *build, const char *name, const pb_file_entries *entries,
                  const pb_steps *below, const pb_steps *later, pb_files **files);
+
+extern const pb_step_kind pb_files_kind;
+/* Rewrites the step's `inputs` with the digests of the first release, which reads every file. */
+int pb_files_describe_as_released(const pb_step *step, json_t *inputs);

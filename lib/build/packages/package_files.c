@@ -28,8 +28,8 @@ int pb_package_files_add_local(pb_package_files *files, const pb_build *build, c
     files->local = files->local ?: json_object();
     pb_json_set_text(files->local, name, path);
     pb_digest key;
-    PB_TRY(
-        pb_local_digest(&(pb_local){path, .hidden = &(pb_strings){0}}, build->store.memos, &key));
+    PB_TRY(pb_local_digest(&(pb_local){path, .hidden = &(pb_strings){0}, true}, build->store.memos,
+                           &key));
     PB_AUTO_JSON json_t *known = pb_store_get_record(&build->store, &key);
     if (known)
         return pb_digest_parse(pb_json_text(known, "sha256"), digest);

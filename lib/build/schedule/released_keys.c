@@ -2,6 +2,7 @@
 
 #include "build/checks/checks.h"
 #include "build/component/component.h"
+#include "build/files/files.h"
 #include "build/packages/wheel_layers.h"
 #include "build/schedule/input_labels.h"
 #include "sandbox/stack.h"
@@ -15,11 +16,23 @@ static void add_places_of_files(json_t *inputs, const pb_recipe *recipe)
     }
 }
 
+static bool may_have_released_results(const pb_build *build)
+{
+    PB_EACH (cache, build->caches)
+        if (!(*cache)->is_written && !(*cache)->is_down)
+            return true;
+    return pb_store_is_from_first_release(&build->store);
+}
+
 pb_digest pb_released_key(const pb_step *step)
 {
     if (step->alias || step->mounted.count) /* the release had no such steps */
         return (pb_digest){""};
-    PB_AUTO_JSON json_t *inputs = pb_inputs_labelled(step->inputs);
+    PB_AUTO_JSON json_t *named = json_copy(step->inputs);
+    if (step->kind == &pb_files_kind &&
+        (!may_have_released_results(step->build) || pb_files_describe_as_released(step, named) < 0))
+        return pb_error_clear(), (pb_digest){""};
+    PB_AUTO_JSON json_t *inputs = pb_inputs_labelled(named);
     pb_json_set_text(inputs, "the key format", "1 " PB_ARCHITECTURE);
     json_object_del(inputs, "the form of its layers");
     if (!pb_package_step_of(step) && !pb_equal(step->name, "base"))
