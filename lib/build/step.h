@@ -18,6 +18,8 @@ pb_step *pb_step_new_draft(struct pb_build *build, const char *name, const pb_st
  * key, so other steps and recipes can share it. */
 pb_step *pb_step_new_part(pb_step *whole, const char *name, const pb_step_kind *kind,
                           const pb_steps *below);
+/* Makes or finds a part, unpacks it and sends it on. If it fails, it has printed its own error. */
+int pb_part_obtain(pb_step *part);
 /* Whether its layer goes to the outputs. */
 bool pb_step_is_in_image(const pb_step *step);
 

@@ -75,6 +75,20 @@ int pb_step_layers(pb_step *step, pb_layers *layers)
     return 0;
 }
 
+/* Its layer must be here, since the whole that is made of it comes from no shared cache. */
+int pb_part_obtain(pb_step *part)
+{
+    pb_layer layer;
+    if (pb_step_identify(part) < 0)
+        return -1;
+    PB_AUTO(pb_strings) unused = {0};
+    PB_TRY(pb_steps_unpack(&(pb_steps){&part, 1}, &unused));
+    if (pb_record_layer(part->record, &layer))
+        PB_TRY(pb_shared_cache_fetch(part, &layer));
+    part->solver->policy->deliver(part);
+    return 0;
+}
+
 int pb_step_open_layer(pb_step *step, uint64_t bytes, pb_layer_writer **writer)
 {
     const pb_build *build = step->build;

@@ -147,7 +147,8 @@ static int make(pb_step *step)
         return 0;
     }
     pb_progress_action(step->kind->judges ? "running" : "building", 0);
-    pb_task_announce(&task);
+    if (!step->whole)
+        pb_task_announce(&task);
     step->began = pb_now();
     step->record = json_object();
     int result = (policy->before_make ? policy->before_make(step) : 0) ?: step->kind->make(step);

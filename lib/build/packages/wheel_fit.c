@@ -118,27 +118,40 @@ int pb_wheel_fit_check(const pb_strings *stack, const pb_steps *parts, json_t *f
     return walk_parts(stack, parts, judge, faults);
 }
 
-typedef struct {
-    pb_layer_writer *writer; /* NULL while it only looks */
-    bool differs;
-} folder_mender;
-
-static int mend_folder(const char *path, const copies *of_parts, const copy *of_image,
-                       void *context)
+static bool is_folder_of_image(const char *path, const copy *of_image, pb_entry *entry)
 {
-    folder_mender *self = context;
     if (!of_image || !S_ISDIR(of_image->status.st_mode))
+        return false;
+    *entry = (pb_entry){AT_FDCWD, of_image->host_path, path, of_image->status};
+    pb_stack_recall_owner(entry->name, &entry->status);
+    return true;
+}
+
+static int compare_folder(const char *path, const copies *of_parts, const copy *of_image,
+                          void *differs)
+{
+    pb_entry entry;
+    if (!is_folder_of_image(path, of_image, &entry))
         return 0;
-    pb_entry entry = {AT_FDCWD, of_image->host_path, path, of_image->status};
-    pb_stack_recall_owner(entry.name, &entry.status);
-    if (self->writer)
-        return pb_layer_writer_add(self->writer, &entry);
     PB_AUTO_CLOSE int fd = pb_entry_open(&entry);
     PB_AUTO(pb_xattrs) xattrs = {0};
     PB_TRY(fd < 0 ? -1 : pb_xattrs_read(fd, path, &xattrs));
-    self->differs |= xattrs.count || entry.status.st_uid || entry.status.st_gid ||
-                     entry.status.st_mode != of_parts->items->status.st_mode;
+    *(bool *)differs |= xattrs.count || entry.status.st_uid || entry.status.st_gid ||
+                        entry.status.st_mode != of_parts->items->status.st_mode;
     return 0;
+}
+
+int pb_wheel_fit_changes_folders(const pb_strings *stack, const pb_steps *parts)
+{
+    bool differs = false;
+    return walk_parts(stack, parts, compare_folder, &differs) < 0 ? -1 : differs;
+}
+
+static int write_folder(const char *path, const copies *of_parts, const copy *of_image,
+                        void *writer)
+{
+    pb_entry entry;
+    return is_folder_of_image(path, of_image, &entry) ? pb_layer_writer_add(writer, &entry) : 0;
 }
 
 static int make_folders(pb_step *step)
@@ -147,14 +160,9 @@ static int make_folders(pb_step *step)
     pb_steps parts = {step->below.items + first, count};
     PB_AUTO(pb_strings) stack = {0};
     PB_TRY(pb_steps_unpack(&(pb_steps){step->below.items, first}, &stack));
-    folder_mender mender = {0};
-    PB_TRY(walk_parts(&stack, &parts, mend_folder, &mender));
-    if (!mender.differs)
-        return 0;
     PB_OWNED(pb_layer_writer) *writer = NULL;
     PB_TRY(pb_step_open_layer(step, 0, &writer));
-    mender.writer = writer;
-    PB_TRY(walk_parts(&stack, &parts, mend_folder, &mender));
+    PB_TRY(walk_parts(&stack, &parts, write_folder, writer));
     pb_layer layer;
     return pb_layer_writer_finish(writer, &layer) ?: pb_step_keep_layer(step, &layer, NULL);
 }

@@ -6,6 +6,9 @@
 
 /* Adds to `faults`, by name, why an unpacked part cannot lie on `stack` beside the others. */
 int pb_wheel_fit_check(const pb_strings *stack, const pb_steps *parts, json_t *faults);
+/* Returns 1 if a folder that they have in common with `stack` is not as they have it; else 0, or
+ * -1. */
+int pb_wheel_fit_changes_folders(const pb_strings *stack, const pb_steps *parts);
 /* A part to lie over `below`, whose last `count` steps are wheel parts. It gives the folders that
  * those have in common with the image their mode, owner and attributes back. */
 pb_step *pb_wheel_fit_folders_new(pb_step *whole, const pb_steps *below, size_t count);

@@ -17,8 +17,11 @@ typedef struct {
 
 void pb_wheel_members_release(pb_wheel_members *self)
 {
-    PB_EACH (fd, self->wheels)
+    PB_EACH (fd, self->wheels) {
+        /* Nothing reads them again, and the next layer can have their memory. */
+        posix_fadvise(*fd, 0, 0, POSIX_FADV_DONTNEED);
         pb_close_descriptor(fd);
+    }
     free(self->wheels.items);
     json_decref(self->deflated);
 }
