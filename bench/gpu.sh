@@ -56,5 +56,11 @@ export CUDA_MODULE_LOADING=LAZY PRIMUSCOMM_TIMEOUT=25
     part 25 env NCCL_MULTI_RANK_GPU_ENABLE=1 $torchrun --nproc-per-node=2 "$top/bench/small_allreduce.py"
 }
 part 25 python3 "$top/bench/experts.py"
+pruner=${PRUNER:-$top/build/prune-files}
+if [ -x "$pruner" ]; then
+    part 100 python3 "$top/bench/pruned_torch.py" "$pruner"
+else
+    echo "skipped the pruned PyTorch: bring $pruner, from \`cmake --build build --target prune-files\`"
+fi
 echo "$failures parts have failed"
 [ $failures = 0 ]

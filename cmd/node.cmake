@@ -15,3 +15,12 @@ target_link_options(primusbuild-node PRIVATE -static -s -Wl,--gc-sections,--no-w
 target_link_libraries(primusbuild-node PRIVATE
   yaml jansson elf archive acl nettle lzma bz2 zstd lz4 z crypto Threads::Threads)
 set_target_properties(primusbuild-node PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# It is static too, for bench/gpu.sh on a host without our libraries.
+add_executable(prune-files EXCLUDE_FROM_ALL bench/prune_files.c)
+add_dependencies(prune-files primusbuild-library)
+target_include_directories(prune-files PRIVATE lib)
+target_compile_definitions(prune-files PRIVATE ${definitions})
+target_link_options(prune-files PRIVATE -static -s -Wl,--no-warnings)
+target_link_libraries(prune-files PRIVATE
+  $<TARGET_FILE:primusbuild-library> jansson elf nettle zstd lz4 z crypto Threads::Threads)

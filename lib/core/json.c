@@ -56,7 +56,9 @@ void pb_json_print_table(const json_t *table)
             pb_buffer_printf(&line, "%-*s  ", widths[cell_index], json_string_value(cell));
         for (char *c = line.data; *c; c++)
             *c = (char)((unsigned char)*c < ' ' ? ' ' : *c);
-        puts(pb_trim(line.data));
+        while (line.size && line.data[line.size - 1] == ' ')
+            line.size--;
+        printf("%.*s\n", (int)line.size, pb_buffer_text(&line));
     }
 }
 

@@ -1,6 +1,8 @@
 /* Clang's offload bundles, plain and compressed, and the offload binaries of its new driver. */
 #include "gpu/bundle.h"
 
+#include "gpu/mapping.h"
+
 #include <zlib.h>
 #include <zstd.h>
 
@@ -105,6 +107,7 @@ static int read_compressed(pb_bytes bytes, pb_bundle *bundle)
 
 int pb_bundle_read(pb_bytes bytes, pb_bundle *bundle)
 {
+    pb_mapping_reached(bytes.data);
     return pb_bytes_start_with(bytes, PB_COMPRESSED_BUNDLE_MAGIC)
                ? read_compressed(bytes, bundle)
                : read_table(bytes, bytes.size, bundle);

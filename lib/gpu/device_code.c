@@ -1,10 +1,10 @@
 #include "gpu/device_code.h"
 
 #include "gpu/elf_file.h"
+#include "gpu/mapping.h"
 
 #include <ar.h>
 #include <archive_entry.h>
-#include <sys/mman.h>
 
 enum { MAGIC_SIZE = 32 };
 
@@ -102,12 +102,9 @@ int pb_scan_file(const pb_scan *scan, int fd, const char *path)
         scan_static_archive(scan, fd, path);
     if (!reader_for(start, path))
         return 0;
-    size_t size = lseek(fd, 0, SEEK_END);
-    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED)
-        return pb_fail_errno("cannot read %s", path);
-    scan_object(scan, (pb_bytes){data, size}, path);
-    munmap(data, size);
+    PB_AUTO(pb_mapping) mapping = {0};
+    PB_TRY(pb_mapping_open(&mapping, fd, path));
+    scan_object(scan, mapping.bytes, path);
     return 0;
 }
 

@@ -105,7 +105,7 @@ static char *cubin_name(const GElf_Ehdr *header, pb_bytes options)
 
 static int read_section(const char *name, const GElf_Shdr *about, pb_bytes whole, json_t *file)
 {
-    bool cuda = pb_equal(name, ".nv_fatbin") || pb_equal(name, "__nv_relfatbin");
+    bool cuda = pb_is_fatbin_section(name);
     bool hip = pb_equal(name, ".hip_fatbin");
     if (!cuda && !hip && !pb_equal(name, ".llvm.offloading"))
         return 0;

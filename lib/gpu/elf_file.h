@@ -11,5 +11,10 @@ PB_DEFINE_CLEANUP(Elf, elf_end)
 Elf *pb_elf_open(pb_bytes bytes);
 /* Fills in `about`, and returns the name, which is empty if the section cannot be read. */
 const char *pb_elf_section(Elf *elf, Elf_Scn *section, GElf_Shdr *about);
+static inline bool pb_is_fatbin_section(const char *name)
+{
+    return pb_equal(name, ".nv_fatbin") || pb_equal(name, "__nv_relfatbin");
+}
+
 /* Adds the shared libraries that a program or library for this host's CPU needs. */
 void pb_elf_needed_libraries(pb_bytes bytes, pb_strings *names);

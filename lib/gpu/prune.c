@@ -3,9 +3,9 @@
 #include "core/file.h"
 #include "gpu/elf_file.h"
 #include "gpu/fit.h"
+#include "gpu/mapping.h"
 
 #include <fnmatch.h>
-#include <sys/mman.h>
 
 static bool stands_for(const pb_arch *arch, const pb_arch *gpu)
 {
@@ -74,11 +74,6 @@ int pb_pruning_zero(const pb_pruning *self, const uint8_t *place, uint64_t size)
     return 0;
 }
 
-void pb_pruning_forget(const pb_pruning *self)
-{
-    madvise((void *)self->mapped.data, self->mapped.size, MADV_DONTNEED);
-}
-
 static int prune_sections(pb_pruning *self)
 {
     PB_OWNED(Elf) *elf = pb_elf_open(self->mapped);
@@ -90,7 +85,7 @@ static int prune_sections(pb_pruning *self)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const char *name = pb_elf_section(elf, section, &about);
         pb_bytes content = pb_bytes_part(self->mapped, about.sh_offset, about.sh_size);
-        if (about.sh_type == SHT_PROGBITS && pb_equal(name, ".nv_fatbin"))
+        if (about.sh_type == SHT_PROGBITS && pb_is_fatbin_section(name))
             PB_TRY(pb_prune_fatbins(self, content));
         else if (about.sh_type == SHT_PROGBITS && pb_equal(name, ".hip_fatbin"))
             PB_TRY(pb_prune_bundles(self, content));
@@ -103,15 +98,11 @@ int pb_prune_file(pb_pruning *self, int fd, const char *path)
     char magic[SELFMAG];
     if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
         return 0;
-    size_t size = lseek(fd, 0, SEEK_END);
-    void *data = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
-    if (data == MAP_FAILED)
-        return pb_fail_errno("cannot read /%s", path);
+    PB_AUTO(pb_mapping) mapping = {0};
+    PB_TRY(pb_mapping_open(&mapping, fd, path));
     self->fd = fd;
-    self->mapped = (pb_bytes){data, size};
-    int result = prune_sections(self);
-    munmap(data, size);
-    return result < 0 ? pb_context("pruning /%s", path) : 0;
+    self->mapped = mapping.bytes;
+    return prune_sections(self) < 0 ? pb_context("pruning /%s", path) : 0;
 }
 
 /* MIOpen writes the number of compute units straight after the name, as in gfx90a68. */

@@ -29,7 +29,5 @@ bool pb_pruning_weigh(pb_pruning *pruning, const char *code, uint64_t size);
 /* These change the file where `place` lies in its mapping. */
 int pb_pruning_put(const pb_pruning *pruning, const uint8_t *place, const void *data, size_t size);
 int pb_pruning_zero(const pb_pruning *pruning, const uint8_t *place, uint64_t size);
-/* Gives back the memory of all that was read so far. */
-void pb_pruning_forget(const pb_pruning *pruning);
 int pb_prune_fatbins(pb_pruning *pruning, pb_bytes section);
 int pb_prune_bundles(pb_pruning *pruning, pb_bytes section);

@@ -133,26 +133,30 @@ static bool compress_again(const pb_bundle *bundle, const edit *self, ZSTD_outBu
     return true;
 }
 
-static int prune_compressed(pb_pruning *pruning, const uint8_t *start, const pb_bundle *bundle,
-                            const edit *self)
+/* The rest of its place becomes a frame that zstd skips, so the bundle keeps its size. Version 1
+ * has no size, and its end could then no longer be found. */
+static int prune_compressed(pb_pruning *pruning, const pb_bundle *bundle, const edit *self)
 {
-    if (bundle->method != PB_BUNDLE_ZSTD)
+    uint32_t filler[] = {htole32(ZSTD_MAGIC_SKIPPABLE_START), 0};
+    if (bundle->method != PB_BUNDLE_ZSTD || bundle->version == 1 ||
+        bundle->packed.size > UINT32_MAX)
         return 0;
     if (!pruning->writes)
         return pruning->dropped += stored_size(bundle, self->dropped_size), 0;
     PB_AUTO_FREE void *packed = pb_resize(NULL, bundle->packed.size);
-    ZSTD_outBuffer output = {packed, bundle->packed.size};
+    ZSTD_outBuffer output = {packed,
+                             bundle->packed.size - PB_MIN(bundle->packed.size, sizeof filler)};
     uint8_t hash[8];
     if (!compress_again(bundle, self, &output, hash))
         return 0;
-    const uint8_t *place = bundle->packed.data;
-    uint64_t saved = bundle->packed.size - output.pos, total = htole64(bundle->size - saved);
+    const uint8_t *place = bundle->packed.data, *rest = place + output.pos;
+    size_t saved = output.size - output.pos;
+    filler[1] = htole32(saved);
     pruning->dropped += saved;
-    if (bundle->version > 1)
-        PB_TRY(pb_pruning_put(pruning, start + 8, &total, bundle->version == 3 ? 8 : 4));
     PB_TRY(pb_pruning_put(pruning, place - sizeof hash, hash, sizeof hash));
-    return pb_pruning_put(pruning, place, packed, output.pos)
-               ?: pb_pruning_zero(pruning, place + output.pos, saved);
+    PB_TRY(pb_pruning_put(pruning, place, packed, output.pos));
+    return pb_pruning_put(pruning, rest, filler, sizeof filler)
+               ?: pb_pruning_zero(pruning, rest + sizeof filler, saved);
 }
 
 static int prune_plain(pb_pruning *pruning, const uint8_t *start, const edit *self)
@@ -175,9 +179,8 @@ int pb_prune_bundles(pb_pruning *pruning, pb_bytes bytes)
         size = bundle.size;
         choose(pruning, &bundle, &self);
         if (self.dropped.count)
-            PB_TRY(bundle.version ? prune_compressed(pruning, bytes.data, &bundle, &self)
+            PB_TRY(bundle.version ? prune_compressed(pruning, &bundle, &self)
                                   : prune_plain(pruning, bytes.data, &self));
-        pb_pruning_forget(pruning);
     }
     return 0;
 }

@@ -3,7 +3,7 @@
 #include "gpu/fatbin.h"
 #include "gpu/prune.h"
 
-enum { BLOCK_SIZE = 256 << 10, FORGET_EVERY = 8 << 20 };
+enum { BLOCK_SIZE = 256 << 10 };
 
 typedef struct {
     pb_bytes whole;
@@ -70,17 +70,12 @@ static int prune_container(pb_pruning *pruning, const uint8_t *header, pb_bytes 
 
 int pb_prune_fatbins(pb_pruning *pruning, pb_bytes bytes)
 {
-    const uint8_t *forgotten = bytes.data;
     for (bytes = pb_bytes_after_padding(bytes, 0); bytes.size;) {
         const uint8_t *header = bytes.data;
         pb_bytes body;
         if (pb_fatbin_next_container(&bytes, &body) < 0)
             return pb_error_clear(), 0;
         PB_TRY(prune_container(pruning, header, body));
-        if (bytes.data - forgotten > FORGET_EVERY) {
-            pb_pruning_forget(pruning);
-            forgotten = bytes.data;
-        }
     }
     return 0;
 }

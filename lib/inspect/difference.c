@@ -71,7 +71,8 @@ static json_t *settings_of(const pb_contents *image)
 static json_t *pins_of(const pb_contents *image)
 {
     json_t *texts = json_object();
-    put(texts, "GPU archs", "", json_object_get(image->record, "arch"));
+    const json_t *archs = json_object_get(image->record, "arch");
+    put(texts, "GPU archs", "", json_array_size(archs) ? archs : NULL);
     put(texts, "pruned for", "", json_object_get(image->record, "pruned_for"));
     PB_JSON_EACH (component, json_object_get(image->record, "components")) {
         const char *name = pb_json_text(component, "name") ?: "";

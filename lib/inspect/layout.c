@@ -20,6 +20,9 @@ static char *cell_of(const json_t *row, const char *member)
     if (json_is_integer(value))
         return pb_format("%lld", number);
     if (json_is_array(value)) {
+        size_t more = json_array_size(value) - 1;
+        if (pb_equal(key, "paths"))
+            return pb_format("%s and %zu more", json_string_value(json_array_get(value, 0)), more);
         PB_AUTO(pb_strings) texts = pb_json_to_strings(value);
         return pb_strings_join(&texts, ", ");
     }

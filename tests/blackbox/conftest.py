@@ -73,7 +73,7 @@ def debian(common, tool):
 
 @pytest.fixture(scope="session")
 def toolchain(common, tool):
-    packages = "g++ make cmake ninja-build ccache automake mawk python3-pip python3-wheel git"
+    packages = "apt g++ make cmake ninja-build ccache automake mawk python3-pip python3-wheel git"
     return pack_debian(common / "toolchain", tool, packages)
 
 

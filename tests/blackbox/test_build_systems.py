@@ -2,6 +2,7 @@ import os
 import re
 
 import pytest
+from support.packages import AptRepository, PythonIndex, wheel
 
 MAIN = "#include <stdio.h>\nint main(void) { puts(WORD); }\n"
 CMAKE = """cmake_minimum_required(VERSION 3.20)
@@ -85,6 +86,45 @@ def test_ccache_outlasts_a_commit(builder, system):
     assert "one" in builder.built
     counts = dict(re.findall(r"^(\w+)\t(\d+)$", builder.log("one"), re.MULTILINE))
     assert int(counts["direct_cache_hit"]) > int(counts["cache_miss"]) == 0
+
+
+@pytest.mark.parametrize("manager", ["apt", "pip"])
+def test_ccache_outlasts_a_package_that_no_compiler_needs(builder, web, manager):
+    """The driver stays the same, and so only its package's pin tells that the back end has not."""
+    apt, index = AptRepository(web), PythonIndex(web)
+    driver = '#!/bin/sh\nexec /usr/local/bin/back-end "$@"\n'
+
+    def build(other, level):
+        end = f'#!/bin/sh\nexec /usr/bin/gcc -O{level} "$@"\n'
+        if manager == "apt":
+            offered = [
+                ("driver", "1", "back-end", {"usr/local/bin/hipcc": driver}),
+                ("other", other),
+            ]
+            for one in [*offered, ("back-end", level, "libc6", {"usr/local/bin/back-end": end})]:
+                if f"Package: {one[0]}\nVersion: {one[1]}\n" not in "".join(apt.stanzas):
+                    apt.add(*one)
+            wanted = {
+                "apt": ["driver", f"back-end={level}", f"other={other}"],
+                "apt_sources": apt.source,
+            }
+        else:
+            scripts = {
+                f"driver-{level}.data/scripts/{name}": text
+                for name, text in [("hipcc", driver), ("back-end", end)]
+            }
+            index.add(*wheel("driver", level, files=scripts))
+            index.add(*wheel("other", other))
+            wanted = {"pip": [f"driver=={level}", f"other=={other}"], "pip_index": index.url}
+        run = (
+            "ccache -z; hipcc -frecord-gcc-switches -c main.c -o /opt/main.o; ccache --print-stats"
+        )
+        source = builder.source({"main.c": f"int {manager};"})
+        builder.component(source=source, build_packages=wanted, run=f"mkdir -p /opt; {run}")
+        assert builder.run("grep -ao -e -O[0-9] /opt/main.o") == f"-O{level}"
+        return re.search(r"(?m)^cache_miss\t(\d)", builder.log("one"))[1]
+
+    assert [build("1", "1"), build("2", "1"), build("2", "2")] == ["1", "0", "1"]
 
 
 def test_ccache_notices_the_compiler_behind_a_driver(builder):

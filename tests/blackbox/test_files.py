@@ -193,3 +193,18 @@ def test_an_attribute_of_a_folder_is_an_input(project, where):
     project.digest()
     os.setxattr(project.dir / where, "user.note", b"new")
     assert os.getxattr(project.build().root / "opt" / where, "user.note") == b"new"
+
+
+@pytest.mark.parametrize("place", [0, (512 << 10) - 1, 512 << 10, -1])
+def test_any_byte_of_a_large_file_is_in_its_key_on_any_number_of_cores(project, place):
+    data = bytearray((3 << 20) + 1)
+    project.write("large", bytes(data))
+    project.recipe("files: [{from: large, to: /large}]")
+    project.digest()
+    project.write("large", bytes(data))
+    project.launcher = ["taskset", "-c", "0"]
+    project.digest()
+    assert not project.built
+    data[place] = 1
+    project.write("large", bytes(data))
+    assert (project.build().root / "large").read_bytes() == data

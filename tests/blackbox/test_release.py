@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.against_pip import listing
 from support.image import Image, tar_of, write_layout
 from support.packages import AptRepository, PythonIndex, wheel
 from support.shell import SYSTEM_PATH, program, sh
@@ -40,6 +41,7 @@ def test_the_keys_of_the_release_are_frozen(project):
         "c6754ee1c42226348fb90ae725db114923b3860b54f63417d55fc32f8595573a",
     ]
     assert {project.plan()[name].split(":")[0] for name in ["one", "files"]} == {"will build"}
+    (project.cache / "v1/keys-2").unlink()
     for key in keys:
         (project.cache / "v1/records" / key).write_text("{}")
     assert set(project.plan().values()) == {"cached"}
@@ -90,6 +92,7 @@ def stack(project, debian, web, git):
     project.base, project.env["PIP_INDEX_URL"] = debian, index.url
     project.write("fix.patch", PATCH)
     project.write("overlay/lib/site.conf", "x")
+    project.write("overlay/opt/large", bytes(3 << 20))
     project.recipe(f"""
         vars: {{V: "1"}}
         packages: {{apt: [widget], apt_sources: "{apt.source}", pip: [gear]}}
@@ -119,11 +122,14 @@ def stack(project, debian, web, git):
 
 @pytest.mark.extended
 def test_its_cache_and_lock_file_serve_whole(project, stack, old):
-    digest = old(project.digest)
+    released = listing(old(project.build).root)
     lock = (project.dir / "app.lock").read_bytes()
     requests = stack()
+    # Its wheels become layers of their own, with the same files, so all above them still serves.
+    image = project.build("--offline")
+    digest = image.digest
+    assert (listing(image.root), project.built) == (released, {"packages:pip"})
     assert set(project.plan("--offline").values()) == {"cached"}
-    assert (project.digest("--offline"), project.built) == (digest, set())
 
     # Its mirrors, downloads and unpacked build packages serve a change.
     image = project.build("--offline", "--set", "V=2")
@@ -141,10 +147,16 @@ def test_its_cache_and_lock_file_serve_whole(project, stack, old):
 def test_its_shared_cache_serves_whole(project, stack, old, new_registry, kind):
     cache = "oci:../shared" if kind == "oci" else f"docker://{new_registry('registry')}/cache"
     digest = old(project.digest, "--cache-to", cache)
+    project.empty_cache()
+    assert project.digest("--locked", "--cache-from", cache) != digest
+    assert project.built - {"base"} == {"packages:pip"}
+
+    # Where the wheels are gone, its single layer of them serves.
     requests = stack()
     project.empty_cache()
     assert project.digest("--locked", "--cache-from", cache, "--cache-to", cache) == digest
-    assert (project.built - {"base"}, requests()) == (set(), [])
+    assert "the single layer of the first release serves" in project.stderr
+    assert project.built - {"base"} == set() and all("gear" in str(one) for one in requests())
 
 
 @pytest.mark.extended

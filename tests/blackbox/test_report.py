@@ -47,7 +47,8 @@ def test_a_report_has_what_was_built_and_where(project, git, code):
     assert "| /ep.o | yes | gfx942 |" in md
     assert "| ops | a\\|b |" in md
     assert data["steps"][-1]["tests"]["failures"] == {"ops": ["a|b"]}
-    assert sum("bar" in attributes.get("class", "") for _, attributes in page.tags) == 4
+    bars = sum("bar" in attributes.get("class", "") for _, attributes in page.tags)
+    assert bars == 4 + len(data["layers"]) and data["layers"][1]["name"] == "one"
     assert not any({"src", "href"} & attributes.keys() for _, attributes in page.tags)
 
 

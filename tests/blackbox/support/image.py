@@ -93,6 +93,11 @@ class Image:
         self.env = dict(line.split("=", 1) for line in self.settings.get("Env", []))
         history = [one for one in self.config.get("history", []) if not one.get("empty_layer")]
         self.steps = [one["created_by"].removeprefix("primusbuild: ") for one in history]
+        self.parts = {
+            one["comment"]: layer["digest"]
+            for one, layer in zip(history, self.manifest["layers"], strict=False)
+            if "comment" in one
+        }
         self.unpacked = None
 
     def blob(self, descriptor):

@@ -1,7 +1,9 @@
 """An apt repository and a Python package index, on a test's web server."""
 
+import csv
 import hashlib
 import io
+import random
 import tempfile
 import zipfile
 from pathlib import Path
@@ -23,7 +25,8 @@ class AptRepository:
         with tempfile.TemporaryDirectory() as scratch:
             for path, text in files.items():
                 Path(scratch, "tree", path).parent.mkdir(parents=True, exist_ok=True)
-                Path(scratch, "tree", path).write_text(text)
+                content = text.encode() if isinstance(text, str) else text
+                Path(scratch, "tree", path).write_bytes(content)
                 Path(scratch, "tree", path).chmod(0o755)
             sh("dpkg-deb", "--root-owner-group", "--build", "tree", "out.deb", cwd=scratch)
             deb = Path(scratch, "out.deb").read_bytes()
@@ -38,6 +41,7 @@ class AptRepository:
 
 
 def wheel(name, version, requires=(), tag="py3-none-any", files=None):
+    """A file whose text starts with #! can be run."""
     info = f"{name}-{version}.dist-info"
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
     files = {
@@ -46,12 +50,22 @@ def wheel(name, version, requires=(), tag="py3-none-any", files=None):
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
         **(files or {}),
     }
-    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
+    record = io.StringIO()
+    csv.writer(record).writerows([path, "", ""] for path in [*files, f"{info}/RECORD"])
+    files[f"{info}/RECORD"] = record.getvalue()
     output = io.BytesIO()
     with zipfile.ZipFile(output, "w") as archive:
         for path, text in files.items():
-            archive.writestr(zipfile.ZipInfo(path), text)
+            member = zipfile.ZipInfo(path)
+            member.external_attr = (0o100755 if text[:2] == "#!" else 0o100644) << 16
+            archive.writestr(member, text, zipfile.ZIP_DEFLATED)
     return f"{name}-{version}-{tag}.whl", output.getvalue()
+
+
+def heavy_wheel(name, version="1.0", files=None):
+    """Large enough for a layer of its own."""
+    ballast = random.Random(name + version).randbytes(1 << 20) + bytes(1 << 16)
+    return wheel(name, version, files={f"{name}_data/ballast": ballast, **(files or {})})
 
 
 def setup_py(name, version, first="", requires=()):
