@@ -6,7 +6,7 @@
 #include "report/blocks.h"
 #include "report/report.h"
 
-enum { ROWS_IN_A_TERMINAL = 15, ROWS_IN_A_REPORT = 100 };
+enum { ROWS_IN_A_TERMINAL = 15, ROWS_IN_A_REPORT = 40 };
 
 static int read_image(const pb_arguments *arguments, const char *operand, pb_contents *contents,
                       const pb_contents *known)

@@ -17,6 +17,7 @@ extern const pb_field pb_field_python;    /* it changed Python's packages */
 extern const pb_field pb_field_python_faults; /* what `pip check` found */
 extern const pb_field
     pb_field_pruned; /* by path: the "bytes" of device code dropped, and its "package" */
+extern const pb_field pb_field_released_id; /* of the first release's result with the same files */
 extern const pb_field pb_field_stack;      /* the key of a stage, which is a stack of other steps */
 extern const pb_field pb_field_suites;     /* a test's results */
 extern const pb_field pb_field_survey;     /* see stack/survey.h */

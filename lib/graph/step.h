@@ -67,7 +67,7 @@ struct pb_step {
     pthread_mutex_t mutex;
     pthread_mutex_t delivery; /* held while its layer is uploaded */
     pb_digest key;
-    pb_digest released_key, released_id; /* see released_keys.h */
+    pb_digest released_key; /* see released_keys.h */
     pb_digest tree; /* of a step that ships nothing: one of those two, unless `accept` sets it */
     /* What the steps above depend on: a shipped step's content, any other's key. */
     pb_digest id;

@@ -122,6 +122,7 @@ def stack(project, debian, web, git):
 
 @pytest.mark.extended
 def test_its_cache_and_lock_file_serve_whole(project, stack, old):
+    old(project.digest, "--set", "V=3")
     released = listing(old(project.build).root)
     lock = (project.dir / "app.lock").read_bytes()
     requests = stack()
@@ -130,6 +131,8 @@ def test_its_cache_and_lock_file_serve_whole(project, stack, old):
     digest = image.digest
     assert (listing(image.root), project.built) == (released, {"packages:pip"})
     assert set(project.plan("--offline").values()) == {"cached"}
+    project.digest("--offline", "--set", "V=3")
+    assert not project.built
 
     # Its mirrors, downloads and unpacked build packages serve a change.
     image = project.build("--offline", "--set", "V=2")

@@ -127,6 +127,18 @@ def test_a_fresh_runner_downloads_only_the_wheel_that_is_new(
     assert project.digest() == second
 
 
+def test_a_layer_that_the_shared_cache_has_lost_is_made_again(project, index):
+    offer(project, index, heavy_wheel("big"), heavy_wheel("huge"))
+    project.use_cache(project.top / "own")
+    packages(project, "big", "huge")
+    image = project.build("--cache-to", "oci:../shared")
+    (project.top / "shared/blobs/sha256" / image.parts["big"][7:]).unlink()
+    project.empty_cache()
+    shutil.rmtree(project.dir / "app.oci")
+    assert project.build("--cache-from", "oci:../shared").digest == image.digest
+    assert re.findall(r"packages:pip:(\S+): built", project.stderr) == ["big"]
+
+
 def test_the_digest_depends_on_neither_the_cores_nor_the_cache(project, index):
     sources = {f"many/m{number}.py": f"NAME = 'text {number % 7}', 'x'\n" for number in range(330)}
     offer(project, index, heavy_wheel("big", files=sources))
@@ -316,7 +328,14 @@ def test_popular_wheels_come_out_as_under_pip(project, debian, layout):
             "--channel",
             "conda-forge",
         ]
-        sh(program("micromamba"), *create, f"python={layout.split()[1]}", "pip", "requests", "idna=3.4")
+        sh(
+            program("micromamba"),
+            *create,
+            f"python={layout.split()[1]}",
+            "pip",
+            "requests",
+            "idna=3.4",
+        )
     if layout != "debian":
         python = shutil.which("python3", path=prefix / "bin")
         rebase(

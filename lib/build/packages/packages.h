@@ -36,7 +36,8 @@ typedef struct {
     pb_digest pin_id;
     json_t *wants;          /* what the files of pip_requirements ask for */
     const json_t *previous; /* the outdated pin, while a new one is made */
-    bool keeps_released;    /* see wheel_layers.h */
+    pb_digest released_id;  /* for these two, see wheel_layers.h */
+    bool keeps_released;
 } pb_package_step;
 
 /* NULL for a step of another kind. */

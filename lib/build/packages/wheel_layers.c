@@ -192,13 +192,17 @@ static int install(pb_step *step)
 
 static int make(pb_step *step)
 {
+    const pb_package_step *self = step->detail;
     pb_record_member(step->record, &pb_field_parts);
-    return json_array_size(pb_package_step_of(step)->files.list) ? install(step) : 0;
+    if (*self->released_id.text)
+        pb_record_set(step->record, &pb_field_released_id, json_string(self->released_id.text));
+    return json_array_size(self->files.list) ? install(step) : 0;
 }
 
-bool pb_wheel_layers_must_keep_released(pb_step *step)
+bool pb_wheel_layers_meet_released(pb_step *step, const json_t *record)
 {
     pb_package_step *self = step->detail;
+    self->released_id = pb_record_id(record, pb_fields);
     if (step->build->options->dry || pb_package_step_fetch(step) == 0)
         return false;
     pb_say("%s: warning: %s\n  the single layer of the first release serves, so the image has the "

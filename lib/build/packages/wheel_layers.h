@@ -7,5 +7,7 @@
 
 extern const pb_step_kind pb_wheel_layers_kind;
 
-/* Whether the first release's single layer must serve, because the wheels cannot be had. */
-bool pb_wheel_layers_must_keep_released(pb_step *step);
+/* Takes note of the first release's single layer. It has the same files, so the new record keeps
+ * its id, and what was built on it is still found. Returns whether it must serve itself, because
+ * the wheels cannot be had. */
+bool pb_wheel_layers_meet_released(pb_step *step, const json_t *record);

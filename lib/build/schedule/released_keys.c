@@ -46,8 +46,8 @@ pb_digest pb_released_key(const pb_step *step)
         PB_AUTO_FREE char *name = pb_format("the layer %s", (*lower)->name);
         if (!pb_step_has_record(*lower))
             pb_json_set_text(inputs, name, (*lower)->released_key.text);
-        else if (*(*lower)->released_id.text)
-            pb_json_set_text(inputs, name, (*lower)->released_id.text);
+        else
+            pb_json_set_text(inputs, name, pb_record_text((*lower)->record, &pb_field_released_id));
     }
     return pb_json_digest(inputs);
 }
@@ -81,10 +81,8 @@ static bool finds_ccache(const pb_step *step)
 
 bool pb_released_result_serves(pb_step *step, const json_t *record)
 {
-    if (step->kind == &pb_wheel_layers_kind) {
-        step->released_id = pb_record_id(record, pb_fields);
-        return pb_wheel_layers_must_keep_released(step);
-    }
+    if (step->kind == &pb_wheel_layers_kind)
+        return pb_wheel_layers_meet_released(step, record);
     if (step->kind->describe != pb_component_describe)
         return true;
     const pb_component *component = ((const pb_component_step *)step->detail)->component;

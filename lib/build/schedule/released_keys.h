@@ -8,7 +8,6 @@
  * input that the release did not know gets a key that it never used. */
 pb_digest pb_released_key(const pb_step *step);
 /* False where that release may have stored a wrong result: it searched layers for whole secret
- * files only, and its ccache did not notice a new compiler in a component that is needed. Its
- * single layer of Python packages serves only if the wheels cannot be had, but has the same files,
- * so what was built on it still serves. */
+ * files only, and its ccache did not notice a new compiler in a component that is needed. For its
+ * pip layer, see packages/wheel_layers.h. */
 bool pb_released_result_serves(pb_step *step, const json_t *record);

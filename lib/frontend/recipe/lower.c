@@ -140,6 +140,8 @@ int pb_recipe_lower(pb_build *build)
         return pb_fail_usage(
             "%s: gpu.prune needs an AMD or NVIDIA arch to keep; list it under gpu.arch",
             recipe->path);
+    if (recipe->prunes && !kept)
+        pb_say("install: warning: gpu.prune is for images, and the prefix keeps all device code");
     if (pb_build_is_on_host(build))
         PB_TRY(pb_artifacts_refuse(recipe, "install"));
     else
