@@ -1,6 +1,7 @@
-"""Prunes a copy of this Python's PyTorch for the GPU here, and holds its results against the original's.
+"""Prunes a copy of this Python's PyTorch for the GPU here, and tries it.
 
-The work reaches PyTorch's own kernels and each of the vendor's libraries.
+Its results must be the original's. The work reaches PyTorch's own kernels and each of the
+vendor's libraries.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import torch  # type: ignore[import-not-found]
+import torch
 
 
 def work() -> dict[str, float]:
@@ -68,8 +69,8 @@ def main() -> None:
             sys.exit(f"the originals are loaded, and not the pruned copy: {originals or site}")
         return print(json.dumps(results))
     with tempfile.TemporaryDirectory() as copy:
-        for name in filter(os.path.isdir, [site / "torch", site / "nvidia"]):
-            shutil.copytree(name, Path(copy, name.name), symlinks=True)
+        for folder in filter(os.path.isdir, [site / "torch", site / "nvidia"]):
+            shutil.copytree(folder, Path(copy, folder.name), symlinks=True)
         dropped = int(subprocess.check_output([options.pruner, options.arch or gpu_arch(), copy]))
         print(f"pruned {dropped / 1e6:.0f} MB")
         again = [sys.executable, __file__, options.pruner, "--within", str(site)]

@@ -15,6 +15,7 @@ from builders import (
     PeerRoot,
     Primusbuild,
     PrimusbuildOnDockerfile,
+    PrimusbuildWithoutSha,
     dockerfile,
 )
 from stopwatch import Stopwatch
@@ -110,11 +111,12 @@ def main() -> None:
         stack.enter_context(work.serve())
         ours = Primusbuild(work, options.tool.resolve())
         peers = [] if options.alone else enlist_peers(work, stack)
-        race = Race(work, [ours, PrimusbuildOnDockerfile(work, ours.tool), *peers])
+        twins = [kind(work, ours.tool) for kind in (PrimusbuildWithoutSha, PrimusbuildOnDockerfile)]
+        race = Race(work, [ours, *twins, *peers])
         for number in range(options.rounds):
             race.run_round(number, ours)
         names = [builder.name for builder in race.builders]
-        race.print_table(CASES, names[:2], names[2:])
+        race.print_table(CASES, names[:3], names[3:])
         print(f"A new commit takes us {statistics.median(race.overheads):.3f} s over its compile.")
         print_sizes(ours.tool, work.folder)
 

@@ -36,7 +36,7 @@ class Builder:
 
 
 class Primusbuild(Builder):
-    name = "primusbuild"
+    name, cache = "primusbuild", "cache"
 
     def __init__(self, work: Workload, tool: Path) -> None:
         self.work, self.tool = work, tool
@@ -64,18 +64,28 @@ class Primusbuild(Builder):
     def command(self, order: Order) -> list[str]:
         name = "config.yaml" if order.config_only else "stack.yaml"
         (self.work.folder / name).write_text(json.dumps(self.recipe(order.config_only), indent=1))
-        words = f"image --recipe {name} --cache-dir cache --output docker://{order.destination}"
+        words = f"image --recipe {name} --cache-dir {self.cache}"
+        words += f" --output docker://{order.destination}"
         words += f" --cache-from docker://{order.cache_from}" if order.cache_from else ""
         words += f" --cache-to docker://{order.cache_to}" if order.cache_to else ""
         return [str(self.tool), *words.split()]
 
     def forget(self) -> None:
-        shell("rm -rf cache", self.work.folder)
+        shell(f"rm -rf {self.cache}", self.work.folder)
 
     def compile_seconds(self) -> float:
         """As the shell timed it in the last build. Between runs it varies by more than we add."""
         logs = (self.work.folder / "cache/v1/logs").glob(f"{COMPONENTS[0]}-*.log")
         return float(max(logs, key=lambda log: log.stat().st_mtime).read_text().split()[-1])
+
+
+class PrimusbuildWithoutSha(Primusbuild):
+    """As on an x86 processor without SHA instructions. The peers keep theirs."""
+
+    name, cache = "ours, no SHA-NI", "cache-without-sha"
+
+    def command(self, order: Order) -> list[str]:
+        return ["env", "OPENSSL_ia32cap=:~0x20000000", *super().command(order)]
 
 
 def dockerfile(work: Workload, config_only: bool, copy: str) -> str:

@@ -54,8 +54,9 @@ void pb_json_print_table(const json_t *table)
         PB_AUTO(pb_buffer) line = {0};
         PB_JSON_EACH (cell, row)
             pb_buffer_printf(&line, "%-*s  ", widths[cell_index], json_string_value(cell));
-        for (char *c = line.data; *c; c++)
-            *c = (char)((unsigned char)*c < ' ' ? ' ' : *c);
+        for (size_t i = 0; i < line.size; i++)
+            if ((unsigned char)line.data[i] < ' ')
+                line.data[i] = ' ';
         while (line.size && line.data[line.size - 1] == ' ')
             line.size--;
         printf("%.*s\n", (int)line.size, pb_buffer_text(&line));

@@ -176,7 +176,8 @@ def test_each_way_in_which_a_file_can_change_is_named(project):
     assert len(diff(project, first, second)["added_layers"]) == 1
     nothing = diff(project, first, first)
     assert not any(
-        nothing[key] for key in "files settings packages pins added_layers removed_layers".split()
+        nothing[key]
+        for key in ["files", "settings", "packages", "pins", "added_layers", "removed_layers"]
     )
 
 
@@ -187,7 +188,10 @@ def test_changed_pins_and_packages_are_named(project, index, git):
         index.add(*heavy_wheel("big", f"{number + 1}.0"))
         project.recipe(f"""
             packages: {{pip: [{wanted}]}}
-            components: {{ops: {{source: {{git: "{repository.url}", commit: {commits[number]}}}, run: cp note /}}}}
+            components:
+              ops:
+                source: {{git: "{repository.url}", commit: {commits[number]}}}
+                run: cp note /
         """)
         project.digest("--output", f"oci:../images:v{number}")
     images = "oci:../images:v0", "oci:../images:v1"

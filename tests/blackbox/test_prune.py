@@ -195,7 +195,10 @@ def test_wheels_packages_and_components_are_pruned_and_say_so(project, index, we
         gpu: {{arch: gfx942, prune: true}}
         packages: {{pip: [fast, gear], apt: [libdeb], apt_sources: "{apt.source}"}}
         components:
-          one: {{source: {{path: src}}, run: cp libk.so /opt; ln /opt/libk.so /opt/again.so, optional_libraries: libc*}}
+          one:
+            source: {{path: src}}
+            run: cp libk.so /opt; ln /opt/libk.so /opt/again.so
+            optional_libraries: libc*
     """)
     image = project.build("--sbom", "sbom.json")
     (record,) = image.root.rglob("fast-1.0.dist-info/RECORD")
@@ -251,7 +254,8 @@ def test_pytorch_keeps_each_of_its_objects_for_sm_90_and_trains(project):
     recipe = (
         "gpu: {arch: sm_90, prune: %s}\npackages: {apt: [python3-pip], pip: [torch==2.11.0, numpy]}"
     )
-    train = "python3 -c 'import torch; w = torch.ones(2, requires_grad=True); (w @ w).backward(); print(w.grad)'"
+    step = "w = torch.ones(2, requires_grad=True); (w @ w).backward(); print(w.grad)"
+    train = f"python3 -c 'import torch; {step}'"
     roots, sizes = [], []
     for prunes in "false", "true":
         project.recipe(recipe % prunes, base="debian:bookworm")

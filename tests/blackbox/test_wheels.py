@@ -190,7 +190,7 @@ def test_bytes_after_the_end_of_a_member_do_not_reach_the_layer(project, index):
 def test_wheels_that_clash_with_each_other_or_the_image_are_left_to_pip(project, index):
     rebase(
         project,
-        "components: {one: {run: 'mkdir -p /usr/local/share/man; ln -sfT share/man /usr/local/man'}}",
+        "components: {one: {run: 'cd /usr; mkdir -p local/m; ln -sfT m local/man'}}",
     )
     offer(
         project,
@@ -233,7 +233,7 @@ def test_a_member_cannot_leave_its_folder(project, index, member):
         ("env: {PYTHONOPTIMIZE: '1'}", True),
         ("env: {PIP_COMPILE: '0'}", False),
         (
-            f"components: {{one: {{run: 'mkdir -p /{SITE}; chgrp 50 /{SITE}; chmod 2775 /{SITE}', owner: keep}}}}",
+            f"components: {{one: {{run: install -d -g 50 -m 2775 /{SITE}, owner: keep}}}}",
             True,
         ),
     ],
@@ -302,12 +302,12 @@ def test_a_component_without_python_is_not_rebuilt_for_a_package(project, index)
 
 
 POPULAR = """
-    aiohttp attrs awscli babel boto3 botocore certifi cffi charset-normalizer click cmake cryptography
-    cython datasets docutils filelock fsspec greenlet grpcio h5py huggingface-hub idna ipykernel ipython
-    jinja2 jmespath lxml markupsafe matplotlib networkx ninja numpy packaging pandas pillow protobuf psutil
-    pyarrow pybind11 pydantic pygments pyyaml requests safetensors scikit-learn scipy sympy tensorboard
-    tokenizers tqdm transformers urllib3 wandb
-""".split()
+    aiohttp attrs awscli babel boto3 botocore certifi cffi charset-normalizer click cmake
+    cryptography cython datasets docutils filelock fsspec greenlet grpcio h5py huggingface-hub
+    idna ipykernel ipython jinja2 jmespath lxml markupsafe matplotlib networkx ninja numpy
+    packaging pandas pillow protobuf psutil pyarrow pybind11 pydantic pygments pyyaml requests
+    safetensors scikit-learn scipy sympy tensorboard tokenizers tqdm transformers urllib3 wandb
+"""
 
 
 @pytest.mark.extended
@@ -338,12 +338,10 @@ def test_popular_wheels_come_out_as_under_pip(project, debian, layout):
         )
     if layout != "debian":
         python = shutil.which("python3", path=prefix / "bin")
-        rebase(
-            project,
-            f"files: [{{from: {prefix}, to: {prefix}}}]\nenv: {{PATH: '{prefix}/bin:{SYSTEM_PATH}'}}",
-        )
+        env = f"env: {{PATH: '{prefix}/bin:{SYSTEM_PATH}'}}"
+        rebase(project, f"files: [{{from: {prefix}, to: {prefix}}}]\n{env}")
     download = ["download", "--no-deps", "--only-binary", ":all:", "--dest", project.dir / "wheels"]
-    sh(python, "-m", "pip", *download, *POPULAR)
+    sh(python, "-m", "pip", *download, *POPULAR.split())
     files = [path.name.split("-") for path in (project.dir / "wheels").iterdir()]
     names = sorted(f"{name.lower().replace('_', '-')}=={number}" for name, number, *_ in files)
     image = assert_as_pip(project, names, python)

@@ -28,6 +28,8 @@ typedef int shared_visitor(const char *path, const copies *of_parts, const copy 
 static int walk_shared(const copies *folders, const pb_strings *image, const char *path,
                        shared_visitor *visit, void *context)
 {
+    if (!folders->items)
+        return 0;
     PB_AUTO_JSON json_t *holders = json_object();
     PB_AUTO(pb_strings) all = {0};
     PB_EACH (folder, *folders) {

@@ -101,7 +101,8 @@ static void arrange(plan *self)
         json_array_append_new(groups, json_array());
     PB_EACH (one, self->wheels) {
         pb_digest hash = pb_digest_of_text(pb_json_text(one->entry, "name"));
-        size_t number = strtoul(hash.text + strlen(hash.text) - 4, NULL, 16) % self->groups;
+        size_t number =
+            strtoul(hash.text + strlen(hash.text) - 4, NULL, 16) % PB_MAX(self->groups, 1);
         if (one->size < limit) {
             json_array_append(json_array_get(groups, number), one->entry);
             sizes[number] += one->size;

@@ -17,7 +17,8 @@ def facts(code):
     return [one for one in plain if not callable(one)], list(map(facts, code.co_consts))
 for path in sys.stdin.read().splitlines():
     ours, theirs = (open(root + path, "rb").read() for root in sys.argv[1:])
-    if ours[:16] != theirs[:16] or facts(marshal.loads(ours[16:])) != facts(marshal.loads(theirs[16:])):
+    first, second = ((one[:16], facts(marshal.loads(one[16:]))) for one in (ours, theirs))
+    if first != second:
         print(path)
 """
 

@@ -18,10 +18,9 @@ from pb_image import installed
 
 
 def script_template() -> str:
-    from pip._internal.operations.install.wheel import PipScriptMaker
-
+    installer = importlib.import_module("pip._internal.operations.install.wheel")
     with tempfile.TemporaryDirectory() as folder:
-        maker = PipScriptMaker(None, folder)
+        maker = installer.PipScriptMaker(None, folder)
         maker.variants = {""}
         (path,) = maker.make("tool = PB_MODULE:PB_NAME.PB_REST")
         return Path(path).read_text("utf-8")
@@ -34,16 +33,16 @@ def hands_down_its_group(folder: str) -> bool:
 
 
 def describe() -> Json:
-    from pip._internal.commands import create_command
-    from pip._internal.locations import get_scheme
-
-    options, _ = create_command("install").parse_args([])
+    commands = importlib.import_module("pip._internal.commands")
+    options, _ = commands.create_command("install").parse_args([])
     if options.target_dir or options.prefix_path or options.root_path or options.use_user_site:
         return {"unfit": "pip is set to install into another place"}
     if sys.flags.optimize or sys.pycache_prefix:
         return {"unfit": "Python is set to write other bytecode"}
-    scheme = get_scheme("PB_NAME")
-    folders = {key: getattr(scheme, key) for key in "purelib platlib headers scripts data".split()}
+    scheme = importlib.import_module("pip._internal.locations").get_scheme("PB_NAME")
+    folders = {
+        key: getattr(scheme, key) for key in ["purelib", "platlib", "headers", "scripts", "data"]
+    }
     for folder in filter(hands_down_its_group, folders.values()):
         return {"unfit": f"{folder} hands its group down to new files"}
     layout = {
