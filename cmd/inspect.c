@@ -6,6 +6,8 @@
 #include "report/blocks.h"
 #include "report/report.h"
 
+#include <fnmatch.h>
+
 enum { ROWS_IN_A_TERMINAL = 15, ROWS_IN_A_REPORT = 40 };
 
 static int read_image(const pb_arguments *arguments, const char *operand, pb_contents *contents,
@@ -17,6 +19,9 @@ static int read_image(const pb_arguments *arguments, const char *operand, pb_con
         return pb_fail_usage(
             "%s is no OCI layout and no archive of an image; a root file system is rootfs:PATH",
             operand);
+    if (!transport &&
+        fnmatch("@(oci|oci-archive|docker-archive|docker|rootfs):*", operand, FNM_EXTMATCH) != 0)
+        return pb_fail_usage("there is no %s; an image in a registry is docker://REF", operand);
     PB_AUTO_FREE char *name = pb_format("%s%s%s", transport ?: "", transport ? ":" : "", operand);
     PB_TRY(pb_named_image_open(&image, &arguments->build, name));
     return pb_contents_read(contents, &image.origin, known) < 0 ? pb_context("%s", operand) : 0;

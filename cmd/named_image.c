@@ -5,13 +5,10 @@
 
 int pb_named_image_open(pb_named_image *self, const pb_build_options *options, const char *name)
 {
-    *self = (pb_named_image){pb_pool_new(),
-                             .origin = {.store = &self->store, .offline = options->offline}};
+    *self = (pb_named_image){
+        pb_pool_new(),
+        .origin = {.store = &self->store, .offline = options->offline, .step = "image"}};
     PB_TRY(pb_location_parse_base(self->pool, name, ".", &self->origin.location));
-    if (self->origin.location.kind == PB_AT_DEBIAN || self->origin.location.kind == PB_AT_SCRATCH)
-        return pb_fail_usage(
-            "%s is a base that a recipe makes, and no image; one in a registry is docker://REF",
-            name);
     PB_TRY(pb_store_open(&self->store, options->cache_dir, pb_ids_mode()));
     pb_origin_connect(&self->origin, options->skip_tls_check);
     return 0;

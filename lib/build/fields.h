@@ -16,7 +16,7 @@ extern const pb_field pb_field_libraries; /* the shared libraries that its files
 extern const pb_field pb_field_python;    /* it changed Python's packages */
 extern const pb_field pb_field_python_faults; /* what `pip check` found */
 extern const pb_field
-    pb_field_pruned; /* by path: the "bytes" of device code dropped, and its "package" */
+    pb_field_pruned; /* by path: the "bytes" dropped, its "package", and if it is "useless" */
 extern const pb_field pb_field_released_id; /* of the first release's result with the same files */
 extern const pb_field pb_field_stack;      /* the key of a stage, which is a stack of other steps */
 extern const pb_field pb_field_suites;     /* a test's results */

@@ -6,9 +6,10 @@
 int pb_job_open_log(pb_job *job)
 {
     pb_step *step = job->step;
-    /* A step that is being pinned or visited has no key. */
-    job->log_path = pb_format("%s/%s-%.12s.log", step->build->store.logs, step->name,
-                              *step->key.text ? pb_digest_hex(&step->key) : "trial");
+    /* A step that is being pinned or visited has no key, and other projects may have its name. */
+    pb_digest name = *step->key.text ? step->key : pb_step_family(step);
+    job->log_path =
+        pb_format("%s/%s-%.12s.log", step->build->store.logs, step->name, pb_digest_hex(&name));
     step->log_path = pb_build_text(step->build, "%s", job->log_path);
     return job->log = pb_file_open(job->log_path, O_RDWR | O_CREAT | O_TRUNC | O_APPEND);
 }

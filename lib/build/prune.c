@@ -70,7 +70,7 @@ static int rewrite(pb_pruning *pruning, const pb_entry *file)
     if (fd < 0)
         return pb_fail_errno("cannot prune /%s", file->path);
     pruning->writes = true;
-    pruning->dropped = 0;
+    pruning->dropped = pruning->useful = 0;
     return pb_prune_file(pruning, fd, file->path);
 }
 
@@ -79,6 +79,7 @@ static int prune_entry(const pb_entry *entry, void *context)
     tree_pruning *self = context;
     bool is_file = S_ISREG(entry->status.st_mode);
     uint64_t bytes = is_file ? entry->status.st_size : 0;
+    bool is_useless = false;
     PB_AUTO_FREE char *inode = pb_format("%ju", (uintmax_t)entry->status.st_ino);
     if ((is_file || S_ISLNK(entry->status.st_mode)) &&
         pb_prune_whole_file(self->pruning, entry->path, bytes)) {
@@ -91,9 +92,11 @@ static int prune_entry(const pb_entry *entry, void *context)
         if (!bytes || !(bytes = self->pruning->dropped))
             return 0;
         json_object_set_new(self->inodes, inode, json_true());
+        is_useless = !self->pruning->useful;
     }
     pb_strings_add(self->changed, entry->path);
-    json_object_set_new(self->pruned, entry->path, json_pack("{s:I}", "bytes", (json_int_t)bytes));
+    json_object_set_new(self->pruned, entry->path,
+                        json_pack("{s:I, s:b}", "bytes", (json_int_t)bytes, "useless", is_useless));
     return 0;
 }
 
@@ -118,8 +121,13 @@ void pb_step_say_pruned(const pb_step *step)
     json_t *pruned = pb_record_get(step->record, &pb_field_pruned), *file;
     const char *path;
     uint64_t bytes = 0;
-    json_object_foreach (pruned, path, file)
+    json_object_foreach (pruned, path, file) {
         bytes += json_integer_value(json_object_get(file, "bytes"));
+        if (json_is_true(json_object_get(file, "useless")))
+            pb_say("%s: warning: /%s has no code for any GPU of gpu.arch, and after pruning it "
+                   "serves no other either",
+                   step->name, path);
+    }
     size_t count = json_object_size(pruned);
     if (count)
         pb_say("%s: pruned %s of device code from %zu file%s", step->name,

@@ -12,6 +12,8 @@
 
 #include <ctype.h>
 
+enum { DOCKERS_LAYERS = 125 };
+
 /* One variant must not take another's files for its source. */
 static void own_file(pb_build *build, const char *path)
 {
@@ -128,6 +130,11 @@ int pb_outputs_write(pb_build *build, pb_digest *digest)
     PB_AUTO(pb_image) image = {0};
     if (pb_config_assemble(build, &image) < 0)
         return pb_base_failure(build);
+    if (image.layers.count > DOCKERS_LAYERS)
+        pb_say("output: warning: the image has %zu layers, and Docker and podman run none with "
+               "more than %d%s",
+               image.layers.count, DOCKERS_LAYERS,
+               build->options->max_layer_size ? "; raise --max-layer-size" : "");
     PB_AUTO_FREE char *name = pb_copy(build->recipe->name.text);
     for (char *c = name; *c; c++)
         *c = isalnum((unsigned char)*c) || strchr("._", *c) ? (char)tolower(*c) : '-';

@@ -56,7 +56,9 @@ static void count(pb_pruning *self, const char *code, uint64_t size)
 bool pb_pruning_weigh(pb_pruning *self, const char *code, uint64_t size)
 {
     count(self, code, size);
-    return could_load(self, code);
+    bool is_useful = could_load(self, code);
+    self->useful += is_useful;
+    return is_useful;
 }
 
 int pb_pruning_put(const pb_pruning *self, const uint8_t *place, const void *data, size_t size)

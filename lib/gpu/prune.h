@@ -10,6 +10,7 @@ typedef struct {
     bool writes;       /* otherwise it only counts */
     json_t *sizes;     /* if set, gets the bytes that each name, such as sm_90, had before */
     uint64_t dropped;  /* bytes, added up over all calls */
+    uint64_t useful;   /* entries that one of the GPUs could load, likewise */
     int fd;            /* these two are of the file at hand */
     pb_bytes mapped;
 } pb_pruning;

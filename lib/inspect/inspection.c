@@ -2,6 +2,7 @@
 #include "inspect/inspect.h"
 
 #include "gpu/fit.h"
+#include "source/url.h"
 
 /* Smaller files are counted in the sums, but not listed. */
 enum { INSPECTION_FORMAT = 1, SMALLEST_LISTED = 64 << 10 };
@@ -29,12 +30,16 @@ void pb_sort_by_size(json_t *array, const char *key)
         json_array_set_new(array, i, all[i].value);
 }
 
+/* JSON holds only UTF-8, so any other name is escaped as in a URL. */
+static json_t *shown(const char *path)
+{
+    PB_AUTO_FREE char *escaped = pb_url_escape(path);
+    return json_sprintf("/%s", path) ?: json_sprintf("/%s", escaped);
+}
+
 json_t *pb_item_name(const pb_item *item)
 {
-    PB_AUTO_FREE char *path = pb_format("/%s", item->path);
-    PB_AUTO_JSON json_t *holder = json_object();
-    pb_json_set_text(holder, "path", path);
-    return json_incref(json_object_get(holder, "path"));
+    return shown(item->path);
 }
 
 json_t *pb_weigh_packages(const pb_contents *image)
@@ -67,10 +72,9 @@ static json_t *weigh_the_rest(const pb_contents *image)
         const char *path = item->seen_as->path, *end = path;
         for (int depth = 0; depth < 3 && strchr(end + 1, '/'); depth++)
             end = strchr(end + 1, '/');
-        PB_AUTO_FREE char *name = pb_format("/%.*s", (int)(end - path), path);
+        PB_AUTO_FREE char *name = pb_copy_n(path, end - path);
         if (!json_object_get(by_folder, name)) {
-            json_t *folder = json_object();
-            pb_json_set_text(folder, "path", name);
+            json_t *folder = json_pack("{s:o}", "path", shown(name));
             json_object_set_nocheck(by_folder, name, folder);
             json_array_append_new(folders, folder);
         }

@@ -181,6 +181,13 @@ def test_each_way_in_which_a_file_can_change_is_named(project):
     )
 
 
+def test_a_name_that_is_not_utf_8_is_escaped(project):
+    first = write_layout(project.top / "a", [tar_of({"a": ""})])
+    second = write_layout(project.top / "b", [tar_of({"a": "", "caf\udce9/b": "b"})])
+    assert [one["path"] for one in diff(project, first, second)["files"]] == ["/caf%E9/b"]
+    assert inspect(project, second)["other_files"] == [{"path": "/caf%E9", "bytes": 1}]
+
+
 def test_changed_pins_and_packages_are_named(project, index, git):
     repository = git.create("ops")
     commits = [repository.commit({"note": text}) for text in "ab"]
@@ -214,7 +221,7 @@ def test_changed_pins_and_packages_are_named(project, index, git):
         (["inspect"], "inspect takes one image"),
         (["diff", "a"], "diff takes two images"),
         (["inspect", "."], "is no OCI layout"),
-        (["inspect", "debian:forky"], "a base that a recipe makes"),
+        (["inspect", "nope.tar"], "there is no nope.tar"),
         (["inspect", "oci:x", "--arch", "sm_900"], "sm_900"),
         (["inspect", "oci:x", "--report", "x.txt"], "ends in .md"),
     ],

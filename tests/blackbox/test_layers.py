@@ -251,3 +251,14 @@ def test_a_dependant_sees_the_same_whether_a_layer_was_made_or_unpacked(project)
     sh("rm", "-r", *project.cache.glob("v1/trees-*"))
     project.recipe("components: " + json.dumps({"one": one, "two": two}))
     assert (project.digest(), project.statuses["one"]) == (clean, "cached")
+
+
+@pytest.mark.parametrize("count", [124, 125])
+def test_more_layers_than_docker_takes_give_a_warning(project, count):
+    base = write_layout(
+        project.top / "deep", [tar_of({f"n{number}": ""}) for number in range(count)]
+    )
+    project.write("one", "")
+    project.recipe("files: [{from: one, to: /one}]", base=f"oci:{base}")
+    project.digest()
+    assert ("the image has 126 layers" in project.stderr) == (count == 125)

@@ -88,6 +88,7 @@ def test_a_bundle_keeps_the_same_objects_for_what_could_serve(project, code, fla
     assert_only_section_changed(library, new, ".hip_fatbin")
     assert section(new, ".hip_fatbin").count(0) > section(library, ".hip_fatbin").count(0)
     assert (project.dir / "lib/libk.so").read_bytes() == library.read_bytes()
+    assert "warning" not in project.stderr
     assert "files: pruned" in project.stderr and new.stat().st_mode & 0o777 == 0o755
 
 
@@ -119,6 +120,7 @@ def test_a_container_with_nothing_for_the_arch_keeps_one_entry(project, code):
         "libn.so": code.library(code.cuda("sm_80 sm_86")),
     }
     root = pruned(project, "gfx942", files)
+    assert "/opt/lib/liba.so has no code for any GPU of gpu.arch" in project.stderr
     assert len(amd_objects(root / "liba.so")) == 1
     assert len(set(re.findall(r"sm_\d+", project.call("verify", root / "libn.so")))) == 1
 

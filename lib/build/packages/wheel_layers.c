@@ -26,7 +26,7 @@ static void installation_release(installation *self)
 
 static int describe(pb_step *step)
 {
-    pb_step_input(step, "wheel_layers", "%s, at most %zu",
+    pb_step_input(step, "wheel_layers", "%s, at most %zu layers",
                   pb_compression_name(step->build->options->compression), pb_room_for_wheels(step));
     return 0;
 }
