@@ -41,6 +41,21 @@ static primuscomm_plan *make_plan(void)
 
 static ncclUniqueId *shared_id;
 
+/* NCCL declares these for C++ alone. */
+typedef struct {
+    int size, rank, stride;
+} team;
+
+team ncclTeamWorld(ncclComm_t comm), ncclTeamLsa(ncclComm_t comm);
+int ncclTeamRankToWorld(ncclComm_t comm, team of, int rank);
+
+static void expect_teams(const member *self, ncclComm_t comm)
+{
+    team world = ncclTeamWorld(comm), local = ncclTeamLsa(comm);
+    EXPECT(world.size == self->size && world.rank == self->rank && world.stride == 1);
+    EXPECT(local.size == 1 && ncclTeamRankToWorld(comm, local, 0) == self->rank);
+}
+
 static ncclComm_t init(const member *self)
 {
     ncclComm_t comm;
@@ -48,6 +63,7 @@ static ncclComm_t init(const member *self)
         EXPECT_NCCL(ncclGetUniqueId(shared_id));
     EXPECT_OK(primuscomm_barrier(self->group));
     EXPECT_NCCL(ncclCommInitRank(&comm, self->size, *shared_id, self->rank));
+    expect_teams(self, comm);
     return comm;
 }
 
