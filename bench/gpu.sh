@@ -53,6 +53,7 @@ export CUDA_MODULE_LOADING=LAZY PRIMUSCOMM_TIMEOUT=25
 {
     part 25 $torchrun --nproc-per-node=3 --no-python "$ranktest" --replays=20 collectives experts
     part 35 $torchrun --nproc-per-node=3 "$top/tests/blackbox/jobs/moe.py" cuda
+    part 35 $torchrun --nproc-per-node=3 "$top/tests/blackbox/jobs/backend.py" cuda
     part 25 env NCCL_MULTI_RANK_GPU_ENABLE=1 $torchrun --nproc-per-node=2 "$top/bench/small_allreduce.py"
 }
 part 25 python3 "$top/bench/experts.py"

@@ -1,4 +1,9 @@
-"""Under torchrun: the backend primus against Gloo, call by call and in DDP training."""
+"""Under torchrun: the backend primus against Gloo, call by call and in DDP training.
+
+With the argument `cuda`, our tensors are on the GPU, and Gloo's stay on the CPU.
+"""
+
+import sys
 
 import primus_comm
 import torch
@@ -8,6 +13,7 @@ from torch import nn
 
 dist.init_process_group("primus")
 gloo = dist.new_group(backend="gloo")
+device = torch.device(sys.argv[1] if sys.argv[1:] else "cpu")
 rank, size = dist.get_rank(), dist.get_world_size()
 
 
@@ -60,13 +66,13 @@ def calls(group):
     dist.barrier(group)
 
 
-def losses(group):
+def losses(group, device):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(23, 48), nn.Tanh(), nn.Linear(48, 12))
-    model = nn.parallel.DistributedDataParallel(model, process_group=group)
+    model = nn.parallel.DistributedDataParallel(model.to(device), process_group=group)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     torch.manual_seed(rank)
-    inputs = torch.randn(32, 23)
+    inputs = torch.randn(32, 23).to(device)
     for _ in range(20):
         optimizer.zero_grad()
         (loss := (model(inputs) - inputs[:, :12]).square().mean()).backward()
@@ -74,7 +80,9 @@ def losses(group):
         yield loss.item()
 
 
-torch.testing.assert_close(list(calls(None)), list(calls(gloo)), rtol=0, atol=0)
+with device:
+    ours = list(calls(None))
+torch.testing.assert_close(ours, list(calls(gloo)), rtol=0, atol=0, check_device=False)
 pair = dist.new_group([0, 2])
 if rank != 1:
     dist.all_reduce(tensor := torch.tensor([rank + 1.0]), dist.ReduceOp.AVG, pair)
@@ -82,8 +90,8 @@ if rank != 1:
 
 spec = primus_comm.AlgoSpec("ring", "allreduce", size)
 plan = primus_comm.register_plan(primus_comm.compile(algorithms.ring_allreduce, spec))
-ours, theirs = list(losses(None)), list(losses(gloo))
-torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=0)
+ours, theirs = list(losses(None, device)), list(losses(gloo, "cpu"))
+torch.testing.assert_close(ours, theirs, rtol=1e-5 if device.type == "cpu" else 1e-3, atol=0)
 assert ours[-1] < 0.8 * ours[0]
 assert plan.runs == 20
 dist.destroy_process_group()

@@ -42,15 +42,18 @@ def view_buffer(array: Array, writes: bool) -> View:
     )
 
 
+@functools.cache
+def name_of(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 def view(array: Array, writes: bool = False) -> View:
     if not hasattr(array, "data_ptr"):
         return view_buffer(array, writes)
     if not array.is_contiguous() or not (array.is_cpu or array.is_cuda):
         raise ValueError("a tensor must be contiguous, and on the CPU or a CUDA or ROCm GPU")
     gpu = array.device.index if array.is_cuda else None
-    return View(
-        array.data_ptr(), array.nbytes, array.numel(), str(array.dtype).removeprefix("torch."), gpu
-    )
+    return View(array.data_ptr(), array.nbytes, array.numel(), name_of(array.dtype), gpu)
 
 
 @functools.cache

@@ -109,6 +109,8 @@ SIGNATURES = {
     "split": ":piip",
     "leave": "-:p",
     "abort": "-:ps",
+    "health": ":p",
+    "set_timeout": "-:pd",
     "rank": "i:p",
     "size": "i:p",
     "host_number": "i:pi",

@@ -110,6 +110,13 @@ class Group:
     def abort(self, reason: str) -> None:
         library.primuscomm_abort(self.handle, reason.encode(errors="replace"))
 
+    def check(self) -> None:
+        """Raises the failure that this rank knows of. Any thread may call it."""
+        library.primuscomm_health(self.handle)
+
+    def set_timeout(self, seconds: float) -> None:
+        library.primuscomm_set_timeout(self.handle, seconds)
+
     def split(self, color: int, key: int = 0) -> "Group | None":
         part = ctypes.c_void_p()
         library.primuscomm_split(self.handle, color, key, ctypes.byref(part))

@@ -23,15 +23,23 @@ class Traffic:
     results are there once the function that it returns has been called.
     """
 
-    def __init__(self, group: Group, layout: Layout, rows: int = 0, max_tokens: int = 0) -> None:
+    def __init__(
+        self,
+        group: Group,
+        layout: Layout,
+        rows: int = 0,
+        max_tokens: int = 0,
+        keeps_sources: bool = False,
+    ) -> None:
         self.group, self.layout, self.max_tokens = group, layout, max_tokens
         self.device = layout.topk_idx.device
         bins = len(layout.tokens_per_expert) // group.size if max_tokens else 1
         self.shape = (bins, group.size * max_tokens) if max_tokens else (rows,)
         new = layout.tokens_per_rank.new_empty
         self.ranges, self.totals = new((bins, group.size), dtype=torch.int64), new(bins)
-        self.sources = new(self.shape) if max_tokens or self.device.type != "cpu" else None
-        self._most_tokens = new(1)
+        keeps_sources = keeps_sources or max_tokens > 0 or self.device.type != "cpu"
+        self.sources = new(self.shape) if keeps_sources else None
+        self.most_tokens = layout.tokens_per_rank.new_zeros(1)
 
     def _handle(self, topk_idx: Tensor) -> Any:
         layout = self.layout
@@ -45,7 +53,7 @@ class Traffic:
                 self.ranges.data_ptr(),
                 None if self.sources is None else self.sources.data_ptr(),
                 self.totals.data_ptr(),
-                self._most_tokens.data_ptr(),
+                self.most_tokens.data_ptr(),
             )
         )
 
@@ -69,6 +77,8 @@ class Traffic:
         """Sends up to four [tokens, ...]. With `fp8` the first is cast, with its scales last."""
         tokens, payload, received = len(self.layout.topk_idx), EpPayload(), []
         new = self.totals.new_zeros if zeroed else self.totals.new_empty
+        if fp8 and arrays[0].dtype == torch.float16:
+            arrays = [arrays[0].bfloat16(), *arrays[1:]]
         for index, array in enumerate(arrays):
             row, casts = array.shape[1:], fp8 and not index
             received.append(new((*self.shape, *row), dtype=fp8 if casts else array.dtype))
@@ -86,7 +96,7 @@ class Traffic:
             payload.received_scales = received[-1].data_ptr()
         arguments = [self._handle(self.layout.topk_idx), ctypes.byref(payload)]
         return received, self._call(
-            library.primuscomm_ep_enqueue_dispatch, arguments, received, defer
+            library.primuscomm_ep_enqueue_dispatch, arguments, (arrays, received), defer
         )
 
     def combine(
@@ -99,6 +109,8 @@ class Traffic:
         defer: bool = False,
     ) -> tuple[Tensor, Completion]:
         """As Route.combine. A choice that is negative in `topk_idx` is left out."""
+        if rows.dtype == torch.float16:
+            return self._combine_halves(rows, weights, biases, out, topk_idx, defer)
         choices = self.layout.topk_idx
         choices = choices if topk_idx is None else choices.masked_fill(topk_idx < 0, -1)
         shape = (len(choices), rows.shape[-1])
@@ -116,5 +128,28 @@ class Traffic:
             ctypes.byref(total),
             address(out, shape, rows.dtype, self.device),
         ]
-        used = choices, weights, biases, out
+        used = rows, choices, weights, biases, out
         return out, self._call(library.primuscomm_ep_enqueue_combine, arguments, used, defer)
+
+    def _combine_halves(
+        self,
+        rows: Tensor,
+        weights: Tensor | None,
+        biases: Sequence[Tensor | None],
+        out: Tensor | None,
+        topk_idx: Tensor | None,
+        defer: bool,
+    ) -> tuple[Tensor, Completion]:
+        """The kernels have no float16, so its rows travel as float32. The sum is rounded once."""
+        wide = [None if bias is None else bias.float() for bias in biases]
+        total, receive = self.combine(rows.float(), weights, wide, None, topk_idx, defer)
+        result = torch.empty_like(total, dtype=rows.dtype) if out is None else out
+
+        def complete() -> None:
+            receive()
+            result.copy_(total)
+
+        if defer and rows.is_cuda:
+            return result, complete
+        result.copy_(total)
+        return result, receive

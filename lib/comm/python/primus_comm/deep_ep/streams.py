@@ -16,7 +16,7 @@ def tensors_in(things: Iterable[Any]) -> Iterator[Tensor]:
             yield thing
         elif isinstance(thing, tuple | list):
             yield from tensors_in(thing)
-        elif hasattr(thing, "layout"):
+        elif hasattr(thing, "layout") or hasattr(thing, "routing"):
             yield from tensors_in(vars(thing).values())
 
 

@@ -19,6 +19,7 @@ class Handle(tuple[Any, ...]):
     """(source tokens, first row << 32 | rows for each expert and rank, cap, hidden, experts)"""
 
     traffic: Traffic
+    dtype: torch.dtype
 
 
 def room_for_scales(scales: Tensor, use_ue8m0: bool) -> Tensor:
@@ -102,12 +103,12 @@ class LowLatency(Streams):
             hook = complete if defers else receive
             results += [received, traffic]
         handle = Handle((traffic.sources, traffic.ranges, cap, x.shape[1], num_experts))
-        handle.traffic = traffic
+        handle.traffic, handle.dtype = traffic, x.dtype
         return received, traffic.totals, handle, event, hook if return_recv_hook else None
 
     def get_next_low_latency_combine_buffer(self, handle: Handle) -> Tensor:
         self._next_combine = torch.empty(
-            (*handle.traffic.shape, handle[3]), dtype=torch.bfloat16, device=handle.traffic.device
+            (*handle.traffic.shape, handle[3]), dtype=handle.dtype, device=handle.traffic.device
         )
         return self._next_combine
 

@@ -11,6 +11,7 @@ from primus_comm.experts import lay_out
 from primus_comm.traffic import Traffic
 from torch import Tensor
 
+from .handle import Handle, handle_of, lay_out_by_rank, whole
 from .low_latency import LowLatency
 from .utils import Config, EventHandle, EventOverlap
 
@@ -19,9 +20,6 @@ if not hasattr(torch, "float8_e4m3fn"):
 
 topk_idx_t = torch.int64
 Rows: TypeAlias = Tensor | tuple[Tensor, Tensor]
-
-
-Handle: TypeAlias = tuple[Traffic, int]
 
 
 def fit(rows: Tensor, traffic: Traffic) -> Tensor:
@@ -127,24 +125,25 @@ class Buffer(LowLatency):
             event,
         )
 
-    def _plan(self, in_rank: Tensor, per_expert: Tensor, worst: int) -> tuple[Traffic, list[int]]:
-        """Also the tokens that each local expert gets, which is what the host must wait for."""
-        ranks = self.group_size
-        chosen = torch.where(in_rank, torch.arange(ranks, device=in_rank.device), -1)
-        layout = lay_out(chosen, ranks, ranks)
-        if worst and in_rank.is_cuda:
-            return Traffic(self.comm, layout, worst), []
-        sent = torch.cat(
-            [
-                layout.tokens_per_rank[:, None],
-                per_expert.to(layout.tokens_per_rank).view(ranks, -1),
-            ],
-            1,
+    def _plan(
+        self, in_rank: Tensor, per_expert: Tensor, worst: int
+    ) -> tuple[Traffic, Tensor, Tensor]:
+        """Also the tokens by sender and receiver, and those that each local expert gets."""
+        ranks, layout = self.group_size, lay_out_by_rank(in_rank)
+        own = torch.cat([layout.tokens_per_rank, per_expert.to(layout.tokens_per_rank)])
+        counts = own.new_empty((ranks, len(own)))
+        waits = not (worst and in_rank.is_cuda)
+        was_blocking, self.comm.blocking = self.comm.blocking, waits
+        try:
+            self.comm.all_gather(counts, own)
+        finally:
+            self.comm.blocking = was_blocking
+        sent, for_experts = (
+            counts[:, :ranks],
+            counts[:, ranks:].sum(0, dtype=torch.int32).view(ranks, -1),
         )
-        sums = sent.new_empty(sent.shape[1])
-        self.comm.reduce_scatter(sums, sent)
-        rows, *counts = sums.tolist()
-        return Traffic(self.comm, layout, max(rows, worst)), [] if worst else counts
+        rows = max(int(sent[:, self.rank].sum()), worst) if waits else worst
+        return Traffic(self.comm, layout, rows, keeps_sources=True), sent, for_experts[self.rank]
 
     def _localize(
         self, experts: Tensor, weights: Tensor | None, traffic: Traffic, count: int
@@ -183,15 +182,21 @@ class Buffer(LowLatency):
             self._capped(config),
         ):
             if handle:
-                (traffic, worst), counts = handle, None
+                handle = whole(handle, self.comm)
+                traffic, worst, counts = handle.traffic, 0, None
             elif is_token_in_rank is None or num_tokens_per_expert is None:
                 raise ValueError(
                     "dispatch takes a handle, or what get_dispatch_layout has returned"
                 )
             else:
                 worst = num_worst_tokens
-                traffic, counts = self._plan(is_token_in_rank, num_tokens_per_expert, worst)
-            received, _ = traffic.dispatch([one.contiguous() for one in arrays], zeroed=worst > 0)
+                traffic, sent, counts = self._plan(is_token_in_rank, num_tokens_per_expert, worst)
+            is_padded = handle.is_padded if handle else worst > 0
+            received, _ = traffic.dispatch([one.contiguous() for one in arrays], zeroed=is_padded)
+            if counts is not None:
+                handle = handle_of(traffic, sent, is_padded)
+                handle.for_experts = counts
+                listed = [] if worst else counts.tolist()
             if 0 < worst < traffic.shape[0]:
                 raise ValueError(
                     f"{traffic.shape[0]} tokens have come, and num_worst_tokens is {worst}"
@@ -202,12 +207,12 @@ class Buffer(LowLatency):
                 self._localize(
                     experts, weights, traffic, len(num_tokens_per_expert) // self.group_size
                 )
-            results += [received, traffic]
+            results += [received, traffic, handle, counts]
         rows: Any = tuple(received[: len(parts)]) if isinstance(x, tuple) else received[0]
         if counts is None:
             return rows, None, None, None, None, event
-        aligned = [count + -count % expert_alignment for count in counts]
-        return rows, experts, weights, aligned, (traffic, worst), event
+        aligned = [count + -count % expert_alignment for count in listed]
+        return rows, experts, weights, aligned, handle, event
 
     def combine(
         self,
@@ -220,15 +225,16 @@ class Buffer(LowLatency):
         async_finish: bool = False,
         allocate_on_comm_stream: bool = False,
     ) -> tuple[Tensor, Tensor | None, EventOverlap]:
-        traffic, biases = handle[0], bias if isinstance(bias, tuple) else [bias]
-        used = x, traffic, topk_weights, biases
+        biases = bias if isinstance(bias, tuple) else [bias]
+        used = x, handle, topk_weights, biases
         with (
             self._call(x.is_cuda, async_finish, previous_event, used) as (event, results),
             self._capped(config),
         ):
+            traffic = whole(handle, self.comm).traffic
             rows, _ = traffic.combine(fit(x, traffic), biases=biases)
             weights = (
                 None if topk_weights is None else traffic.combine(fit(topk_weights, traffic))[0]
             )
-            results += [rows, weights]
+            results += [rows, weights, traffic]
         return rows, weights, event

@@ -38,7 +38,7 @@ class EventOverlap:
     def __init__(self, event: EventHandle | None = None, extra_tensors: Any = None) -> None:
         self.event, self.extra_tensors = event, extra_tensors
 
-    def current_stream_wait(self) -> None:
+    def current_stream_wait(self, release_handle: bool = False) -> None:
         if self.event is not None:
             self.event.current_stream_wait()
 
