@@ -33,8 +33,16 @@ void pb_sort_by_size(json_t *array, const char *key)
 /* JSON holds only UTF-8, so any other name is escaped as in a URL. */
 static json_t *shown(const char *path)
 {
-    PB_AUTO_FREE char *escaped = pb_url_escape(path);
-    return json_sprintf("/%s", path) ?: json_sprintf("/%s", escaped);
+    json_t *valid = json_sprintf("/%s", path);
+    if (valid)
+        return valid;
+    PB_AUTO(pb_strings) names = pb_split(path, "/");
+    PB_AUTO(pb_buffer) text = {0};
+    PB_EACH (name, names) {
+        PB_AUTO_FREE char *escaped = pb_url_escape(*name);
+        pb_buffer_printf(&text, "/%s", escaped);
+    }
+    return json_string(pb_buffer_text(&text));
 }
 
 json_t *pb_item_name(const pb_item *item)

@@ -24,7 +24,7 @@ static primuscomm_status give_up(primuscomm_group *group, int32_t peer)
     for (double end = comm_now() + 4 * INQUIRY_SECONDS; !group->failed && comm_now() < end;
          usleep(1000))
         group->last_look = comm_now();
-    return FAIL(PRIMUSCOMM_TIMED_OUT, "its timeout is over, and it has waited %g s for %s: %s",
+    return FAIL(PRIMUSCOMM_TIMED_OUT, "waited %g s for %s, and the timeout is over: %s",
                 group->timeout, comm_name_of(group, peer),
                 group->failed ? group->failure : "rank 0 does not answer, or has left");
 }

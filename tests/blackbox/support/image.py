@@ -95,7 +95,7 @@ class Image:
         self.steps = [one["created_by"].removeprefix("primusbuild: ") for one in history]
         self.parts = {
             one["comment"]: layer["digest"]
-            for one, layer in zip(history, self.manifest["layers"], strict=False)
+            for one, layer in zip(history, self.manifest["layers"] or [], strict=False)
             if "comment" in one
         }
         self.unpacked = None
