@@ -30,6 +30,7 @@ ranktest=$build/bin/primuscomm-ranktest
 torchrun="python3 -m torch.distributed.run --standalone --local-addr=127.0.0.1"
 
 part 20 "$build/bin/primuscomm-selftest" --require-gpu
+part 20 "$build/bin/primuscomm" check -n 1 --json
 part 20 "$ranktest" --threads=8 collectives experts
 part 20 "$ranktest" --threads=8 speed
 part 15 env PRIMUSCOMM_GPU_IPC=0 "$ranktest" --threads=3 --replays=50 collectives experts

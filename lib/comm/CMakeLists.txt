@@ -15,18 +15,26 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-
 find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.c group/*.c stream/*.c plan/*.c calls/*.c)
+file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.c check/*.c)
 find_path(UCX_INCLUDE_DIR ucp/api/ucp.h PATHS /opt/hpcx/ucx/include /opt/ucx/include)
 if(UCX_INCLUDE_DIR)
-  list(FILTER sources EXCLUDE REGEX "/no_ucx.c$")
+  set(left_out "/no_ucx.c$")
 else()
   message(WARNING "primuscomm: no libucx-dev, so a group's ranks must all be on one host")
-  list(FILTER sources EXCLUDE REGEX "/ucx_[a-z]*.c$")
+  set(left_out "/ucx_[a-z]*.c$")
 endif()
-add_library(primuscomm SHARED ${sources})
+list(FILTER sources EXCLUDE REGEX ${left_out})
+list(FILTER tool_sources EXCLUDE REGEX ${left_out})
+# The program `primuscomm` links these objects too, since its check works below the public calls.
+add_library(primuscomm-core STATIC ${sources})
+set_target_properties(primuscomm-core PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                                 C_VISIBILITY_PRESET hidden)
 if(UCX_INCLUDE_DIR)
-  target_include_directories(primuscomm SYSTEM PRIVATE ${UCX_INCLUDE_DIR})
+  target_include_directories(primuscomm-core SYSTEM PUBLIC ${UCX_INCLUDE_DIR})
 endif()
-target_compile_definitions(primuscomm PRIVATE PRIMUSCOMM_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(primuscomm-core PRIVATE PRIMUSCOMM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(primuscomm-core PUBLIC m rt Threads::Threads ${CMAKE_DL_LIBS})
+add_library(primuscomm SHARED $<TARGET_OBJECTS:primuscomm-core>)
 # Its exit handler and its threads must not lose their code.
 target_link_options(primuscomm PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions)
 
@@ -38,6 +46,7 @@ function(primuscomm_add_loops isa)
   target_compile_options(primuscomm-${isa} PRIVATE -fPIC -fvisibility=hidden ${ARGN})
   target_compile_definitions(primuscomm-${isa} PRIVATE REDUCER=comm_reduce_${isa})
   target_link_libraries(primuscomm PRIVATE primuscomm-${isa})
+  target_link_libraries(primuscomm-core PRIVATE primuscomm-${isa})
 endfunction()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   primuscomm_add_loops(avx2 -mavx2)
@@ -49,7 +58,6 @@ target_link_libraries(primuscomm PRIVATE m rt Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(primuscomm PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}
-  C_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(cmake/Toolchains.cmake)
@@ -69,7 +77,7 @@ foreach(vendor HIP CUDA)
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/kernels
     COMMENT "Building the ${vendor} kernels"
     VERBATIM)
-  target_sources(primuscomm PRIVATE ${code})
+  target_sources(primuscomm-core PRIVATE ${code})
   set_property(SOURCE src/device_code.c APPEND PROPERTY OBJECT_DEPENDS ${code})
   set_property(SOURCE src/device_code.c APPEND PROPERTY COMPILE_DEFINITIONS
                ${vendor}_CODE_FILE="${code}")
@@ -89,9 +97,8 @@ target_link_libraries(primuscomm-streams PUBLIC primuscomm ${CMAKE_DL_LIBS})
 file(GLOB rank_sources CONFIGURE_DEPENDS selftest/ranks_*.c)
 add_executable(primuscomm-ranktest ${rank_sources})
 target_link_libraries(primuscomm-ranktest PRIVATE primuscomm-streams Threads::Threads m)
-file(GLOB tool_sources CONFIGURE_DEPENDS tool/*.c)
-add_executable(primuscomm-tool ${tool_sources} group/keyed_hash.c group/slurm.c)
-target_link_libraries(primuscomm-tool PRIVATE primuscomm ${CMAKE_DL_LIBS})
+add_executable(primuscomm-tool ${tool_sources})
+target_link_libraries(primuscomm-tool PRIVATE primuscomm-core)
 set_target_properties(primuscomm-tool PROPERTIES OUTPUT_NAME primuscomm)
 
 file(GLOB nccl_sources CONFIGURE_DEPENDS nccl/*.c)

@@ -123,7 +123,7 @@ def comm_python(tool, common):
 
 @pytest.fixture
 def new_cluster(project, servers):
-    return lambda hosts: servers.enter_context(run_cluster(project, hosts))
+    return lambda hosts, **shape: servers.enter_context(run_cluster(project, hosts, **shape))
 
 
 @pytest.fixture

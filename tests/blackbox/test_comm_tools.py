@@ -1,123 +1,8 @@
-import json
 import re
+import signal
 
 import pytest
 from support.shell import need_root
-
-# On a busy machine, only shaped links have a speed that can be relied on.
-LENIENT = "--slow-below=0.02"
-
-
-def check(cluster, *flags, **options):
-    report = json.loads(cluster.srun("comm", "check", "--json", "--bytes=4M", *flags, **options))
-    found = {(one["kind"], one["host"], one.get("peer_host")) for one in report["suspects"]}
-    return report, found
-
-
-def test_local_ranks_measure_each_direction_of_each_pair(project):
-    report = json.loads(project.call("comm", "check", "-n", "5", "--json", "--bytes=1M", LENIENT))
-    assert (report["ranks"], report["suspects"]) == (5, [])
-    ways = [(pair["from"], pair["to"]) for pair in report["pairs"] if pair["gbps"] > 0]
-    assert ways == [(a, b) for a in range(5) for b in range(5) if a != b]
-    assert "1 of 1 ranks" in project.call("comm", "check", "-n1")
-    assert "1 rank to a cell" in project.call(
-        "comm", "check", "-n13", "--bytes=64K", "--slow-below=1e-6"
-    )
-
-
-def test_a_healthy_cluster_raises_no_alarm(new_cluster):
-    report, found = check(new_cluster(4))
-    assert not found
-    assert {pair["transport"] for pair in report["pairs"]} == {"tcp/eth0"}
-    assert all(pair["gbps"] < 0.4 for pair in report["pairs"])
-
-
-def test_a_slow_sender_is_named(new_cluster):
-    cluster = new_cluster(4)
-    cluster.slow_down_sending(2)
-    text = cluster.srun("comm", "check", code=1)
-    assert "between hosts: UCX over tcp/eth0" in text
-    assert re.findall(r"^  (\w+): rank (\d)", text, re.MULTILINE) == [("sender", "2")]
-    assert re.search(r"2 node2 +0.0\d! +0.0\d! +- +0.0\d!", text)
-    assert text.endswith("\n--exclude=node2\n")
-
-
-def test_a_slow_receiver_is_named_among_three(new_cluster):
-    cluster = new_cluster(3)
-    cluster.slow_down_receiving(0)
-    assert check(cluster, code=1)[1] == {("receiver", "node0", None)}
-
-
-def test_a_host_that_is_slow_both_ways_is_excluded_alone(new_cluster):
-    cluster = new_cluster(3)
-    cluster.slow_down_receiving(1)
-    cluster.slow_down_sending(1)
-    report, found = check(cluster, "--slow-below=0.25", per_host=2, code=1)
-    assert {one for one in found if one[1] != one[2]} == {
-        ("receiver", "node1", None),
-        ("sender", "node1", None),
-    }
-
-
-def test_ranks_that_share_a_nic_do_not_hide_that_it_is_slow(new_cluster):
-    cluster = new_cluster(3)
-    cluster.slow_down_sending(2, rate="80mbit")
-    report, found = check(cluster, "--bytes=1M", per_host=4, code=1)
-    assert ("sender", "node2", None) in found
-    assert "node2" in report["exclude"]
-
-
-def test_a_dead_link_fails_in_time_and_names_both_ends(new_cluster):
-    cluster = new_cluster(4)
-    cluster.cut(1, 3)
-    (suspect,) = json.loads(cluster.srun("comm", "check", "--json", "--timeout=5", code=1))[
-        "suspects"
-    ]
-    assert re.search(
-        "(node1 and .* node3|node3 and .* node1) wait for each other", suspect["detail"]
-    )
-
-
-def test_a_bad_link_blames_neither_host(new_cluster):
-    cluster = new_cluster(4)
-    cluster.slow_down_sending(1, to="10.5.0.4")
-    report, found = check(cluster, code=1)
-    assert (found, report["exclude"]) == ({("link", "node1", "node3")}, ["node1"])
-
-
-def test_an_absent_host_is_named_and_the_rest_are_measured(new_cluster):
-    report, found = check(new_cluster(4), "--timeout=8", absent=[1], code=1)
-    assert (found, report["exclude"]) == ({("absent", "node1", None)}, ["node1"])
-    assert {pair["from"] for pair in report["pairs"]} == {0, 2, 3}
-
-
-def test_a_floor_catches_a_cluster_that_is_slow_everywhere(new_cluster):
-    assert check(new_cluster(2), "--min-gbps=1", code=1)[1]
-
-
-def test_another_driver_is_named(new_cluster, project):
-    cluster = new_cluster(3)
-    processes = []
-    for rank, version in enumerate(["580.65", "570.86", "580.65"]):
-        project.write(f"modules{rank}/nvidia/version", f"{version}\n")
-        script = f"mount --bind modules{rank} /sys/module; exec {project.tool} comm check"
-        env = {"RANK": str(rank), "WORLD_SIZE": "3", "MASTER_ADDR": "10.5.0.1"}
-        processes.append(cluster.start(rank, "sh", "-ec", script, **env))
-    text = cluster.finish(processes, code=1)
-    assert (
-        "rank 1 on node1: its driver is nvidia 570.86, and that of 2 others is nvidia 580.65"
-        in text
-    )
-
-
-def test_the_hook_starts_the_job_only_on_a_healthy_cluster(new_cluster, hooks):
-    cluster = new_cluster(3)
-    job = hooks.words("--", "echo", "started")
-    assert cluster.srun(*job, PRIMUSBUILD_COMM_CHECK="1") == "started\n"
-    cluster.slow_down_sending(2)
-    assert cluster.srun(*job, PRIMUSBUILD_COMM_CHECK="1", code=1) == ""
-    assert "--exclude=node2" in cluster.errors[0]
-    assert all("85-comm-check.yaml: error: on " in said for said in cluster.errors)
 
 
 def test_a_small_shm_gives_the_bytes_that_are_needed(project):
@@ -174,3 +59,43 @@ def test_bench_prints_the_columns_of_nccl_tests(project, words, bus_factor):
 def test_a_wrong_call_says_what_is_wrong(project, words, message):
     project.call("comm", *words.split(), code=2)
     assert message in project.stderr
+
+
+STOPPED = """
+    ip link set lo up; mount -t tmpfs shm /dev/shm
+    "$@" >/dev/null & launcher=$!
+    ranks() { cat /proc/$launcher/task/$launcher/children; }
+    until [ "$(ranks | wc -w)" = 3 ] && rank=$(ranks | cut -d" " -f2) &&
+        grep -q "primuscomm-.*deleted" /proc/$rank/maps; do sleep 0.05; done
+    kill -STOP $rank; $CANCEL
+    wait $launcher; echo $?; ls /dev/shm; [ ! -e /proc/$rank ]
+"""
+
+
+@pytest.mark.parametrize(
+    ("cancel", "code"), [("", 1), ("eval kill $launcher", 128 + signal.SIGTERM)]
+)
+def test_a_stopped_rank_does_not_outlive_the_others(project, cancel, code):
+    need_root("mount a tmpfs")
+    project.launcher = ["unshare", "--mount", "--net", "sh", "-c", STOPPED, "sh"]
+    project.env["CANCEL"] = cancel
+    endless = ["-n3", "-b1M", "-e1M", "--iters=2000000000", "--timeout=5"]
+    assert project.call("comm", "bench", *endless) == f"{code}\n"
+
+
+def test_a_rank_that_is_cancelled_while_it_joins_leaves_no_shared_memory(project):
+    """Rank 1 is stopped once it has called in, so rank 0 waits for it with the file in place."""
+    need_root("mount a tmpfs")
+    script = """
+        ip link set lo up; mount -t tmpfs shm /dev/shm
+        export WORLD_SIZE=3 MASTER_ADDR=127.0.0.1
+        RANK=0 "$@" & first=$!
+        RANK=1 "$@" & second=$!
+        until ss -Hti state established | grep -q "bytes_received:[3-9][0-9][^0-9]"; do sleep 0.05; done
+        kill -STOP $second
+        RANK=2 "$@" & third=$!
+        until [ -n "$(ls /dev/shm)" ]; do sleep 0.05; done
+        kill -STOP $third; kill $first; wait $first; kill -KILL $second $third; ls /dev/shm
+    """
+    project.launcher = ["unshare", "--mount", "--net", "sh", "-c", script, "sh"]
+    assert project.call("comm", "bench") == ""

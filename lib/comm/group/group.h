@@ -80,6 +80,13 @@ struct primuscomm_group {
     void (*close_plans)(primuscomm_group *group);
 };
 
+/* A join that opens only shared memory. No thread reads the links, which are the caller's to use.
+ */
+primuscomm_status comm_rendezvous(const primuscomm_join_options *options, primuscomm_group **group);
+/* Removes the file in /dev/shm that a join is sharing at this moment. A signal handler may call it.
+ */
+void comm_shm_abandon(void);
+
 /* "rank 3 on node7", in a buffer that the third call from now overwrites. */
 const char *comm_name_of(const primuscomm_group *group, int32_t rank);
 /* Grows the buffer to at least `bytes`, aligned to a cache line, and drops its content. */

@@ -92,18 +92,20 @@ static primuscomm_status choose_max_blocks(primuscomm_group *group)
     return PRIMUSCOMM_OK;
 }
 
-static primuscomm_status meet(comm_meeting *meeting, primuscomm_group *group)
+static primuscomm_status meet(comm_meeting *meeting, bool connects, primuscomm_group *group)
 {
     TRY(meeting->rank ? comm_meeting_attend(meeting, group) : comm_meeting_host(meeting, group));
     survey(group);
     TRY((group->transports[0] = &comm_shm_transport)->open(group));
+    if (!connects)
+        return PRIMUSCOMM_OK;
     if (group->hosts > 1)
         TRY((group->transports[1] = &comm_ucx_transport)->open(group));
     return comm_monitor_start(group);
 }
 
 static primuscomm_status set_up(const primuscomm_join_options *options, comm_meeting *meeting,
-                                primuscomm_group *group)
+                                bool connects, primuscomm_group *group)
 {
     TRY(choose_timeout(options->timeout, &group->timeout));
     TRY(choose_max_blocks(group));
@@ -119,23 +121,34 @@ static primuscomm_status set_up(const primuscomm_join_options *options, comm_mee
     group->rank = meeting->rank;
     group->size = group->launch_size = meeting->size;
     write_card(&group->cards[group->rank], group->rank);
-    return GROUP_CALL(group, "the join", meet(meeting, group));
+    return GROUP_CALL(group, "the join", meet(meeting, connects, group));
 }
 
-primuscomm_status primuscomm_join(const primuscomm_join_options *options, primuscomm_group **group)
+static primuscomm_status join(const primuscomm_join_options *options, bool connects,
+                              primuscomm_group **group)
 {
     REQUIRE(group, "the place for the group is NULL");
     ALLOCATE(*group, 1);
     **group = (primuscomm_group){.control = PTHREAD_MUTEX_INITIALIZER, .wake_monitor = -1};
     const primuscomm_join_options given = options ? *options : (primuscomm_join_options){0};
     comm_meeting meeting = {.listener = -1, given.without_absent, !given.id};
-    primuscomm_status status = set_up(&given, &meeting, *group);
+    primuscomm_status status = set_up(&given, &meeting, connects, *group);
     comm_close(&meeting.listener);
     if (status != PRIMUSCOMM_OK) {
         primuscomm_leave(*group);
         *group = NULL;
     }
     return status;
+}
+
+primuscomm_status primuscomm_join(const primuscomm_join_options *options, primuscomm_group **group)
+{
+    return join(options, true, group);
+}
+
+primuscomm_status comm_rendezvous(const primuscomm_join_options *options, primuscomm_group **group)
+{
+    return join(options, false, group);
 }
 
 void primuscomm_leave(primuscomm_group *group)

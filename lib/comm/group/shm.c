@@ -18,6 +18,15 @@ typedef struct {
     uint64_t bytes, signature;
 } message_head;
 
+/* Our own threads take no signals, so a handler runs on the thread that joins. */
+static _Thread_local char path_in_use[48];
+
+void comm_shm_abandon(void)
+{
+    if (*path_in_use)
+        unlink(path_in_use);
+}
+
 /* Every page is claimed now: a write to one that /dev/shm cannot give would be a SIGBUS. */
 static primuscomm_status create(const char *name, size_t bytes, int32_t ranks)
 {
@@ -61,9 +70,11 @@ primuscomm_status comm_shm_map(primuscomm_group *group, comm_buffer *memory,
     char name[40];
     snprintf(name, sizeof name, "/primuscomm-%016" PRIx64,
              group->cards[leader].salt + group->shm->mappings++);
+    snprintf(path_in_use, sizeof path_in_use, "/dev/shm%s", name);
     primuscomm_status status = share(group, name, memory, meet);
     /* Whoever comes first, so that a leader's death leaves nothing behind. */
     shm_unlink(name);
+    *path_in_use = '\0';
     return status;
 }
 

@@ -28,13 +28,25 @@ static primuscomm_status load(comm_ucx *ucx)
     return found ? PRIMUSCOMM_OK : FAIL(PRIMUSCOMM_SYSTEM_ERROR, "UCX is too old; 1.11 will do");
 }
 
-static primuscomm_status start(comm_ucx *ucx, int32_t ranks)
+primuscomm_status comm_ucx_make_worker(comm_ucx *ucx, ucp_worker_attr_t *own)
 {
+    ucp_worker_params_t mode = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    TRY(check(ucx, "make a worker", ucx->ucp_worker_create(ucx->context, &mode, &ucx->worker)));
+    *own = (ucp_worker_attr_t){.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS};
+    return check(ucx, "give its address", ucx->ucp_worker_query(ucx->worker, own));
+}
+
+primuscomm_status comm_ucx_start(comm_ucx *ucx, const char *device, int32_t ranks)
+{
+    TRY(load(ucx));
     ucp_config_t *config;
     TRY(check(ucx, "read its settings", ucx->ucp_config_read(NULL, NULL, &config)));
     /* It would take containers on one machine for one host, and pass the network by. */
     if (!comm_getenv("UCX_TLS"))
         ucx->ucp_config_modify(config, "TLS", "^sm");
+    if (device)
+        ucx->ucp_config_modify(config, "NET_DEVICES", device);
     ucp_params_t wanted = {.field_mask =
                                UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
                            .features = UCP_FEATURE_TAG,
@@ -42,10 +54,7 @@ static primuscomm_status start(comm_ucx *ucx, int32_t ranks)
     ucs_status_t status =
         ucx->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &wanted, config, &ucx->context);
     ucx->ucp_config_release(config);
-    TRY(check(ucx, "start", status));
-    ucp_worker_params_t mode = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    return check(ucx, "make a worker", ucx->ucp_worker_create(ucx->context, &mode, &ucx->worker));
+    return check(ucx, "start", status);
 }
 
 static primuscomm_status trade_addresses(primuscomm_group *group, const void *own, size_t bytes)
@@ -69,10 +78,9 @@ static primuscomm_status open_ucx(primuscomm_group *group)
     comm_ucx *ucx = group->ucx;
     pthread_mutex_init(&ucx->mutex, NULL);
     ALLOCATE(ucx->endpoints, group->size);
-    TRY(load(ucx));
-    TRY(start(ucx, group->size));
-    ucp_worker_attr_t own = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS};
-    TRY(check(ucx, "give its address", ucx->ucp_worker_query(ucx->worker, &own)));
+    TRY(comm_ucx_start(ucx, NULL, group->size));
+    ucp_worker_attr_t own;
+    TRY(comm_ucx_make_worker(ucx, &own));
     primuscomm_status status = trade_addresses(group, own.address, own.address_length);
     ucx->ucp_worker_release_address(ucx->worker, own.address);
     return status;
@@ -83,18 +91,31 @@ static void ignore_failure(void *unused, ucp_ep_h endpoint, ucs_status_t status)
 {
 }
 
+ucs_status_t comm_ucx_connect(comm_ucx *ucx, const void *address, ucp_ep_h *endpoint)
+{
+    ucp_ep_params_t settings = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
+                                              UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                                              UCP_EP_PARAM_FIELD_ERR_HANDLER,
+                                .address = address,
+                                .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+                                .err_handler = {ignore_failure, NULL}};
+    return ucx->ucp_ep_create(ucx->worker, &settings, endpoint);
+}
+
+void comm_ucx_disconnect(comm_ucx *ucx, ucp_ep_h endpoint, double deadline)
+{
+    ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                 .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    comm_ucx_settle(ucx, ucx->ucp_ep_close_nbx(endpoint, &force), deadline);
+}
+
 primuscomm_status comm_ucx_endpoint(primuscomm_group *group, int32_t peer, ucp_ep_h *endpoint)
 {
     comm_ucx *ucx = group->ucx;
-    ucp_ep_params_t settings = {
-        .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                      UCP_EP_PARAM_FIELD_ERR_HANDLER,
-        .address = (const ucp_address_t *)(ucx->addresses + peer * ucx->address_bytes),
-        .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-        .err_handler = {ignore_failure, NULL}};
     ucs_status_t status = ucx->endpoints[peer]
                               ? UCS_OK
-                              : ucx->ucp_ep_create(ucx->worker, &settings, &ucx->endpoints[peer]);
+                              : comm_ucx_connect(ucx, ucx->addresses + peer * ucx->address_bytes,
+                                                 &ucx->endpoints[peer]);
     if (status != UCS_OK)
         return FAIL(PRIMUSCOMM_SYSTEM_ERROR,
                     "UCX cannot reach %s: %s; UCX_NET_DEVICES chooses the devices",
@@ -116,23 +137,30 @@ static void list_lanes(char *report, char *names, size_t capacity)
     }
 }
 
-static const char *describe(primuscomm_group *group, int32_t peer, char *names, size_t capacity)
+const char *comm_ucx_describe(comm_ucx *ucx, ucp_ep_h endpoint, char *names, size_t capacity)
 {
-    comm_ucx *ucx = group->ucx;
     AUTO_FREE char *report = NULL;
     size_t size;
     FILE *stream = open_memstream(&report, &size);
     if (!stream)
         return "ucx";
-    ucp_ep_h endpoint;
-    pthread_mutex_lock(&ucx->mutex);
-    if (ucx->worker && comm_ucx_endpoint(group, peer, &endpoint) == PRIMUSCOMM_OK)
-        ucx->ucp_ep_print_info(endpoint, stream);
-    pthread_mutex_unlock(&ucx->mutex);
+    ucx->ucp_ep_print_info(endpoint, stream);
     fclose(stream);
     *names = '\0';
     list_lanes(report, names, capacity);
     return *names ? names : "ucx";
+}
+
+static const char *describe(primuscomm_group *group, int32_t peer, char *names, size_t capacity)
+{
+    comm_ucx *ucx = group->ucx;
+    const char *text = "ucx";
+    ucp_ep_h endpoint;
+    pthread_mutex_lock(&ucx->mutex);
+    if (ucx->worker && comm_ucx_endpoint(group, peer, &endpoint) == PRIMUSCOMM_OK)
+        text = comm_ucx_describe(ucx, endpoint, names, capacity);
+    pthread_mutex_unlock(&ucx->mutex);
+    return text;
 }
 
 static const char *name_ucx(primuscomm_group *group, int32_t peer)
@@ -181,11 +209,9 @@ static void halt(primuscomm_group *group)
     comm_ucx *ucx = group->ucx;
     pthread_mutex_lock(&ucx->mutex);
     double deadline = comm_now() + CLOSING_SECONDS;
-    ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
-                                 .flags = UCP_EP_CLOSE_FLAG_FORCE};
     for (int32_t rank = 0; ucx->worker && rank < group->size; rank++)
         if (ucx->endpoints[rank])
-            comm_ucx_settle(ucx, ucx->ucp_ep_close_nbx(ucx->endpoints[rank], &force), deadline);
+            comm_ucx_disconnect(ucx, ucx->endpoints[rank], deadline);
     while (ucx->open)
         comm_ucx_end(ucx, ucx->open, deadline);
     if (ucx->worker)

@@ -49,6 +49,15 @@ typedef struct comm_ucx {
     char transport[256];
 } comm_ucx;
 
+/* Loads UCX and makes a context, on one device or with NULL on those that UCX chooses. */
+primuscomm_status comm_ucx_start(comm_ucx *ucx, const char *device, int32_t ranks);
+/* The caller releases the address in `own`. */
+primuscomm_status comm_ucx_make_worker(comm_ucx *ucx, ucp_worker_attr_t *own);
+ucs_status_t comm_ucx_connect(comm_ucx *ucx, const void *address, ucp_ep_h *endpoint);
+void comm_ucx_disconnect(comm_ucx *ucx, ucp_ep_h endpoint, double deadline);
+/* The endpoint's transports and devices, such as "tcp/eth0". */
+const char *comm_ucx_describe(comm_ucx *ucx, ucp_ep_h endpoint, char *names, size_t capacity);
+
 primuscomm_status comm_ucx_endpoint(primuscomm_group *group, int32_t peer, ucp_ep_h *endpoint);
 /* Waits a little for a request, and frees it. */
 void comm_ucx_settle(comm_ucx *ucx, void *request, double deadline);

@@ -8,6 +8,7 @@ static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(device_count, "cuDeviceGetCount"),
     RUNTIME_SYMBOL(device_get, "cuDeviceGet"),
     RUNTIME_SYMBOL(device_name, "cuDeviceGetName"),
+    RUNTIME_SYMBOL(device_address, "cuDeviceGetPCIBusId"),
     RUNTIME_SYMBOL(module_load, "cuModuleLoadData"),
     RUNTIME_SYMBOL(module_unload, "cuModuleUnload"),
     RUNTIME_SYMBOL(module_function, "cuModuleGetFunction"),

@@ -16,15 +16,22 @@ primuscomm_status comm_gpu_check(const comm_gpu *gpu, const char *action, int er
                 "%s failed: %s (error %d)", action, gpu->vendor->describe(gpu, error), error);
 }
 
-static primuscomm_status find_device(comm_gpu *gpu, int ordinal)
+primuscomm_status comm_gpu_count(comm_gpu *gpu, int *count)
 {
-    int count = 0;
+    TRY(gpu->vendor->load(&gpu->runtime));
     int error = gpu->runtime.init(0);
     if (error == 0)
-        error = gpu->runtime.device_count(&count);
+        error = gpu->runtime.device_count(count);
     if (error != 0)
         return FAIL(PRIMUSCOMM_NO_GPU, "the runtime finds no usable GPU: %s (error %d)",
                     gpu->vendor->describe(gpu, error), error);
+    return PRIMUSCOMM_OK;
+}
+
+static primuscomm_status find_device(comm_gpu *gpu, int ordinal)
+{
+    int count = 0;
+    TRY(comm_gpu_count(gpu, &count));
     /* A thread that has chosen none has the first. */
     if (ordinal == CURRENT_GPU && gpu->runtime.current_device(&ordinal) != 0)
         ordinal = 0;
@@ -65,7 +72,6 @@ static primuscomm_status load_kernels(comm_gpu *gpu)
 
 static primuscomm_status prepare(comm_gpu *gpu, int ordinal)
 {
-    TRY(gpu->vendor->load(&gpu->runtime));
     TRY(find_device(gpu, ordinal));
     if (gpu->vendor->retain)
         TRY(comm_gpu_check(gpu, "creating a context", gpu->vendor->retain(gpu)));

@@ -48,6 +48,8 @@ extern const comm_vendor comm_hip;
 
 enum { CURRENT_GPU = -1 };
 
+/* Loads and starts the runtime of `gpu->vendor`. It makes no context. */
+primuscomm_status comm_gpu_count(comm_gpu *gpu, int *count);
 primuscomm_status comm_gpu_open(const comm_vendor *vendor, int ordinal, comm_gpu **opened);
 void comm_gpu_close(comm_gpu *gpu);
 

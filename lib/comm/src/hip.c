@@ -13,6 +13,7 @@ static const comm_symbol symbols[] = {
     RUNTIME_SYMBOL(device_count, "hipGetDeviceCount"),
     RUNTIME_SYMBOL(device_get, "hipDeviceGet"),
     RUNTIME_SYMBOL(device_name, "hipDeviceGetName"),
+    RUNTIME_SYMBOL(device_address, "hipDeviceGetPCIBusId"),
     RUNTIME_SYMBOL(module_load, "hipModuleLoadData"),
     RUNTIME_SYMBOL(module_unload, "hipModuleUnload"),
     RUNTIME_SYMBOL(module_function, "hipModuleGetFunction"),

@@ -24,6 +24,7 @@ typedef struct {
     int (*device_count)(int *count);
     int (*device_get)(int *device, int ordinal);
     int (*device_name)(char *name, int capacity, int device);
+    int (*device_address)(char *address, int capacity, int device);
     int (*module_load)(void **module, const void *image);
     int (*module_unload)(void *module);
     int (*module_function)(void **function, void *module, const char *name);

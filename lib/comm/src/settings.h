@@ -15,6 +15,7 @@
     X(PLANS)                                                                                       \
     X(TUNING)                                                                                      \
     X(PLAN_SHUFFLE)                                                                                \
+    X(INVENTORY)                                                                                   \
     X(LOG)                                                                                         \
     X(NCCL_LIBRARY)
 

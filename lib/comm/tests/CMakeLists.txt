@@ -34,6 +34,11 @@ foreach(name formats collectives faults experts nccl streams)
 endforeach()
 target_sources(primuscomm-test-faults PRIVATE ../group/keyed_hash.c ../group/slurm.c)
 
+add_executable(primuscomm-test-survey test_survey.c ../check/run.c ../check/rails.c
+                                      ../check/schedule.c ../check/judge.c)
+target_include_directories(primuscomm-test-survey PRIVATE ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(primuscomm-test-survey PRIVATE primuscomm ${CMOCKA_LIBRARY})
+
 # A second copy of our NCCL library stands in for the real one, which needs a GPU.
 add_library(primuscomm-nccl-below MODULE ${nccl_sources})
 target_link_libraries(primuscomm-nccl-below PRIVATE primuscomm Threads::Threads ${CMAKE_DL_LIBS})
@@ -55,7 +60,7 @@ endfunction()
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(selftest $<TARGET_FILE:primuscomm-selftest>)
-foreach(name reference kernels formats collectives faults experts nccl streams)
+foreach(name reference kernels formats collectives faults experts nccl streams survey)
   primuscomm_add_test(${name} primuscomm-test-${name})
 endforeach()
 foreach(isa avx2 portable)

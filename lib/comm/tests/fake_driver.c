@@ -4,10 +4,12 @@
 #include "fake_memory.h"
 #include "fake_stream.h"
 
+#include <fnmatch.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifdef FAKE_HIP
 #define API(cuda, hip) hip
@@ -92,6 +94,28 @@ int API(cuDeviceGetName, hipDeviceGetName)(char *name, int capacity, int device)
 {
     snprintf(name, capacity, "Fake %s GPU %d", API("CUDA", "HIP"), device);
     return 0;
+}
+
+int API(cuDeviceGetPCIBusId, hipDeviceGetPCIBusId)(char *address, int capacity, int device)
+{
+    snprintf(address, capacity, "0000:%02X:00.0",
+             0x1a + device + (int)strtol(getenv("FAKE_FIRST_GPU") ?: "0", NULL, 10));
+    return 0;
+}
+
+static bool has_fault(const char *kind, const char *work, int from, int to)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%s %s %d %d", kind, work, from, to);
+    return fnmatch(getenv("FAKE_FAULT") ?: "", name, 0) == 0;
+}
+
+/* Takes its time if the work is to be slow, and returns whether it is to be lost. */
+static bool plant_fault(const char *work, int from, int to)
+{
+    if (has_fault("slow", work, from, to))
+        usleep(300000);
+    return has_fault("lost", work, from, to);
 }
 
 int API(cuModuleLoadData, hipModuleLoadData)(void **module, const void *image)
@@ -179,7 +203,8 @@ int API(cuLaunchKernel, hipModuleLaunchKernel)(void *function, unsigned grid_x, 
         fake_driver.largest_grid = (int)grid_x;
     fake_driver.launch_device = current;
     fake_driver.launch_stream = stream;
-    fake_stream_launch(stream_of(stream), kernel, (int)grid_x, (int)block_x, parameters[0]);
+    if (!plant_fault("kernel", current, current))
+        fake_stream_launch(stream_of(stream), kernel, (int)grid_x, (int)block_x, parameters[0]);
     return 0;
 }
 
@@ -245,7 +270,8 @@ static int copy(void *to, const void *from, size_t bytes, void *stream)
         fake_memory_about(to).kind == FAKE_HOST || fake_memory_about(from).kind == FAKE_HOST;
     if (is_hosts && is_capturing)
         return NOT_IN_A_CAPTURE;
-    fake_stream_copy(stream_of(stream), to, from, bytes);
+    if (!plant_fault("copy", fake_memory_about(from).device, fake_memory_about(to).device))
+        fake_stream_copy(stream_of(stream), to, from, bytes);
     if (is_hosts)
         fake_stream_drain(stream_of(stream));
     return 0;

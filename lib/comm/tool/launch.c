@@ -1,3 +1,4 @@
+#include "../group/group.h"
 #include "tool.h"
 
 #include <inttypes.h>
@@ -5,6 +6,8 @@
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/wait.h>
+
+#define GRACE_SECONDS 3.0
 
 enum { MOST_LOCAL_RANKS = 512 };
 
@@ -15,8 +18,58 @@ static void set_number(const char *name, uint64_t value)
     setenv(name, text, true);
 }
 
+static pid_t local_ranks[MOST_LOCAL_RANKS];
+
+/* The ranks that we have started get the time to clean up too, the stopped ones among them. */
+static void end_on_signal(int number)
+{
+    for (size_t rank = 0; rank < COUNT(local_ranks); rank++)
+        if (local_ranks[rank] > 0 && kill(local_ranks[rank], number) == 0 &&
+            kill(local_ranks[rank], SIGCONT) == 0)
+            waitpid(local_ranks[rank], NULL, 0);
+    comm_shm_abandon();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void catch_cancellation(void)
+{
+    static const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT};
+    for (size_t i = 0; i < COUNT(signals); i++)
+        if (signal(signals[i], end_on_signal) == SIG_IGN)
+            signal(signals[i], SIG_IGN);
+}
+
+/* Once a rank has failed, one that does not follow it soon is stopped or stuck. */
+static int wait_for_ranks(long count)
+{
+    int worst = 0;
+    double deadline = 0;
+    for (long left = count; left;) {
+        int status;
+        pid_t ended = waitpid(-1, &status, worst ? WNOHANG : 0);
+        if (ended < 0)
+            return EXIT_FAILURE;
+        for (long rank = 0; rank < count; rank++)
+            if (ended && local_ranks[rank] == ended) {
+                local_ranks[rank] = 0;
+                left--;
+                worst = MAX(worst, WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE);
+                /* Rank 0 goes on without a rank that was killed, and its report names that one. */
+                if (!rank || WIFEXITED(status))
+                    deadline = comm_now() + GRACE_SECONDS;
+            } else if (!ended && local_ranks[rank] && deadline && comm_now() > deadline) {
+                kill(local_ranks[rank], SIGKILL);
+            }
+        if (!ended)
+            usleep(10000);
+    }
+    return worst;
+}
+
 int tool_launch(tool_verb *verb, const tool_options *options)
 {
+    catch_cancellation();
     if (!options->local_ranks)
         return verb(options);
     if (options->local_ranks > MOST_LOCAL_RANKS)
@@ -29,18 +82,16 @@ int tool_launch(tool_verb *verb, const tool_options *options)
     unsetenv("MASTER_PORT");
     for (long rank = 0; rank < options->local_ranks; rank++) {
         set_number("RANK", rank);
-        pid_t child = fork();
+        pid_t child = local_ranks[rank] = fork();
         if (child < 0)
             return perror("comm: error: cannot start a rank"), EXIT_FAILURE;
         if (child == 0) {
+            memset(local_ranks, 0, sizeof local_ranks);
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             return verb(options);
         }
     }
-    int worst = 0;
-    for (int status; wait(&status) > 0;)
-        worst = MAX(worst, WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE);
-    return worst;
+    return wait_for_ranks(options->local_ranks);
 }
 
 primuscomm_status tool_open_device(const primuscomm_group *group, bool gpu,

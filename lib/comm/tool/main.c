@@ -7,7 +7,7 @@ static const struct {
     const char *usage, *summary;
 } verbs[] = {
     {"check", VERB_CHECK, tool_check, "check [FLAG]...",
-     "Measure all pairs of ranks, and name the bad node"},
+     "Measure each rail and each GPU, and name the bad node"},
     {"bench", VERB_BENCH, tool_bench, "bench [COLLECTIVE] [FLAG]...",
      "Time allreduce, allgather, reduce_scatter, broadcast, reduce, alltoall or sendrecv"},
     {"plan verify", VERB_VERIFY, tool_plan_verify, "plan verify FILE... [FLAG]...",

@@ -9,10 +9,10 @@ enum { EXIT_USAGE = 2 };
 
 typedef struct {
     char **operands; /* ends with NULL */
-    const char *svg, *plans;
-    long local_ranks;
+    const char *svg, *plans, *results;
+    long local_ranks, peers;
     double timeout;
-    bool json, gpu, tune, unverified;
+    bool json, gpu, no_gpus, tune, unverified;
     size_t smallest, largest;
     long factor, iterations, shuffle;
     primuscomm_type type;

@@ -39,30 +39,31 @@ static void describe_driver(char *text)
     }
 }
 
+/* This program holds a copy of the library. */
 static void describe_library(char *text)
 {
-    Dl_info library = {""};
-    dladdr(primuscomm_version(), &library);
     comm_key sum = {{0}};
-    add_file(&sum, library.dli_fname);
+    add_file(&sum, "/proc/self/exe");
     snprintf(text, TEXT_BYTES, "%s (%08" PRIx32 ")", primuscomm_version(), (uint32_t)sum.words[0]);
 }
 
 static void describe_ucx(char *text)
 {
-    void *library = dlopen("libucp.so.0", RTLD_NOW | RTLD_NOLOAD);
+    void *library = dlopen("libucp.so.0", RTLD_NOW);
     const char *(*version)(void) = library ? dlsym(library, "ucp_get_version_string") : NULL;
     if (version)
         snprintf(text, TEXT_BYTES, "%s", version());
 }
 
-void check_read_versions(check_identity *identity)
+void check_read_versions(check_member *member, bool uses_ucx)
 {
     static void (*const describe[VERSION_KINDS])(char *) = {describe_image, describe_driver,
                                                             describe_library, describe_ucx};
     for (int kind = 0; kind < VERSION_KINDS; kind++) {
-        describe[kind](identity->versions[kind]);
-        if (!*identity->versions[kind])
-            snprintf(identity->versions[kind], TEXT_BYTES, "none");
+        if (describe[kind] != describe_ucx || uses_ucx)
+            describe[kind](member->versions[kind]);
+        if (!*member->versions[kind])
+            snprintf(member->versions[kind], TEXT_BYTES, "none");
     }
+    snprintf(member->inventory, INVENTORY_BYTES, "%s", comm_setting(SETTING_INVENTORY) ?: "");
 }

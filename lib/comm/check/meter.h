@@ -1,0 +1,44 @@
+/* Times one direction of one pair, with verified data. A failure ends that measurement alone. */
+#pragma once
+
+#include "check.h"
+
+typedef struct check_port check_port;
+
+/* A way to one peer: through a port, or with none through shared memory. */
+typedef struct {
+    primuscomm_group *group;
+    check_port *port;
+    int32_t peer;
+    uint32_t round;  /* keeps out what an earlier, failed round has left on the way */
+    double patience; /* seconds for each message */
+} check_channel;
+
+typedef struct {
+    uint64_t *words;
+    size_t largest;
+} check_buffer;
+
+primuscomm_status check_serve(const check_channel *channel, const check_buffer *buffer);
+primuscomm_status check_time(const check_channel *channel, const check_buffer *buffer, float *gbps,
+                             bool *corrupt);
+
+/* The test pattern. Returns whether the words hold it. */
+void check_fill(uint64_t *words, size_t bytes, uint64_t salt);
+bool check_holds(const uint64_t *words, size_t bytes, uint64_t salt);
+/* One turn of a wait that has seen nothing move since then. */
+void check_pause(const check_channel *channel, double since);
+
+/* ucx_port.c: UCX on one device. The caller closes a port, after a failure too. */
+primuscomm_status check_port_open(const char *device, check_port **port);
+/* Takes NULL. */
+void check_port_close(check_port *port);
+/* Drops all connections, which a failure leaves in doubt. The port then has another address. */
+primuscomm_status check_port_renew(check_port *port);
+comm_buffer check_port_address(const check_port *port);
+/* Chooses the peer of the transfers that follow. */
+primuscomm_status check_port_connect(check_port *port, comm_buffer address);
+void check_port_describe(check_port *port, char *transport, size_t capacity);
+/* Does up to two transfers side by side. */
+primuscomm_status check_port_exchange(const check_channel *channel,
+                                      const primuscomm_transfer *transfers, size_t count);
