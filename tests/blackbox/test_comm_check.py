@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from textwrap import dedent
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -217,6 +218,7 @@ ON_FAKE_GPUS = ["--bytes=1K", "--slow-below=0.02"]
 )
 def test_a_bad_gpu_is_named(project, fake_gpu, fault, device, detail):
     project.env |= {"FAKE_HIP_GPUS": "4", "FAKE_FAULT": fault, "PRIMUSCOMM_HOST": "node7"}
+    project.env["FAKE_ONE_MODEL"] = "1"
     report = json.loads(project.call("comm", "check", "-n1", "--json", *ON_FAKE_GPUS, code=1))
     (suspect,) = report["suspects"]
     assert (suspect["kind"], suspect["host"], suspect["device"]) == ("gpu", "node7", device)
@@ -269,27 +271,31 @@ def test_the_sbatch_wrapper_requeues_the_job_without_its_bad_node(
     enter = servers.enter_context(run_slurm(scratch / "slurm"))
     stand_in = project.write(
         "bin/primusbuild",
-        f"""\
+        dedent(f"""\
         #!/bin/sh
         [ $SLURMD_NODENAME != gpu09 ] || export FAKE_FAULT="lost kernel *"
         [ "$1" != comm ] || set -- "$@" --bytes=1K
         exec {project.tool} "$@"
-        """,
+        """),
     )
     stand_in.chmod(0o755)
     project.write(
         "job.py",
-        """\
+        dedent("""\
         #!/usr/bin/python3
         #SBATCH --output=said --job-name=mine
 
         import os, sys
         print("trained on", os.environ["SLURMD_NODENAME"], os.environ["SLURM_JOB_NAME"], sys.argv[1:])
-        """,
+        """),
     )
     env = project.env | {"PATH": f"{stand_in.parent}:{project.env['PATH']}"}
     wrapper = project.tool.parent / "primusbuild-sbatch"
     sh(*enter, wrapper, "--nodes", "1", "job.py", "a b", "$c", env=env, cwd=project.dir)
+    # Slurm holds a requeued job back for two minutes.
+    pending = [*enter, "squeue", "--noheader", "--states=pending", "--format=%r %x"]
+    wait_until(lambda: sh(*pending).split() == ["BeginTime", "gpu09"], "the job is requeued")
+    sh(*enter, "scontrol", "update", "JobId=1", "StartTime=now")
     wait_until(lambda: not sh(*enter, "squeue", "--noheader"), "the job has ended")
     said = (project.dir / "said").read_text()
     assert re.search(

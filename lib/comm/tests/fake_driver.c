@@ -92,14 +92,14 @@ int API(cuDeviceGet, hipDeviceGet)(int *device, int ordinal)
 
 int API(cuDeviceGetName, hipDeviceGetName)(char *name, int capacity, int device)
 {
-    snprintf(name, capacity, "Fake %s GPU %d", API("CUDA", "HIP"), device);
+    snprintf(name, capacity, "Fake %s GPU %d", API("CUDA", "HIP"),
+             getenv("FAKE_ONE_MODEL") ? 0 : device);
     return 0;
 }
 
 int API(cuDeviceGetPCIBusId, hipDeviceGetPCIBusId)(char *address, int capacity, int device)
 {
-    snprintf(address, capacity, "0000:%02X:00.0",
-             0x1a + device + (int)strtol(getenv("FAKE_FIRST_GPU") ?: "0", NULL, 10));
+    snprintf(address, capacity, "0000:%02X:00.0", 0x1a + device);
     return 0;
 }
 

@@ -4,7 +4,7 @@
  * return that error; with the number 0 it reports success and does nothing. FAKE_SEED
  * chooses the schedule, and FAKE_THREADS the largest block of a kernel that talks to other ranks.
  * FAKE_FAULT is a pattern for "slow|lost copy|kernel FROM TO", where the host is GPU -1.
- * FAKE_FIRST_GPU shifts their PCI addresses, as if the process saw only some of them.
+ * With FAKE_ONE_MODEL, all GPUs have the same name.
  * While a thread captures, it may not allocate, free, wait, or copy to or from the host.
  */
 #pragma once
