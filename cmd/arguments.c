@@ -92,7 +92,8 @@ static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
         return operands->count < 2 ? 0 : pb_fail_usage("init takes one git URL or folder");
     if (verb->id == PB_IMPORT)
         return operands->count == 1 ? 0 : pb_fail_usage("import takes one Dockerfile");
-    if ((verb->id & (PB_CACHE_DU | PB_CACHE_GC | PB_WORKER | PB_DOCTOR)) && operands->count)
+    if ((verb->id & (PB_CACHE_DU | PB_CACHE_GC | PB_WORKER | PB_DOCTOR | PB_HOOK_HEALTH)) &&
+        operands->count)
         return pb_fail_usage("%s takes only flags, and \"%s\" is none", verb->name,
                              operands->items[0]);
     if (verb->id == PB_BIND && !operands->count)

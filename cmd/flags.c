@@ -42,6 +42,10 @@ TEXT_SETTER(set_step, step)
 TEXT_SETTER(set_prefix, prefix)
 TEXT_SETTER(set_ref, ref)
 TEXT_SETTER(set_base, base)
+TEXT_SETTER(set_expect, node.expect)
+TEXT_SETTER(set_record, node.record)
+TEXT_SETTER(set_results, node.results)
+SWITCH_SETTER(set_sysfs_only, node.sysfs_only)
 LIST_SETTER(add_output, build.outputs)
 LIST_SETTER(add_report, build.reports)
 LIST_SETTER(add_ignored, ignore)
@@ -431,11 +435,20 @@ const pb_flag pb_flags[] = {
     {"skip", "HOOK", PB_HOOK_VERBS, add_skipped, "leave out one, such as network; repeatable"},
     {"target", "GROUP/NAME", PB_HOOK_VERBS, set_target, "also the hooks in that subfolder"},
     {"env", "NAME=VALUE", PB_HOOK_VERBS, add_env, "a value that beats every hook; repeatable"},
-    {"sysroot", "DIR", PB_HOOK_VERBS | PB_BIND, set_sysroot, "where sys/ and proc/ are read"},
+    {"sysroot", "DIR", PB_HOOK_VERBS | PB_HOOK_HEALTH | PB_BIND, set_sysroot,
+     "where sys/ and proc/ are read"},
     {"timeout", "TIME", PB_HOOK_VERBS, set_timeout, "for each hook that names none, as in 90s"},
     {"format", "KIND", PB_HOOK_RUN, set_format, "print the changes as sh, dotenv or json"},
     {"explain", NULL, PB_HOOK_RUN, set_explain, "say who set each variable, and why"},
     {"dry-run", NULL, PB_HOOK_RUN, set_dry_run, "run the hooks for COMMAND, but do not start it"},
+    {"expect", "FILE", PB_HOOK_RUN | PB_HOOK_HEALTH, set_expect,
+     "what the node must have; by default /etc/primusbuild/node.yaml"},
+    {"record", "FILE", PB_HOOK_HEALTH, set_record, "write such a file from this node"},
+    {"results", "DIR", PB_HOOK_RUN | PB_HOOK_HEALTH, set_results,
+     "keep the node's health there, as JSON and for Prometheus"},
+    {"sysfs-only", NULL, PB_HOOK_RUN | PB_HOOK_HEALTH, set_sysfs_only, "do not ask nvidia-smi"},
+    {"timeout", "TIME", PB_HOOK_HEALTH, set_timeout, "for each call of nvidia-smi; by default 20s"},
+    {"json", NULL, PB_HOOK_HEALTH, set_json, "print the result as one JSON object"},
     {"strict", NULL, PB_BIND, set_strict, "fail unless both CPUs and memory are bound"},
     {0},
 };

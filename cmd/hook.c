@@ -19,6 +19,11 @@ int pb_verb_hook_facts(pb_arguments *arguments)
     return pb_hook_print_facts(&arguments->node, &arguments->operands);
 }
 
+int pb_verb_hook_health(pb_arguments *arguments)
+{
+    return pb_hook_health(&arguments->node, arguments->json);
+}
+
 int pb_verb_bind(pb_arguments *arguments)
 {
     return pb_bind(&arguments->node, &arguments->operands);

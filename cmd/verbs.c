@@ -11,6 +11,8 @@ static const pb_verb node_verbs[] = {
     {"hook list", PB_HOOK_LIST, pb_verb_hook_list, "[FLAG]...", "List the hooks in their order"},
     {"hook facts", PB_HOOK_FACTS, pb_verb_hook_facts, JOB,
      "Print what hooks can ask about this node"},
+    {"hook health", PB_HOOK_HEALTH, pb_verb_hook_health, "[FLAG]...",
+     "Look for faults in this node's GPUs, links and ports"},
     {"bind", PB_BIND, pb_verb_bind, "[FLAG]... -- COMMAND...",
      "Bind one rank to its GPU's NUMA node"},
     {"comm", PB_COMM, pb_verb_comm, "VERB [FLAG]...",

@@ -50,6 +50,7 @@ enum {
     PB_HOOK_FACTS = 1 << 19,
     PB_BIND = 1 << 20,
     PB_COMM = 1 << 21,
+    PB_HOOK_HEALTH = 1 << 22,
 };
 
 /* Returns the exit code. */
@@ -81,7 +82,7 @@ pb_verb_function pb_verb_install, pb_verb_verify, pb_verb_init, pb_verb_worker, 
 pb_verb_function pb_verb_dockerfile, pb_verb_import, pb_verb_cache_du, pb_verb_cache_gc;
 pb_verb_function pb_verb_inspect, pb_verb_diff;
 pb_verb_function pb_verb_hook_run, pb_verb_hook_list, pb_verb_hook_facts, pb_verb_bind,
-    pb_verb_comm;
+    pb_verb_comm, pb_verb_hook_health;
 
 /* The kind of image, such as "oci", that a file or folder holds; or NULL. */
 const char *pb_transport_of(const char *path);

@@ -23,11 +23,17 @@ steps:
     why: these ports are active; without "=", mlx5_1 would also pick mlx5_10
     default:
       NCCL_IB_HCA: ${{ rdma.hca }}
-  - when: rdma.gid_index != ''
+  - when: rdma.gid_index != '' and nccl.version >= 2.21
+    note: NCCL ${{ nccl.version }} chooses its own GID index, and follows an address that moves
+  - when: rdma.gid_family == 'AF_INET6' and nccl.version >= 2.21 and env.NCCL_IB_GID_INDEX == ''
+    why: the ports have no IPv4 address, which NCCL would look for
+    default:
+      NCCL_IB_ADDR_FAMILY: AF_INET6
+  - when: rdma.gid_index != '' and not nccl.version >= 2.21
     why: every port has a routable RoCE v2 address there
     default:
       NCCL_IB_GID_INDEX: ${{ rdma.gid_index }}
-  - when: rdma.gid_index != '' and env.NCCL_IB_GID_INDEX != rdma.gid_index
+  - when: rdma.gid_index != '' and env.NCCL_IB_GID_INDEX >= 0 and env.NCCL_IB_GID_INDEX != rdma.gid_index
     warn: >-
       NCCL_IB_GID_INDEX is ${{ env.NCCL_IB_GID_INDEX }}, and this node's routable RoCE v2 address
       is at ${{ rdma.gid_index }}; unset the variable unless you mean another address

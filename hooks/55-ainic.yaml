@@ -5,7 +5,9 @@ steps:
   - when: rdma.count and rdma.nic != 'ainic'
     warn: USING_AINIC=1, but this node's NICs are ${{ rdma.nic }}
 
-  - when: not env.NCCL_IB_GID_INDEX and rdma.gid_index == '' and not rdma.gid_conflict
+  - when: >-
+      not env.NCCL_IB_GID_INDEX and rdma.gid_index == '' and not rdma.gid_conflict and
+      not nccl.version >= 2.21
     why: no address was found, and an AINIC usually has it there
     default:
       NCCL_IB_GID_INDEX: 1

@@ -43,7 +43,7 @@ steps:
     why: UCCL is to use the same network as NCCL
     default:
       UCCL_IB_HCA: ${{ env.NCCL_IB_HCA }}
-      UCCL_IB_GID_INDEX: ${{ env.NCCL_IB_GID_INDEX }}
+      UCCL_IB_GID_INDEX: ${{ env.NCCL_IB_GID_INDEX ?? rdma.gid_index }}
       UCCL_SOCKET_IFNAME: ${{ env.NCCL_SOCKET_IFNAME }}
       UCCL_IB_TC: ${{ env.NCCL_IB_TC }}
       UCCL_IB_SL: ${{ env.NCCL_IB_SL }}

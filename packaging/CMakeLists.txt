@@ -13,6 +13,7 @@ install(TARGETS primusbuild RUNTIME DESTINATION bin)
 install(TARGETS primusbuild-node RUNTIME DESTINATION share/primusbuild)
 install(DIRECTORY ../recipes ../patches ../hooks ../support ../lib/build/packages/python
         ../lib/init/python_needs DESTINATION share/primusbuild PATTERN __pycache__ EXCLUDE)
+install(PROGRAMS slurm/primusbuild-health DESTINATION share/primusbuild/slurm)
 install(FILES recipe.schema.json ${data}/NOTICE DESTINATION share/primusbuild)
 install(DIRECTORY ../lib/comm DESTINATION share/primusbuild/bundled USE_SOURCE_PERMISSIONS
         PATTERN tests EXCLUDE PATTERN build EXCLUDE

@@ -8,10 +8,10 @@
     PB_FORMAT_ARGUMENTS(relative_, format);                                                        \
     PB_AUTO_FREE char *(path) = pb_path_join(root, relative_)
 
-static char *read_value(const char *path)
+char *pb_sys_read_in(int folder, const char *name)
 {
     char text[16 << 10];
-    PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    PB_AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
     ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
     if (size < 0)
         return NULL;
@@ -19,16 +19,22 @@ static char *read_value(const char *path)
     return pb_copy(pb_trim(text));
 }
 
+int pb_sys_folder(const char *root, const char *format, ...)
+{
+    PATH_BELOW(path, root, format);
+    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
 char *pb_sys_read(const char *root, const char *format, ...)
 {
     PATH_BELOW(path, root, format);
-    return read_value(path);
+    return pb_sys_read_in(AT_FDCWD, path);
 }
 
 long pb_sys_number(const char *root, const char *format, ...)
 {
     PATH_BELOW(path, root, format);
-    PB_AUTO_FREE char *text = read_value(path);
+    PB_AUTO_FREE char *text = pb_sys_read_in(AT_FDCWD, path);
     return text && *text ? strtol(text, NULL, 0) : -1;
 }
 

@@ -14,5 +14,10 @@ bool pb_sys_has(const char *root, const char *format, ...) PB_PRINTF(2);
 /* Whether this process may open dev/NAME. A root without dev/ hides nothing. */
 bool pb_sys_may_open(const char *root, const char *format, ...) PB_PRINTF(2);
 
+/* Most of a read is the walk along sysfs's links, so several files of a folder are read through its
+ * descriptor. That is -1 if there is no such folder, and then no file can be read. */
+int pb_sys_folder(const char *root, const char *format, ...) PB_PRINTF(2);
+char *pb_sys_read_in(int folder, const char *name);
+
 /* What follows `key` and white space on the line that starts so; NULL if there is none. */
 const char *pb_sys_field(const char *text, const char *key);

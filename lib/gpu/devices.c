@@ -1,14 +1,15 @@
 #include "gpu/devices.h"
 
 #include "core/sysroot.h"
+#include "gpu/pci.h"
 
-#define PCI "sys/bus/pci/devices"
-#define KFD "sys/class/kfd/kfd/topology/nodes"
+#define PCI PB_PCI_DEVICES
+#define KFD PB_KFD_NODES
 #define NVIDIA "proc/driver/nvidia"
 
 #define SET_TEXT(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
 
-enum { NVIDIA_ID = 0x10de, AMD_ID = 0x1002, INTEL_ID = 0x8086 };
+enum { NVIDIA_ID = PB_PCI_NVIDIA, AMD_ID = PB_PCI_AMD, INTEL_ID = PB_PCI_INTEL };
 
 /* Each chip has a block of PCI ids. Asking the driver instead would cost a start of nvidia-smi. */
 static const struct {
@@ -61,6 +62,7 @@ void pb_gpus_list_amd(const char *root, pb_gpus *gpus)
         unsigned location = number_field(text, "location_id");
         SET_TEXT(gpu.address, "%04x:%02x:%02x.0", (unsigned)number_field(text, "domain"),
                  location >> 8 & 0xff, location >> 3 & 0x1f);
+        gpu.kfd_node = strtol(*node, NULL, 10);
         SET_TEXT(gpu.uuid, "GPU-%016lx", number_field(text, "unique_id"));
         gpu.reachable =
             pb_sys_may_open(root, "kfd") &&
@@ -105,27 +107,14 @@ static void add_intel_card(const char *root, pb_gpu gpu, pb_gpus *gpus)
 /* Finds Intel's cards, and those of the others whose compute driver is not loaded. */
 static void list_on_the_bus(const char *root, pb_gpus *gpus)
 {
-    enum { DISPLAY = 0x03, VGA = 0x0300, ACCELERATOR = 0x12 };
-    PB_AUTO(pb_strings) addresses = pb_sys_list(root, PCI);
-    pb_strings_sort(&addresses);
-    PB_EACH (address, addresses) {
-        long class =
-            pb_ends_with(*address, ".0") ? pb_sys_number(root, PCI "/%s/class", *address) >> 8 : -1;
-        long kind = class >> 8;
-        if (kind != DISPLAY && kind != ACCELERATOR)
+    PB_AUTO(pb_cards) cards = pb_cards_list(root);
+    PB_EACH (card, cards) {
+        if (gpus->count && gpus->items[0].vendor != card->vendor)
             continue;
-        long id = pb_sys_number(root, PCI "/%s/vendor", *address);
-        pb_vendor vendor = id == AMD_ID      ? PB_VENDOR_AMD
-                           : id == NVIDIA_ID ? PB_VENDOR_NVIDIA
-                                             : PB_VENDOR_INTEL;
-        if (gpus->count && gpus->items[0].vendor != vendor)
-            continue;
-        bool built_in = pb_equal(*address, "0000:00:02.0");
-        /* A VGA chip without a compute driver is there for the console. */
-        if (vendor != PB_VENDOR_INTEL && class != VGA)
-            PB_PUSH(*gpus, at_address(root, *address, vendor));
-        else if (id == INTEL_ID && kind == DISPLAY && !built_in)
-            add_intel_card(root, at_address(root, *address, vendor), gpus);
+        if (card->vendor == PB_VENDOR_INTEL)
+            add_intel_card(root, at_address(root, card->address, card->vendor), gpus);
+        else if (!card->is_vga) /* without a compute driver, that is there for the console */
+            PB_PUSH(*gpus, at_address(root, card->address, card->vendor));
     }
 }
 

@@ -3,10 +3,13 @@
 
 #include "gpu/arch.h"
 
+#define PB_KFD_NODES "sys/class/kfd/kfd/topology/nodes"
+
 /* Text that is not known is empty. */
 typedef struct {
     pb_vendor vendor;
     char arch[24], address[24], uuid[48];
+    long kfd_node; /* of an AMD GPU: its folder in PB_KFD_NODES */
     bool has_driver;
     bool reachable; /* this process may open its device file */
 } pb_gpu;

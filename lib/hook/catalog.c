@@ -3,6 +3,7 @@
 #include "hook/script.h"
 
 #include "core/progress.h"
+#include "core/sysroot.h"
 #include "core/tree.h"
 
 #include <fnmatch.h>
@@ -84,6 +85,26 @@ static int add_level(pb_node *node, const pb_strings *dirs, const char *below)
     return 0;
 }
 
+/* A launcher may name a target that needs no hooks, so this is no error. */
+static void check_target(pb_node *node, const pb_strings *dirs, const char *target)
+{
+    pb_suggestion suggestion = {.word = target};
+    PB_EACH (top, *dirs) {
+        if (pb_is_directory(pb_node_text(node, "%s/%s", *top, target)))
+            return;
+        PB_AUTO(pb_strings) groups = pb_sys_list(*top, ".");
+        PB_EACH (group, groups) {
+            PB_AUTO(pb_strings) names = pb_sys_list(*top, "%s", *group);
+            PB_EACH (name, names)
+                if (pb_is_directory(pb_node_text(node, "%s/%s/%s", *top, *group, *name)))
+                    pb_suggestion_offer(&suggestion, pb_node_text(node, "%s/%s", *group, *name));
+        }
+    }
+    pb_node_warn(node, "--target %s adds no hooks, since no folder of hooks has that subfolder%s",
+                 target,
+                 suggestion.best ? pb_node_text(node, "; did you mean %s?", suggestion.best) : "");
+}
+
 /* 70-nccl-ub.yaml is also nccl-ub. */
 static const char *short_name(pb_node *node, const char *name)
 {
@@ -136,8 +157,10 @@ int pb_catalog_read(pb_node *node)
         pb_strings_add(&dirs, *dir);
     }
     PB_TRY(add_level(node, &dirs, ""));
-    if (options->target)
+    if (options->target) {
+        check_target(node, &dirs, options->target);
         PB_TRY(add_level(node, &dirs, options->target));
+    }
     PB_EACH (name, options->skipped)
         PB_TRY(leave_out(node, *name));
     /* A fault in the last hook is found before the first has changed anything. */

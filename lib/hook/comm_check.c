@@ -1,9 +1,16 @@
 /* The way to `primuscomm`. It is a program of its own, since UCX needs dynamic loading. */
 #include "core/file.h"
 #include "hook/declaration.h"
+#include "hook/health.h"
 #include "hook/ledger.h"
+#include "hook/nccl.h"
 #include "hook/protocol.h"
 #include "hook/watchdog.h"
+
+#define INVENTORY "PRIMUSCOMM_INVENTORY"
+
+/* Twelve lines of this length are below the 900 bytes that primuscomm takes. */
+enum { INVENTORY_COLUMNS = 72 };
 
 char *pb_comm_program(const char *program)
 {
@@ -20,6 +27,34 @@ int pb_fail_without_comm_program(void)
         "an image gets it from a component with `source: {bundled: comm}`, as in uep.yaml");
 }
 
+static int add_variables(pb_node *node, pb_strings *env)
+{
+    for (const char *const *name = PB_ARGV("NCCL_IB_HCA", "NCCL_IB_DISABLE", "NCCL_SOCKET_IFNAME");
+         *name; name++)
+        if (pb_nccl_setting(node, *name))
+            pb_env_set(env, *name, pb_nccl_setting(node, *name));
+    if (getenv(INVENTORY))
+        return 0;
+    PB_AUTO(pb_health) health = {0};
+    PB_TRY(pb_health_examine(&health, node, false));
+    PB_AUTO(pb_strings) lines = {0};
+    const char *name;
+    json_t *value;
+    json_object_foreach (health.inventory, name, value)
+        pb_strings_addf(&lines, "%.*s", INVENTORY_COLUMNS,
+                        pb_node_text(node, "%s=%s", name, json_string_value(value)));
+    pb_strings_sort(&lines);
+    pb_env_set(env, INVENTORY, pb_pool_own(node->pool, pb_strings_join(&lines, "\n")));
+    return 0;
+}
+
+int pb_comm_check_variables(const pb_hook_options *options, pb_strings *env)
+{
+    PB_AUTO(pb_node) node = {0};
+    PB_TRY(pb_node_open(&node, options, NULL));
+    return add_variables(&node, env);
+}
+
 int pb_action_comm_check(pb_node *node)
 {
     PB_AUTO_FREE char *program = pb_comm_program(node->options->program);
@@ -27,9 +62,11 @@ int pb_action_comm_check(pb_node *node)
     PB_AUTO(pb_strings) flags = pb_split(getenv("PRIMUSBUILD_COMM_CHECK_FLAGS") ?: "", " \t\r\n");
     pb_strings_extend(&argv, PB_ARGV(program, "check"));
     pb_strings_extend(&argv, (const char *const *)flags.items);
+    PB_AUTO(pb_strings) env = {0};
+    PB_TRY(add_variables(node, &env));
     PB_AUTO(pb_transcript) said = {node};
     int status = pb_child_run(
-        &(pb_child){(const char *const *)argv.items, NULL, NULL, pb_transcript_read, &said});
+        &(pb_child){(const char *const *)argv.items, &env, NULL, pb_transcript_read, &said});
     if (status < 0)
         return pb_fail_without_comm_program();
     if (status)

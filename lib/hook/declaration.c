@@ -46,12 +46,14 @@ static int decode_action(pb_recipe *recipe, const pb_yaml *yaml, void *field)
     pb_declared_step *step = field;
     step->action = pb_equal(yaml->text, "rebuild")      ? pb_action_rebuild
                    : pb_equal(yaml->text, "bind")       ? pb_action_bind
+                   : pb_equal(yaml->text, "health")     ? pb_action_health
                    : pb_equal(yaml->text, "comm_check") ? pb_action_comm_check
                                                         : NULL;
     return step->action
                ? 0
-               : pb_fail_at(yaml->at, "do takes rebuild, bind or comm_check; a command goes into a "
-                                      "*.sh hook");
+               : pb_fail_at(yaml->at,
+                            "do takes rebuild, bind, health or comm_check; a command goes into a "
+                            "*.sh hook");
 }
 
 static int decode_step(pb_recipe *recipe, const pb_yaml *yaml, pb_declared_step *step)

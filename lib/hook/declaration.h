@@ -23,5 +23,6 @@ int pb_declaration_run(pb_node *node, const pb_hook *hook);
 
 /* What `do` can name. */
 int pb_action_rebuild(pb_node *node);
+int pb_action_health(pb_node *node);
 int pb_action_bind(pb_node *node);
 int pb_action_comm_check(pb_node *node);

@@ -2,13 +2,14 @@
 
 #include "hook/ledger.h"
 #include "hook/marker.h"
+#include "hook/nccl.h"
 
 #include <fnmatch.h>
 
-static const pb_probe *const probes[] = {&pb_host_probe,  &pb_launch_probe, &pb_job_probe,
-                                         &pb_arg_probe,   &pb_gpu_probe,    &pb_rdma_probe,
-                                         &pb_net_probe,   &pb_python_probe, &pb_deep_ep_probe,
-                                         &pb_image_probe, &pb_rebuild_probe};
+static const pb_probe *const probes[] = {&pb_host_probe,  &pb_launch_probe,  &pb_job_probe,
+                                         &pb_arg_probe,   &pb_gpu_probe,     &pb_rdma_probe,
+                                         &pb_net_probe,   &pb_python_probe,  &pb_deep_ep_probe,
+                                         &pb_image_probe, &pb_rebuild_probe, &pb_nccl_probe};
 
 static const pb_probe *probe_of(const char *name)
 {
@@ -36,7 +37,8 @@ int pb_fact(pb_node *node, const char *name, const char **value)
     json_t *facts = NULL;
     if (probe)
         PB_TRY(gather(node, probe, &facts));
-    *value = pb_node_text(node, "%s", (probe ? pb_json_text(facts, rest) : getenv(rest)) ?: "");
+    *value = pb_node_text(node, "%s",
+                          (probe ? pb_json_text(facts, rest) : pb_nccl_setting(node, rest)) ?: "");
     return 0;
 }
 
@@ -75,6 +77,12 @@ int pb_fact_check(const char *name)
 
 void pb_facts_forget(pb_node *node, const char *variable)
 {
+    if (!variable)
+        node->hardware = NULL;
+    if (!variable || pb_equal(variable, "NCCL_CONF_FILE") || pb_equal(variable, "HOME")) {
+        json_decref(PB_STEAL(node->nccl_conf));
+        variable = NULL;
+    }
     for (size_t i = 0; i < PB_COUNT(probes); i++)
         if (json_object_get(node->facts, probes[i]->name) &&
             (!variable || fnmatch(probes[i]->reads, variable, FNM_EXTMATCH) == 0))

@@ -13,7 +13,7 @@ typedef struct {
 
 extern const pb_probe pb_launch_probe, pb_job_probe, pb_arg_probe, pb_host_probe, pb_gpu_probe,
     pb_rdma_probe, pb_net_probe, pb_python_probe, pb_deep_ep_probe, pb_image_probe,
-    pb_rebuild_probe;
+    pb_rebuild_probe, pb_nccl_probe;
 
 /* `*value` is empty if it is not known, and lives as long as the node. */
 int pb_fact(pb_node *node, const char *name, const char **value);

@@ -9,12 +9,13 @@ typedef struct {
     const char *program;  /* this one, for commands that call it again */
     const char *data_dir; /* holds hooks/ and support/, and in an image its record */
     const char *sysroot;
-    const char *target; /* GROUP/NAME */
+    const char *target;                    /* GROUP/NAME */
+    const char *expect, *record, *results; /* of the health check: two files and a folder */
     pb_strings dirs, skipped;
     pb_strings env; /* NAME=VALUE */
     pb_hook_format format;
     unsigned timeout; /* seconds, for hooks that name none; 0 for the default */
-    bool no_defaults, explain, dry_run;
+    bool no_defaults, explain, dry_run, sysfs_only;
     bool strict; /* bind: fail unless both CPUs and memory are bound */
 } pb_hook_options;
 
@@ -24,6 +25,7 @@ void pb_hook_options_release(pb_hook_options *options);
 int pb_hook_run(const pb_hook_options *options, const pb_strings *job);
 int pb_hook_list(const pb_hook_options *options);
 int pb_hook_print_facts(const pb_hook_options *options, const pb_strings *job);
+int pb_hook_health(const pb_hook_options *options, bool as_json);
 int pb_bind(const pb_hook_options *options, const pb_strings *job);
 
 /* Takes 90, 90s, 15m and 2h. */
@@ -34,3 +36,5 @@ const char *pb_hook_farewell(void);
 /* The program `primuscomm`: beside `program`, else on the PATH. The caller frees it. */
 char *pb_comm_program(const char *program);
 int pb_fail_without_comm_program(void);
+/* Adds NAME=VALUE for what `primuscomm check` needs to know of this node. */
+int pb_comm_check_variables(const pb_hook_options *options, pb_strings *env);

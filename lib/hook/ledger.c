@@ -2,6 +2,7 @@
 
 #include "hook/facts.h"
 #include "hook/marker.h"
+#include "hook/nccl.h"
 
 /* The kernel passes no longer NAME=VALUE to a program. */
 enum { VARIABLE_LIMIT = 128 << 10, EVENT_LIMIT = 5000 };
@@ -33,6 +34,8 @@ static void add_event(pb_node *node, pb_event_kind kind, const char *name, const
         const pb_event *last = pb_ledger_last(node, name);
         event.old = keep(node, getenv(name));
         event.old_author = last ? last->author : NULL;
+        if (!event.old)
+            event.old = pb_nccl_configured(node, name, &event.old_author);
         event.author = kind == PB_FLAGGED ? "--env" : event.author;
         if (last && last->kind == PB_FLAGGED && kind != PB_FLAGGED)
             event.kind = PB_OVERRULED;
@@ -70,7 +73,9 @@ void pb_ledger_open(pb_node *node)
 
 int pb_ledger_default(pb_node *node, const char *name, const char *value, const char *why)
 {
-    return add_value(node, pb_getenv(name) ? PB_KEPT : PB_DEFAULTED, name, value, why);
+    if (pb_equal(getenv(name), "") && pb_nccl_configured(node, name, NULL))
+        pb_ledger_drop(node, name, "an empty value would hide the one in nccl.conf");
+    return add_value(node, pb_nccl_setting(node, name) ? PB_KEPT : PB_DEFAULTED, name, value, why);
 }
 
 static bool only_grows(pb_node *node, const char *name, const char *old, const char *value)
@@ -79,16 +84,20 @@ static bool only_grows(pb_node *node, const char *name, const char *old, const c
            strstr(pb_node_text(node, ":%s:", value), pb_node_text(node, ":%s:", old));
 }
 
-static const pb_event *forced_by_another(const pb_node *node, const char *name)
+/* As under Primus, a script may override an earlier script. */
+static bool conflicts_with(const pb_node *node, const pb_event *last)
 {
-    const pb_event *last = pb_ledger_last(node, name);
-    return last && last->kind == PB_FORCED && last->author != node->hook->name ? last : NULL;
+    bool declared = node->hook->kind == PB_DECLARED_HOOK;
+    PB_EACH (hook, node->hooks)
+        declared |= hook->name == last->author && hook->kind == PB_DECLARED_HOOK;
+    return last->kind == PB_FORCED && declared;
 }
 
 int pb_ledger_force(pb_node *node, const char *name, const char *value, const char *why)
 {
-    const char *old = keep(node, getenv(name));
     const pb_event *last = pb_ledger_last(node, name);
+    const char *source = last ? last->author : NULL;
+    const char *old = keep(node, getenv(name)) ?: pb_nccl_configured(node, name, &source);
     bool open = !last || (last->kind != PB_FLAGGED && last->author != node->hook->name);
     if (!open || !old || pb_equal(old, value))
         return add_value(node, PB_FORCED, name, value, why);
@@ -96,13 +105,13 @@ int pb_ledger_force(pb_node *node, const char *name, const char *value, const ch
         return add_value(node, PB_EXTENDED, name, value, why);
     const char *before = pb_ledger_show(node, name, old, NULL);
     const char *after = pb_ledger_show(node, name, value, NULL);
-    if (last && forced_by_another(node, name))
+    if (last && conflicts_with(node, last))
         return pb_fail("%s forces %s=%s, and %s forces %s=%s", last->author, name, before,
                        node->hook->name, name, after),
                pb_hint("change one of the two hooks, or decide with --env %s=VALUE", name);
     if (*old && !pb_marker_has_default(node, name))
         pb_node_warn(node, "%s was %s%s%s, and is now %s: %s; --env %s=VALUE overrides the hook",
-                     name, before, last ? " from " : "", last ? last->author : "", after,
+                     name, before, source ? " from " : "", source ?: "", after,
                      why ?: "the hook forces it", name);
     return add_value(node, PB_FORCED, name, value, why);
 }

@@ -5,9 +5,10 @@
 
 /* Applies --env, which nothing changes afterwards. */
 void pb_ledger_open(pb_node *node);
-/* Sets a variable that is unset or empty. */
+/* Sets a variable that is unset or empty, and that no nccl.conf sets. */
 int pb_ledger_default(pb_node *node, const char *name, const char *value, const char *why);
-/* Fails if another hook has forced another value. A search path that only grows is no conflict. */
+/* Fails if another hook has forced another value, unless both are scripts. A search path that only
+ * grows is no conflict. */
 int pb_ledger_force(pb_node *node, const char *name, const char *value, const char *why);
 /* Puts a folder at one end of a search path. */
 int pb_ledger_extend(pb_node *node, const char *name, const char *folder, bool in_front,

@@ -36,6 +36,7 @@ void pb_node_release(pb_node *node)
     pb_masker_release(&node->masker);
     json_decref(node->facts);
     json_decref(node->record);
+    json_decref(node->nccl_conf);
     pb_pool_cleanup(&node->pool);
 }
 

@@ -52,6 +52,8 @@ typedef struct {
     PB_LIST(pb_event) events;
     json_t *facts; /* by probe, once gathered */
     json_t *record;
+    json_t *nccl_conf;            /* once it has been read */
+    struct pb_hardware *hardware; /* likewise */
     pb_strings rebuilt;
     pb_strings named_facts; /* by the declaration that is being read */
     pb_masker masker;

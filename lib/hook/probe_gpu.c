@@ -1,6 +1,7 @@
 /* gpu.*: the GPUs that the job will see. */
 #include "gpu/devices.h"
 #include "hook/facts.h"
+#include "hook/hardware.h"
 
 /* HSA_OVERRIDE_GFX_VERSION=9.0.10 makes ROCm load code for gfx90a. */
 static const char *arch_of(pb_node *node, const pb_gpu *gpu)
@@ -12,12 +13,30 @@ static const char *arch_of(pb_node *node, const pb_gpu *gpu)
                         strtol(parts.items[2], NULL, 10));
 }
 
+/* Whether Slurm shows each task only GPUs of its own. --gpu-bind=none shows it the node's. */
+static bool are_per_task(size_t visible)
+{
+    const char *tres = strstr(getenv("SLURM_TRES_PER_TASK") ?: "", "gpu");
+    PB_AUTO_FREE char *asked =
+        tres ? pb_copy_n(tres, strcspn(tres, ",")) : pb_copy(getenv("SLURM_GPUS_PER_TASK") ?: "");
+    const char *count = asked + strlen(asked); /* as in gres/gpu:h100=2 */
+    while (count > asked && strchr(PB_DIGITS, count[-1]))
+        count--;
+    if (*count)
+        return visible && visible == strtoul(count, NULL, 10);
+    const char *bind =
+        pb_getenv("SLURM_GPU_BIND") ?: strstr(getenv("SLURM_TRES_BIND") ?: "", "gpu");
+    return visible == 1 && (bind || pb_getenv("SLURM_NTASKS_PER_GPU") ||
+                            strtol(getenv("SLURM_GPUS_ON_NODE") ?: "0", NULL, 10) > 1);
+}
+
 static int gather(pb_node *node, json_t *facts)
 {
     static const char *const vendors[] = {"amd", "nvidia", "intel"};
     const char *root = node->options->sysroot;
     PB_AUTO(pb_gpus) gpus = {0};
-    pb_gpus_list(root, &gpus);
+    PB_EACH (gpu, pb_node_hardware(node)->gpus)
+        PB_PUSH(gpus, *gpu);
     size_t reachable = 0;
     PB_EACH (gpu, gpus)
         reachable += gpu->reachable;
@@ -32,6 +51,7 @@ static int gather(pb_node *node, json_t *facts)
     if (variable)
         pb_fact_set(facts, "chosen_by", "%s=%s", variable, getenv(variable));
     pb_fact_set(facts, "count", "%zu", gpus.count);
+    pb_fact_set(facts, "per_task", "%s", are_per_task(gpus.count) ? "true" : "false");
     PB_AUTO(pb_strings) archs = {0};
     PB_EACH (gpu, gpus) {
         const char *arch = arch_of(node, gpu);
@@ -43,5 +63,6 @@ static int gather(pb_node *node, json_t *facts)
     return 0;
 }
 
-const pb_probe pb_gpu_probe = {"gpu", "vendor installed reachable count chosen_by arch driver",
+const pb_probe pb_gpu_probe = {"gpu",
+                               "vendor installed reachable count per_task chosen_by arch driver",
                                "@(*_VISIBLE_DEVICES|ZE_*|HSA_OVERRIDE_GFX_VERSION)", gather};

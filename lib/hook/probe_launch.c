@@ -5,7 +5,8 @@
 #include "hook/ledger.h"
 #include "hook/marker.h"
 
-enum { HOST_LIMIT = 200000 };
+/* The ports lie below torchrun's, Kubernetes's and those that the kernel hands out. */
+enum { HOST_LIMIT = 200000, FIRST_PORT = 12000, PORTS = 17000, PORTS_BETWEEN_STEPS = 1009 };
 
 static const char *first_set(const char *names)
 {
@@ -168,14 +169,40 @@ static int read_node_list(pb_node *node, json_t *facts, const char *list)
     return 0;
 }
 
+/* A batch script, and salloc's shell, whose step has a reserved number, only start the tasks. */
+static bool is_slurm_script(void)
+{
+    const char *step = pb_getenv("SLURM_STEP_ID");
+    return step ? strtoul(step, NULL, 10) >= 0xfffffff0 : pb_equal(getenv("ENVIRONMENT"), "BATCH");
+}
+
+/* Every task must work out the same port by itself. */
+static void derive_port(json_t *facts, bool master_is_given)
+{
+    const char *job = first_set("SLURM_JOB_ID PBS_JOBID LSB_JOBID PMIX_NAMESPACE");
+    const char *allocated = first_set("SLURM_JOB_NUM_NODES SLURM_NNODES");
+    /* Nodes of several allocations have no id in common. */
+    if (!job || (allocated && number_of(facts, "nodes") > strtol(allocated, NULL, 10)))
+        return;
+    unsigned long number = 0;
+    for (const char *c = job; *c; c++)
+        number = (number * 10 + (unsigned char)(*c - '0')) % PORTS;
+    /* Where the user names the master, the nodes may have been started as a step each. */
+    if (!master_is_given && pb_equal(pb_json_text(facts, "by"), "Slurm") && !is_slurm_script())
+        number += strtoul(getenv("SLURM_STEP_ID") ?: "0", NULL, 10) * PORTS_BETWEEN_STEPS;
+    pb_fact_set(facts, "job_port", "%lu", FIRST_PORT + number % PORTS);
+}
+
 static int read_slurm(pb_node *node, json_t *facts)
 {
     if (!first_set("SLURM_JOB_ID SLURM_NODEID SLURM_PROCID SLURM_JOB_NODELIST SLURM_NODELIST"))
         return 0;
     /* Under mpirun the step is that of MPI's daemons, and lacks the first node. */
     bool under_mpi = pb_equal(pb_json_text(facts, "by"), "MPI");
-    bool is_batch_script = pb_equal(getenv("ENVIRONMENT"), "BATCH") && !pb_getenv("SLURM_STEP_ID");
+    bool is_batch_script = is_slurm_script();
     offer(facts, "by", "Slurm");
+    if (is_batch_script && pb_equal(pb_json_text(facts, "by"), "Slurm"))
+        offer(facts, "is_batch_script", "true");
     if (!under_mpi) {
         offer(facts, "node_rank", pb_getenv("SLURM_NODEID"));
         offer(facts, "nodes", first_set("SLURM_STEP_NUM_NODES SLURM_NNODES SLURM_JOB_NUM_NODES"));
@@ -198,8 +225,10 @@ static int gather(pb_node *node, json_t *facts)
     read_mpi(facts);
     if (pb_equal(pb_json_text(facts, "by"), "MPI"))
         derive_nodes_from_ranks(facts);
+    bool master_is_given = json_object_get(facts, "master");
     PB_TRY(read_slurm(node, facts));
     derive_nodes_from_ranks(facts);
+    derive_port(facts, master_is_given);
     bool several = number_of(facts, "nodes") > 1 ||
                    (!json_object_get(facts, "nodes") && number_of(facts, "local_size") > 0 &&
                     number_of(facts, "world_size") > number_of(facts, "local_size"));
@@ -209,5 +238,5 @@ static int gather(pb_node *node, json_t *facts)
 
 const pb_probe pb_launch_probe = {"launch",
                                   "by several_nodes nodes node_rank rank world_size local_rank "
-                                  "local_size master master_port peer",
+                                  "local_size master master_port job_port peer is_batch_script",
                                   "@(*RANK*|*SIZE|*NODE*|*MASTER_*|SLURM*|PET_*)", gather};

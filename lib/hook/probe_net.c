@@ -1,6 +1,7 @@
 /* net.*: the interface on which the ranks meet. */
 #include "hook/facts.h"
 #include "hook/name_filter.h"
+#include "hook/nccl.h"
 #include "hook/route.h"
 
 static bool names_loopback(const char *host)
@@ -8,12 +9,18 @@ static bool names_loopback(const char *host)
     return pb_equal(host, "localhost") || pb_after(host, "127.") || pb_equal(host, "::1");
 }
 
-static int find_route(pb_node *node, json_t *facts, const char **interface)
+static bool is_loopback(const char *interface)
 {
-    const char *master, *peer, *several;
+    return pb_equal(interface, "lo") || (interface && pb_after(interface, "lo:"));
+}
+
+static int find_route(pb_node *node, json_t *facts, bool several, const char **interface)
+{
+    const char *master, *peer;
+    long node_rank;
     PB_TRY(pb_fact(node, "launch.master", &master));
     PB_TRY(pb_fact(node, "launch.peer", &peer));
-    PB_TRY(pb_fact(node, "launch.several_nodes", &several));
+    PB_TRY(pb_fact_number(node, "launch.node_rank", &node_rank));
     if (!*master)
         return 0;
     bool resolved;
@@ -24,13 +31,17 @@ static int find_route(pb_node *node, json_t *facts, const char **interface)
     } else if (!*interface) {
         pb_fact_set(facts, "fault", "there is no route to the master, %s", master);
         return 0;
-    } else if (!pb_equal(*interface, "lo") || names_loopback(master) ||
-               !pb_equal(several, "true")) {
+    } else if (!is_loopback(*interface) || !several) {
         return 0;
+    } else if (names_loopback(master) && node_rank > 0) {
+        pb_fact_set(facts, "fault",
+                    "the job has several nodes, and its master is %s, which is this node itself; "
+                    "give every node the first node's name in MASTER_ADDR",
+                    master);
     }
     /* Debian gives a host's own name to 127.0.1.1, where no other node can reach it. */
     *interface = *peer && resolved ? pb_route_to(node, peer, &resolved) : NULL;
-    if (*interface && !pb_equal(*interface, "lo"))
+    if (*interface && !is_loopback(*interface))
         return pb_fact_set(facts, "why", "this is the master, and it leads to %s", peer), 0;
     *interface = pb_route_by_default(node);
     pb_fact_set(facts, "why", "it has the default route");
@@ -50,13 +61,24 @@ static const char *allowed_by(const char *filter, const pb_strings *all, const c
 
 static int gather(pb_node *node, json_t *facts)
 {
-    const char *routed = NULL, *filter = pb_getenv("NCCL_SOCKET_IFNAME");
-    PB_TRY(find_route(node, facts, &routed));
+    const char *routed = NULL, *filter = pb_nccl_setting(node, "NCCL_SOCKET_IFNAME"),
+               *several_nodes;
+    PB_TRY(pb_fact(node, "launch.several_nodes", &several_nodes));
+    bool several = pb_equal(several_nodes, "true");
+    PB_TRY(find_route(node, facts, several, &routed));
+    routed = several && is_loopback(routed) ? NULL : routed;
     if (!routed && !filter)
         return 0;
     PB_AUTO(pb_strings) all = pb_route_interfaces(node);
+    if (several)
+        pb_strings_remove(&all, "lo");
     const char *name = filter ? allowed_by(filter, &all, routed) : routed;
-    if (!name && all.count && *filter != '^')
+    if (!name && several && *filter != '^' && pb_name_filter_takes(filter, "lo", 0))
+        pb_fact_set(facts, "fault",
+                    "NCCL_SOCKET_IFNAME=%s leaves only the loopback interface, on which the job's "
+                    "other nodes cannot be reached; unset it",
+                    filter);
+    else if (!name && all.count && *filter != '^')
         pb_fact_set(facts, "fault",
                     "NCCL_SOCKET_IFNAME=%s matches none of the interfaces that "
                     "are up, which are %s",

@@ -74,11 +74,12 @@ static int add_assumed_variables(pb_node *node, pb_strings *env)
 }
 
 /* bash runs the hook as a script of its own; a plain sh can only source it. */
-static void add_shell(pb_node *node, int exports, pb_strings *argv, pb_strings *env)
+static void add_shell(pb_node *node, int exports, int unknown, pb_strings *argv, pb_strings *env)
 {
     const char *prelude = pb_node_text(node, "%s/support/logging.sh", node->options->data_dir);
     pb_env_set(env, "PRIMUSBUILD_PRELUDE", prelude);
     pb_strings_addf(env, "PRIMUSBUILD_EXPORTS=/proc/%d/fd/%d", getpid(), exports);
+    pb_strings_addf(env, "PRIMUSBUILD_UNKNOWN=/proc/%d/fd/%d", getpid(), unknown);
     if (pb_node_find_program(node, "bash")) {
         pb_env_set(env, "PRIMUSBUILD_BASH_ENV", getenv("BASH_ENV") ?: "");
         pb_env_set(env, "BASH_ENV", "$PRIMUSBUILD_PRELUDE");
@@ -112,6 +113,24 @@ static void warn_of_lost_exports(pb_node *node, int exports, const pb_strings *g
                      names);
 }
 
+/* The shell's own message may have gone to /dev/null. */
+static void warn_of_unknown_commands(pb_node *node, int unknown)
+{
+    char text[1024] = "";
+    if (pread(unknown, text, sizeof text - 1, 0) <= 0)
+        return;
+    PB_AUTO(pb_strings) lines = pb_split(text, "\n");
+    PB_AUTO(pb_strings) said = {0};
+    PB_EACH (line, lines)
+        if (!pb_strings_has(&said, *line)) {
+            pb_strings_add(&said, *line);
+            pb_node_warn(node,
+                         "it went on after an unknown command, %s; install or define "
+                         "that, or ask `command -v` first",
+                         *line);
+        }
+}
+
 static int explain_status(pb_node *node, const pb_hook *hook, int status, pb_transcript *said)
 {
     if (status > 128)
@@ -129,10 +148,11 @@ int pb_script_hook_run(pb_node *node, const pb_hook *hook)
     PB_AUTO(pb_strings) argv = {0};
     PB_AUTO(pb_strings) env = {0};
     PB_AUTO_CLOSE int exports = memfd_create("exports", MFD_CLOEXEC);
+    PB_AUTO_CLOSE int unknown = memfd_create("unknown", MFD_CLOEXEC);
     PB_TRY(add_assumed_variables(node, &env));
     pb_env_set(&env, PB_MARKER, pb_marker_text(node, true));
     if (hook->kind == PB_SHELL_HOOK)
-        add_shell(node, exports, &argv, &env);
+        add_shell(node, exports, unknown, &argv, &env);
     else if (hook->kind == PB_PYTHON_HOOK)
         pb_strings_extend(&argv, PB_ARGV("python3", "-u"));
     const char *target = node->options->target ?: "/";
@@ -148,6 +168,7 @@ int pb_script_hook_run(pb_node *node, const pb_hook *hook)
     PB_TRY(status);
     if (status)
         return explain_status(node, hook, status, &said);
+    warn_of_unknown_commands(node, unknown);
     warn_of_lost_exports(node, exports, &env);
     /* It may have installed a package, or brought a port up. */
     pb_facts_forget(node, NULL);

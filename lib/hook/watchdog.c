@@ -97,13 +97,21 @@ static int read_output(const pb_child *child, int fd)
     PB_AUTO(pb_buffer) text = {0};
     char block[64 << 10]; /* all that a pipe holds */
     size_t total = 0;
+    double deadline = pb_now() + child->seconds;
     for (bool exited = false; !exited;) {
         exited = has_exited();
+        if (!exited && child->seconds && pb_now() > deadline)
+            return pb_fail("it has not finished within %u s", child->seconds);
         if (poll(&(struct pollfd){fd, POLLIN}, 1, exited ? 0 : POLL_MILLISECONDS) <= 0)
             continue;
         ssize_t size = read(fd, block, sizeof block);
-        if (size <= 0)
+        if (size <= 0 && !child->seconds)
             break;
+        /* It has closed its output, and may still hang as it closes a device. */
+        if (size <= 0) {
+            poll(NULL, 0, !exited);
+            continue;
+        }
         if (child->output_limit && (total += size) > child->output_limit)
             return pb_fail("it floods its output with more than the limit of %zu MiB; send that "
                            "to a file",
@@ -135,7 +143,11 @@ int pb_child_run(const pb_child *child)
                      : read_output(child, lines);
     if (result < 0)
         kill(-pid, SIGKILL);
-    int status = pb_process_wait(pid);
+    /* A program that hangs in a driver does not even die. */
+    bool may_hang = result < 0 && child->seconds;
+    if (may_hang)
+        end_group(SIGKILL);
+    int status = may_hang ? -1 : pb_process_wait(pid);
     group = 0;
     return result < 0 ? -1 : status;
 }

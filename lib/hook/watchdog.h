@@ -17,6 +17,7 @@ typedef struct {
     int (*read_line)(char *line, size_t size, void *context);
     void *context;
     size_t output_limit; /* 0 for none */
+    unsigned seconds;    /* after which it is killed, and the call fails; 0 for no limit */
 } pb_child;
 
 /* Runs a program in a process group of its own, with no input. Returns its exit status, or -1. It

@@ -239,3 +239,59 @@ def test_a_job_after_eval_gets_the_arguments_and_a_wrong_flag_ends_the_script(ho
     options = {"cwd": hooks.project.dir, "env": hooks.env}
     assert sh("dash", "-c", f'eval "$({call})"; {call} -- echo job', **options) == "job --lr 3"
     assert sh("dash", "-c", f'(eval "$({call} --bogus)"; echo job) || :', **options) == ""
+
+
+def test_a_later_script_overrides_an_earlier_one(hooks):
+    hooks.site({"01-a.sh": "echo env.A=1", "train/gpt/01-b.py": "print('env.A=2')"})
+    assert hooks.changes("--target", "train/gpt") == {"A": "2"}
+    assert hooks.changes("--target", "train/gtp") == {"A": "1"}
+    hooks.warns("--target train/gtp adds no hooks.*did you mean train/gpt")
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ("die no data", "no data"),
+        ("require_command nosuch 'load its module'", "nosuch is missing; load its module"),
+        ("require_file /no/file", "/no/file is missing"),
+        ("require_dir /no/folder 'stage it'", "stage it"),
+        ("ensure_dir /dev/null/below", "cannot make the folder"),
+        ("run_cmd '(exit 7)'", "exit status 7 from"),
+        ("bash -c 'die in a child' || exit", "in a child"),
+    ],
+)
+def test_the_helpers_of_primus_stop_the_job(hooks, call, cause):
+    hooks.site({"01-a.sh": f"{call}\necho went on"})
+    hooks.fails(f"01-a.sh: error: .*{cause}")
+    assert "went on" not in hooks.said
+
+
+@pytest.mark.parametrize("shell", ["bash", "sh"])
+def test_the_helpers_of_primus_give_their_values(hooks, shell):
+    script = """
+        set -eu
+        ensure_dir a/b; require_dir a/b; require_file site.env; require_command sh
+        register_cleanup_hook 'cleanup_temp a'
+        (load_env_file site.env; set_default ONE no; set_default THREE 3
+         echo "env.A=$(join_by ', ' "$ONE" "$TWO" "$THREE")")
+        echo "env.B=$(trim '  x y ')|$(parse_key_value k=v=w)|$(run_cmd_capture echo out)"
+        contains abc b && is_flag -x && ! is_flag x && ! is_slurm_job || die wrong
+        print_section Data; PRINT_INFO shown; PRINT_DEBUG hidden; log_exported_vars Place NNODES
+    """
+    hooks.site({"01-a.sh": script})
+    hooks.project.write("site.env", "\ufeffONE=1\r\n# NO=1\r\n\r\nTWO='$(two) 2'")
+    folder = hooks.project.dir / "bin"
+    folder.mkdir()
+    for name in {shell, "sh", "mkdir", "rm"}:
+        (folder / name).symlink_to(f"/bin/{name}")
+    assert hooks.changes(PATH=str(folder)) == {"A": "1, $(two) 2, 3", "B": "x y|k v=w|out"}
+    assert all(word in hooks.said for word in ("Data", "shown", "NNODES=1"))
+    assert "hidden" not in hooks.said and "warning" not in hooks.said
+    assert not (hooks.project.dir / "a").exists()
+
+
+def test_an_unknown_command_is_reported_even_if_the_script_hides_it(hooks):
+    hooks.site({"01-a.sh": "command -v other\nstage_data 2>/dev/null\necho env.A=1"})
+    assert hooks.changes(NODE_RANK="3") == {"A": "1"}
+    hooks.warns(r"unknown command, stage_data \(site/01-a.sh:2\)")
+    assert "other" not in hooks.said

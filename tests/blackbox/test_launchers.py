@@ -37,6 +37,18 @@ def test_a_batch_script_does_not_pass_its_rank_to_its_steps(hooks, srun):
     assert sorted(said.splitlines()) == ["0/2 0/2 0 gpu09 eth0", "1/2 1/2 0 gpu09 eth0"]
 
 
+def test_a_batch_script_gives_its_nodes_one_port_and_no_rank(hooks, srun):
+    hook_run = " ".join(map(str, [hooks.project.tool, *hooks.words()]))
+    task = "echo ${NODE_RANK-none} $MASTER_PORT"
+    hooks.project.write("job", f"#!/bin/sh\neval \"$({hook_run})\"\nsrun sh -c '{task}'\n")
+    hooks.project.launcher, hooks.project.tool = srun[:-2], "sbatch"
+    for name in ("first", "second"):
+        hooks.project.call("--nodes=2", "--wait", f"--output={name}", "job")
+    first, second = ((hooks.project.dir / name).read_text().split() for name in ("first", "second"))
+    assert first == ["none", first[1]] * 2 and second == ["none", second[1]] * 2
+    assert first != second
+
+
 def test_one_bad_node_ends_the_job_and_is_named(hooks, srun):
     hooks.site({"10-disk.sh": '[ "$NODE_RANK" = 0 ] || { LOG_ERROR_RANK0 "no disk"; exit 1; }'})
     hooks.project.launcher = [*srun, "--kill-on-bad-exit"]

@@ -29,6 +29,7 @@ class Node:
 
     def __init__(self, root):
         self.root, self.ports = root, 0
+        self.bridges = {}  # those above a device, from the root port down
         for number, cpus in enumerate(["0-47,96-143", "48-95,144-191"]):
             self.set_numa_node(number, cpus, ["10 32", "32 10"][number])
         self.write("sys/devices/system/node/has_memory", "0-1")
@@ -56,7 +57,8 @@ class Node:
         self.write(f"{folder}/meminfo", f"Node {number} MemTotal:       {kilobytes} kB")
 
     def add_pci(self, address, vendor, device, kind):
-        folder = f"sys/devices/pci{address[:7]}/{address}"
+        above = self.bridges.get(address, [])
+        folder = "/".join([f"sys/devices/pci{[*above, address][0][:7]}", *above, address])
         self.write(f"{folder}/vendor", f"{vendor:#06x}")
         self.write(f"{folder}/device", f"{device:#06x}")
         self.write(f"{folder}/class", f"{kind:#08x}")

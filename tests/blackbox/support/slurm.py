@@ -28,11 +28,11 @@ PartitionName=all Nodes=ALL Default=YES State=UP
 
 
 @contextlib.contextmanager
-def run_slurm(folder):
+def run_slurm(folder, settings=""):
     """Yields the words that run a command on the cluster's login node."""
     need_root("start Slurm")
     folder.mkdir()
-    (folder / "slurm.conf").write_text(CONFIG.format(folder))
+    (folder / "slurm.conf").write_text(CONFIG.format(folder) + settings)
     (folder / "hosts").write_text("127.0.0.1 localhost\n10.1.0.2 gpu09\n10.1.0.10 gpu10\n")
     account = f"builder:x:{ORDINARY_ID}:{ORDINARY_ID}::/:/bin/sh\n"
     (folder / "passwd").write_text(Path("/etc/passwd").read_text() + account)
