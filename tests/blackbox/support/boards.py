@@ -37,6 +37,8 @@ for index, gpu in enumerate(gpus):
 class Board(Node):
     """Each GPU shares a PCIe switch with its rail."""
 
+    gid_slots = 4
+
     def __init__(self, root, has_switch_inside=False):
         super().__init__(root)
         self.write("proc/sys/kernel/osrelease", "6.8.0-60-generic")

@@ -27,6 +27,8 @@ def roce_gids(*addresses):
 class Node:
     """Two sockets, with half of the GPUs on each."""
 
+    gid_slots = 32
+
     def __init__(self, root):
         self.root, self.ports = root, 0
         self.bridges = {}  # those above a device, from the root port down
@@ -115,7 +117,7 @@ class Node:
         self.write(f"{port}/state", state)
         self.write(f"{port}/link_layer", link)
         self.write(f"{port}/rate", f"{gbps} Gb/sec (4X NDR)")
-        for index in range(32):
+        for index in range(self.gid_slots):
             address, kind = gids[index] if index < len(gids) else ("::", None)
             packed = ipaddress.IPv6Address(address).packed
             self.write(f"{port}/gids/{index}", packed.hex(":", 2))
