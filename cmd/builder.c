@@ -4,6 +4,7 @@
 #include "core/progress.h"
 #include "core/user_files.h"
 #include "sandbox/ids.h"
+#include "sandbox/isolation.h"
 
 #include <curl/curl.h>
 #include <fcntl.h>
@@ -59,10 +60,12 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
     curl_global_init(CURL_GLOBAL_DEFAULT);
     pb_progress_start();
     PB_OWNED(pb_pool) *pool = pb_pool_new();
-    int exit_code = pb_docker_flags_apply(verb, arguments, pool) < 0 ? pb_error_report()
-                    : verb->id & PB_RECIPE_VERBS && arguments->build.recipe
-                        ? pb_run_variants(verb, arguments)
-                        : verb->run(arguments);
+    int exit_code =
+        pb_isolation_ask(arguments->isolation ?: pb_getenv("PRIMUSBUILD_ISOLATION")) < 0 ||
+                pb_docker_flags_apply(verb, arguments, pool) < 0
+            ? pb_error_report()
+        : verb->id & PB_RECIPE_VERBS && arguments->build.recipe ? pb_run_variants(verb, arguments)
+                                                                : verb->run(arguments);
     pb_progress_stop();
     return exit_code;
 }

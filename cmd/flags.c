@@ -39,6 +39,7 @@ enum { MOST_JOBS = 4096, SMALLEST_LAYER_LIMIT = 1000000 };
 /* clang-format off */
 TEXT_SETTER(set_recipe, build.recipe)
 TEXT_SETTER(set_step, step)
+TEXT_SETTER(set_isolation, isolation)
 TEXT_SETTER(set_prefix, prefix)
 TEXT_SETTER(set_ref, ref)
 TEXT_SETTER(set_base, base)
@@ -400,6 +401,8 @@ const pb_flag pb_flags[] = {
      "steps to build side by side (default: by cores and memory)"},
     {"cache-dir", "DIR", ALL | CACHES | PB_DOCTOR, set_cache_dir,
      "the cache (default: ~/.cache/primusbuild)"},
+    {"isolation", "KIND", (RECIPES & ~PB_INSTALL) | PB_BUILD | PB_INIT | PB_IMPORT | PB_DOCTOR,
+     set_isolation, "auto (the default), userns, or chroot for a container without privileges"},
     {"compression", "KIND", IMAGES | PB_BUILD, set_compression, "gzip (the default) or zstd"},
     {"locked", NULL, RECIPES | PB_BUILD, set_locked,
      "fail if the lock file lacks a pin or would change"},

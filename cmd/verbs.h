@@ -17,7 +17,7 @@ typedef struct {
     pb_build_options build;
     pb_hook_options node;
     bool json, allow_ptx;
-    const char *step, *prefix, *ref, *base, *context;
+    const char *step, *prefix, *ref, *base, *context, *isolation;
     int64_t max_size, max_age; /* -1 unless given */
     json_t *results;           /* of the variants so far */
     pb_strings ignore;

@@ -20,7 +20,7 @@ static int write_whiteouts(int fd, const char *path, const pb_strings *lower)
     PB_AUTO(pb_strings) names = {0};
     PB_TRY(pb_stack_list(lower, &names));
     PB_EACH (name, names)
-        if (mknodat(fd, *name, S_IFCHR, 0) < 0 && errno != EEXIST)
+        if (pb_whiteout_make(fd, *name) < 0 && errno != EEXIST)
             return pb_fail_errno("cannot make a whiteout in /%s", path);
     return 0;
 }
@@ -112,7 +112,8 @@ static int apply_to_entry(pb_normal_form *form, const pb_entry *entry, const pb_
     if (pb_is_whiteout(&entry->status)) {
         form->has_python_metadata |= pb_is_python_metadata(entry->name);
         PB_AUTO_FREE char *hidden = pb_stack_child(lower, entry->name, &(struct stat){0}, NULL);
-        return hidden ? KEEP : REMOVE;
+        /* A socket that a command has left becomes the mark that this file system takes. */
+        return !hidden ? REMOVE : S_ISSOCK(entry->status.st_mode) ? WHITE_OUT : KEEP;
     }
     int result = S_ISDIR(entry->status.st_mode) ? apply_to_folder(form, entry, lower, in_opaque)
                                                 : (int)judge_file(form, entry, lower, in_opaque);
@@ -138,7 +139,7 @@ static int apply_to_children(pb_normal_form *form, int fd, const char *path,
             return pb_fail_errno("cannot look at /%s", child);
         int result = apply_to_entry(form, &entry, lower, opaque);
         PB_TRY(result > KEEP ? pb_tree_remove_at(fd, *name) : result);
-        if (result == WHITE_OUT && mknodat(fd, *name, S_IFCHR, 0) < 0)
+        if (result == WHITE_OUT && pb_whiteout_make(fd, *name) < 0)
             return pb_fail_errno("cannot make a whiteout in /%s", path);
     }
     return 0;

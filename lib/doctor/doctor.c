@@ -4,6 +4,7 @@
 #include "core/progress.h"
 #include "gpu/host.h"
 #include "sandbox/ids.h"
+#include "sandbox/isolation.h"
 #include "sandbox/requirements.h"
 #include "sandbox/sandbox.h"
 #include "store/store.h"
@@ -51,22 +52,35 @@ static int run_a_step(const pb_store *store, const char *data_dir)
 
 static void examine_sandbox(json_t *checks, const char *cache_dir, const char *data_dir)
 {
-    int result = judge(checks, "user namespaces", pb_sandbox_require_namespaces(), "allowed");
+    PB_AUTO(pb_store) store = {0};
+    int opened = pb_store_open(&store, cache_dir, pb_ids_mode());
+    bool is_chroot = opened == 0 && pb_isolation_is_chroot(store.work.path);
+    pb_error *trouble = pb_error_take();
+    int result = 0;
+    if (is_chroot)
+        add(checks, "user namespaces", "absent",
+            "steps run in a chroot, which does not isolate them", NULL);
+    else
+        result = judge(checks, "user namespaces", pb_sandbox_require_namespaces(), "allowed");
     if (pb_ids_are_single())
         add(checks, "subordinate ids", "absent", "with one uid, package layers lose their owners",
             "install uidmap, and ask for 65536 ids in /etc/subuid and /etc/subgid");
     else
         add(checks, "subordinate ids", "ok", "packages keep their owners", NULL);
-    PB_AUTO(pb_store) store = {0};
     struct statvfs disk = {0};
-    int opened = pb_store_open(&store, cache_dir, pb_ids_mode());
+    pb_error_raise(trouble);
     if (opened == 0)
         statvfs(store.root, &disk);
     PB_AUTO_FREE char *room = pb_format("%s has %s free", store.root ?: "",
                                         pb_human_size(disk.f_bavail * disk.f_frsize).text);
-    result |= judge(checks, "cache", opened ?: pb_sandbox_require_storage(store.work.path), room);
+    result |= judge(checks, "cache",
+                    opened
+                        ?: is_chroot ? 0
+                                     : pb_sandbox_require_storage(store.work.path),
+                    room);
     if (result == 0)
-        judge(checks, "overlay", run_a_step(&store, data_dir), "a trial step has run");
+        judge(checks, is_chroot ? "chroot" : "overlay", run_a_step(&store, data_dir),
+              "a trial step has run");
     else
         add(checks, "overlay", "failed", "not tried", "mend the failures above");
 }

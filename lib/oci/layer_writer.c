@@ -3,6 +3,7 @@
 #include "core/process.h"
 #include "oci/tar.h"
 #include "oci/tar_sink.h"
+#include "source/whiteout.h"
 
 struct pb_layer_writer {
     const pb_store *store;
@@ -133,7 +134,7 @@ static int add_whiteouts(pb_layer_writer *writer, int fd, const char *dir)
     PB_TRY(pb_directory_list(fd, dir, &names));
     PB_EACH (name, names) {
         struct stat status;
-        if (fstatat(fd, *name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISCHR(status.st_mode))
+        if (fstatat(fd, *name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !pb_is_whiteout(&status))
             continue;
         PB_AUTO_FREE char *path = pb_format("%s%s.wh.%s", dir, *dir ? "/" : "", *name);
         PB_TRY(write_header(writer, &(pb_tar_entry){path, .type = REGTYPE}));
@@ -144,7 +145,7 @@ static int add_whiteouts(pb_layer_writer *writer, int fd, const char *dir)
 static int add_visited(const pb_entry *entry, void *context)
 {
     pb_layer_writer *writer = context;
-    if (S_ISCHR(entry->status.st_mode))
+    if (pb_is_whiteout(&entry->status))
         return 0;
     pb_entry adjusted = *entry;
     if (writer->adjust)

@@ -1,6 +1,8 @@
 /* What runs inside the new namespaces: system calls only. */
 #include "sandbox/operation.h"
 
+#include "sandbox/chroot/tracer.h"
+
 #include <net/if.h>
 #include <poll.h>
 #include <signal.h>
@@ -13,12 +15,12 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { REPORT_FD = 3, FIRST_SLOT_FD };
+enum { FIRST_SLOT_FD = PB_REPORT_FD + 1 };
 
 static _Noreturn void give_up(int operation)
 {
     pb_setup_failure failure = {operation, errno};
-    (void)!write(REPORT_FD, &failure, sizeof failure);
+    (void)!write(PB_REPORT_FD, &failure, sizeof failure);
     _exit(127);
 }
 
@@ -123,12 +125,21 @@ static int carry_out(const pb_launch *launch, const pb_operation *operation)
         return attach_mount(operation, &launch->command->volumes.items[operation->slot]);
     case PB_OP_PIVOT:
         return syscall(SYS_pivot_root, ".", ".") < 0 ? -1 : umount2(".", MNT_DETACH);
+    case PB_OP_CHROOT:
+        return chroot(path) < 0 ? -1 : chdir("/");
     case PB_OP_HOSTNAME:
         return sethostname(path, strlen(path));
     case PB_OP_LOOPBACK:
         return raise_loopback();
     }
     return -1;
+}
+
+static void set_up(const pb_launch *launch)
+{
+    PB_EACH (operation, launch->operations)
+        if (carry_out(launch, operation) < 0)
+            give_up((int)(operation - launch->operations.items));
 }
 
 static _Noreturn void run_command(const pb_launch *launch)
@@ -142,7 +153,7 @@ static _Noreturn void run_command(const pb_launch *launch)
         /* A namespace with one id denies this. */
         syscall(SYS_setgroups, command->account.groups.count, command->account.groups.items);
     if (!launch->on_host &&
-        (pb_confine(&launch->filter) < 0 || syscall(SYS_setgid, command->account.gid) < 0 ||
+        (pb_confine(launch) < 0 || syscall(SYS_setgid, command->account.gid) < 0 ||
          syscall(SYS_setuid, command->account.uid) < 0))
         give_up(PB_FAILED_CONFINE);
     int reason = ENOENT;
@@ -155,34 +166,27 @@ static _Noreturn void run_command(const pb_launch *launch)
     give_up(PB_FAILED_EXEC);
 }
 
-void pb_sandbox_init(const pb_launch *launch)
+/* The tracer stays outside the chroot, and the command waits until it is traced. */
+static int run_traced(const pb_launch *launch)
 {
-    sigset_t awaited = pb_supervised_signals();
-    sigprocmask(SIG_BLOCK, &awaited, NULL);
-    prctl(PR_SET_PDEATHSIG, launch->on_host ? SIGTERM : SIGKILL);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (launch->output >= 0) {
-        setsid();
-        dup2(launch->output, STDOUT_FILENO);
-        dup2(launch->output, STDERR_FILENO);
+    int ready[2];
+    pid_t child = pipe2(ready, O_CLOEXEC) < 0 ? -1 : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (child < 0)
+        give_up(PB_FAILED_CONFINE);
+    if (child == 0) {
+        close(ready[1]);
+        if (read(ready[0], &(char){0}, 1) != 1)
+            _exit(127);
+        set_up(launch);
+        run_command(launch);
     }
-    dup2(launch->report, REPORT_FD);
-    fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC);
-    closefrom(REPORT_FD + 1);
-    /* If the tool died before the signal was armed, nobody holds the pipe's other end. */
-    if (poll(&(struct pollfd){REPORT_FD}, 1, 0) != 0)
-        _exit(127);
-    PB_EACH (operation, launch->operations)
-        if (carry_out(launch, operation) < 0)
-            give_up((int)(operation - launch->operations.items));
-    /* Only now, since the host's own node could be changed through its descriptor. */
-    if (launch->output >= 0) {
-        close(STDIN_FILENO);
-        open("/dev/null", O_RDONLY);
-    }
-    /* Our memory is a copy of the tool's, with its tokens. */
-    if (launch->arguments)
-        memset(launch->arguments, 0, launch->arguments_size);
+    if (pb_tracer_attach(child) < 0 || write(ready[1], "", 1) != 1)
+        give_up(PB_FAILED_TRACE);
+    return pb_tracer_run(launch, child);
+}
+
+static int run_directly(const pb_launch *launch)
+{
     prctl(PR_SET_DUMPABLE, 0);
     pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child == 0)
@@ -192,5 +196,36 @@ void pb_sandbox_init(const pb_launch *launch)
     int status = launch->on_host ? pb_supervise(child) : 0;
     while (!launch->on_host && wait(&status) != child)
         continue;
+    return status;
+}
+
+void pb_sandbox_init(const pb_launch *launch)
+{
+    sigset_t awaited = pb_supervised_signals();
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+    prctl(PR_SET_PDEATHSIG, launch->on_host || launch->root ? SIGTERM : SIGKILL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (launch->output >= 0) {
+        setsid();
+        dup2(launch->output, STDOUT_FILENO);
+        dup2(launch->output, STDERR_FILENO);
+    }
+    dup2(launch->report, PB_REPORT_FD);
+    fcntl(PB_REPORT_FD, F_SETFD, FD_CLOEXEC);
+    closefrom(PB_REPORT_FD + 1);
+    /* If the tool died before the signal was armed, nobody holds the pipe's other end. */
+    if (poll(&(struct pollfd){PB_REPORT_FD}, 1, 0) != 0)
+        _exit(127);
+    if (!launch->root)
+        set_up(launch);
+    /* Only now, since the host's own node could be changed through its descriptor. */
+    if (launch->output >= 0) {
+        close(STDIN_FILENO);
+        open("/dev/null", O_RDONLY);
+    }
+    /* Our memory is a copy of the tool's, with its tokens. */
+    if (launch->arguments)
+        memset(launch->arguments, 0, launch->arguments_size);
+    int status = launch->root ? run_traced(launch) : run_directly(launch);
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }

@@ -1,5 +1,7 @@
 /* Starts a sandbox's first process, and attends to it until it ends. */
 #include "core/process.h"
+#include "sandbox/chroot/root.h"
+#include "sandbox/chroot/tracer.h"
 #include "sandbox/ids.h"
 #include "sandbox/operation.h"
 
@@ -7,6 +9,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#include <time.h>
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/linux_syscall_hooks.h>
 #endif
@@ -43,6 +46,7 @@ static void pb_launch_release(pb_launch *launch)
     pb_strings_release(&launch->programs);
     pb_strings_release(&launch->texts);
     pb_buffer_release(&launch->filter);
+    pb_buffer_release(&launch->trace_filter);
     pb_close_descriptor(&launch->output);
     pb_close_descriptor(&launch->report);
 }
@@ -55,13 +59,18 @@ static int explain(const pb_launch *launch, pb_setup_failure failure)
                              launch->on_host ? "on this host" : "in the image");
     if (failure.operation == PB_FAILED_CONFINE)
         return pb_fail_errno("cannot start the sandbox's process");
+    if (failure.operation == PB_FAILED_TRACE)
+        return pb_fail_errno("cannot trace the step's command, which a chroot needs for /proc"),
+               pb_hint("allow ptrace in the container's seccomp profile, as Docker's default does");
     const pb_operation *operation = &launch->operations.items[failure.operation];
     if (operation->kind == PB_OP_CHDIR)
         return pb_fail_errno("cannot enter the folder %s", operation->path);
+    if (operation->kind == PB_OP_CHROOT)
+        return pb_fail_errno("cannot enter the chroot"),
+               pb_hint("give the container the capability SYS_CHROOT, as Docker does by default");
     if (operation->kind == PB_OP_HOSTNAME)
         return pb_fail_errno("cannot set the sandbox's host name"),
-               pb_hint("in a container, allow sethostname in its seccomp profile, or run it "
-                       "privileged");
+               pb_hint("in a container that forbids this, pass --isolation chroot");
     if (operation->kind == PB_OP_CLONE_MOUNT)
         return pb_fail_errno("cannot mount the volume %s", operation->path);
     if (operation->kind == PB_OP_ATTACH_MOUNT)
@@ -121,6 +130,62 @@ static pid_t fork_into(long namespaces)
     return pid;
 }
 
+static int attend(pb_launch *launch)
+{
+    const pb_sandbox_command *command = launch->command;
+    bool has_namespaces = !launch->on_host && !launch->root;
+    PB_AUTO_CLOSE int report = -1;
+    PB_AUTO_CLOSE int output = -1;
+    PB_TRY(open_pipe(&report, &launch->report));
+    if (command->output)
+        PB_TRY(open_pipe(&output, &launch->output));
+    /* A command of any user may open it again, as /dev/stdout. */
+    if (command->output && !launch->on_host && fchmod(launch->output, 0622) < 0)
+        return pb_fail_errno("cannot open a pipe to all users");
+    long namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS | CLONE_NEWIPC |
+                      (command->network ? 0 : CLONE_NEWNET);
+    pid_t pid = fork_into(has_namespaces ? namespaces : 0);
+    if (pid == 0)
+        pb_sandbox_init(launch);
+    if (pid < 0)
+        return pb_fail_errno("cannot make the sandbox's namespaces"),
+               pb_hint("in a container that forbids them, pass --isolation chroot");
+    pb_close_descriptor(&launch->output);
+    pb_close_descriptor(&launch->report);
+    int relayed = command->output ? relay_output(output, command, pid) : 0;
+    if (relayed < 0)
+        kill(pid, has_namespaces ? SIGKILL : SIGTERM);
+    int status = pb_process_wait(pid);
+    PB_TRY(relayed);
+    pb_setup_failure failure;
+    return read(report, &failure, sizeof failure) == sizeof failure ? explain(launch, failure)
+                                                                    : status;
+}
+
+static int attend_in_chroot(pb_launch *launch, const pb_sandbox *self, pb_root *root,
+                            bool *is_sound)
+{
+    /* The host's folders get a command's files only when it ends, so a watch would see nothing. */
+    pb_sandbox_command command = *launch->command;
+    command.watch = NULL;
+    launch->command = &command;
+    PB_AUTO_FREE char *path = realpath(root->folder.path, NULL);
+    if (!(launch->root = path))
+        return pb_fail_errno("cannot find %s", root->folder.path);
+    launch->devices = &self->devices;
+    PB_AUTO(pb_chroot_mounts) mounts = {0};
+    PB_TRY(pb_tracer_filter(command.network, &launch->trace_filter));
+    PB_TRY(pb_launch_plan(launch, self));
+    PB_TRY(pb_chroot_mounts_plan(&mounts, self, &command));
+    PB_TRY(pb_root_sync(root, &mounts));
+    launch->began = time(NULL);
+    int status = attend(launch);
+    PB_TRY(status);
+    PB_TRY(pb_root_scan(root, &mounts));
+    *is_sound = true;
+    return status;
+}
+
 int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
 {
     PB_AUTO(pb_launch)
@@ -133,32 +198,12 @@ int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
         PB_TRY(find_arguments(&launch));
     if (!self->on_host && pb_ids_are_single())
         PB_TRY(pb_confine_fake_owners(&launch.filter));
-    PB_TRY(pb_launch_plan(&launch, self));
     list_programs(&launch);
-    PB_AUTO_CLOSE int report = -1;
-    PB_AUTO_CLOSE int output = -1;
-    PB_TRY(open_pipe(&report, &launch.report));
-    if (command->output)
-        PB_TRY(open_pipe(&output, &launch.output));
-    /* A command of any user may open it again, as /dev/stdout. */
-    if (command->output && !self->on_host && fchmod(launch.output, 0622) < 0)
-        return pb_fail_errno("cannot open a pipe to all users");
-    long namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS | CLONE_NEWIPC |
-                      (command->network ? 0 : CLONE_NEWNET);
-    pid_t pid = fork_into(self->on_host ? 0 : namespaces);
-    if (pid == 0)
-        pb_sandbox_init(&launch);
-    if (pid < 0)
-        return pb_fail_errno("cannot make the sandbox's namespaces"),
-               pb_hint("in a container, allow them in its seccomp profile, or run it privileged");
-    pb_close_descriptor(&launch.output);
-    pb_close_descriptor(&launch.report);
-    int relayed = command->output ? relay_output(output, command, pid) : 0;
-    if (relayed < 0)
-        kill(pid, self->on_host ? SIGTERM : SIGKILL);
-    int status = pb_process_wait(pid);
-    PB_TRY(relayed);
-    pb_setup_failure failure;
-    return read(report, &failure, sizeof failure) == sizeof failure ? explain(&launch, failure)
-                                                                    : status;
+    if (!self->is_chroot)
+        return pb_launch_plan(&launch, self) ?: attend(&launch);
+    pb_root *root;
+    bool is_sound = false;
+    int status = pb_root_take(self, &root) ?: attend_in_chroot(&launch, self, root, &is_sound);
+    pb_root_give_back(root, is_sound);
+    return status;
 }

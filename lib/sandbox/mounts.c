@@ -40,14 +40,15 @@ static const char *kept(pb_launch *launch, char *text)
     return text;
 }
 
+const char *const pb_usual_devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
+                                        "/dev/urandom", "/dev/tty",  NULL};
+
 static void plan_devices(pb_launch *launch, const pb_strings *extra)
 {
-    static const char *const nodes[] = {"/dev/null",   "/dev/zero",    "/dev/full",
-                                        "/dev/random", "/dev/urandom", "/dev/tty"};
     ADD(PB_OP_MOUNT, "dev", "tmpfs", "tmpfs", MS_NOSUID, "mode=755");
-    for (size_t i = 0; i < PB_COUNT(nodes); i++) {
-        ADD(PB_OP_CREATE, nodes[i] + 1);
-        ADD(PB_OP_BIND_DEVICE, nodes[i] + 1, nodes[i]);
+    for (const char *const *node = pb_usual_devices; *node; node++) {
+        ADD(PB_OP_CREATE, *node + 1);
+        ADD(PB_OP_BIND_DEVICE, *node + 1, *node);
     }
     PB_EACH (device, *extra) {
         ADD(pb_is_directory(*device) ? PB_OP_MKDIR : PB_OP_CREATE, *device + 1);
@@ -203,6 +204,13 @@ static int plan_root(pb_launch *launch, const pb_sandbox *self)
     return discard ? empty_folder(self, "discarded") : 0;
 }
 
+static void plan_working_folder(pb_launch *launch, const pb_sandbox *self, const char *dir)
+{
+    if (self->is_plain) /* as runtimes do */
+        plan_folders_to(launch, PB_OP_MKDIR_OWN, kept(launch, pb_format("%s/", dir)));
+    ADD(PB_OP_CHDIR, dir);
+}
+
 int pb_launch_plan(pb_launch *launch, const pb_sandbox *self)
 {
     const char *dir = launch->command->dir ?: "/";
@@ -213,6 +221,11 @@ int pb_launch_plan(pb_launch *launch, const pb_sandbox *self)
     PB_TRY(inject_names(self, launch->command));
     /* An overlay shows the mode, owner and time of a folder's topmost copy. */
     PB_TRY(pb_stack_imitate(&self->stack, self->injected));
+    if (launch->root) {
+        launch->host_name = host_name(self);
+        ADD(PB_OP_CHROOT, launch->root);
+        return plan_working_folder(launch, self, dir), 0;
+    }
     ADD(PB_OP_MOUNT, "/", .flags = MS_REC | MS_PRIVATE);
     ADD(PB_OP_CHDIR, self->scratch.path);
     PB_TRY(plan_root(launch, self));
@@ -237,8 +250,6 @@ int pb_launch_plan(pb_launch *launch, const pb_sandbox *self)
     ADD(PB_OP_HOSTNAME, host_name(self));
     if (!launch->command->network)
         ADD(PB_OP_LOOPBACK, "lo");
-    if (self->is_plain) /* as runtimes do */
-        plan_folders_to(launch, PB_OP_MKDIR_OWN, kept(launch, pb_format("%s/", dir)));
-    ADD(PB_OP_CHDIR, dir);
+    plan_working_folder(launch, self, dir);
     return 0;
 }

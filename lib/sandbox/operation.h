@@ -19,6 +19,7 @@ typedef enum {
     PB_OP_CLONE_MOUNT,  /* holds a copy of `path`, with the attributes `flags`, in `slot` */
     PB_OP_ATTACH_MOUNT, /* mounts the one in `slot` at `path` */
     PB_OP_PIVOT,
+    PB_OP_CHROOT,
     PB_OP_HOSTNAME,
     PB_OP_LOOPBACK,
 } pb_operation_kind;
@@ -42,12 +43,21 @@ typedef struct {
     size_t arguments_size;
     bool on_host;
     bool keep_groups; /* a GPU's device, or a volume, may belong to a group */
+    const char *root; /* of a chroot, or NULL. Its tracer needs the next four */
+    const char *host_name;
+    const pb_strings *devices;
+    pb_buffer trace_filter;
+    time_t began;
     pb_strings texts; /* that the operations point to */
 } pb_launch;
 
 int pb_launch_plan(pb_launch *launch, const pb_sandbox *sandbox);
 
-enum { PB_FAILED_CONFINE = -1, PB_FAILED_EXEC = -2 };
+/* The device nodes that every command gets, up to a NULL. */
+extern const char *const pb_usual_devices[];
+
+enum { PB_FAILED_CONFINE = -1, PB_FAILED_EXEC = -2, PB_FAILED_TRACE = -3 };
+enum { PB_REPORT_FD = 3 };
 
 typedef struct {
     int operation; /* its index, or one of the above */
@@ -59,9 +69,12 @@ _Noreturn void pb_sandbox_init(const pb_launch *launch);
 /* Without a PID namespace, this stands in for its end: it waits for `command` or for SIGTERM, and
  * then kills every descendant. Its signals must be blocked. Returns the wait status. */
 int pb_supervise(pid_t command);
+void pb_kill_descendants(void);
 sigset_t pb_supervised_signals(void);
 /* Makes a filter under which changes of owner and user report success and do nothing, which is how
  * apt gets by with one uid. */
 int pb_confine_fake_owners(pb_buffer *filter);
-/* Loads the filter, and cuts the capabilities down to a container's. */
-int pb_confine(const pb_buffer *filter);
+/* Frees a context of libseccomp, and makes its filter unless `result` is one of its errors. */
+int pb_confine_export(void *context, int result, pb_buffer *filter);
+/* Loads the filters, and cuts the capabilities down to a container's. */
+int pb_confine(const pb_launch *launch);

@@ -1,6 +1,7 @@
 #include "sandbox/requirements.h"
 
 #include "sandbox/ids.h"
+#include "sandbox/isolation.h"
 
 #include <sys/vfs.h>
 
@@ -32,11 +33,17 @@ int pb_sandbox_require_namespaces(void)
     (void)pb_fail("this host does not let you make a user namespace, which steps need: %s",
                   strerror(pb_ids_refusal()));
     return pb_hint("ask for the sysctl user.max_user_namespaces above 0; on Ubuntu, for\n"
-                   "kernel.apparmor_restrict_unprivileged_userns=0; in a container, for a seccomp\n"
-                   "profile that allows unshare");
+                   "kernel.apparmor_restrict_unprivileged_userns=0; in a container, run as root\n"
+                   "and pass --isolation chroot");
 }
 
 int pb_sandbox_require(const char *work_dir)
 {
+    if (pb_isolation_is_chroot(work_dir))
+        return geteuid() == 0
+                   ? 0
+                   : pb_fail("--isolation chroot needs root, and this is the user %u\n  run the "
+                             "container as root; it needs no privilege beyond that",
+                             geteuid());
     return pb_sandbox_require_namespaces() ?: pb_sandbox_require_storage(work_dir);
 }

@@ -3,5 +3,5 @@
 
 int pb_sandbox_require_namespaces(void);
 int pb_sandbox_require_storage(const char *work_dir);
-/* Both. */
+/* Both, or what a chroot takes. */
 int pb_sandbox_require(const char *work_dir);

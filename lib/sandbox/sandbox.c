@@ -1,5 +1,6 @@
 #include "sandbox/sandbox.h"
 
+#include "sandbox/isolation.h"
 #include "sandbox/requirements.h"
 #include "sandbox/stack.h"
 #include "sandbox/tmp.h"
@@ -31,6 +32,7 @@ static int add_layer(pb_sandbox *self, const char *layer)
 static int open_root(pb_sandbox *self, const char *work_dir, const pb_strings *stack)
 {
     PB_TRY(pb_sandbox_require(work_dir));
+    self->is_chroot = pb_isolation_is_chroot(work_dir);
     if (stack->count > PB_LAYER_LIMIT)
         return pb_fail("this step lies on %zu layers, and the kernel's limit is %d", stack->count,
                        PB_LAYER_LIMIT);

@@ -1,4 +1,5 @@
-/* Runs a command in its own namespaces, over an overlay of unpacked layers. */
+/* Runs a command in its own namespaces, over an overlay of unpacked layers; or in a chroot
+ * that stands in for both. */
 #pragma once
 
 #include "core/tree.h"
@@ -30,6 +31,7 @@ typedef struct {
     pb_strings devices; /* the host's, beyond the usual ones */
     bool on_host;
     bool is_plain;
+    bool is_chroot;
     int start_lock; /* if positive, it guards what pb_sandbox_start_from was given, and is closed on
                        release */
 } pb_sandbox;

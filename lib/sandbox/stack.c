@@ -6,11 +6,6 @@
 
 enum { SYMLINK_LIMIT = 40, TEXT_LIMIT = 64 << 20, FIXED_TIME = 315532800 /* 1980 */ };
 
-bool pb_is_whiteout(const struct stat *status)
-{
-    return S_ISCHR(status->st_mode);
-}
-
 bool pb_is_opaque(const char *dir)
 {
     char value = 0;

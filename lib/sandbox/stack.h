@@ -3,8 +3,8 @@
 #pragma once
 
 #include "core/tree.h"
+#include "source/whiteout.h"
 
-bool pb_is_whiteout(const struct stat *status);
 bool pb_is_opaque(const char *dir);
 
 /* Looks up `name` in the merged folder that `folders` make. If it is there, fills in `status`

@@ -26,6 +26,13 @@ static bool kill_children(void)
     return any;
 }
 
+void pb_kill_descendants(void)
+{
+    /* A tracer must also collect the threads of what it has killed, or that never ends. */
+    while (kill_children())
+        waitpid(-1, NULL, __WALL);
+}
+
 int pb_supervise(pid_t command)
 {
     sigset_t signals = pb_supervised_signals();
@@ -33,7 +40,6 @@ int pb_supervise(pid_t command)
     while (result < 0 && sigwaitinfo(&signals, NULL) != SIGTERM)
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
             result = ended == command ? status : result;
-    while (kill_children())
-        wait(&status);
+    pb_kill_descendants();
     return result < 0 ? W_EXITCODE(0, SIGKILL) : result;
 }

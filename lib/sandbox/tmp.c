@@ -96,7 +96,7 @@ static int carry(const pb_strings *before, const pb_strings *after, const char *
         } else if (!is_unchanged(old_path, &old, new_path, &now)) {
             bool is_emptied = S_ISREG(now.st_mode) && !now.st_size;
             PB_TRY(pb_make_directories(dir));
-            if (mknod(path, is_emptied ? S_IFREG : S_IFCHR, 0) < 0 ||
+            if ((is_emptied ? mknod(path, S_IFREG, 0) : pb_whiteout_make(AT_FDCWD, path)) < 0 ||
                 (is_emptied && chmod(path, now.st_mode & 0777) < 0))
                 return pb_fail_errno("cannot make %s", path);
         }

@@ -1,5 +1,6 @@
 #include "source/unpack.h"
 
+#include "source/whiteout.h"
 #include "source/xattr.h"
 
 #include <archive_entry.h>
@@ -74,7 +75,7 @@ static int write_whiteout(int parent, const char *hidden)
         return make_opaque(parent, ".");
     if (!*hidden || pb_equal(hidden, ".") || pb_equal(hidden, ".."))
         return pb_fail("this whiteout names nothing");
-    if (mknodat(parent, hidden, S_IFCHR, 0) == 0)
+    if (pb_whiteout_make(parent, hidden) == 0)
         return 0;
     return errno == EEXIST ? make_opaque(parent, hidden) : pb_fail_errno("cannot make a whiteout");
 }

@@ -286,7 +286,8 @@ def test_the_sbatch_wrapper_requeues_the_job_without_its_bad_node(
         #SBATCH --output=said --job-name=mine
 
         import os, sys
-        print("trained on", os.environ["SLURMD_NODENAME"], os.environ["SLURM_JOB_NAME"], sys.argv[1:])
+        node, name = os.environ["SLURMD_NODENAME"], os.environ["SLURM_JOB_NAME"]
+        print("trained on", node, name, sys.argv[1:])
         """),
     )
     env = project.env | {"PATH": f"{stand_in.parent}:{project.env['PATH']}"}

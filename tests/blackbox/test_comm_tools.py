@@ -91,7 +91,8 @@ def test_a_rank_that_is_cancelled_while_it_joins_leaves_no_shared_memory(project
         export WORLD_SIZE=3 MASTER_ADDR=127.0.0.1
         RANK=0 "$@" & first=$!
         RANK=1 "$@" & second=$!
-        until ss -Hti state established | grep -q "bytes_received:[3-9][0-9][^0-9]"; do sleep 0.05; done
+        admitted() { ss -Hti state established | grep -q "bytes_received:32 "; }
+        until admitted; do sleep 0.05; done
         kill -STOP $second
         RANK=2 "$@" & third=$!
         until [ -n "$(ls /dev/shm)" ]; do sleep 0.05; done

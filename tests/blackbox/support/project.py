@@ -26,6 +26,8 @@ class Project:
         self.home.mkdir()
         self.env = {"PATH": SYSTEM_PATH, "HOME": str(self.home), **SANITIZERS}
         self.env["PRIMUSBUILD_CACHE_DIR"] = str(self.cache)
+        if "PRIMUSBUILD_ISOLATION" in os.environ:
+            self.env["PRIMUSBUILD_ISOLATION"] = os.environ["PRIMUSBUILD_ISOLATION"]
         (folder / "leaks").write_text(LEAKS_OF_OTHERS)
         self.env["LSAN_OPTIONS"] = f"suppressions='{folder}/leaks':print_suppressions=0"
         self.launcher, self.ordinary = [], False

@@ -1,0 +1,48 @@
+/*
+ * A real folder that holds what an overlay would show. Before a command it is brought in line with
+ * the mounts, and afterwards what has changed is moved to where an overlay would have put it. Roots
+ * are reused within a process, so only what differs from the last command's files is copied.
+ */
+#pragma once
+
+#include "sandbox/chroot/mounts.h"
+
+/* No program can set a ctime, so a file with the same stamp is unchanged. */
+typedef struct {
+    uint64_t device, inode;
+    int64_t ctime, birth;
+} pb_stamp;
+
+/* What we have put at one name of the root. */
+typedef struct pb_root_node {
+    char *name;
+    pb_stamp source, placed;
+    bool is_folder;
+    uint32_t links;
+    PB_LIST(struct pb_root_node) children; /* sorted by name */
+} pb_root_node;
+
+typedef struct pb_root {
+    pb_scratch folder;
+    char *last_sandbox;
+    pb_root_node top;
+    struct pb_root *next_idle;
+} pb_root;
+
+/* The caller has the root to itself until it gives it back. One that has failed is not reused. */
+int pb_root_take(const pb_sandbox *sandbox, pb_root **root);
+void pb_root_give_back(pb_root *root, bool is_sound);
+
+int pb_root_sync(pb_root *root, const pb_chroot_mounts *mounts);
+int pb_root_scan(pb_root *root, const pb_chroot_mounts *mounts);
+
+/* What those two share. Returns false if there is no such entry; a symlink is not followed. */
+bool pb_stamp_take(const char *path, pb_stamp *stamp, struct stat *status);
+static inline bool pb_stamp_equal(const pb_stamp *a, const pb_stamp *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+void pb_root_node_release(pb_root_node *node);
+/* Copies anything but a folder, with its owner, mode, attributes and times. */
+int pb_root_copy_entry(const char *from, const struct stat *status, const char *to);
+int pb_root_copy_metadata(const char *from, const struct stat *status, const char *to);
