@@ -1,4 +1,4 @@
-/* Clang's offload bundles, plain and compressed, and the offload binaries of its new driver. */
+/* Clang's offload bundles, plain and compressed. */
 #include "gpu/bundle.h"
 
 #include "gpu/mapping.h"
@@ -125,34 +125,5 @@ int pb_read_bundles(pb_bytes bytes, json_t *file)
         pb_container_add(file, &names);
         size = bundle.size;
     }
-    return 0;
-}
-
-static char *string_at(pb_bytes binary, uint64_t place)
-{
-    uint64_t offset = pb_bytes_number(binary, place, 8);
-    pb_bytes rest = pb_bytes_part(binary, offset, binary.size - offset);
-    return pb_copy_n((const char *)rest.data, PB_MIN(rest.size, LONGEST_ID));
-}
-
-/* Each binary has one arch, which a table of strings names. */
-int pb_read_offload_binaries(pb_bytes bytes, json_t *file)
-{
-    PB_AUTO(pb_strings) names = {0};
-    for (uint64_t size = 0; (bytes = pb_bytes_after_padding(bytes, size)).size;) {
-        pb_bytes binary = pb_bytes_part(bytes, 0, size = pb_bytes_number(bytes, 8, 8));
-        if (!pb_bytes_start_with(binary, "\x10\xff\x10\xad"))
-            return pb_fail("an offload binary is cut short, or of an unknown form");
-        uint64_t entry = pb_bytes_number(binary, 16, 8), at = pb_bytes_number(binary, entry + 8, 8);
-        for (uint64_t count = pb_bytes_number(binary, entry + 16, 8);
-             count && pb_bytes_hold(binary, at, 16); count--, at += 16) {
-            PB_AUTO_FREE char *key = string_at(binary, at);
-            PB_AUTO_FREE char *value = string_at(binary, at + 8);
-            PB_AUTO_FREE char *id = pb_format("-%s", value);
-            if (pb_equal(key, "arch"))
-                pb_bundle_id_add(&names, id);
-        }
-    }
-    pb_container_add(file, &names);
     return 0;
 }

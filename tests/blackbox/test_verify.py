@@ -233,3 +233,32 @@ def test_only_a_vendors_library_may_have_kernels_for_one_generation(project, cod
     for name, expected in [("libcufile.so.0", "ptx"), ("libcublas.so.11", "ptx-only")]:
         project.write(name, old)
         assert cell(project, name, "9.0") == expected
+
+
+def offload_binary(entries, version=2, count=None):
+    """As llvm/Object/OffloadBinary.h lays out version 2, whose values need no NUL."""
+    strings_at = 32 + 40 * len(entries)
+    text_at, table, strings, text = strings_at + 48 * len(entries), b"", b"", b""
+    for arch, flags in entries:
+        table += struct.pack("<HHIQQQQ", 2, 4, flags, strings_at + len(strings), 2, text_at, 1)
+        for key, value in [(b"triple", b"amdgcn-amd-amdhsa"), (b"arch", arch)]:
+            at = text_at + len(text)
+            strings += struct.pack("<QQQ", at, at + len(key) + 1, len(value))
+            text += key + b"\0" + value + b"x"
+    body = table + strings + text
+    sizes = struct.pack("<IQQQ", version, 32 + len(body), 32, count or len(entries))
+    return b"\x10\xff\x10\xad" + sizes + body
+
+
+def test_an_offload_binary_of_version_2(project):
+    def embed(section):
+        project.write("section", section)
+        sh("gcc", "-c", "-xc", "/dev/null", "-o", "a.o", cwd=project.dir)
+        sh("objcopy", "--add-section", ".llvm.offloading=section", "a.o", cwd=project.dir)
+
+    entries = [(b"gfx942", 0), (b"gfx90a", 1), (b"gfx950:xnack-", 0)]
+    embed(offload_binary(entries) + bytes(3) + offload_binary([(b"gfx1100", 0)]))
+    assert sorted(found(project, "a.o")["a.o"]) == ["gfx1100", "gfx942", "gfx950:xnack-"]
+    for fault, message in [({"version": 3}, "has version 3"), ({"count": 1 << 60}, "cut short")]:
+        embed(offload_binary(entries, **fault))
+        assert message in project.call("verify", "a.o", "--arch=gfx942", code=1) + project.stderr
