@@ -55,7 +55,10 @@ static void add_words(pb_buffer *script, const json_t *words)
     }
 }
 
-static int put_start_script(int root, const char *path, const json_t *settings, const char *workdir)
+/* pyxis turns the entrypoint off by writing `exec "$@"` to /etc/rc.local. It starts the container
+ * once for each node, without Slurm's variables, and gives every task what that start has set. */
+static int put_start_script(int root, const char *path, const json_t *settings, const char *workdir,
+                            bool is_enroots)
 {
     PB_AUTO(pb_buffer) script = {0};
     PB_AUTO_FREE char *dir = pb_shell_quote(workdir ?: "");
@@ -63,7 +66,9 @@ static int put_start_script(int root, const char *path, const json_t *settings, 
     const json_t *command = json_object_get(settings, "Cmd");
     pb_buffer_printf(&script, "#!/bin/sh\n");
     if (workdir)
-        pb_buffer_printf(&script, "cd %s || exit\n", dir);
+        pb_buffer_printf(&script, "cd %s || exit\nunset OLDPWD\n", dir);
+    if (is_enroots)
+        pb_buffer_printf(&script, "[ ! -s /etc/rc.local ] || . /etc/rc.local\n");
     pb_buffer_printf(&script, "[ $# -gt 0 ] || set --%s",
                      json_array_size(entrypoint) + json_array_size(command) ? "" : " /bin/sh");
     add_words(&script, command);
@@ -121,8 +126,11 @@ static int add_settings(const char *dir, const json_t *settings)
     /* enroot would mount what the base's lists. */
     PB_TRY(put(root, "etc/fstab", "", 0644, true));
     PB_TRY(put_environment(root, settings));
-    PB_TRY(put_start_script(root, "etc/rc", settings, workdir));
-    return put_start_script(root, ".singularity.d/runscript", settings, NULL);
+    /* A base's own is a script for booting a machine, and may end in `exit 0`. */
+    PB_TRY(put(root, "etc/rc.local",
+               "# /etc/rc sources this file before it starts the entrypoint.\n", 0644, true));
+    PB_TRY(put_start_script(root, "etc/rc", settings, workdir, true));
+    return put_start_script(root, ".singularity.d/runscript", settings, NULL, false);
 }
 
 int pb_squashfs_write(pb_build *build, const json_t *settings, const char *path)

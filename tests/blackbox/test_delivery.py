@@ -110,6 +110,21 @@ def test_squashfs_has_the_files_and_the_settings_of_enroot(project, scratch):
     assert (project.dir / "app.sqsh").read_bytes() == first
 
 
+def test_pyxis_can_turn_the_entrypoint_off(project, scratch):
+    """It gives every task the variables of one start, which has none of Slurm's."""
+    project.write("boot", "exit 0\n")
+    project.recipe("hooks: [default]\nworkdir: /opt\nfiles: [{from: boot, to: /etc/rc.local}]")
+    project.digest("--output=squashfs:app.sqsh")
+    root = scratch / "root"
+    sh("unsquashfs", "-d", root, project.dir / "app.sqsh")
+    start = ["unshare", "-r", f"--root={root}", "/bin/sh", "/etc/rc", "sh", "-c", "pwd; env"]
+    env = {"PATH": "/usr/local/bin:/bin"}
+    assert "NNODES=1" in sh(*start, env=env)
+    (root / "etc/rc.local").write_text('exec "$@"\n')
+    said = sh(*start, env=env)
+    assert said.startswith("/opt\n") and "NNODES" not in said and "OLDPWD" not in said
+
+
 @pytest.mark.extended
 def test_apptainer_runs_the_squashfs(project):
     project.recipe(SETTINGS)
