@@ -3,7 +3,7 @@ import signal
 
 import pytest
 from support.project import ORDINARY_ID
-from support.shell import sh, wait_until
+from support.shell import program, sh, wait_until
 from support.slurm import run_slurm
 
 # A step waits while it sees a file named gate, through a secret, which is in no key.
@@ -101,3 +101,16 @@ def test_an_ordinary_user_sees_the_log_of_a_failed_job(project, scratch, servers
     project.component(run="true", resources={"partition": "none"})
     project.fails("sbatch failed: .*partition", *ON_SLURM)
     project.refuses("needs --cache-to", "--executor=slurm")
+
+
+def test_a_held_job_says_why_whatever_the_defaults_for_squeue(project, slurm):
+    project.component(run="touch /x")
+    project.write("bin/sbatch", f'#!/bin/sh\nexec {program("sbatch")} --hold "$@"\n', 0o755)
+    project.env["PATH"] = f"{project.dir}/bin:{project.env['PATH']}"
+    project.env |= {"SQUEUE_PARTITION": "other", "SQUEUE_ACCOUNT": "other", "SCANCEL_STATE": "R"}
+    driver = project.start("image", "--recipe=app.yaml", *ON_SLURM)
+    said = next(line for line in driver.stderr if "warning" in line or "error" in line)
+    driver.send_signal(signal.SIGINT)
+    driver.communicate(timeout=60)
+    assert re.search(r"job (\d+) is held \(JobHeldUser\).*scontrol release \1", said)
+    assert slurm.jobs("%T", "-tall") == ["CANCELLED"]

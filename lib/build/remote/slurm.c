@@ -18,6 +18,7 @@ typedef struct {
     pb_step *step;
     const char *name, *id, *output_path;
     const char *state, *node;
+    const char *reason, *said_reason; /* why it is pending */
     int output, log;
     off_t offset;
     int exit_code; /* -1 until the worker has said it */
@@ -71,11 +72,20 @@ bool pb_slurm_takes(const pb_step *step)
            !(step->kind->judges && options->gpus);
 }
 
-/* Slurm must see the user's own ids, and not those of our namespace. */
+/* Slurm must see the user's own ids, and not those of our namespace. A profile's defaults for
+ * squeue and scancel, such as SQUEUE_PARTITION, are filters that would hide our jobs. */
 static int call(const char *const *words, pb_command command, pb_buffer *output)
 {
     PB_AUTO(pb_strings) argv = pb_ids_outer_prefix();
     PB_AUTO(pb_buffer) errors = {0};
+    size_t count = argv.count;
+    for (char **variable = environ; *variable; variable++) {
+        if (!pb_after(*variable, "SQUEUE_") && !pb_after(*variable, "SCANCEL_"))
+            continue;
+        if (argv.count == count)
+            pb_strings_add(&argv, "env");
+        pb_strings_addf(&argv, "--unset=%.*s", (int)strcspn(*variable, "="), *variable);
+    }
     pb_strings_extend(&argv, words);
     command.argv = (const char *const *)argv.items;
     command.output = output;
@@ -91,18 +101,19 @@ static int ask(slurm_job *self)
 {
     PB_AUTO(pb_buffer) output = {0};
     PB_TRY(call(PB_ARGV("squeue", "--me", "--noheader", "--all", "--name", self->name, "--states",
-                        self->id ? "all" : "PD,CF,R,S", "--format", "%i %T %N -"),
+                        self->id ? "all" : "PD,CF,R,S", "--format", "%i|%T|%N |%r "),
                 (pb_command){0}, &output));
     PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
     self->state = NULL;
     PB_EACH (line, lines) {
-        PB_AUTO(pb_strings) cells = pb_split(*line, " ");
-        if (cells.count < 3 || (self->id && !pb_equal(self->id, cells.items[0])))
+        PB_AUTO(pb_strings) cells = pb_split(*line, "|");
+        if (cells.count < 4 || (self->id && !pb_equal(self->id, cells.items[0])))
             continue;
         self->id = pb_build_text(self->step->build, "%s", cells.items[0]);
         self->state = pb_build_text(self->step->build, "%s", cells.items[1]);
-        if (cells.count > 3)
-            self->node = pb_build_text(self->step->build, "%s", cells.items[2]);
+        if (*pb_trim(cells.items[2]))
+            self->node = pb_build_text(self->step->build, "%s", pb_trim(cells.items[2]));
+        self->reason = pb_build_text(self->step->build, "%s", pb_trim(cells.items[3]));
     }
     return 0;
 }
@@ -172,6 +183,25 @@ static bool is_among(const char *state, const char *states)
     return state && pb_strings_has(&list, state);
 }
 
+/* Waiting for its turn needs no line of its own. Any other reason may need a person. */
+static void show_state(slurm_job *self)
+{
+    bool is_pending = pb_equal(self->state, "PENDING");
+    bool has_reason = is_pending && self->reason && !pb_equal(self->reason, "None");
+    PB_AUTO_FREE char *queued =
+        has_reason ? pb_format("queued (%s)", self->reason) : pb_copy("queued");
+    pb_progress_action(is_pending ? queued : "running on Slurm", 0);
+    if (!has_reason || is_among(self->reason, "Priority Resources") ||
+        pb_equal(self->reason, self->said_reason))
+        return;
+    self->said_reason = self->reason;
+    if (strcasestr(self->reason, "held"))
+        pb_warn("job %s is held (%s), and waits for `scontrol release %s`", self->id, self->reason,
+                self->id);
+    else
+        pb_note("job %s is pending: %s", self->id, self->reason);
+}
+
 /* The output is read often, and the controller is asked ever more seldom. */
 static int follow(slurm_job *self)
 {
@@ -189,7 +219,7 @@ static int follow(slurm_job *self)
         else if (asked - answered > PATIENCE_SECONDS)
             return pb_hint("job %s may still run, and the same command picks it up", self->id);
         pb_error_clear();
-        pb_progress_action(pb_equal(self->state, "PENDING") ? "queued" : "running on Slurm", 0);
+        show_state(self);
     }
     return 0;
 }
