@@ -3,6 +3,7 @@
 
 #include "core/progress.h"
 #include "core/user_files.h"
+#include "report/signing.h"
 #include "sandbox/ids.h"
 #include "sandbox/isolation.h"
 
@@ -48,6 +49,7 @@ const char pb_introduction[] = "Builds pinned, reproducible GPU training images,
 int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
 {
     pb_umask_set_aside();
+    pb_signing_set_secrets_aside(&arguments->build);
     /* A file that took the place of a closed stream would get our messages. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)

@@ -58,6 +58,7 @@ SWITCH_SETTER(set_allow_ptx, allow_ptx)
 SWITCH_SETTER(set_json, json)
 TEXT_SETTER(set_sbom, build.sbom)
 TEXT_SETTER(set_provenance, build.provenance)
+TEXT_SETTER(set_signing_key, build.signing_key)
 TEXT_SETTER(set_context, context)
 SWITCH_SETTER(set_attest, build.attests)
 SWITCH_SETTER(set_cache_compilers, build.cache_compilers)
@@ -422,6 +423,7 @@ const pb_flag pb_flags[] = {
     {"max-layer-size", "SIZE", MAKERS, set_max_layer_size, "split our layers above it, as in 10G"},
     {"sbom", "FILE", MAKERS, set_sbom, "write an SPDX bill of materials"},
     {"provenance", "FILE", MAKERS, set_provenance, "write SLSA provenance"},
+    {"sign", "KEY", MAKERS, set_signing_key, "sign what is pushed, with this key of cosign's"},
     {"attest", NULL, PB_IMAGE, set_attest, "attach both to each pushed image"},
     {"attest", "[type=KIND]", PB_BUILD, set_docker_attest, "attach both to each pushed image"},
     {"build-arg", "VAR=VALUE", PB_IMPORT, add_variable, "the value of an ARG; repeatable"},

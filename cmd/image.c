@@ -4,6 +4,7 @@
 #include "core/user_files.h"
 #include "report/attestations.h"
 #include "report/report.h"
+#include "report/signing.h"
 
 /* Docker calls the config's digest the image's id. */
 static int write_ids(const pb_docker_flags *docker, const pb_build *build, const pb_digest *digest)
@@ -25,7 +26,7 @@ static int write_ids(const pb_docker_flags *docker, const pb_build *build, const
 
 int pb_verb_image(pb_arguments *arguments)
 {
-    if (pb_report_check(&arguments->build.reports) < 0)
+    if (pb_report_check(&arguments->build.reports) < 0 || pb_signing_check(&arguments->build) < 0)
         return pb_error_report();
     for (;;) {
         PB_OWNED(pb_build) *build = NULL;

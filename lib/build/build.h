@@ -36,6 +36,7 @@ typedef struct {
     const char *variant;   /* of a matrix */
     pb_strings variants;   /* all of them */
     const char *sbom, *provenance;
+    const char *signing_key;
     const char *program;              /* ours */
     const char *only_step, *only_key; /* in a worker */
     int64_t max_layer_size;           /* 0: none */

@@ -66,9 +66,15 @@ static pb_location entry_in(const pb_build *build, const pb_shared_cache *cache,
     return location;
 }
 
+/* ECR and Google refuse a manifest with no layers, so such an entry gets an empty tar. */
+static const char empty_tar[1024];
+
 static bool has_layers_of(const pb_image *image, const json_t *record)
 {
     PB_AUTO_JSON json_t *all = pb_record_layers(record);
+    pb_digest filler = pb_digest_of(empty_tar, sizeof empty_tar);
+    if (!json_array_size(all) && image->layers.count == 1)
+        return pb_digest_equal(&image->layers.items[0].diff_id, &filler);
     if (json_array_size(all) != image->layers.count)
         return false;
     pb_layer layer;
@@ -162,6 +168,15 @@ bool pb_shared_cache_distrust_lost(pb_build *build, pb_strings *distrusted)
     return distrusted->count > before;
 }
 
+static int add_empty_layer(pb_build *build, pb_layers *layers)
+{
+    pb_layer plain = {.size = sizeof empty_tar};
+    PB_TRY(pb_store_put_bytes(&build->store, empty_tar, sizeof empty_tar, &plain.digest));
+    plain.diff_id = plain.digest;
+    PB_POOL_LIST(build->pool, *layers, 1);
+    return pb_layer_recompress(&build->store, &plain, PB_GZIP, layers->items);
+}
+
 static int write_entry(const pb_step *step, const pb_location *location, const pb_digest *key,
                        json_t *record, pb_origin *source, pb_patience *patience)
 {
@@ -187,11 +202,14 @@ static int write_entry(const pb_step *step, const pb_location *location, const p
     PB_JSON_EACH (stored, all) {
         pb_layer *layer = &image.layers.items[stored_index];
         pb_layer_parse(stored, layer);
-        json_array_append_new(json_object_get(json_object_get(config, "rootfs"), "diff_ids"),
-                              json_string(layer->diff_id.text));
         if (source)
             image.elsewhere.items[stored_index] = (pb_remote_blob){layer->digest, source};
     }
+    if (!image.layers.count)
+        PB_TRY(add_empty_layer(build, &image.layers));
+    PB_EACH (layer, image.layers)
+        json_array_append_new(json_object_get(json_object_get(config, "rootfs"), "diff_ids"),
+                              json_string(layer->diff_id.text));
     return pb_finished_image_seal(&image, config, build->pool) ?: pb_output_write(location, &image);
 }
 
@@ -218,6 +236,17 @@ static bool publish(const pb_step *step, const pb_digest *key, json_t *record, p
 bool pb_shared_cache_publish(pb_step *step)
 {
     return !step->record || publish(step, &step->key, step->record, step->source);
+}
+
+json_t *pb_shared_cache_find_facts(const pb_step *step, const pb_digest *key)
+{
+    pb_origin *unused;
+    return find(step, key, &unused);
+}
+
+void pb_shared_cache_publish_facts(const pb_step *step, const pb_digest *key, json_t *facts)
+{
+    publish(step, key, facts, NULL);
 }
 
 static pb_digest compilers_key(const pb_step *step)

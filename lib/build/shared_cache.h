@@ -24,3 +24,7 @@ bool pb_shared_cache_publish(pb_step *step);
  * The second serves a step that has failed too, since what it has compiled is worth as much. */
 void pb_shared_cache_fetch_compilers(const pb_step *step);
 void pb_shared_cache_publish_compilers(const pb_step *step);
+
+/* What was learnt about a step's result, as an object with no layers. NULL if no cache has it. */
+json_t *pb_shared_cache_find_facts(const pb_step *step, const pb_digest *key);
+void pb_shared_cache_publish_facts(const pb_step *step, const pb_digest *key, json_t *facts);

@@ -21,6 +21,7 @@ typedef enum {
     PB_ERROR_USAGE,   /* the call or an input file is wrong; the only kind that exits with 2 */
     PB_ERROR_NO_FILE, /* a system call gave ENOENT */
     PB_ERROR_GONE,    /* a server no longer has what is pinned, or has other bytes */
+    PB_ERROR_REFUSED, /* a server has understood what it was sent, and does not take it */
 } pb_error_kind;
 
 typedef struct {

@@ -6,10 +6,17 @@
 #include <sys/stat.h>
 
 static mode_t user_umask = 022;
+static uid_t user_id;
 
 void pb_umask_set_aside(void)
 {
     user_umask = umask(022);
+    user_id = getuid();
+}
+
+uid_t pb_user_id(void)
+{
+    return user_id;
 }
 
 mode_t pb_user_mode(mode_t made)

@@ -6,8 +6,10 @@
 
 #include <sys/types.h>
 
-/* Notes the user's umask and sets 022. Call it once, before any thread starts. */
+/* Notes the user's umask and id, and sets 022. Call it once, before any thread starts. */
 void pb_umask_set_aside(void);
+/* As it was before the tool entered a user namespace. */
+uid_t pb_user_id(void);
 /* The mode that something made under umask 022 would have got under the user's. */
 mode_t pb_user_mode(mode_t made);
 

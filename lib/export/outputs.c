@@ -76,6 +76,8 @@ int pb_outputs_read(pb_build *build)
         own_file(build, *report);
     own_file(build, options->sbom);
     own_file(build, options->provenance);
+    if (options->signing_key && pb_file_exists(options->signing_key))
+        pb_strings_add(&build->own_files, options->signing_key);
     PB_EACH (secret, options->secrets)
         pb_strings_add(&build->own_files, strchr(*secret, '=') + 1);
     PB_EACH (text, options->outputs) {
@@ -119,6 +121,9 @@ int pb_outputs_check(const pb_build *build)
         return pb_fail_usage(
             "--sbom and --provenance describe an image, and no output makes one; add an "
             "output such as oci:DIR");
+    if (build->options->signing_key && !pushes)
+        return pb_fail_usage(
+            "--sign needs --output docker://REF, since a registry holds the signature");
     return build->options->attests && !pushes
                ? pb_fail_usage("--attest needs --output docker://REF, as do Docker's true and "
                                "mode=; --sbom FILE and --provenance FILE write files")

@@ -4,6 +4,7 @@
 #include "core/progress.h"
 #include "oci/import.h"
 #include "oci/layout_index.h"
+#include "oci/mirrors.h"
 
 enum { INDEX_DEPTH_LIMIT = 4 };
 
@@ -15,6 +16,14 @@ pb_registry *pb_origin_connect(pb_origin *origin, bool skip_tls_check)
     return origin->registry;
 }
 
+/* A cache is read where it is written, so no mirror stands in for it. */
+static int pull(pb_origin *origin, pb_pull request)
+{
+    request.store = origin->store;
+    return origin->step ? pb_pull_from(origin->registry, &request)
+                        : pb_pull_through_mirrors(origin->registry, &origin->location, &request);
+}
+
 int pb_origin_resolve(pb_origin *origin, pb_digest *digest)
 {
     const pb_location *location = &origin->location;
@@ -23,10 +32,7 @@ int pb_origin_resolve(pb_origin *origin, pb_digest *digest)
         return 0;
     }
     if (origin->registry)
-        return pb_registry_pull_manifest(origin->registry, location->tag ?: "latest", origin->store,
-                                         digest)
-                   ? -1
-                   : 0;
+        return pull(origin, (pb_pull){.tag = location->tag ?: "latest", digest, true}) ? -1 : 0;
     if (location->kind != PB_AT_LAYOUT)
         return pb_import_image(location, origin->store, false, digest);
     PB_AUTO_FREE char *path = pb_path_join(location->path, "index.json");
@@ -60,15 +66,13 @@ static int copy_from_layout(const pb_origin *origin, const pb_digest *digest)
 /* Returns 1, with the error set, if the origin lacks it. */
 static int fetch_missing(pb_origin *origin, const pb_digest *digest, bool is_manifest)
 {
-    pb_digest unused;
+    pb_digest wanted = *digest, unused;
     if (origin->registry && origin->offline)
         return pb_fail("%.19s is not in the cache, and --offline was given\n"
                        "  run `primusbuild fetch` where the network is",
                        digest->text);
-    if (origin->registry && is_manifest)
-        return pb_registry_pull_manifest(origin->registry, digest->text, origin->store, &unused);
     if (origin->registry)
-        return pb_registry_pull_blob(origin->registry, digest, origin->store);
+        return pull(origin, (pb_pull){.digest = &wanted, is_manifest});
     if (origin->location.kind == PB_AT_LAYOUT)
         return copy_from_layout(origin, digest);
     PB_TRY(pb_import_image(&origin->location, origin->store, true, &unused));
@@ -103,6 +107,7 @@ static int load(pb_origin *origin, pb_digest digest, int depth, pb_image *image)
         PB_TRY(pb_index_choose_platform(manifest, &digest));
         return load(origin, digest, depth + 1, image);
     }
+    origin->manifest = digest;
     if (pb_descriptor_digest(json_object_get(manifest, "config"), &digest) < 0)
         return pb_fail(
             "its manifest names no config; only OCI and Docker schema 2 images are read");
@@ -118,6 +123,23 @@ static int load(pb_origin *origin, pb_digest digest, int depth, pb_image *image)
 int pb_origin_load(pb_origin *origin, const pb_digest *digest, pb_image *image)
 {
     return load(origin, *digest, 0, image);
+}
+
+int pb_origin_annotate_layers(pb_origin *origin, size_t count, json_t *manifest)
+{
+    if (!count || !*origin->manifest.text)
+        return 0;
+    PB_AUTO_JSON json_t *own = read_document(origin, &origin->manifest, true);
+    if (!own)
+        return -1;
+    PB_JSON_EACH (old, json_object_get(own, "layers")) {
+        json_t *new = json_array_get(json_object_get(manifest, "layers"), old_index);
+        json_t *annotations = json_object_get(old, "annotations");
+        if (old_index < count && json_object_size(annotations) &&
+            pb_equal(pb_json_text(old, "digest"), pb_json_text(new, "digest")))
+            json_object_set(new, "annotations", annotations);
+    }
+    return 0;
 }
 
 int pb_origin_fetch_layer(pb_origin *origin, const pb_layer *layer)

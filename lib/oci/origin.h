@@ -15,6 +15,7 @@ typedef struct {
     _Atomic bool failed;   /* set when a layer could not be */
     const char *step;      /* whose layers it holds; NULL for the base */
     pb_patience *patience; /* for a cache; else NULL */
+    pb_digest manifest;    /* of the image that was loaded */
 } pb_origin;
 
 /* Sets and returns `origin->registry`, which is NULL for a location in none. It sends nothing. */
@@ -26,5 +27,8 @@ int pb_origin_look_for_tag(pb_origin *origin, pb_digest *digest);
 int pb_origin_resolve(pb_origin *origin, pb_digest *digest);
 /* Reads the manifest and config for this platform. */
 int pb_origin_load(pb_origin *origin, const pb_digest *digest, pb_image *image);
+/* Gives the first `count` layers of `manifest` the annotations that they have in the loaded image,
+ * by which eStargz and zstd:chunked layers are pulled lazily. */
+int pb_origin_annotate_layers(pb_origin *origin, size_t count, json_t *manifest);
 /* Makes sure that the store has the layer's blob. Threads may call this side by side. */
 int pb_origin_fetch_layer(pb_origin *origin, const pb_layer *layer);

@@ -39,6 +39,7 @@ int pb_finished_image_seal(pb_finished_image *image, const json_t *config, pb_po
     PB_TRY(pb_store_put_bytes(image->store, text, strlen(text), &image->config.digest));
     PB_AUTO_JSON json_t *manifest =
         pb_manifest_new(&image->config.digest, strlen(text), &image->layers);
+    PB_TRY(pb_origin_annotate_layers(image->base, image->base_layer_count, manifest));
     image->manifest = pb_pool_own(pool, pb_json_compact(manifest));
     return pb_store_put_bytes(image->store, image->manifest, strlen(image->manifest),
                               &image->digest);

@@ -1,5 +1,6 @@
 #include "oci/referrers.h"
 
+#include "core/progress.h"
 #include "oci/manifest.h"
 
 static int push_text(pb_registry *registry, const pb_store *store, const char *type,
@@ -17,9 +18,11 @@ static bool lists_referrers(pb_registry *registry, const pb_digest *subject)
 {
     PB_AUTO_FREE char *url = NULL;
     PB_AUTO(pb_http_response) response = {0};
+    /* The OCI-Subject header does not tell: a registry may know subjects and not list them. */
     return pb_registry_url(registry, &url, "referrers/%s", subject->text) == 0 &&
-           pb_registry_ask(registry, &(pb_http_request){.url = url}, &response) == 0 &&
-           response.status == 200;
+           pb_registry_ask(registry, &(pb_http_request){.url = url, .accept = PB_INDEX_TYPE},
+                           &response) == 0 &&
+           response.status == 200 && strstr(pb_buffer_text(&response.body), "\"manifests\"");
 }
 
 /* A registry without the referrers API keeps the list as an index, under a tag of the digest. */
@@ -44,26 +47,53 @@ static int add_to_index(pb_registry *registry, const pb_store *store, const pb_d
     return pb_registry_push_manifest(registry, tag, PB_INDEX_TYPE, text);
 }
 
-int pb_referrer_push(pb_registry *registry, const pb_store *store, const pb_digest *subject,
-                     const char *type, const char *text)
+/* The plain form has only media types that Quay and GitLab have long had on their lists. */
+static int push_manifest(pb_registry *registry, const pb_store *store, json_t *subject,
+                         const pb_referrer *referrer, bool is_plain, json_t **descriptor)
 {
     PB_AUTO_JSON json_t *config = NULL;
     PB_AUTO_JSON json_t *document = NULL;
-    PB_AUTO(pb_buffer) image = {0};
-    PB_TRY(pb_store_read_blob(store, subject, &image));
-    PB_TRY(push_text(registry, store, "application/vnd.oci.empty.v1+json", "{}", &config));
-    PB_TRY(push_text(registry, store, type, text, &document));
+    PB_AUTO_JSON json_t *plain_config = json_pack(
+        "{s:s, s:s, s:{}, s:{s:s, s:[s]}}", "architecture", "unknown", "os", "unknown", "config",
+        "rootfs", "type", "layers", "diff_ids", pb_digest_of_text(referrer->text).text);
+    PB_AUTO_FREE char *config_text = is_plain ? pb_json_compact(plain_config) : pb_copy("{}");
+    PB_TRY(push_text(registry, store,
+                     is_plain ? "application/vnd.oci.image.config.v1+json"
+                              : "application/vnd.oci.empty.v1+json",
+                     config_text, &config));
+    PB_TRY(push_text(registry, store, is_plain ? referrer->older_type : referrer->type,
+                     referrer->text, &document));
     PB_AUTO_JSON json_t *manifest =
-        json_pack("{s:i, s:s, s:s, s:O, s:[O], s:o}", "schemaVersion", 2, "mediaType",
-                  PB_MANIFEST_TYPE, "artifactType", type, "config", config, "layers", document,
-                  "subject", pb_descriptor_new(PB_MANIFEST_TYPE, subject, (json_int_t)image.size));
+        json_pack("{s:i, s:s, s:s*, s:O, s:[O], s:O}", "schemaVersion", 2, "mediaType",
+                  PB_MANIFEST_TYPE, "artifactType", is_plain ? NULL : referrer->type, "config",
+                  config, "layers", document, "subject", subject);
     PB_AUTO_FREE char *bytes = pb_json_compact(manifest);
     pb_digest digest = pb_digest_of_text(bytes);
     PB_TRY(pb_registry_push_manifest(registry, digest.text, PB_MANIFEST_TYPE, bytes));
-    if (lists_referrers(registry, subject))
-        return 0;
-    PB_AUTO_JSON json_t *descriptor =
-        pb_descriptor_new(PB_MANIFEST_TYPE, &digest, (json_int_t)strlen(bytes));
-    pb_json_set_text(descriptor, "artifactType", type);
-    return add_to_index(registry, store, subject, descriptor);
+    *descriptor = pb_descriptor_new(PB_MANIFEST_TYPE, &digest, (json_int_t)strlen(bytes));
+    pb_json_set_text(*descriptor, "artifactType", referrer->type);
+    return 0;
+}
+
+int pb_referrer_push(pb_registry *registry, const pb_store *store, const pb_digest *subject,
+                     const pb_referrer *referrer, pb_digest *digest)
+{
+    PB_AUTO(pb_buffer) text = {0};
+    PB_TRY(pb_store_read_blob(store, subject, &text));
+    PB_AUTO_JSON json_t *image = pb_json_parse(&text, "the manifest");
+    PB_AUTO_JSON json_t *about = pb_descriptor_new(
+        pb_json_text(image, "mediaType") ?: PB_MANIFEST_TYPE, subject, (json_int_t)text.size);
+    PB_AUTO_JSON json_t *descriptor = NULL;
+    if (push_manifest(registry, store, about, referrer, false, &descriptor) < 0) {
+        if (!pb_error_is(PB_ERROR_REFUSED))
+            return -1;
+        pb_say("output: the registry takes no artifact of the type %s, so it gets an image's "
+               "manifest with a layer of the type %s",
+               referrer->type, referrer->older_type);
+        pb_error_clear();
+        PB_TRY(push_manifest(registry, store, about, referrer, true, &descriptor));
+    }
+    PB_TRY(pb_descriptor_digest(descriptor, digest));
+    return lists_referrers(registry, subject) ? 0
+                                              : add_to_index(registry, store, subject, descriptor);
 }

@@ -24,5 +24,6 @@ int pb_registry_stream_blob(pb_registry *registry, pb_http_request *source,
                             const pb_digest *digest);
 
 bool pb_registry_has_manifest(pb_registry *registry, const char *tag, const pb_digest *digest);
+/* The error is PB_ERROR_REFUSED if the registry takes no manifest of this form. */
 int pb_registry_push_manifest(pb_registry *registry, const char *tag, const char *type,
                               const char *manifest);

@@ -3,7 +3,7 @@
 #include "core/file.h"
 #include "core/json.h"
 #include "core/process.h"
-#include "oci/credentials.h"
+#include "oci/registries_conf.h"
 #include "source/url.h"
 
 #include <pthread.h>
@@ -16,7 +16,8 @@ struct pb_registry {
 
     pthread_mutex_t mutex;
     const char *scheme;
-    char *challenge; /* the last WWW-Authenticate */
+    bool is_insecure; /* by the caller's wish, or by registries.conf */
+    char *challenge;  /* the last WWW-Authenticate */
     pb_credentials credentials;
     char *token;
     double token_deadline;
@@ -58,7 +59,7 @@ void pb_registry_free(pb_registry *self)
 static int send_plain(const pb_registry *self, pb_http_request request, pb_http_response *response)
 {
     PB_AUTO_FREE char *authority = pb_url_authority(request.url);
-    request.skip_tls_check = self->access.skip_tls_check;
+    request.skip_tls_check = self->is_insecure;
     request.skip_proxy = is_loopback(authority);
     request.patience = self->access.patience;
     request.extra_ca_file = self->ca_file;
@@ -88,7 +89,7 @@ static int find_scheme(pb_registry *self)
     do
         result = ping(self, "https", &response);
     while (result < 0 && pb_http_should_retry(&response, &tries));
-    bool may_be_plain = self->access.skip_tls_check || is_loopback(self->authority);
+    bool may_be_plain = self->is_insecure || is_loopback(self->authority);
     if (result < 0 && !response.not_tls)
         return -1;
     if (result < 0 && !may_be_plain)
@@ -102,7 +103,7 @@ static int recall_or_find_scheme(pb_registry *self)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     static pb_strings known;
-    PB_AUTO_FREE char *key = pb_format("%s %d", self->authority, self->access.skip_tls_check);
+    PB_AUTO_FREE char *key = pb_format("%s %d", self->authority, self->is_insecure);
     pthread_mutex_lock(&mutex);
     const char *found = pb_env_get(&known, key);
     self->scheme = !found ? NULL : pb_equal(found, "http") ? "http" : "https";
@@ -116,16 +117,36 @@ static int recall_or_find_scheme(pb_registry *self)
     return 0;
 }
 
+static int connect_once(pb_registry *self)
+{
+    pb_registry_rule rule;
+    PB_TRY(pb_registries_conf_find(self->location, &rule));
+    if (rule.is_blocked)
+        return pb_registry_rule_refuse(&rule);
+    self->is_insecure = self->access.skip_tls_check || rule.is_insecure;
+    return recall_or_find_scheme(self);
+}
+
 int pb_registry_url(pb_registry *self, char **url, const char *format, ...)
 {
     pthread_mutex_lock(&self->mutex);
-    int result = self->scheme ? 0 : recall_or_find_scheme(self);
+    int result = self->scheme ? 0 : connect_once(self);
     pthread_mutex_unlock(&self->mutex);
     PB_TRY(result);
     PB_FORMAT_ARGUMENTS(path, format);
     *url = pb_format("%s://%s/v2/%s/%s", self->scheme, self->authority, self->location->repository,
                      path);
     return 0;
+}
+
+pb_registry_access pb_registry_access_of(const pb_registry *self)
+{
+    return self->access;
+}
+
+pb_registry_trust pb_registry_trust_of(const pb_registry *self)
+{
+    return (pb_registry_trust){self->ca_file, self->is_insecure, pb_equal(self->scheme, "http")};
 }
 
 /* A quoted value may hold commas. */
@@ -179,10 +200,11 @@ static int refuse_login(const pb_registry *self, const char *url, const pb_http_
 {
     const pb_credentials *credentials = &self->credentials;
     pb_http_refused(url, response);
-    if (credentials->user || credentials->identity_token)
-        return pb_hint("the credentials for %s were refused, or may not %s %s; log in again",
+    if (credentials->source)
+        return pb_hint("the credentials for %s were refused, or may not %s %s; log in again\n"
+                       "they came from %s",
                        self->location->host, self->access.push ? "push to" : "pull",
-                       self->location->repository);
+                       self->location->repository, credentials->source);
     return pb_hint("no credentials for %s were found; log in with docker login or podman login, "
                    "or set DOCKER_CONFIG",
                    self->location->host);
@@ -230,9 +252,11 @@ static int log_in(pb_registry *self, const char *challenge, pb_credentials *basi
         self->challenge = pb_copy(challenge);
         /* Helpers hand out passwords that expire, so they are asked again. */
         pb_credentials_release(&self->credentials);
-        PB_TRY(pb_credentials_find(self->location->host, &self->credentials));
+        PB_TRY(pb_credentials_find(self->location, &self->credentials));
     }
-    if (self->challenge && strncasecmp(self->challenge, "bearer", strlen("bearer")) == 0) {
+    if (self->credentials.registry_token) {
+        *token = pb_copy(self->credentials.registry_token);
+    } else if (self->challenge && strncasecmp(self->challenge, "bearer", strlen("bearer")) == 0) {
         if (challenge || pb_now() > self->token_deadline)
             PB_TRY(fetch_token(self));
         *token = pb_copy(self->token);

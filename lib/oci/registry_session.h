@@ -1,7 +1,7 @@
 /* Authorised requests to one repository of a registry. Safe to share between threads. */
 #pragma once
 
-#include "oci/location.h"
+#include "oci/credentials.h"
 #include "source/http.h"
 
 typedef struct pb_registry pb_registry;
@@ -24,3 +24,13 @@ int pb_registry_url(pb_registry *registry, char **url, const char *format, ...) 
 int pb_registry_send(void *registry, pb_http_request *request, pb_http_response *response);
 /* The same, repeated while the server is busy or the connection fails. */
 int pb_registry_ask(pb_registry *registry, pb_http_request *request, pb_http_response *response);
+
+pb_registry_access pb_registry_access_of(const pb_registry *registry);
+
+typedef struct {
+    const char *ca_file; /* from certs.d, or NULL */
+    bool is_insecure, is_plain_http;
+} pb_registry_trust;
+
+/* For another program that is to reach the registry. It is known once a URL has been made. */
+pb_registry_trust pb_registry_trust_of(const pb_registry *registry);

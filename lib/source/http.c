@@ -11,7 +11,8 @@
 
 enum { MOST_TRIES = 5, LONGEST_WAIT_SECONDS = 120, STALL_SECONDS = 120, BODY_LIMIT = 64 << 20 };
 
-enum { LARGE_BODY = 32 << 20 };
+/* A server that stores a blob may be silent so many times longer, and once more for each GiB. */
+enum { LARGE_BODY = 32 << 20, STORING_FACTOR = 5 };
 
 typedef struct curl_slist curl_slist;
 PB_DEFINE_CLEANUP(curl_slist, curl_slist_free_all)
@@ -41,9 +42,11 @@ typedef struct {
     const pb_http_request *request;
     pb_http_response *response;
     uint64_t sent;
+    bool is_all_sent;
     bool failed; /* a callback has set the error */
-    curl_off_t moved;
-    double moved_at;
+    bool has_stalled;
+    curl_off_t moved, seen; /* `moved` follows `seen` in steps of 4 KiB */
+    double moved_at, seen_at;
 } exchange;
 
 static size_t receive_header(char *line, size_t one, size_t size, void *context)
@@ -82,6 +85,8 @@ static size_t send_body(char *data, size_t one, size_t room, void *context)
     const pb_http_request *request = state->request;
     if (request->source) {
         ssize_t given = request->source(request->source_context, data, room);
+        state->sent += PB_MAX(given, 0);
+        state->is_all_sent = given == 0;
         return given < 0 ? CURL_READFUNC_ABORT : (size_t)given;
     }
     ssize_t size = (ssize_t)PB_MIN(room, request->body_size - state->sent);
@@ -94,6 +99,7 @@ static size_t send_body(char *data, size_t one, size_t room, void *context)
         return CURL_READFUNC_ABORT;
     }
     state->sent += size;
+    state->is_all_sent = state->sent == request->body_size;
     if (!request->body)
         pb_progress_advance(size);
     return size;
@@ -103,7 +109,19 @@ static int rewind_body(void *context, curl_off_t offset, int origin)
 {
     exchange *state = context;
     state->sent = offset;
+    state->is_all_sent = false;
     return state->request->source ? CURL_SEEKFUNC_CANTSEEK : CURL_SEEKFUNC_OK;
+}
+
+static double stall_seconds(void)
+{
+    double given = strtod(pb_getenv("PRIMUSBUILD_STALL_SECONDS") ?: "", NULL);
+    return given > 0 ? given : STALL_SECONDS;
+}
+
+double pb_http_storing_seconds(uint64_t size)
+{
+    return stall_seconds() * (STORING_FACTOR + (double)size / (1 << 30));
 }
 
 static int watch_silence(void *context, curl_off_t unused, curl_off_t received,
@@ -111,16 +129,24 @@ static int watch_silence(void *context, curl_off_t unused, curl_off_t received,
 {
     exchange *state = context;
     const pb_http_request *request = state->request;
-    /* A trickle counts as silence. */
+    double now = pb_now();
+    if (received + sent != state->seen || !state->seen_at) {
+        state->seen_at = now;
+        state->seen = received + sent;
+    }
+    /* For a server that the build can do without, a trickle counts as silence. */
     if (labs(received + sent - state->moved) >= 4096 || !state->moved_at) {
-        state->moved_at = pb_now();
+        state->moved_at = now;
         state->moved = received + sent;
     }
     /* No socket holds so much, so the server has read it and is storing it. */
-    bool is_storing = sent >= LARGE_BODY && (uint64_t)sent == request->body_size;
-    if (!is_storing && !pb_patience_bear(request->patience, pb_now() - state->moved_at))
+    bool is_storing = request->is_commit || (sent >= LARGE_BODY && state->is_all_sent);
+    if (!is_storing && !pb_patience_bear(request->patience, now - state->moved_at))
         state->failed = pb_patience_failure();
-    return state->failed;
+    state->has_stalled =
+        now - state->seen_at >
+        (is_storing ? pb_http_storing_seconds(request->commit_size + sent) : stall_seconds());
+    return state->failed || state->has_stalled;
 }
 
 const char *pb_ca_bundle(void)
@@ -163,8 +189,8 @@ static void set_transfer(exchange *state)
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https,file");
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 30L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
+    /* A NAT gateway forgets a connection that is silent during a long commit. */
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 512L << 10);
     curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, 512L << 10);
     curl_easy_setopt(curl, CURLOPT_PROXY, request->proxy);
@@ -178,7 +204,7 @@ static void set_transfer(exchange *state)
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, state);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch_silence);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, state);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, request->patience && !request->is_commit ? 0L : 1L);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     if (pb_equal(request->method, "HEAD")) {
         curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
     } else if (request->method) {
@@ -236,9 +262,15 @@ int pb_http_send(const pb_http_request *request, pb_http_response *response)
     curl_easy_getinfo(state.curl, CURLINFO_RESPONSE_CODE, &response->status);
     curl_easy_getinfo(state.curl, CURLINFO_EFFECTIVE_URL, &url);
     response->url = pb_copy(url ?: request->url);
+    response->sent = state.sent;
     return_handle(state.curl);
     if (state.failed)
         return -1;
+    if (state.has_stalled) {
+        code = CURLE_OPERATION_TIMEDOUT;
+        snprintf(detail, sizeof detail, "the server was silent for %.0f s",
+                 pb_now() - state.seen_at);
+    }
     if (code == CURLE_OPERATION_TIMEDOUT)
         pb_patience_bear(request->patience, STALL_SECONDS);
     /* A server may refuse an upload and hang up before it is all sent. */

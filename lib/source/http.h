@@ -9,6 +9,7 @@ typedef struct {
     pb_buffer body;        /* unless the sink took it */
     pb_strings headers;    /* name=value, with names in lower case */
     char *url;             /* after redirects */
+    uint64_t sent;         /* of the request's body */
     bool interrupted;      /* it failed in a way that another try may mend */
     bool not_tls;          /* the TLS handshake failed before any certificate was judged */
     pb_patience *patience; /* the request's */
@@ -37,6 +38,7 @@ typedef struct {
     const char *agent, *proxy; /* NULL for the defaults */
     pb_patience *patience;     /* may be NULL */
     bool is_commit;            /* the server may take long, which spends no patience */
+    uint64_t commit_size;      /* of what it then stores */
 } pb_http_request;
 
 /* Any answer is a success; see its status. `response` is reset first. */
@@ -45,6 +47,8 @@ void pb_http_response_release(pb_http_response *response);
 
 /* If the outcome is worth another try and `tries` allows one, waits and returns true. */
 bool pb_http_should_retry(const pb_http_response *response, int *tries);
+/* How long a server may be silent while it stores so many bytes. */
+double pb_http_storing_seconds(uint64_t size);
 /* Fails with the status and what the server said. */
 int pb_http_refused(const char *url, const pb_http_response *response);
 

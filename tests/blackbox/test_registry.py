@@ -145,7 +145,6 @@ def test_a_cut_push_resumes_or_starts_again(project, front, registry, remembers)
 
     def cut(request):
         if len(request.body) > 2_500_000 and not lost:
-            request.headers.replace_header("Content-Range", "0-999999")
             lost.append(dict(request.ask(registry, request.body[:1_000_000])[2])["Location"])
             request.close_connection = True
             return True
@@ -158,7 +157,7 @@ def test_a_cut_push_resumes_or_starts_again(project, front, registry, remembers)
     project.recipe("files: [{from: data, to: /x/data}]")
     assert (push(project, front, registry).root / "x/data").read_bytes() == data
     last = [one for one in front.requests("PATCH") if int(one["Content-Length"]) > 1e6][-1]
-    assert last["Content-Range"].startswith("1000000-" if remembers else "0-")
+    assert last.get("Content-Range", "all").startswith("1000000-" if remembers else "all")
 
 
 def test_a_push_that_fails_sets_no_tag(project, front):

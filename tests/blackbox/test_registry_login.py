@@ -2,9 +2,8 @@ import json
 
 import pytest
 from support.image import Image
-from support.registry import TokenService, skopeo_copy, skopeo_digest
+from support.registry import TokenService, auths, skopeo_copy, skopeo_digest
 from support.shell import certificate, sh
-from support.web import basic
 
 LOGIN = ("$oauthtoken", "pass:w0rd")
 CREDS = ":".join(LOGIN)
@@ -16,7 +15,7 @@ def save_config(project, config):
 
 
 def log_in(project, host, login=LOGIN):
-    save_config(project, {"auths": {host: {"auth": basic(*login).split()[1]}}})
+    save_config(project, auths(host, login))
 
 
 def pushes(project, host):
@@ -55,7 +54,7 @@ def test_a_login_from_dockers_config(project, request, kind):
     assert pushes(project, host)
 
 
-@pytest.mark.parametrize("key", ["credHelpers", "credsStore"])
+@pytest.mark.parametrize("key", ["credHelpers", "credsStore", "registries.conf"])
 def test_a_credential_helper(project, with_password, scratch, key):
     answer = json.dumps({"Username": LOGIN[0], "Secret": LOGIN[1]})
     helper = scratch / "docker-credential-site"
@@ -63,7 +62,47 @@ def test_a_credential_helper(project, with_password, scratch, key):
     helper.chmod(0o755)
     project.env["PATH"] += f":{scratch}"
     save_config(project, {key: {with_password: "site"} if key == "credHelpers" else "site"})
+    if key == "registries.conf":
+        helpers = 'credential-helpers = ["containers-auth.json", "site"]'
+        project.write(project.home / ".config/containers" / key, helpers)
     assert pushes(project, with_password)
+
+
+def test_every_place_where_podman_or_docker_keeps_a_login(project, with_password):
+    host, home = with_password, project.home
+    project.env |= {"XDG_RUNTIME_DIR": f"{home}/run", "REGISTRY_AUTH_FILE": f"{home}/named.json"}
+    project.write(home / ".docker/config.json", "")
+    project.recipe()
+    output = f"--output=docker://{host}/team/app"
+    for name, config in [
+        ("named.json", auths(host, LOGIN)),
+        ("run/containers/auth.json", auths(f"{host}/team", LOGIN)),
+        (".config/containers/auth.json", auths(f"{host}/team/app", LOGIN)),
+        (".dockercfg", auths(f"http://{host}/v1/", LOGIN)["auths"]),
+    ]:
+        path = project.write(home / name, "\ufeff" + json.dumps(config))
+        project.digest(output)
+        path.unlink()
+    for key in (f"{host}/te", f"{host}/team/app/deeper"):
+        project.write(home / "named.json", json.dumps(auths(key, LOGIN)))
+        project.fails("no credentials", output)
+    project.env["DOCKER_AUTH_CONFIG"] = json.dumps(auths(host, LOGIN))
+    project.digest(output)
+
+
+def test_the_login_of_the_longest_namespace_wins(project, with_password):
+    log_in(project, with_password, ("ann", "wrong"))
+    project.env["XDG_CONFIG_HOME"] = str(project.home / "own")
+    config = json.dumps(auths(f"{with_password}/app", LOGIN))
+    project.write(project.home / "own/containers/auth.json", config)
+    assert pushes(project, with_password)
+    project.fails("came from .*/.docker/config.json", f"--output=docker://{with_password}/other")
+
+
+def test_a_registry_token(project, with_tokens, tokens):
+    token = tokens.sign(["repository:app:pull,push"])
+    save_config(project, {"auths": {with_tokens: {"registrytoken": token}}})
+    assert pushes(project, with_tokens)
 
 
 def test_an_identity_token(project, with_tokens, tokens):

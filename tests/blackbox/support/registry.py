@@ -9,6 +9,7 @@ import urllib.parse
 import uuid
 
 from .shell import certificate, daemon, free_port, program, sh
+from .web import basic
 
 
 @contextlib.contextmanager
@@ -36,6 +37,14 @@ def skopeo_copy(source, destination, *flags):
 
 def skopeo_digest(reference, *flags):
     return json.loads(sh("skopeo", "inspect", "--tls-verify=false", *flags, reference))["Digest"]
+
+
+def auths(key, login):
+    return {"auths": {key: {"auth": basic(*login).split()[1]}}}
+
+
+def log_in(project, key, login, file=".docker/config.json"):
+    project.write(project.home / file, json.dumps(auths(key, login)))
 
 
 def encode(data):

@@ -1,0 +1,17 @@
+/* --sign: cosign signs what was pushed. It talks to that registry and to the key's store, and to no
+ * transparency log. */
+#pragma once
+
+#include "build/context.h"
+
+/* Moves the key's secrets out of the environment, so that only cosign gets them. Call it before any
+ * thread starts. */
+void pb_signing_set_secrets_aside(const pb_build_options *options);
+/* Finds what can be known to fail before a long build. */
+int pb_signing_check(const pb_build_options *options);
+
+/* `digest` is of a manifest or an index at `output`. These do nothing without --sign. */
+int pb_sign(const pb_build *build, const pb_location *output, const pb_digest *digest);
+/* Attaches a signed in-toto statement about it. `type` is the predicate's URI. */
+int pb_sign_statement(const pb_build *build, const pb_location *output, const pb_digest *digest,
+                      const char *type, const json_t *predicate);
