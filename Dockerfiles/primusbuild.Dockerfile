@@ -9,7 +9,7 @@ RUN scripts/install-packages build && \
 FROM docker.io/library/debian:bookworm-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends \
         libgit2-1.5 libcurl4 libyaml-0-2 libnettle8 libjansson4 libisal2 libelf1 libexpat1 \
-        libseccomp2 libsubid4 \
+        libseccomp2 libsubid4 rpm \
         ca-certificates patch mmdebstrap debian-archive-keyring uidmap squashfs-tools git python3 && \
     rm -rf /var/lib/apt/lists/*
 COPY --from=build /installed /usr/local

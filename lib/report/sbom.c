@@ -4,6 +4,7 @@
 #include "build/component/component.h"
 #include "build/prune.h"
 #include "ops/copy.h"
+#include "report/base_packages.h"
 #include "source/pypi.h"
 #include "source/url.h"
 
@@ -14,6 +15,8 @@
 typedef struct {
     const pb_build *build;
     json_t *packages, *relationships;
+    const char *distribution; /* or NULL */
+    json_t *pinned;           /* "deb NAME" and "pypi NAME VERSION" */
 } bill;
 
 static void relate(bill *self, const char *id, const char *how, const json_t *other)
@@ -78,22 +81,69 @@ static void note_pruning(const bill *self, json_t *package, size_t files)
             before ?: "", before ? ". " : "", list, files));
 }
 
+/* `entry` is a pin, or one of the base's packages. */
+static void set_purl(const bill *self, json_t *package, const char *type, const json_t *entry)
+{
+    bool is_python = pb_equal(type, "pypi");
+    const char *given = pb_json_text(entry, "name"), *epoch = pb_json_text(entry, "epoch");
+    const char *usual = pb_equal(type, "deb") ? "debian" : "unknown";
+    const char *space = is_python ? NULL : self->distribution ?: usual;
+    PB_AUTO_FREE char *normal = is_python ? pb_pypi_normal_name(given) : pb_copy(given);
+    PB_AUTO_FREE char *name = pb_url_escape(normal);
+    PB_AUTO_FREE char *version = pb_url_escape(pb_json_text(entry, "version"));
+    PB_AUTO_FREE char *arch =
+        pb_url_escape(pb_json_text(entry, "type") ? pb_json_text(entry, "arch") ?: "" : "");
+    PB_AUTO(pb_buffer) purl = {0};
+    pb_buffer_printf(&purl, "pkg:%s/%s%s%s@%s", type, space ?: "", space ? "/" : "", name, version);
+    if (*arch)
+        pb_buffer_printf(&purl, "?arch=%s", arch);
+    if (epoch)
+        pb_buffer_printf(&purl, "%cepoch=%s", *arch ? '&' : '?', epoch);
+    json_object_set_new(package, "externalRefs",
+                        json_pack("[{s:s, s:s, s:s}]", "referenceCategory", "PACKAGE-MANAGER",
+                                  "referenceType", "purl", "referenceLocator", purl.data));
+}
+
+/* An image has one version of a deb, and may have several of a Python package. */
+static const char *identity(const bill *self, const char *type, const json_t *entry)
+{
+    const char *name = pb_json_text(entry, "name");
+    PB_AUTO_FREE char *normal = pb_pypi_normal_name(name);
+    return pb_equal(type, "pypi")
+               ? pb_build_text(self->build, "pypi %s %s", normal, pb_json_text(entry, "version"))
+               : pb_build_text(self->build, "%s %s", type, name);
+}
+
 /* `step` is NULL for those of the base. */
 static void add_pinned_packages(bill *self, const pb_step *step, const json_t *list,
-                                const char *kind)
+                                const char *type)
 {
     PB_JSON_EACH (pin, list) {
         const char *name = pb_json_text(pin, "name"), *version = pb_json_text(pin, "version");
         json_t *package =
             add_package(self, name, version, pb_json_text(pin, "url"), pb_json_text(pin, "sha256"));
-        PB_AUTO_FREE char *plain_name = pb_url_escape(name);
-        PB_AUTO_FREE char *plain_version = pb_url_escape(version);
-        json_object_set_new(
-            package, "externalRefs",
-            json_pack("[{s:s, s:s, s:s}]", "referenceCategory", "PACKAGE-MANAGER", "referenceType",
-                      "purl", "referenceLocator",
-                      pb_build_text(self->build, "pkg:%s/%s@%s", kind, plain_name, plain_version)));
+        set_purl(self, package, type, pin);
+        json_object_set_new(self->pinned, identity(self, type, pin), json_true());
         note_pruning(self, package, step ? count_pruned(step, name) : 0);
+        relate(self, IMAGE_ID, "CONTAINS", package);
+    }
+}
+
+static void add_base_packages(bill *self, const json_t *facts)
+{
+    PB_JSON_EACH (entry, json_object_get(facts, "packages")) {
+        const char *type = pb_json_text(entry, "type"), *name = pb_json_text(entry, "name");
+        const char *version = pb_json_text(entry, "version"), *epoch = pb_json_text(entry, "epoch");
+        if (!type || !name || !version ||
+            json_object_get(self->pinned, identity(self, type, entry)))
+            continue;
+        json_t *package = add_package(
+            self, name, epoch ? pb_build_text(self->build, "%s:%s", epoch, version) : version, NULL,
+            NULL);
+        json_object_set_new(
+            package, "sourceInfo",
+            json_sprintf("the base lists it in %s", pb_json_text(entry, "path") ?: ""));
+        set_purl(self, package, type, entry);
         relate(self, IMAGE_ID, "CONTAINS", package);
     }
 }
@@ -118,7 +168,7 @@ static void add_base(bill *self)
         const char *name = pb_json_text(json_object_get(pin, "for"), "base") ?: own;
         relate(self, IMAGE_ID, pb_equal(name, own) ? "DESCENDANT_OF" : "GENERATED_FROM",
                add_package(self, name, digest, NULL, digest ? pb_after(digest, "sha256:") : NULL));
-        add_pinned_packages(self, NULL, json_object_get(pin, "packages"), "deb/debian");
+        add_pinned_packages(self, NULL, json_object_get(pin, "packages"), "deb");
     }
     PB_EACH (step, self->build->steps)
         if (pb_copy_op_of(*step))
@@ -167,10 +217,18 @@ static void add_component(bill *self, const pb_step *step)
 
 json_t *pb_sbom_new(const pb_build *build, const pb_digest *image)
 {
-    bill self = {build, json_array(), json_array()};
+    PB_AUTO_JSON json_t *base = pb_base_packages(build);
+    if (!base)
+        return NULL;
+    PB_AUTO_JSON json_t *pinned = json_object();
+    bill self = {build, json_array(), json_array(), pb_json_text(base, "distribution"), pinned};
     const char *name = build->recipe->name.text;
     json_t *whole = add_package(&self, name, image->text, NULL, pb_digest_hex(image));
     pb_json_set_text(whole, "primaryPackagePurpose", "CONTAINER");
+    if (pb_json_text(base, "unread"))
+        json_object_set_new(
+            whole, "comment",
+            json_sprintf("The packages in %s are not listed", pb_json_text(base, "unread")));
     relate(&self, "SPDXRef-DOCUMENT", "DESCRIBES", whole);
     add_base(&self);
     size_t pruned = 0;
@@ -179,11 +237,12 @@ json_t *pb_sbom_new(const pb_build *build, const pb_digest *image)
         const pb_package_step *packages = pb_package_step_of(*step);
         if (packages)
             add_pinned_packages(&self, *step, packages->files.list,
-                                packages->manager == &pb_pip ? "pypi" : "deb/debian");
+                                packages->manager == &pb_pip ? "pypi" : "deb");
     }
     note_pruning(&self, whole, pruned);
     PB_EACH (step, build->components)
         add_component(&self, *step);
+    add_base_packages(&self, base);
     pb_time_text created = pb_utc_time(build->epoch);
     return json_pack("{s:s, s:s, s:s, s:s, s:s+, s:{s:s, s:[s]}, s:o, s:o}", "spdxVersion",
                      "SPDX-2.3", "dataLicense", "CC0-1.0", "SPDXID", "SPDXRef-DOCUMENT", "name",
