@@ -3,6 +3,7 @@
 
 #include "core/progress.h"
 #include "core/user_files.h"
+#include "report/github.h"
 #include "report/signing.h"
 #include "sandbox/ids.h"
 #include "sandbox/isolation.h"
@@ -50,6 +51,9 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
 {
     pb_umask_set_aside();
     pb_signing_set_secrets_aside(&arguments->build);
+    /* A worker's errors reach the job through its driver. */
+    if (verb->id != PB_WORKER)
+        pb_github_watch();
     /* A file that took the place of a closed stream would get our messages. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
@@ -69,5 +73,6 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
         : verb->id & PB_RECIPE_VERBS && arguments->build.recipe ? pb_run_variants(verb, arguments)
                                                                 : verb->run(arguments);
     pb_progress_stop();
+    pb_github_annotate(NULL);
     return exit_code;
 }

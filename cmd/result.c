@@ -1,6 +1,7 @@
 #include "verbs.h"
 
 #include "core/progress.h"
+#include "report/github.h"
 #include "report/report.h"
 
 int pb_conclude(const pb_arguments *arguments, pb_build *build, int outcome, const char *key,
@@ -8,6 +9,7 @@ int pb_conclude(const pb_arguments *arguments, pb_build *build, int outcome, con
 {
     int exit_code = outcome < 0 ? pb_build_failure(build) : 0;
     pb_progress_stop();
+    pb_github_annotate(build);
     product = exit_code ? NULL : product;
     PB_AUTO_JSON json_t *result = json_pack("{s:n, s:o}", key, "steps", pb_build_report(build));
     pb_json_set_text(result, key, product);

@@ -19,7 +19,7 @@ install(DIRECTORY ../lib/comm DESTINATION share/primusbuild/bundled USE_SOURCE_P
         PATTERN tests EXCLUDE PATTERN build EXCLUDE
         PATTERN __pycache__ EXCLUDE PATTERN *.egg-info EXCLUDE)
 install(PROGRAMS slurm/primusbuild-sbatch DESTINATION bin)
-install(DIRECTORY kubernetes DESTINATION share/primusbuild)
+install(DIRECTORY ci kubernetes DESTINATION share/primusbuild)
 install(FILES ${here}/primusbuild.1.gz ${here}/primuscomm.1.gz DESTINATION share/man/man1)
 install(FILES ${here}/primusbuild.bash DESTINATION share/bash-completion/completions
         RENAME primusbuild)

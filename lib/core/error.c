@@ -7,15 +7,19 @@ struct pb_error {
     pb_error_kind kind;
     char *place;
     char *message;
+    char *file; /* of its position, if it has one */
+    int line, column;
 };
 
 static __thread pb_error *pending;
+static pb_error_watcher *watcher;
 
 void pb_error_clear(void)
 {
     if (!pending)
         return;
     free(pending->place);
+    free(pending->file);
     free(pending->message);
     free(pending);
     pending = NULL;
@@ -59,6 +63,20 @@ void pb_error_append(const char *format, ...)
     replace(&pending->message, message.data);
 }
 
+static void set_position(pb_position at)
+{
+    replace(&pending->file, at.file ? pb_copy(at.file) : NULL);
+    pending->line = at.line;
+    pending->column = at.column;
+}
+
+void pb_error_append_place(pb_position at)
+{
+    pb_error_append("it is asked for at %s:%d:%d", at.file, at.line, at.column);
+    if (pending && !pending->file)
+        set_position(at);
+}
+
 int pb_error_locate(pb_position at)
 {
     pb_error_mark(PB_ERROR_USAGE);
@@ -69,6 +87,7 @@ int pb_error_place(pb_position at)
 {
     if (!pending)
         return -1;
+    set_position(at);
     replace(&pending->place,
             at.line ? pb_format("%s:%d:%d", at.file, at.line, at.column) : pb_copy(at.file));
     return -1;
@@ -115,7 +134,16 @@ int pb_error_report(void)
     if (!pending)
         return PB_EXIT_FAILED;
     int exit_code = pending->kind == PB_ERROR_USAGE ? PB_EXIT_USAGE : PB_EXIT_FAILED;
-    pb_say("%s: error: %s", pending->place ?: "primusbuild", pending->message);
+    const char *place = pending->place ?: "primusbuild";
+    pb_say("%s: error: %s", place, pending->message);
+    if (watcher)
+        watcher(place, (pb_position){pending->file, pending->line, pending->column},
+                pending->message);
     pb_error_clear();
     return exit_code;
+}
+
+void pb_error_watch(pb_error_watcher *function)
+{
+    watcher = function;
 }

@@ -52,7 +52,8 @@ static inline int pb_failure(void)
 #define pb_hint(...) (pb_error_append(__VA_ARGS__), pb_failure())
 
 /* Adds a line that says where the recipe asks for what failed. */
-#define pb_hint_place(at) pb_hint("it is asked for at %s:%d:%d", (at).file, (at).line, (at).column)
+void pb_error_append_place(pb_position at);
+#define pb_hint_place(at) (pb_error_append_place(at), pb_failure())
 
 /* Makes the pending error a fault of the recipe at `at`. */
 int pb_error_locate(pb_position at);
@@ -74,3 +75,6 @@ int pb_error_raise(pb_error *error);
 
 /* Prints and clears the pending error, and returns its exit code. */
 int pb_error_report(void);
+/* `watcher` sees each error that is printed. `at.file` is NULL if it has no position. */
+typedef void pb_error_watcher(const char *place, pb_position at, const char *message);
+void pb_error_watch(pb_error_watcher *watcher);

@@ -3,6 +3,7 @@
 #include "build/context.h"
 #include "core/user_files.h"
 #include "recipe/matrix.h"
+#include "report/github.h"
 #include "report/parts.h"
 
 #include <fnmatch.h>
@@ -24,13 +25,16 @@ int pb_report_check(const pb_strings *paths)
 int pb_report_write(const pb_strings *paths, const pb_build *build, int exit_code,
                     const char *digest)
 {
-    if (!paths->count)
+    bool has_summary = exit_code && pb_github_summary_path();
+    if (!paths->count && !has_summary)
         return 0;
     PB_AUTO_JSON json_t *report = pb_report_gather(build, exit_code, digest);
     pb_report_mask_secrets(report, build);
     PB_AUTO_JSON json_t *blocks = pb_report_blocks(report);
     PB_AUTO_FREE char *title =
         pb_format("%s: %s", pb_json_text(report, "name"), pb_json_text(report, "result"));
+    if (has_summary)
+        pb_github_add_to_summary(title, blocks);
     PB_EACH (path, *paths) {
         PB_AUTO_FREE char *own_path = pb_variant_path(*path, build->options->variant);
         PB_TRY(pb_blocks_write(own_path, title, blocks, report));

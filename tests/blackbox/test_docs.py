@@ -91,13 +91,11 @@ def test_a_command_runs(script, project, request, servers, new_registry, busybox
 
 
 @pytest.mark.parametrize("text", blocks("yaml"))
-def test_an_example_is_a_recipe_a_component_a_hook_or_a_ci_job(text, project):
+def test_an_example_is_a_recipe_a_component_or_a_hook(text, project):
     example = yaml.safe_load(text)
     if "hook" in example:
         project.write("hooks/10-example.yaml", text)
         assert "example" in project.call("hook", "list", "--dir", "hooks")
-    elif text.startswith("# ."):
-        assert "primusbuild image" in text
     else:
         as_component = {"recipe": 1, "components": {"one": example}}
         assert not faults_of({"recipe": 1, **example}) or not faults_of(as_component)
