@@ -99,15 +99,18 @@ static int open_pipe(int *read_end, int *write_end)
     return 0;
 }
 
-static int relay_output(int fd, const pb_sandbox_command *command, pid_t pid)
+static int relay_output(int fd, const pb_launch *launch, pid_t pid)
 {
+    const pb_sandbox_command *command = launch->command;
+    /* The host's folders get a chroot's files only when it ends, so a watch would see nothing. */
+    bool watches = command->watch && !launch->root;
     char block[64 << 10];
     for (double next_watch = 0;;) {
-        if (command->watch && pb_now() >= next_watch) {
+        if (watches && pb_now() >= next_watch) {
             double pause = command->watch(command->watch_context, pid);
             next_watch = pb_now() + pause;
         }
-        int wait = command->watch ? (int)(PB_MAX(next_watch - pb_now(), 0) * 1000) + 1 : -1;
+        int wait = watches ? (int)(PB_MAX(next_watch - pb_now(), 0) * 1000) + 1 : -1;
         if (poll(&(struct pollfd){fd, POLLIN}, 1, wait) <= 0)
             continue;
         ssize_t size = read(fd, block, sizeof block);
@@ -152,7 +155,7 @@ static int attend(pb_launch *launch)
                pb_hint("in a container that forbids them, pass --isolation chroot");
     pb_close_descriptor(&launch->output);
     pb_close_descriptor(&launch->report);
-    int relayed = command->output ? relay_output(output, command, pid) : 0;
+    int relayed = command->output ? relay_output(output, launch, pid) : 0;
     if (relayed < 0)
         kill(pid, has_namespaces ? SIGKILL : SIGTERM);
     int status = pb_process_wait(pid);
@@ -163,25 +166,25 @@ static int attend(pb_launch *launch)
 }
 
 static int attend_in_chroot(pb_launch *launch, const pb_sandbox *self, pb_root *root,
-                            bool *is_sound)
+                            pb_chroot_mounts *mounts, bool *is_sound)
 {
-    /* The host's folders get a command's files only when it ends, so a watch would see nothing. */
-    pb_sandbox_command command = *launch->command;
-    command.watch = NULL;
-    launch->command = &command;
-    PB_AUTO_FREE char *path = realpath(root->folder.path, NULL);
-    if (!(launch->root = path))
+    const pb_sandbox_command *command = launch->command;
+    char *path = realpath(root->folder.path, NULL);
+    if (!path)
         return pb_fail_errno("cannot find %s", root->folder.path);
+    pb_strings_take(&launch->texts, path);
+    launch->root = path;
     launch->devices = &self->devices;
-    PB_AUTO(pb_chroot_mounts) mounts = {0};
-    PB_TRY(pb_tracer_filter(command.network, &launch->trace_filter));
+    launch->tree = root;
+    launch->mounts = mounts;
+    PB_TRY(pb_tracer_filter(command->network, &launch->trace_filter));
     PB_TRY(pb_launch_plan(launch, self));
-    PB_TRY(pb_chroot_mounts_plan(&mounts, self, &command));
-    PB_TRY(pb_root_sync(root, &mounts));
+    PB_TRY(pb_chroot_mounts_plan(mounts, self, command));
+    PB_TRY(pb_root_sync(root, mounts));
     launch->began = time(NULL);
     int status = attend(launch);
     PB_TRY(status);
-    PB_TRY(pb_root_scan(root, &mounts));
+    PB_TRY(pb_root_scan(root, mounts));
     *is_sound = true;
     return status;
 }
@@ -202,8 +205,10 @@ int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
     if (!self->is_chroot)
         return pb_launch_plan(&launch, self) ?: attend(&launch);
     pb_root *root;
+    PB_AUTO(pb_chroot_mounts) mounts = {0};
     bool is_sound = false;
-    int status = pb_root_take(self, &root) ?: attend_in_chroot(&launch, self, root, &is_sound);
+    int status =
+        pb_root_take(self, &root) ?: attend_in_chroot(&launch, self, root, &mounts, &is_sound);
     pb_root_give_back(root, is_sound);
     return status;
 }

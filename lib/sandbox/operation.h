@@ -43,7 +43,9 @@ typedef struct {
     size_t arguments_size;
     bool on_host;
     bool keep_groups; /* a GPU's device, or a volume, may belong to a group */
-    const char *root; /* of a chroot, or NULL. Its tracer needs the next four */
+    const char *root; /* of a chroot, or NULL. Its tracer needs the next six */
+    const struct pb_root *tree;
+    const struct pb_chroot_mounts *mounts;
     const char *host_name;
     const pb_strings *devices;
     pb_buffer trace_filter;

@@ -10,6 +10,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.container import in_container
 from support.dockerfiles import outcome
 from support.dockerfiles.buildkit import StoredOutcomes, run_buildkit
 from support.dockerfiles.case import Case
@@ -27,6 +28,8 @@ EXTENDED_SEEDS = range(1000, 1200)
 ONLY_WE_BUILD = {"stages-copy-from-later", "copy-link-with-name"}
 ONLY_WE_REFUSE = {"stages-platform"}
 LINK_KEPT = "run-hard-link-to-base"
+# The manual's page on containers gives the reasons.
+NOT_IN_A_CHROOT = {"run-network", "run-network-none", "mounts-tmpfs"}
 
 
 UNCHANGED = "BuildKit leaves a rewritten but equal file out of its layer, which changes hard links"
@@ -122,6 +125,17 @@ def test_same_as_buildkit(expected, working_tool, site, scratch, case):
     if case.earlier:
         build(project, site, case.earlier)
     assert_same(case, expected[case], build(project, site, case))
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("case", [case for case in ORDINARY if case.id not in NOT_IN_A_CHROOT])
+def test_same_as_buildkit_in_a_chroot(expected, working_tool, site, scratch, case):
+    project = Project(scratch, working_tool, None)
+    with in_container(project):
+        if case.earlier:
+            build(project, site, case.earlier)
+        made = build(project, site, case)
+    assert_same(case, expected[case], made)
 
 
 @pytest.mark.parametrize("case", [case for case in WRITTEN if case.id in DELIBERATE])

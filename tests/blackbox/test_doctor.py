@@ -10,6 +10,12 @@ from support.shell import need_root, program
 NO_NAMESPACES = "echo 0 >/proc/sys/user/max_user_namespaces; exec setpriv --bounding-set -sys_admin"
 
 
+@pytest.fixture(autouse=True)
+def no_chroot(project):
+    """Where the tests run in a container, these hosts would get one."""
+    project.env["PRIMUSBUILD_ISOLATION"] = "userns"
+
+
 def examine(project, code=0):
     result = json.loads(project.call("doctor", "--json", code=code))
     assert result["ok"] == (code == 0)

@@ -1,6 +1,7 @@
 /* The system calls that the tracer sees, and what it does with each. */
 #include "sandbox/chroot/tracer.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <netinet/in.h>
 #include <seccomp.h>
@@ -11,7 +12,7 @@
 
 typedef struct {
     long number;
-    enum { OPEN, REPEAT, READLINK, EXECUTE } way;
+    enum { OPEN, REPEAT, CHMOD, READLINK, EXECUTE } way;
     int path;    /* the argument that is the path */
     int other;   /* the one that is the flags of an open, the buffer to fill, or 0 */
     size_t size; /* of that buffer */
@@ -24,7 +25,7 @@ static const path_call calls[] = {
     {SYS_statfs, REPEAT, 0, 1, sizeof(struct statfs)},
     {SYS_faccessat, REPEAT, 1},
     {SYS_faccessat2, REPEAT, 1},
-    {SYS_fchmodat, REPEAT, 1},
+    {SYS_fchmodat, CHMOD, 1},
     {SYS_readlinkat, READLINK, 1, 2},
     {SYS_execve, EXECUTE, 0},
 #ifdef __x86_64__
@@ -32,7 +33,7 @@ static const path_call calls[] = {
     {SYS_stat, REPEAT, 0, 1, sizeof(struct stat)},
     {SYS_lstat, REPEAT, 0, 1, sizeof(struct stat)},
     {SYS_access, REPEAT, 0},
-    {SYS_chmod, REPEAT, 0},
+    {SYS_chmod, CHMOD, 0},
     {SYS_readlink, READLINK, 0, 1},
 #endif
 };
@@ -40,7 +41,8 @@ static const path_call calls[] = {
 int pb_tracer_filter(bool has_network, pb_buffer *filter)
 {
     scmp_filter_ctx context = seccomp_init(SCMP_ACT_ALLOW);
-    int result = seccomp_rule_add(context, SCMP_ACT_TRACE(0), SYS_uname, 0);
+    int result = seccomp_rule_add(context, SCMP_ACT_TRACE(0), SYS_uname, 0)
+                     ?: pb_tracer_filter_changes(context);
     for (size_t i = 0; i < PB_COUNT(calls); i++) {
         /* glibc's fstat is one of these with an empty path, and is not worth a stop. */
         bool may_be_fstat = calls[i].number == SYS_newfstatat;
@@ -76,8 +78,9 @@ static pid_t process_of(pid_t thread)
     return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : thread;
 }
 
-/* Names that depend on who asks would otherwise mean the tracer. `outside` has room for PATH_MAX
- * + 64. */
+enum { OUTSIDE_MAX = PATH_MAX + 64 };
+
+/* Names that depend on who asks would otherwise mean the tracer. */
 static bool translate(const pb_launch *launch, pid_t thread, const char *path, char *outside)
 {
     static const char *const own[][2] = {{"/proc/self", ""},          {"/proc/thread-self", ""},
@@ -86,16 +89,15 @@ static bool translate(const pb_launch *launch, pid_t thread, const char *path, c
                                          {"/dev/stdout", "/fd/1"},    {"/dev/stderr", "/fd/2"}};
     for (size_t i = 0; i < PB_COUNT(own); i++)
         if (pb_path_within(path, own[i][0])) {
-            snprintf(outside, PATH_MAX + 64, "/proc/%d%s%s", i == 1 ? thread : process_of(thread),
+            snprintf(outside, OUTSIDE_MAX, "/proc/%d%s%s", i == 1 ? thread : process_of(thread),
                      own[i][1], path + strlen(own[i][0]));
             return true;
         }
-    snprintf(outside, PATH_MAX + 64, "%s", path);
+    snprintf(outside, OUTSIDE_MAX, "%s", path);
     return is_forwarded(launch, path) && !strstr(path, "/..");
 }
 
-/* Without CAP_SYS_PTRACE, only a process's own user may look into its folder in /proc. */
-static void act_as(pid_t thread)
+void pb_tracer_act_as(pid_t thread)
 {
     char path[32];
     struct stat owner = {0};
@@ -127,7 +129,7 @@ static long read_link(const pb_launch *launch, const char *outside, char *target
 static long answer_readlink(const pb_launch *launch, const pb_tracee *tracee, const path_call *call,
                             const char *path, const char *outside)
 {
-    char target[PATH_MAX + 64];
+    char target[OUTSIDE_MAX];
     long length =
         pb_equal(path, "/proc/self") ? snprintf(target, sizeof target, "%s", pb_path_name(outside))
         : pb_after(path, "/dev/") && !pb_after(path, "/dev/fd/") && !pb_equal(path, outside)
@@ -159,12 +161,18 @@ static long repeat_call(const pb_tracee *tracee, const path_call *call, const ch
                : -EFAULT;
 }
 
+static bool is_of_a_process(const char *outside)
+{
+    const char *name = pb_after(outside, "/proc/");
+    return name && isdigit((unsigned char)*name);
+}
+
 static long open_for(pb_tracee *tracee, int flags, const char *outside)
 {
-    /* A step has these read-only, and the tracer must never wait for a pipe's other end. */
-    if ((flags & O_ACCMODE) != O_RDONLY &&
-        (pb_path_within(outside, "/sys") || pb_path_within(outside, "/proc/sys")))
+    if ((flags & O_ACCMODE) != O_RDONLY && !pb_path_within(outside, "/dev") &&
+        !is_of_a_process(outside))
         return -EROFS;
+    /* The tracer must never wait for a pipe's other end. */
     PB_AUTO_CLOSE int fd = open(outside, (flags & ~O_CREAT) | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return -errno;
@@ -184,27 +192,30 @@ static void forward(const pb_launch *launch, pb_tracee *tracee, const path_call 
         pb_tracee_answer(tracee, open_for(tracee, (int)tracee->arguments[call->other], outside));
     else if (call->way == READLINK)
         pb_tracee_answer(tracee, answer_readlink(launch, tracee, call, path, outside));
-    else if (call->way == REPEAT)
+    /* glibc changes a mode through /proc/self/fd. The container's devices keep theirs. */
+    else if (call->way == CHMOD && !is_of_a_process(outside) &&
+             !pb_path_within(outside, "/dev/pts"))
+        pb_tracee_answer(tracee, -EROFS);
+    else if (call->way != EXECUTE)
         pb_tracee_answer(tracee, repeat_call(tracee, call, outside));
 }
 
-static bool serve_path_call(const pb_launch *launch, pb_tracee *tracee, const path_call *call)
+/* Returns whether the path was one of the container's. */
+static bool try_to_forward(const pb_launch *launch, pb_tracee *tracee, const path_call *call)
 {
-    char path[PATH_MAX], outside[PATH_MAX + 64];
+    char path[PATH_MAX], outside[OUTSIDE_MAX];
     uint64_t address = tracee->arguments[call->path];
     /* Nearly all paths are done with after their first four bytes. */
     bool may_be_ours = pb_tracee_read(tracee, address, path, 4) &&
                        (memcmp(path, "/pro", 4) == 0 || memcmp(path, "/sys", 4) == 0 ||
                         memcmp(path, "/dev", 4) == 0);
-    if (may_be_ours && pb_tracee_read_text(tracee, address, path, sizeof path) &&
-        translate(launch, tracee->id, path, outside)) {
-        act_as(tracee->id);
-        forward(launch, tracee, call, path, outside);
-        act_as(0);
+    if (!may_be_ours || !pb_tracee_read_text(tracee, address, path, sizeof path) ||
+        !translate(launch, tracee->id, path, outside))
         return false;
-    }
-    uint64_t flags = call->way == OPEN ? tracee->arguments[call->other] : 0;
-    return (flags & O_ACCMODE) != O_RDONLY && !(flags & (O_TRUNC | O_EXCL | O_DIRECTORY));
+    pb_tracer_act_as(tracee->id);
+    forward(launch, tracee, call, path, outside);
+    pb_tracer_act_as(0);
+    return true;
 }
 
 /* An overlay copies a file up when it is opened for writing, even if nothing is written. */
@@ -213,9 +224,9 @@ void pb_tracer_note_written(const pb_launch *launch, pid_t id, int fd)
     char path[64];
     struct stat status;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", id, fd);
-    act_as(id);
+    pb_tracer_act_as(id);
     PB_AUTO_CLOSE int file = open(path, O_PATH | O_CLOEXEC);
-    act_as(0);
+    pb_tracer_act_as(0);
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     /* Setting the mode that it has moves its ctime. A newer file counts as changed anyway. */
     if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_ctime <= launch->began)
@@ -249,9 +260,18 @@ static bool answer_uname(const pb_launch *launch, const pb_tracee *tracee)
 
 bool pb_tracer_serve(const pb_launch *launch, pb_tracee *tracee)
 {
+    const path_call *call = NULL;
     for (size_t i = 0; i < PB_COUNT(calls); i++)
-        if (calls[i].number == tracee->call)
-            return serve_path_call(launch, tracee, &calls[i]);
+        call = calls[i].number == tracee->call ? &calls[i] : call;
+    if (call && try_to_forward(launch, tracee, call))
+        return false;
+    int refusal = pb_tracer_prepare_change(launch, tracee);
+    if (refusal)
+        return pb_tracee_answer(tracee, refusal), false;
+    if (call && call->way == OPEN) {
+        uint64_t flags = tracee->arguments[call->other];
+        return (flags & O_ACCMODE) != O_RDONLY && !(flags & (O_TRUNC | O_EXCL | O_DIRECTORY));
+    }
     if (tracee->call == SYS_uname && answer_uname(launch, tracee))
         pb_tracee_answer(tracee, 0);
     else if ((tracee->call == SYS_connect && leaves_loopback(tracee, tracee->arguments[1])) ||

@@ -49,6 +49,7 @@ static int add_share(pb_chroot_mounts *mounts, const pb_sandbox *sandbox, const 
         return 0;
     pb_chroot_mount *mount =
         add(mounts, inside, share->mode != PB_SHARE_READ_ONLY, PB_ARGV(share->host_path));
+    mount->is_read_only = share->mode == PB_SHARE_READ_ONLY;
     /* A file may be a secret. */
     mount->is_fleeting = !pb_is_directory(share->host_path);
     if (share->mode != PB_SHARE_UNDER_OVERLAY)
@@ -65,11 +66,14 @@ static int add_volume(pb_chroot_mounts *mounts, const pb_sandbox *sandbox, const
 {
     const pb_strings *root = &mounts->items->layers;
     PB_AUTO_FREE char *inside = NULL;
-    PB_AUTO_FREE char *covered = pb_stack_find(root, volume->inside, &inside);
+    free(pb_stack_find(root, volume->inside, &inside));
     struct stat status = {.st_mode = 01777};
     if (!inside || !*inside)
         return pb_fail("nothing can be mounted at %s, which is the root", volume->inside);
     if (volume->kind == PB_VOLUME_TMPFS) {
+        const pb_chroot_mount *outer = pb_chroot_mount_around(mounts, inside + (*inside == '/'));
+        PB_AUTO_FREE char *covered = pb_stack_find(
+            &outer->layers, strstr(inside, outer->inside) + strlen(outer->inside), NULL);
         if (volume->takes_mode && (!covered || stat(covered, &status) < 0))
             status.st_mode = 0755;
         return add_empty(mounts, sandbox, inside, status.st_mode & 07777);
@@ -77,6 +81,7 @@ static int add_volume(pb_chroot_mounts *mounts, const pb_sandbox *sandbox, const
     pb_chroot_mount *mount =
         add(mounts, inside, volume->kind == PB_VOLUME_BIND && !volume->is_read_only,
             PB_ARGV(volume->kind == PB_VOLUME_BIND ? volume->host : NULL));
+    mount->is_read_only = volume->is_read_only;
     mount->is_fleeting = !volume->is_folder;
     mount->content = volume->kind == PB_VOLUME_FILE ? volume : NULL;
     if (volume->kind != PB_VOLUME_STACK)
@@ -98,7 +103,7 @@ int pb_chroot_mounts_plan(pb_chroot_mounts *mounts, const pb_sandbox *sandbox,
     for (const char *const *name = PB_ARGV("etc/hosts", "etc/resolv.conf");
          sandbox->is_plain && *name; name++) {
         PB_AUTO_FREE char *path = pb_path_join(sandbox->injected, *name);
-        add(mounts, *name, false, PB_ARGV(path));
+        add(mounts, *name, false, PB_ARGV(path))->is_read_only = true;
     }
     if (!sandbox->is_plain) {
         add(mounts, "tmp", true, (const char *const *)sandbox->tmp.items);
@@ -129,4 +134,12 @@ const pb_chroot_mount *pb_chroot_mount_at(const pb_chroot_mounts *mounts, const 
         if (pb_equal(mounts->items[i].inside, inside))
             return &mounts->items[i];
     return NULL;
+}
+
+const pb_chroot_mount *pb_chroot_mount_around(const pb_chroot_mounts *mounts, const char *inside)
+{
+    const pb_chroot_mount *mount = &mounts->items[mounts->count - 1];
+    while (mount > mounts->items && !pb_path_within(inside, mount->inside))
+        mount--;
+    return mount;
 }

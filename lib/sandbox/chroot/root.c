@@ -7,6 +7,7 @@
 #include <linux/limits.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
@@ -46,6 +47,7 @@ void pb_root_give_back(pb_root *root, bool is_sound)
     pb_error_raise(pending);
     pb_root_node_release(&root->top);
     free(root->last_sandbox);
+    free(root->lower_links.items);
     free(root);
 }
 
@@ -94,45 +96,54 @@ static int copy_attributes(const char *from, const char *to)
     ssize_t size = llistxattr(to, NULL, 0) > 0 ? llistxattr(to, names, sizeof names) : 0;
     for (const char *name = names; name < names + size; name += strlen(name) + 1)
         if (is_carried(name) && lremovexattr(to, name) < 0)
-            return pb_fail_errno("cannot remove the attribute %s of %s", name, to);
+            return -1;
     size = from && llistxattr(from, NULL, 0) > 0 ? llistxattr(from, names, sizeof names) : 0;
     for (const char *name = names; name < names + size; name += strlen(name) + 1) {
         ssize_t length = is_carried(name) ? lgetxattr(from, name, value, sizeof value) : -1;
         if (length >= 0 && lsetxattr(to, name, value, length, 0) < 0)
-            return pb_fail_errno("cannot set the attribute %s of %s", name, to);
+            return -1;
     }
     return 0;
 }
 
 /* A change of owner clears setuid bits and capabilities, so it comes first. `from` may be NULL. */
-int pb_root_copy_metadata(const char *from, const struct stat *status, const char *to)
+static int copy_metadata(const char *from, const struct stat *status, const char *to)
 {
     if (lchown(to, status->st_uid, status->st_gid) < 0 && errno != EINVAL)
-        return pb_fail_errno("cannot set the owner of %s", to);
+        return -1;
     if (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode))
         PB_TRY(copy_attributes(from, to));
-    if ((!S_ISLNK(status->st_mode) && chmod(to, status->st_mode & 07777) < 0) ||
-        utimensat(AT_FDCWD, to, (struct timespec[]){status->st_atim, status->st_mtim},
-                  AT_SYMLINK_NOFOLLOW) < 0)
-        return pb_fail_errno("cannot set the mode and times of %s", to);
-    return 0;
+    if (!S_ISLNK(status->st_mode))
+        PB_TRY(chmod(to, status->st_mode & 07777));
+    return utimensat(AT_FDCWD, to, (struct timespec[]){status->st_atim, status->st_mtim},
+                     AT_SYMLINK_NOFOLLOW);
 }
 
-static int copy_content(const char *from, const char *to)
+int pb_root_copy_metadata(const char *from, const struct stat *status, const char *to)
 {
-    PB_AUTO_CLOSE int input = pb_file_open(from, O_RDONLY | O_NOFOLLOW);
-    PB_TRY(input);
-    PB_AUTO_CLOSE int output = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (output < 0)
-        return pb_fail_errno("cannot make %s", to);
-    return ioctl(output, FICLONE, input) == 0 ? 0 : pb_copy_bytes(input, output, to);
+    return copy_metadata(from, status, to) < 0
+               ? pb_fail_errno("cannot set the owner, mode, attributes and times of %s", to)
+               : 0;
+}
+
+int pb_root_copy_file(const char *from, const struct stat *status, const char *to)
+{
+    PB_AUTO_CLOSE int input = open(from, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    PB_AUTO_CLOSE int output =
+        input < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    PB_TRY(output);
+    for (ssize_t size = ioctl(output, FICLONE, input); size;)
+        PB_TRY(size = sendfile(output, input, NULL, 1 << 30));
+    return copy_metadata(from, status, to);
 }
 
 int pb_root_copy_entry(const char *from, const struct stat *status, const char *to)
 {
-    if (S_ISREG(status->st_mode)) {
-        PB_TRY(copy_content(from, to));
-    } else if (S_ISLNK(status->st_mode)) {
+    if (S_ISREG(status->st_mode))
+        return pb_root_copy_file(from, status, to) < 0
+                   ? pb_fail_errno("cannot copy %s to %s", from, to)
+                   : 0;
+    if (S_ISLNK(status->st_mode)) {
         PB_AUTO_FREE char *target = pb_entry_target(&(pb_entry){AT_FDCWD, from, from});
         if (!target || symlink(target, to) < 0)
             return target ? pb_fail_errno("cannot make %s", to) : -1;

@@ -26,6 +26,7 @@ typedef struct pb_root {
     pb_scratch folder;
     char *last_sandbox;
     pb_root_node top;
+    PB_LIST(pb_stamp) lower_links; /* the lower layers' files that have several names, sorted */
     struct pb_root *next_idle;
 } pb_root;
 
@@ -36,7 +37,12 @@ void pb_root_give_back(pb_root *root, bool is_sound);
 int pb_root_sync(pb_root *root, const pb_chroot_mounts *mounts);
 int pb_root_scan(pb_root *root, const pb_chroot_mounts *mounts);
 
-/* What those two share. Returns false if there is no such entry; a symlink is not followed. */
+/* The tracer may call these two, as they do not allocate. The second fails with only an errno. */
+bool pb_root_is_lower_link(const pb_root *root, const pb_stamp *file);
+int pb_root_copy_file(const char *from, const struct stat *status, const char *to);
+
+/* What the sync and the scan share. Returns false if there is no such entry; a symlink is not
+ * followed. */
 bool pb_stamp_take(const char *path, pb_stamp *stamp, struct stat *status);
 static inline bool pb_stamp_equal(const pb_stamp *a, const pb_stamp *b)
 {

@@ -12,6 +12,7 @@ typedef struct {
         pb_stamp *placed;
         uint32_t *links;
         char *path;
+        bool is_lower;
     })
     linked;
 } sync_state;
@@ -84,6 +85,13 @@ static int write_content(const pb_volume *volume, const char *path)
                                  path);
 }
 
+static bool is_lower(const sync_state *self, const source *from, const char *path)
+{
+    const pb_chroot_mount *mount = pb_chroot_mount_around(self->mounts, path + self->prefix);
+    return from->path && mount->layers.count > 1 &&
+           !pb_path_within(from->path, mount->layers.items[mount->layers.count - 1]);
+}
+
 static int sync_file(sync_state *self, pb_root_node *node, const source *from, const char *path,
                      bool is_there)
 {
@@ -105,7 +113,8 @@ static int sync_file(sync_state *self, pb_root_node *node, const source *from, c
     /* Each link that is made or removed later changes its stamp. */
     if (has_links || node->links > 1)
         PB_PUSH(self->linked,
-                (__typeof__(*self->linked.items)){&node->placed, &node->links, pb_copy(path)});
+                (__typeof__(*self->linked.items)){&node->placed, &node->links, pb_copy(path),
+                                                  is_lower(self, from, path)});
     return 0;
 }
 
@@ -214,6 +223,20 @@ static int await_next_tick(const char *root)
                  : pb_fail_errno("cannot read the clock of the file system at %s", probe);
 }
 
+/* A link that is removed changes the ctime, so only these two tell the file. */
+static int compare_files(const void *first, const void *second)
+{
+    const pb_stamp *a = first, *b = second;
+    return a->inode != b->inode ? (a->inode < b->inode ? -1 : 1)
+                                : (a->birth > b->birth) - (a->birth < b->birth);
+}
+
+bool pb_root_is_lower_link(const pb_root *root, const pb_stamp *file)
+{
+    return root->lower_links.count && bsearch(file, root->lower_links.items,
+                                              root->lower_links.count, sizeof *file, compare_files);
+}
+
 int pb_root_sync(pb_root *root, const pb_chroot_mounts *mounts)
 {
     PB_AUTO_JSON json_t *first_names = json_object();
@@ -221,12 +244,17 @@ int pb_root_sync(pb_root *root, const pb_chroot_mounts *mounts)
     PB_AUTO(source) from = {0};
     int result = take_mount(mounts->items, &from)
                      ?: sync_folder(&self, &root->top, &from, root->folder.path);
+    root->lower_links.count = 0;
     PB_EACH (file, self.linked) {
         struct stat status;
         if (result == 0 && pb_stamp_take(file->path, file->placed, &status))
             *file->links = status.st_nlink;
+        if (result == 0 && file->is_lower)
+            PB_PUSH(root->lower_links, *file->placed);
         free(file->path);
     }
+    if (root->lower_links.count)
+        qsort(root->lower_links.items, root->lower_links.count, sizeof(pb_stamp), compare_files);
     free(self.linked.items);
     return result ?: await_next_tick(root->folder.path);
 }

@@ -10,6 +10,8 @@
 
 /* Makes the filter that stops those calls. */
 int pb_tracer_filter(bool has_network, pb_buffer *filter);
+/* Adds the calls that change files to a context of libseccomp, and returns as that does. */
+int pb_tracer_filter_changes(void *context);
 
 /* The rest runs in a clone of a process with threads: system calls only. */
 
@@ -21,3 +23,8 @@ int pb_tracer_run(const pb_launch *launch, pid_t command);
 /* Deals with a stopped call. Returns whether pb_tracer_note_written is due when the call ends. */
 bool pb_tracer_serve(const pb_launch *launch, pb_tracee *tracee);
 void pb_tracer_note_written(const pb_launch *launch, pid_t id, int fd);
+/* Returns the negative errno with which a mount would refuse the call, or 0. */
+int pb_tracer_prepare_change(const pb_launch *launch, const pb_tracee *tracee);
+/* Without CAP_SYS_PTRACE, only a process's own user may look into its folder in /proc. A thread of
+ * 0 makes us root again. */
+void pb_tracer_act_as(pid_t thread);

@@ -1,5 +1,6 @@
 """Reads OCI layouts with Python's own tar, gzip and SHA-256, and writes small ones."""
 
+import contextlib
 import gzip
 import hashlib
 import io
@@ -133,26 +134,26 @@ class Image:
         return (self.root / path.lstrip("/")).read_text()
 
 
-def podman_run(folder, source, *command, flags=(), driver="vfs"):
-    """vfs works anywhere, but copies the whole root for each layer."""
+@contextlib.contextmanager
+def podman_command(folder, driver):
+    """The start of a `podman run` with a store of its own."""
     need_root("run podman without subordinate ids")
     # podman refuses a long path for its run-time state.
     with tempfile.TemporaryDirectory() as state:
-        store = [
-            "--root",
-            tempfile.mkdtemp(dir=folder),
-            "--runroot",
-            state,
-            "--storage-driver",
-            driver,
-        ]
-        podman = [*store, "--runtime", "runc", "--cgroup-manager", "cgroupfs", "--events-backend"]
-        podman.append("none")
+        store = ["--root", tempfile.mkdtemp(dir=folder), "--runroot", state]
+        store += ["--storage-driver", driver, "--events-backend", "none"]
+        runtime = ["--runtime", "runc", "--cgroup-manager", "cgroupfs"]
         limits = ["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
-        run = ["run", "--rm", "--quiet", "--network", "host", *limits, *flags]
+        run = ["run", "--rm", "--quiet", "--network", "host", *limits]
         try:
-            return sh("podman", *podman, *run, source, *command, cwd=folder)
+            yield [program("podman"), *store, *runtime, *run]
         finally:
             # conmon starts a `podman container cleanup`, which outlives the run and writes there.
             while subprocess.run(["pidwait", "--full", state], timeout=60).returncode == 0:
                 pass
+
+
+def podman_run(folder, source, *command, flags=(), driver="vfs"):
+    """vfs works anywhere, but copies the whole root for each layer."""
+    with podman_command(folder, driver) as podman:
+        return sh(*podman, *flags, source, *command, cwd=folder)
