@@ -1,6 +1,7 @@
 """Builds in a container that forbids namespaces and mounts. A build on the host is the judge."""
 
 import json
+import os
 
 import pytest
 from support.container import in_container
@@ -106,3 +107,13 @@ def test_packages_and_a_compiler(index, builder, web):
             check: one && python3 -c 'import widget'
     """)
     assert_same_digest(builder)
+
+
+@pytest.mark.extended
+def test_the_shipped_recipe(project):
+    project.use_host_network_settings()
+    settings = [path for path in ("/etc/apt", "/etc/dpkg", "/etc/pip.conf") if os.path.exists(path)]
+    with in_container(project, *settings):
+        digest = project.call("image", "--recipe", "uep.yaml")
+    assert SAID in project.stderr
+    assert project.call("image", "--recipe", "uep.yaml", "--locked") == digest
