@@ -5,12 +5,19 @@
 #include "core/unicode.h"
 #include "core/user_files.h"
 #include "dockerfile/importing.h"
+#include "recipe/yaml_write.h"
 
 enum { SIZE_LIMIT = 1 << 20 };
 
 static const char preamble[] =
     "# Imported from a Dockerfile. As in every recipe, times are fixed, and these do not ship:\n"
     "# /tmp, the caches and logs of apt and dpkg, and .pyc files that hold a time.\n";
+
+static bool is_printable_in_yaml(uint32_t c)
+{
+    return c >= ' ' && (c < 0x7f || c >= 0xa0) && c != 0x2028 && c != 0x2029 && c != 0xfeff &&
+           c != 0xfffe && c != 0xffff && c <= PB_UNICODE_LAST;
+}
 
 void pb_importing_note(pb_importing *self, bool changes_files, const char *format, ...)
 {
@@ -19,7 +26,7 @@ void pb_importing_note(pb_importing *self, bool changes_files, const char *forma
     /* It also goes into a comment, which YAML ends at more than \n. */
     for (const char *at = text, *start = at; *at; start = at) {
         uint32_t c = pb_unicode_next(&at);
-        if (!pb_yaml_is_printable(c))
+        if (!is_printable_in_yaml(c))
             memset(text + (start - text), '?', at - start);
     }
     pb_import_note note = {self->at->at.line, text, changes_files};
@@ -121,6 +128,9 @@ static int write_recipe(pb_importing *self)
                "`base: dockerfile:%s` adds to its image",
                self->path, self->path);
     PB_AUTO_FREE char *yaml = pb_yaml_from_json(self->recipe);
+    if (!yaml)
+        return pb_fail("%s gives a value that is not UTF-8, which a recipe cannot hold",
+                       self->path);
     pb_buffer_printf(&text, "%s", yaml);
     const pb_build_options *options = self->options;
     PB_TRY(pb_user_file_replace(options->recipe, text.data, text.size));

@@ -20,16 +20,15 @@ pb_value pb_value_of(pb_importing *self, const char *literal)
  * text before it to `before`. */
 static const char *next_expression(pb_importing *self, const char **at, pb_buffer *before)
 {
-    for (const char *open; (open = strstr(*at, "${{ "));) {
-        const char *close = strstr(open, " }}");
-        pb_buffer_add(before, *at, open - *at);
-        *at = close + strlen(" }}");
-        if (open[4] != '\'')
-            return TEXT("%.*s", (int)(close - open - 4), open + 4);
-        pb_buffer_printf(before, "${{");
+    for (;;) {
+        PB_AUTO_FREE char *expression = NULL;
+        if (pb_template_next(at, before, &expression) <= 0)
+            return NULL;
+        const char *name = pb_trim(expression);
+        if (*name != '\'')
+            return TEXT("%s", name);
+        pb_buffer_add(before, name + 1, strlen(name) - 2);
     }
-    pb_buffer_printf(before, "%s", *at);
-    return NULL;
 }
 
 const char *pb_importing_word(pb_importing *self, pb_value value)

@@ -208,7 +208,3 @@ const char *pb_importing_packages(pb_importing *self, const char *script);
 void pb_importing_run(pb_importing *self);
 void pb_importing_mounts(pb_importing *self, pb_import_step *step);
 void pb_importing_copy(pb_importing *self);
-
-/* Whether YAML takes the character as it is. */
-bool pb_yaml_is_printable(uint32_t character);
-char *pb_yaml_from_json(const json_t *map);

@@ -20,3 +20,5 @@ json_t *pb_verdict_new(const json_t *files, const pb_verdict_rules *rules);
 void pb_verdict_faults(const json_t *verdict, pb_strings *faults);
 /* A new array of rows of text: the heading, then each file by each arch. */
 json_t *pb_verdict_table(const json_t *verdict);
+/* Fails with the first few of those faults. */
+int pb_verdict_fail(const pb_strings *faults);

@@ -109,3 +109,14 @@ json_t *pb_verdict_table(const json_t *verdict)
     }
     return table;
 }
+
+int pb_verdict_fail(const pb_strings *faults)
+{
+    enum { SHOWN = 10 };
+    (void)pb_fail("%s", faults->items[0]);
+    for (size_t i = 1; i < PB_MIN(faults->count, SHOWN); i++)
+        (void)pb_hint("%s", faults->items[i]);
+    return faults->count > SHOWN
+               ? pb_hint("and %zu more, which --report lists", faults->count - SHOWN)
+               : -1;
+}

@@ -1,6 +1,7 @@
 #include "hook/expression.h"
 
 #include "hook/facts.h"
+#include "recipe/template_syntax.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -175,18 +176,27 @@ int pb_expression_test(pb_node *node, pb_text condition, bool *holds)
     return 0;
 }
 
+static int add_value(pb_node *node, const char *expression, pb_buffer *output)
+{
+    parser in = {node, expression};
+    const char *value;
+    PB_TRY(read_or(&in, node->hook, &value));
+    if (*in.rest)
+        return unexpected(&in, "\"}}\"");
+    pb_buffer_add(output, value, strlen(value));
+    return 0;
+}
+
 int pb_expression_expand(pb_node *node, pb_text given, const char **text)
 {
     PB_AUTO(pb_buffer) output = {0};
-    parser in = {node, given.text};
-    for (const char *open, *value; (open = strstr(in.rest, "${{"));) {
-        pb_buffer_add(&output, in.rest, open - in.rest);
-        in.rest = open + strlen("${{");
-        if (read_or(&in, node->hook, &value) < 0 ||
-            (!accept(&in, "}}") && unexpected(&in, "\"}}\"") < 0))
+    const char *rest = given.text;
+    for (int found = 1; found;) {
+        PB_AUTO_FREE char *expression = NULL;
+        found = pb_template_next(&rest, &output, &expression);
+        if (found < 0 || (found && add_value(node, expression, &output) < 0))
             return locate(node, given);
-        pb_buffer_add(&output, value, strlen(value));
     }
-    *text = pb_node_text(node, "%s%s", pb_buffer_text(&output), in.rest);
+    *text = pb_node_text(node, "%s", pb_buffer_text(&output));
     return 0;
 }

@@ -2,20 +2,16 @@
 #include "init/plan.h"
 
 #include "init/pattern.h"
+#include "recipe/template_syntax.h"
+#include "recipe/yaml_write.h"
 
 #include <ctype.h>
 
 char *pb_recipe_quote(const char *text)
 {
-    if (pb_only(text, PB_ALNUM "._/+=-") && strchr(PB_ALNUM "./", *text) &&
-        strcasecmp(text, "null") != 0)
-        return pb_copy(text);
     PB_AUTO(pb_buffer) literal = {0};
-    for (const char *mark; (mark = strstr(text, "${{")); text = mark + strlen("${{"))
-        pb_buffer_printf(&literal, "%.*s${{ '${{' }}", (int)(mark - text), text);
-    pb_buffer_printf(&literal, "%s", text);
-    PB_AUTO_JSON json_t *value = json_string_nocheck(literal.data);
-    return pb_json_compact(value) ?: pb_copy("?");
+    pb_template_add_literal(&literal, text);
+    return pb_yaml_quote(pb_buffer_text(&literal)) ?: pb_copy("?");
 }
 
 char *pb_recipe_name_of(const char *place)

@@ -7,8 +7,6 @@
 #include "ops/snapshot.h"
 #include "sandbox/stack.h"
 
-enum { FAULTS_SHOWN = 10 };
-
 static int make_stage(pb_step *step)
 {
     pb_record_set(step->record, &pb_field_stack, json_string(step->key.text));
@@ -73,11 +71,7 @@ static int judge(pb_step *step)
             pb_say("%s: warning: the Dockerfile adds no device code to its base", step->name);
         return 0;
     }
-    (void)pb_fail("%s", faults.items[0]);
-    for (size_t i = 1; i < PB_MIN(faults.count, FAULTS_SHOWN); i++)
-        (void)pb_hint("%s", faults.items[i]);
-    if (faults.count > FAULTS_SHOWN)
-        (void)pb_hint("and %zu more, which --report lists", faults.count - FAULTS_SHOWN);
+    (void)pb_verdict_fail(&faults);
     if (!self->only_warns)
         return pb_hint("--arch only checks: give the build its archs with --build-arg or ENV\n"
                        "if a file is meant to be partial, name it with --ignore");

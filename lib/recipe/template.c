@@ -76,13 +76,6 @@ static bool is_deferred(const char *expression)
     return pb_after(name, "arch.") || (rest && strchr(" \t\n|", *rest));
 }
 
-void pb_template_add_literal(pb_buffer *template, const char *text)
-{
-    for (const char *open; (open = strstr(text, "${{")); text = open + strlen("${{"))
-        pb_buffer_printf(template, "%.*s${{ '${{' }}", (int)(open - text), text);
-    pb_buffer_printf(template, "%s", text);
-}
-
 static int defer(const pb_template_scope *scope, const char *expression, pb_buffer *output)
 {
     if (is_deferred(expression))
@@ -97,17 +90,13 @@ int pb_template_expand(const pb_template_scope *scope, pb_text text, char **resu
 {
     PB_AUTO(pb_buffer) output = {0};
     const char *rest = text.text;
-    for (const char *open; (open = strstr(rest, "${{"));) {
-        const char *close = strstr(open, "}}");
-        if (!close)
-            return pb_fail_at(text.at, "\"${{\" is never closed; add \"}}\"");
-        pb_buffer_add(&output, rest, open - rest);
-        PB_AUTO_FREE char *expression = pb_copy_n(open + 3, close - open - 3);
-        if ((scope->defer ? defer : evaluate)(scope, expression, &output) < 0)
+    for (int found = 1; found;) {
+        PB_AUTO_FREE char *expression = NULL;
+        found = pb_template_next(&rest, &output, &expression);
+        if (found < 0 ||
+            (found && (scope->defer ? defer : evaluate)(scope, expression, &output) < 0))
             return pb_error_locate(text.at);
-        rest = close + 2;
     }
-    pb_buffer_printf(&output, "%s", rest);
     *result = pb_buffer_take(&output);
     return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recipe/recipe.h"
+#include "recipe/template_syntax.h"
 
 /* Gives the values of a dotted name such as arch.rocm. Returns 0, or -1 with the error set. */
 typedef int pb_template_lookup(const char *name, pb_strings *values, const void *context);
@@ -15,5 +16,3 @@ typedef struct {
 
 /* Values are put in as they are, and never expanded again. The caller frees `result`. */
 int pb_template_expand(const pb_template_scope *scope, pb_text text, char **result);
-/* Adds what expands to exactly `text`. */
-void pb_template_add_literal(pb_buffer *template, const char *text);

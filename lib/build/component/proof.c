@@ -6,8 +6,6 @@
 #include "gpu/device_code.h"
 #include "gpu/verdict.h"
 
-enum { FAULTS_SHOWN = 10 };
-
 static json_t *judge(const pb_step *step, const json_t *files, const pb_arch_list *arch,
                      bool allow_ptx)
 {
@@ -67,10 +65,6 @@ int pb_proof_accept(pb_step *step)
                    files > 1 ? "s" : "");
         return 0;
     }
-    (void)pb_fail("%s", faults.items[0]);
-    for (size_t i = 1; i < PB_MIN(faults.count, FAULTS_SHOWN); i++)
-        (void)pb_hint("%s", faults.items[i]);
-    if (faults.count > FAULTS_SHOWN)
-        (void)pb_hint("and %zu more, which --report lists", faults.count - FAULTS_SHOWN);
+    (void)pb_verdict_fail(&faults);
     return hint_cure(step->detail);
 }
