@@ -90,7 +90,7 @@ static int dispatch(const char *const *words)
     while (*rest && !pb_equal(*rest, "--"))
         rest++;
     if (parsed < 0 && verb->id == PB_HOOK_RUN && !*rest)
-        fputs(pb_hook_farewell(), stdout);
+        fputs(pb_hook_eval_failure(), stdout);
     return parsed < 0 ? pb_error_report() : parsed > 0 ? 0 : run_verb(verb, &arguments);
 }
 

@@ -1,4 +1,4 @@
-/* Which files are hooks, and in which order they run. */
+/* Finds the files that are hooks, and puts them in the order in which they run. */
 #include "hook/declaration.h"
 #include "hook/script.h"
 
@@ -8,7 +8,7 @@
 
 #include <fnmatch.h>
 
-static bool is_like(const char *name, const char *pattern)
+static bool name_matches(const char *name, const char *pattern)
 {
     return fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
@@ -16,13 +16,14 @@ static bool is_like(const char *name, const char *pattern)
 /* As under Primus, a script needs no number. Any other file without one is a hook's data. */
 static bool classify(const char *path, const char *name, pb_hook_kind *kind)
 {
-    *kind = is_like(name, "*.sh")        ? PB_SHELL_HOOK
-            : is_like(name, "*.py")      ? PB_PYTHON_HOOK
-            : is_like(name, "*.y?(a)ml") ? PB_DECLARED_HOOK
-                                         : PB_PROGRAM_HOOK;
+    *kind = name_matches(name, "*.sh")        ? PB_SHELL_HOOK
+            : name_matches(name, "*.py")      ? PB_PYTHON_HOOK
+            : name_matches(name, "*.y?(a)ml") ? PB_DECLARED_HOOK
+                                              : PB_PROGRAM_HOOK;
     if (*name == '.' || pb_is_directory(path) ||
         (*kind >= PB_PROGRAM_HOOK && !strchr(PB_DIGITS, *name)) ||
-        is_like(name, "*@(~|.bak|.orig|.old|.off|.disabled|.dpkg-*|.rpm*|.md|.txt|.patch|.json)"))
+        name_matches(name,
+                     "*@(~|.bak|.orig|.old|.off|.disabled|.dpkg-*|.rpm*|.md|.txt|.patch|.json)"))
         return false;
     struct stat status;
     if (*kind != PB_PROGRAM_HOOK || stat(path, &status) < 0 || status.st_mode & 0111)
@@ -113,7 +114,7 @@ static const char *short_name(pb_node *node, const char *name)
     return pb_node_text(node, "%.*s", (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
 }
 
-static int leave_out(pb_node *node, const char *name)
+static int skip_hook(pb_node *node, const char *name)
 {
     pb_suggestion suggestion = {.word = name};
     bool found = false;
@@ -121,7 +122,7 @@ static int leave_out(pb_node *node, const char *name)
         const char *brief = short_name(node, hook->name);
         pb_suggestion_offer(&suggestion, brief);
         if (pb_equal(name, hook->name) || pb_equal(name, brief))
-            found = hook->left_out = true;
+            found = hook->skipped = true;
     }
     if (found)
         return 0;
@@ -134,8 +135,8 @@ static int read_hook(pb_node *node, pb_hook *hook)
     struct stat status;
     if (stat(hook->path, &status) < 0)
         return pb_fail_errno("cannot read %s", hook->path);
-    hook->left_out = !status.st_size;
-    if (hook->left_out)
+    hook->skipped = !status.st_size;
+    if (hook->skipped)
         return 0;
     return hook->kind == PB_DECLARED_HOOK ? pb_declaration_read(node, hook)
                                           : pb_script_hook_read(node, hook);
@@ -162,10 +163,11 @@ int pb_catalog_read(pb_node *node)
         PB_TRY(add_level(node, &dirs, options->target));
     }
     PB_EACH (name, options->skipped)
-        PB_TRY(leave_out(node, *name));
-    /* A fault in the last hook is found before the first has changed anything. */
+        PB_TRY(skip_hook(node, *name));
+    /* All hooks are read first, so an error in the last is found before any has changed the
+     * node. */
     PB_EACH (hook, node->hooks)
-        if (!hook->left_out && read_hook(node, hook) < 0)
+        if (!hook->skipped && read_hook(node, hook) < 0)
             return pb_context("on %s", pb_node_label(node)), pb_error_attribute(hook->name);
     return 0;
 }

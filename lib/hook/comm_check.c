@@ -1,4 +1,4 @@
-/* The way to `primuscomm`. It is a program of its own, since UCX needs dynamic loading. */
+/* Starts `primuscomm`. It is a separate program, because UCX needs dynamic loading. */
 #include "core/file.h"
 #include "hook/declaration.h"
 #include "hook/health.h"
@@ -64,13 +64,13 @@ int pb_action_comm_check(pb_node *node)
     pb_strings_extend(&argv, (const char *const *)flags.items);
     PB_AUTO(pb_strings) env = {0};
     PB_TRY(add_variables(node, &env));
-    PB_AUTO(pb_transcript) said = {node};
+    PB_AUTO(pb_transcript) output = {node};
     int status = pb_child_run(
-        &(pb_child){(const char *const *)argv.items, &env, NULL, pb_transcript_read, &said});
+        &(pb_child){(const char *const *)argv.items, &env, NULL, pb_transcript_read, &output});
     if (status < 0)
         return pb_fail_without_comm_program();
     if (status)
         return pb_fail("`primusbuild comm check` has failed; rank 0 has printed the whole report"),
-               pb_transcript_hint(&said);
-    return pb_ledger_remark(node, "comm check has found no suspect"), 0;
+               pb_transcript_hint(&output);
+    return pb_ledger_note(node, "comm check has found no suspect"), 0;
 }

@@ -3,7 +3,8 @@
 #include "hook/expression.h"
 #include "recipe/decode.h"
 
-/* The decoders take their pool from a recipe. */
+/* The recipe's YAML decoders allocate from a pb_recipe's pool, so a hook is read through an empty
+ * one. */
 typedef struct {
     pb_recipe recipe;
     pb_node *node;
@@ -115,7 +116,7 @@ int pb_declaration_read(pb_node *node, pb_hook *hook)
     };
     const pb_yaml *root;
     PB_TRY(pb_yaml_read(node->pool, hook->path, &root));
-    if ((hook->left_out = root->kind == PB_YAML_NULL))
+    if ((hook->skipped = root->kind == PB_YAML_NULL))
         return 0;
     const pb_yaml *format = pb_yaml_get(root, "hook");
     if (!format)

@@ -1,4 +1,8 @@
-/* Hooks in YAML: conditions, requirements and values, with no shell. */
+/*
+ * Reads and runs hooks written in YAML: conditions, requirements and values, with no shell.
+ *
+ * A declaration and its texts are allocated from the node's pool, and are freed with the node.
+ */
 #pragma once
 
 #include "hook/node.h"
@@ -21,7 +25,7 @@ int pb_declaration_read(pb_node *node, pb_hook *hook);
 /* Returns 1 if the hook's condition does not hold. */
 int pb_declaration_run(pb_node *node, const pb_hook *hook);
 
-/* What `do` can name. */
+/* The actions that the key `do` can name. */
 int pb_action_rebuild(pb_node *node);
 int pb_action_health(pb_node *node);
 int pb_action_bind(pb_node *node);

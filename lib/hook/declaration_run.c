@@ -18,15 +18,15 @@ static int expand(pb_node *node, pb_text given, const char **text)
     return given.text ? pb_expression_expand(node, given, text) : 0;
 }
 
-/* The first line is the cause, and the others are the cure. */
+/* The message's first line states the cause. Its other lines are hints. */
 static int fail_with(pb_node *node, pb_text message)
 {
     const char *text;
     PB_TRY(pb_expression_expand(node, message, &text));
     PB_AUTO(pb_strings) lines = pb_split(text, "\n");
-    (void)pb_fail("%s", lines.count ? pb_node_public(node, lines.items[0]) : "it fails");
+    (void)pb_fail("%s", lines.count ? pb_node_redact(node, lines.items[0]) : "it fails");
     for (size_t i = 1; i < lines.count; i++)
-        (void)pb_hint("%s", pb_node_public(node, lines.items[i]));
+        (void)pb_hint("%s", pb_node_redact(node, lines.items[i]));
     return -1;
 }
 
@@ -44,7 +44,7 @@ static int check(pb_node *node, const pb_declared_step *step)
     if (warning)
         pb_node_warn(node, "%s", warning);
     if (note)
-        pb_ledger_remark(node, "%s", note);
+        pb_ledger_note(node, "%s", note);
     return 0;
 }
 
@@ -101,7 +101,7 @@ int pb_declaration_run(pb_node *node, const pb_hook *hook)
     bool applies;
     PB_TRY(holds(node, hook->declaration->when, &applies));
     if (!applies)
-        return pb_ledger_remark(node, "off; it needs %s", hook->declaration->when.text), 1;
+        return pb_ledger_note(node, "off; it needs %s", hook->declaration->when.text), 1;
     PB_EACH (step, hook->declaration->steps)
         PB_TRY(run_step(node, step));
     return 0;

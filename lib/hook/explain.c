@@ -12,7 +12,7 @@ typedef struct {
 static void print_line(explainer *self, const char *statement, const char *comment, const char *why)
 {
     if (why && !pb_equal(why, self->last_why))
-        fprintf(self->stream, "# Because %s:\n", pb_node_public(self->node, why));
+        fprintf(self->stream, "# Because %s:\n", pb_node_redact(self->node, why));
     self->last_why = why;
     fprintf(self->stream, "%-*s  # %s\n", COMMENT_COLUMN, statement, comment);
 }
@@ -74,17 +74,17 @@ static const pb_event *print_arguments(explainer *self, const pb_event *event)
 void pb_explain(pb_node *node, FILE *stream)
 {
     explainer self = {node, stream};
-    fprintf(stream, "# What the hooks do on %s\n", pb_node_public(node, pb_node_label(node)));
+    fprintf(stream, "# What the hooks do on %s\n", pb_node_redact(node, pb_node_label(node)));
     const char *author = NULL;
     for (size_t i = 0; i < node->events.count; i++) {
         const pb_event *event = &node->events.items[i];
-        /* An earlier run's default, which has been worked out again. */
+        /* Skip the removal of an earlier run's default if this run has set the variable again. */
         if (event->kind == PB_DROPPED && !event->why && pb_ledger_last(node, event->name) != event)
             continue;
         if (event->author != author)
-            fprintf(stream, "\n## %s\n", pb_node_public(node, author = event->author));
-        if (event->kind == PB_REMARK)
-            fprintf(stream, "# %s\n", pb_node_public(node, event->value));
+            fprintf(stream, "\n## %s\n", pb_node_redact(node, author = event->author));
+        if (event->kind == PB_NOTE)
+            fprintf(stream, "# %s\n", pb_node_redact(node, event->value));
         else if (event->kind == PB_ARGUMENT)
             i = print_arguments(&self, event) - node->events.items;
         else

@@ -16,8 +16,8 @@ typedef struct {
     int depth;
 } parser;
 
-/* Without `live`, these read past their operands, and look nothing up. */
-typedef int rule(parser *in, bool live, const char **value);
+/* Without `evaluate`, a rule only parses its operands, and looks up no fact. */
+typedef int rule(parser *in, bool evaluate, const char **value);
 static rule read_or;
 
 static bool is_true(const char *value)
@@ -50,10 +50,10 @@ static int unexpected(const parser *in, const char *wanted)
                      : pb_fail("expected %s at the end", wanted);
 }
 
-static int read_operand(parser *in, bool live, const char **value)
+static int read_operand(parser *in, bool evaluate, const char **value)
 {
     if (accept(in, "(")) {
-        PB_TRY(read_or(in, live, value));
+        PB_TRY(read_or(in, evaluate, value));
         return accept(in, ")") ? 0 : unexpected(in, "\")\"");
     }
     const char *start = in->rest;
@@ -73,18 +73,18 @@ static int read_operand(parser *in, bool live, const char **value)
         return 0;
     if (!in->node->hook)
         pb_strings_add(&in->node->named_facts, word);
-    return live ? pb_fact(in->node, word, value) : pb_fact_check(word);
+    return evaluate ? pb_fact(in->node, word, value) : pb_fact_check(word);
 }
 
-static int read_first_known(parser *in, bool live, const char **value)
+static int read_coalescing(parser *in, bool evaluate, const char **value)
 {
-    PB_TRY(read_operand(in, live, value));
+    PB_TRY(read_operand(in, evaluate, value));
     for (const char *other; accept(in, "??"); *value = **value ? *value : other)
-        PB_TRY(read_operand(in, live && !**value, &other));
+        PB_TRY(read_operand(in, evaluate && !**value, &other));
     return 0;
 }
 
-/* As versions: 2.10 is above 2.8, and 2.8.0+xpu equals it. */
+/* Numbers compare as versions: 2.10 is above 2.8, and 2.8.0+xpu equals 2.8. */
 static int compare_numbers(const char *a, const char *b)
 {
     while (isdigit((unsigned char)*a) || isdigit((unsigned char)*b)) {
@@ -110,56 +110,57 @@ static bool compare(const char *a, const char *sign, const char *b)
     return order ? (order < 0) == (*sign == '<') : sign[1] == '=';
 }
 
-static int read_comparison(parser *in, bool live, const char **value)
+static int read_comparison(parser *in, bool evaluate, const char **value)
 {
-    PB_TRY(read_first_known(in, live, value));
+    PB_TRY(read_coalescing(in, evaluate, value));
     for (const char *const *sign = PB_ARGV("==", "!=", "<=", ">=", "<", ">", "matches"); *sign;
          sign++) {
         const char *right;
         if (!accept(in, *sign))
             continue;
-        PB_TRY(read_first_known(in, live, &right));
+        PB_TRY(read_coalescing(in, evaluate, &right));
         *value = truth(compare(*value, *sign, right));
         break;
     }
     return 0;
 }
 
-static int read_not(parser *in, bool live, const char **value)
+static int read_not(parser *in, bool evaluate, const char **value)
 {
     if (++in->depth > DEPTH_LIMIT)
         return pb_fail("nested deeper than the limit of %d levels", DEPTH_LIMIT);
     bool negated = accept(in, "not");
-    PB_TRY((negated ? read_not : read_comparison)(in, live, value));
+    PB_TRY((negated ? read_not : read_comparison)(in, evaluate, value));
     *value = negated ? truth(!is_true(*value)) : *value;
     in->depth--;
     return 0;
 }
 
-/* `deciding` is the truth of an operand that settles the whole. */
-static int read_chain(parser *in, bool live, const char **value, const char *word, bool deciding,
-                      rule *read_part)
+/* An operand whose truth equals `deciding` short-circuits the chain. */
+static int read_chain(parser *in, bool evaluate, const char **value, const char *word,
+                      bool deciding, rule *read_part)
 {
-    PB_TRY(read_part(in, live, value));
+    PB_TRY(read_part(in, evaluate, value));
     while (accept(in, word)) {
         bool settled = is_true(*value) == deciding;
-        PB_TRY(read_part(in, live && !settled, value));
+        PB_TRY(read_part(in, evaluate && !settled, value));
         *value = truth(settled ? deciding : is_true(*value));
     }
     return 0;
 }
 
-static int read_and(parser *in, bool live, const char **value)
+static int read_and(parser *in, bool evaluate, const char **value)
 {
-    return read_chain(in, live, value, "and", false, read_not);
+    return read_chain(in, evaluate, value, "and", false, read_not);
 }
 
-static int read_or(parser *in, bool live, const char **value)
+static int read_or(parser *in, bool evaluate, const char **value)
 {
-    return read_chain(in, live, value, "or", true, read_and);
+    return read_chain(in, evaluate, value, "or", true, read_and);
 }
 
-/* Once the hook runs its text is known to be right, and a failure is a probe's. */
+/* A running hook has passed the syntax check, so its errors come from probes and get no
+ * location. */
 static int locate(const pb_node *node, pb_text text)
 {
     return node->hook ? -1 : pb_error_locate(text.at);

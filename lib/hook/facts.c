@@ -75,7 +75,7 @@ int pb_fact_check(const char *name)
     return pb_fail("unknown fact \"%s\"; %s has: %s", name, probe->name, probe->facts);
 }
 
-void pb_facts_forget(pb_node *node, const char *variable)
+void pb_facts_invalidate(pb_node *node, const char *variable)
 {
     if (!variable)
         node->hardware = NULL;

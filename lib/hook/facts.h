@@ -1,5 +1,9 @@
-/* What hooks can ask about the node, by names such as rdma.hca. A probe runs when it is first
- * asked. */
+/*
+ * Facts: what hooks can ask about the node, by names such as rdma.hca.
+ *
+ * A probe gathers one family of facts, when the first of them is asked for. The node caches the
+ * result, and owns every value that is returned.
+ */
 #pragma once
 
 #include "hook/node.h"
@@ -17,13 +21,14 @@ extern const pb_probe pb_launch_probe, pb_job_probe, pb_arg_probe, pb_host_probe
 
 /* `*value` is empty if it is not known, and lives as long as the node. */
 int pb_fact(pb_node *node, const char *name, const char **value);
-/* -1 if it is not known. */
+/* `*number` is -1 if it is not known. */
 int pb_fact_number(pb_node *node, const char *name, long *number);
 /* Fails unless a probe has a fact of this name. */
 int pb_fact_check(const char *name);
-/* Drops what depends on the variable, or with NULL everything. */
-void pb_facts_forget(pb_node *node, const char *variable);
+/* Drops the cached facts that depend on the variable, or all of them if it is NULL. */
+void pb_facts_invalidate(pb_node *node, const char *variable);
 
-/* For probes. Adding makes a list, with ", " between its items. */
+/* Probes fill in `facts` with these. pb_fact_add appends to a list whose items are joined by ",
+ * ". */
 void pb_fact_set(json_t *facts, const char *name, const char *format, ...) PB_PRINTF(3);
 void pb_fact_add(json_t *facts, const char *name, const char *format, ...) PB_PRINTF(3);

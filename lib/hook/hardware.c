@@ -8,8 +8,8 @@ const pb_gpu *pb_gpu_on_card(const pb_gpus *gpus, const pb_card *card)
     return NULL;
 }
 
-/* A VGA chip computes if the driver has it, or has another of its model. */
-static bool computes(const pb_gpus *gpus, const pb_cards *cards, const pb_card *card)
+/* A VGA device counts as a compute GPU if the driver lists it, or another card of its model. */
+static bool is_compute_card(const pb_gpus *gpus, const pb_cards *cards, const pb_card *card)
 {
     if (gpus->count && gpus->items[0].vendor != card->vendor)
         return false;
@@ -28,7 +28,7 @@ const pb_hardware *pb_node_hardware(pb_node *node)
     pb_gpus_list(root, &found->gpus);
     PB_AUTO(pb_cards) cards = pb_cards_list(root);
     PB_EACH (card, cards)
-        if (computes(&found->gpus, &cards, card))
+        if (is_compute_card(&found->gpus, &cards, card))
             PB_PUSH(found->cards, *card);
     pb_rdma_ports_list(root, &found->ports);
     pb_pool_own(node->pool, found->gpus.items);

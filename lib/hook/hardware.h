@@ -1,4 +1,8 @@
-/* The node's devices. They are listed once, and again after a script has run. */
+/*
+ * The node's GPUs and RDMA ports. They are listed on first use, and again after a script has run.
+ *
+ * The lists belong to the node, and stay valid until it is released.
+ */
 #pragma once
 
 #include "gpu/devices.h"
@@ -6,8 +10,8 @@
 #include "hook/rdma_ports.h"
 
 typedef struct pb_hardware {
-    pb_gpus gpus;   /* as the driver has them */
-    pb_cards cards; /* as the bus has them, without consoles and other vendors' cards */
+    pb_gpus gpus;   /* as the driver lists them */
+    pb_cards cards; /* on the PCI bus, without consoles and other vendors' cards */
     pb_rdma_ports ports;
 } pb_hardware;
 

@@ -2,8 +2,8 @@
 
 #include "hook/facts.h"
 
-pb_finding *pb_health_find(pb_health *health, pb_severity severity, const char *check,
-                           const pb_health_device *device, const char *format, ...)
+pb_finding *pb_health_add_finding(pb_health *health, pb_severity severity, const char *check,
+                                  const pb_health_device *device, const char *format, ...)
 {
     PB_FORMAT_ARGUMENTS(text, format);
     pb_node *node = health->node;
@@ -12,7 +12,7 @@ pb_finding *pb_health_find(pb_health *health, pb_severity severity, const char *
                               : pb_node_text(node, "%s %s %s", device->card ? "GPU" : "RDMA port",
                                              device->name, text);
     PB_PUSH(health->findings, (pb_finding){severity, check, device ? device->name : "",
-                                           pb_node_public(node, message), !device || device->used});
+                                           pb_node_redact(node, message), !device || device->used});
     return &health->findings.items[health->findings.count - 1];
 }
 
@@ -38,17 +38,17 @@ size_t pb_health_count(const pb_health *health, pb_severity severity)
     return count;
 }
 
-bool pb_trait_is_amount(const char *name)
+bool pb_trait_is_numeric(const char *name)
 {
     return pb_ends_with(name, ".count") || pb_ends_with(name, ".pcie_width") ||
            pb_ends_with(name, ".links") || pb_ends_with(name, ".gbps");
 }
 
-/* Of an amount it keeps the least, and of a text every value. */
+/* The inventory keeps the minimum of a numeric trait, and every distinct value of any other. */
 static void merge_trait(json_t *inventory, const char *name, const char *value)
 {
     const char *before = pb_json_text(inventory, name);
-    if (pb_trait_is_amount(name)) {
+    if (pb_trait_is_numeric(name)) {
         if (!before || strtod(value, NULL) < strtod(before, NULL))
             pb_fact_set(inventory, name, "%s", value);
         return;
@@ -79,13 +79,13 @@ static void take_inventory(pb_health *health)
 int pb_health_examine(pb_health *health, pb_node *node, bool with_vendor_tool)
 {
     *health = (pb_health){node, node->options->sysroot,
-                          pb_node_public(node, pb_getenv("SLURMD_NODENAME") ?: node->host),
+                          pb_node_redact(node, pb_getenv("SLURMD_NODENAME") ?: node->host),
                           pb_node_hardware(node), .inventory = json_object()};
     PB_TRY(pb_health_check_gpus(health));
     pb_health_check_amd(health);
     const pb_cards *cards = &health->hardware->cards;
     if (cards->count && cards->items[0].vendor == PB_VENDOR_NVIDIA && with_vendor_tool)
-        pb_health_ask_nvidia_smi(health);
+        pb_health_query_nvidia_smi(health);
     else if (cards->count && cards->items[0].vendor == PB_VENDOR_NVIDIA)
         pb_strings_add(&health->unchecked,
                        "ECC errors, retired memory and NVLink: nvidia-smi was not asked");

@@ -1,4 +1,4 @@
-/* What amdgpu and amdkfd tell in sysfs. xgmi_error is left alone, since reading it clears it. */
+/* Reads AMD GPU health from sysfs. It skips xgmi_error, because reading that file clears it. */
 #include "core/sysroot.h"
 #include "hook/facts.h"
 #include "hook/health.h"
@@ -31,17 +31,18 @@ static void check_error_counts(pb_health *health, pb_health_device *device)
         uncorrected = PB_MAX(uncorrected, 0) + (is_link ? 0 : errors);
         corrected = PB_MAX(corrected, 0) + (is_link ? 0 : field(text, "ce:"));
         if (errors && is_link)
-            pb_health_find(health, PB_HEALTH_WARNING, "gpu_links", device,
-                           "has had %ld uncorrected errors on its %s links", errors,
-                           *block == 'x' ? "xGMI" : "PCIe");
+            pb_health_add_finding(health, PB_HEALTH_WARNING, "gpu_links", device,
+                                  "has had %ld uncorrected errors on its %s links", errors,
+                                  *block == 'x' ? "xGMI" : "PCIe");
         else if (errors)
-            pb_health_find(health, PB_HEALTH_BROKEN, "ecc", device,
-                           "has had %ld uncorrected ECC errors in its block %s; reboot the node",
-                           errors, block);
+            pb_health_add_finding(
+                health, PB_HEALTH_BROKEN, "ecc", device,
+                "has had %ld uncorrected ECC errors in its block %s; reboot the node", errors,
+                block);
         else if (field(text, "de:"))
-            pb_health_find(health, PB_HEALTH_WARNING, "ecc", device,
-                           "has had %ld deferred ECC errors in its block %s", field(text, "de:"),
-                           block);
+            pb_health_add_finding(health, PB_HEALTH_WARNING, "ecc", device,
+                                  "has had %ld deferred ECC errors in its block %s",
+                                  field(text, "de:"), block);
     }
     pb_health_set_counter(device, "ecc_uncorrected", uncorrected);
     pb_health_set_counter(device, "ecc_corrected", corrected);
@@ -64,14 +65,15 @@ static void check_bad_pages(pb_health *health, pb_health_device *device)
     }
     pb_health_set_counter(device, "retired_pages", (long)lines.count);
     if (failed)
-        pb_health_find(health, PB_HEALTH_BROKEN, "retired_memory", device,
-                       "has %ld bad pages that could not be retired; reboot the node", failed);
+        pb_health_add_finding(health, PB_HEALTH_BROKEN, "retired_memory", device,
+                              "has %ld bad pages that could not be retired; reboot the node",
+                              failed);
     else if (pending)
-        pb_health_find(health, PB_HEALTH_WARNING, "retired_memory", device,
-                       "has %ld bad pages that wait to be retired", pending);
+        pb_health_add_finding(health, PB_HEALTH_WARNING, "retired_memory", device,
+                              "has %ld bad pages that wait to be retired", pending);
     else if (lines.count >= MANY_RETIRED_PAGES)
-        pb_health_find(health, PB_HEALTH_WARNING, "retired_memory", device,
-                       "has %zu or more retired pages", lines.count);
+        pb_health_add_finding(health, PB_HEALTH_WARNING, "retired_memory", device,
+                              "has %zu or more retired pages", lines.count);
 }
 
 /* xgmi_num_links has a hex number for each peer. Older kernels show only which peers are reached.

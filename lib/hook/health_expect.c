@@ -1,4 +1,4 @@
-/* The file in which a site says what a node must have, and should have. */
+/* Reads and writes the file in which a site states what a node must have and should have. */
 #include "core/file.h"
 #include "hook/health.h"
 
@@ -6,7 +6,7 @@
 
 #define SITE_FILE "etc/primusbuild/node.yaml"
 
-/* Versions change with each update, so a record does not stop a job for them. */
+/* Versions change with each update, so --record lists them under `should`. */
 static const struct {
     const char *name;
     bool is_recorded_as_must;
@@ -35,16 +35,16 @@ static int check_entry(const pb_yaml_member *entry)
     if (entry->value->kind != PB_YAML_SCALAR || !*value)
         return pb_fail_at(entry->value->at, "%s takes one value; put commas between alternatives",
                           name);
-    if (pb_trait_is_amount(name) && !pb_only(value, PB_DIGITS "."))
+    if (pb_trait_is_numeric(name) && !pb_only(value, PB_DIGITS "."))
         return pb_fail_at(entry->value->at,
                           "%s takes the least number that will do, and \"%s\" is none", name,
                           value);
     return 0;
 }
 
-static bool meets(const char *name, const char *found, const char *wanted)
+static bool satisfies(const char *name, const char *found, const char *wanted)
 {
-    if (pb_trait_is_amount(name))
+    if (pb_trait_is_numeric(name))
         return strtod(found, NULL) >= strtod(wanted, NULL);
     PB_AUTO(pb_strings) patterns = pb_split(wanted, ",");
     PB_EACH (pattern, patterns)
@@ -53,26 +53,27 @@ static bool meets(const char *name, const char *found, const char *wanted)
     return false;
 }
 
-static void hold_to(pb_health *health, const pb_yaml_member *entry, pb_severity severity)
+static void check_expectation(pb_health *health, const pb_yaml_member *entry, pb_severity severity)
 {
     const char *name = entry->key->text, *wanted = entry->value->text;
     const char *demand = pb_node_text(health->node, "%s:%d asks for %s", entry->key->at.file,
                                       entry->key->at.line, wanted);
-    bool is_of_devices = false, is_shared = false;
+    bool is_per_device = false, is_shared = false;
     PB_EACH (device, health->devices) {
         const char *found = pb_json_text(device->traits, name);
-        is_of_devices |= found != NULL;
+        is_per_device |= found != NULL;
         is_shared |= device->card && device->works && !device->used;
-        if (found && !meets(name, found, wanted))
-            pb_health_find(health, severity, "expected", device, "has %s %s, and %s", name, found,
-                           demand);
+        if (found && !satisfies(name, found, wanted))
+            pb_health_add_finding(health, severity, "expected", device, "has %s %s, and %s", name,
+                                  found, demand);
     }
     const char *found = pb_json_text(health->inventory, name);
     if (!found)
         pb_strings_addf(&health->unchecked, "%s: %s, and it is not known here", name, demand);
-    else if (!is_of_devices && !meets(name, found, wanted))
+    else if (!is_per_device && !satisfies(name, found, wanted))
         /* A container with some of the GPUs may be shown only some of the ports. */
-        pb_health_find(health, severity, "expected", NULL, "%s is %s, and %s", name, found, demand)
+        pb_health_add_finding(health, severity, "expected", NULL, "%s is %s, and %s", name, found,
+                              demand)
             ->affects_job = !(is_shared && pb_after(name, "rdma."));
 }
 
@@ -102,7 +103,7 @@ int pb_health_expect(pb_health *health)
                 "expected must or should, with lines such as \"gpu.count: 8\" below it");
         PB_EACH (entry, part->value->members) {
             PB_TRY(check_entry(entry));
-            hold_to(health, entry, must ? PB_HEALTH_BROKEN : PB_HEALTH_WARNING);
+            check_expectation(health, entry, must ? PB_HEALTH_BROKEN : PB_HEALTH_WARNING);
         }
     }
     return 0;
@@ -124,7 +125,7 @@ int pb_health_record(const pb_health *health, const char *path)
             PB_AUTO_FREE char *quoted = json_dumps(value, JSON_ENCODE_ANY);
             pb_buffer_printf(
                 &text, "  %s: %s\n", traits[i].name,
-                pb_trait_is_amount(traits[i].name) || !quoted ? json_string_value(value) : quoted);
+                pb_trait_is_numeric(traits[i].name) || !quoted ? json_string_value(value) : quoted);
         }
     }
     PB_TRY(pb_make_parent(path));

@@ -1,15 +1,18 @@
-/* The GPUs on the bus, against those in the driver and those that the job asks for. */
+/*
+ * Compares the GPUs on the PCI bus with those that the driver lists and those that the job asks
+ * for.
+ */
 #include "core/sysroot.h"
 #include "hook/facts.h"
 #include "hook/health.h"
 #include "hook/job.h"
 
-static long amount(const char *text)
+static long count_in(const char *text)
 {
     return text && pb_only(text, PB_DIGITS) ? strtol(text, NULL, 10) : 0;
 }
 
-static bool is_model_at_work(const pb_hardware *hardware, long model)
+static bool is_model_in_use(const pb_hardware *hardware, long model)
 {
     PB_EACH (card, hardware->cards)
         if (card->model == model && (card->is_bound || pb_gpu_on_card(&hardware->gpus, card)))
@@ -17,8 +20,8 @@ static bool is_model_at_work(const pb_hardware *hardware, long model)
     return false;
 }
 
-/* NVIDIA's container runtime hides the driver's entries of other GPUs, so that only the binding on
- * the bus tells of them. AMD's driver lists them, and refuses to describe them. */
+/* NVIDIA's container runtime hides the driver's entries for other containers' GPUs, so only the PCI
+ * driver binding shows them. AMD's driver lists such GPUs, but denies access to their details. */
 static void add_cards(pb_health *health, const pb_gpus *visible)
 {
     const pb_hardware *hardware = health->hardware;
@@ -36,7 +39,7 @@ static void add_cards(pb_health *health, const pb_gpus *visible)
                              ? withheld && (card->is_bound || !shows_bindings)
                              : card->is_bound;
         /* A card of another model may be there for something else. */
-        if (driven && !is_hidden && !is_model_at_work(hardware, card->model))
+        if (driven && !is_hidden && !is_model_in_use(hardware, card->model))
             continue;
         withheld -= !gpu && is_hidden && withheld;
         pb_health_device *device = pb_health_add_device(
@@ -55,28 +58,30 @@ static void find_lost(pb_health *health)
         working += device->works;
     PB_EACH (device, health->devices)
         if (!device->works)
-            pb_health_find(health, PB_HEALTH_BROKEN, "gpu_lost", device,
-                           "is on the bus, and not in the driver, which has %zu of %zu; see dmesg",
-                           working, health->devices.count)
+            pb_health_add_finding(
+                health, PB_HEALTH_BROKEN, "gpu_lost", device,
+                "is on the bus, and not in the driver, which has %zu of %zu; see dmesg", working,
+                health->devices.count)
                 ->affects_job = health->job_takes_all;
     PB_EACH (gpu, health->hardware->gpus) {
         if (gpu->vendor != PB_VENDOR_NVIDIA || !health->hardware->cards.count ||
             pb_sys_has(health->root, PB_PCI_DEVICES "/%s", gpu->address))
             continue;
         pb_health_device gone = {"gpu", gpu->address, &(pb_card){0}, .used = health->job_takes_all};
-        pb_health_find(health, PB_HEALTH_BROKEN, "gpu_lost", &gone,
-                       "is in the driver, and has left the bus; see dmesg");
+        pb_health_add_finding(health, PB_HEALTH_BROKEN, "gpu_lost", &gone,
+                              "is in the driver, and has left the bus; see dmesg");
     }
 }
 
-/* Slurm's count is a promise. The others may be meant for CPUs, or be left over from another job.
- */
+/* Only Slurm's GPU count is binding. The other counts may be meant for CPU ranks, or be left over
+ * from another job. */
 static int find_shortage(pb_health *health, size_t visible, long *asked)
 {
     pb_node *node = health->node;
-    pb_launch_shape job = pb_launch_inspect(node);
-    long ranks = amount(pb_launch_torchrun_option(node, &job, "nproc-per-node"));
-    long stated = amount(getenv("GPUS_PER_NODE")), granted = amount(getenv("SLURM_GPUS_ON_NODE"));
+    pb_job_command job = pb_job_command_parse(node);
+    long ranks = count_in(pb_job_torchrun_option(node, &job, "nproc-per-node"));
+    long stated = count_in(getenv("GPUS_PER_NODE")),
+         granted = count_in(getenv("SLURM_GPUS_ON_NODE"));
     long reachable, working = 0;
     const char *per_task;
     PB_TRY(pb_fact_number(node, "gpu.reachable", &reachable));
@@ -88,17 +93,19 @@ static int find_shortage(pb_health *health, size_t visible, long *asked)
                    strstr(getenv("NVIDIA_VISIBLE_DEVICES") ?: "", "MIG-");
     *asked = ranks ?: PB_MAX(stated, granted);
     if (granted > working && !has_mig)
-        pb_health_find(health, working ? PB_HEALTH_BROKEN : PB_HEALTH_WARNING, "gpu_count", NULL,
-                       "Slurm has given the job %ld GPUs here, and the driver has %ld", granted,
-                       working);
+        pb_health_add_finding(health, working ? PB_HEALTH_BROKEN : PB_HEALTH_WARNING, "gpu_count",
+                              NULL, "Slurm has given the job %ld GPUs here, and the driver has %ld",
+                              granted, working);
     else if (visible && ranks > (long)visible)
-        pb_health_find(health, PB_HEALTH_WARNING, "gpu_count", NULL,
-                       "torchrun is to start %ld ranks, and the number of visible GPUs is %zu",
-                       ranks, visible);
+        pb_health_add_finding(
+            health, PB_HEALTH_WARNING, "gpu_count", NULL,
+            "torchrun is to start %ld ranks, and the number of visible GPUs is %zu", ranks,
+            visible);
     else if (visible && stated > reachable && !has_mig && !pb_equal(per_task, "true"))
-        pb_health_find(health, PB_HEALTH_WARNING, "gpu_count", NULL,
-                       "GPUS_PER_NODE is %ld, and the number of GPUs that the job may open is %ld",
-                       stated, reachable);
+        pb_health_add_finding(
+            health, PB_HEALTH_WARNING, "gpu_count", NULL,
+            "GPUS_PER_NODE is %ld, and the number of GPUs that the job may open is %ld", stated,
+            reachable);
     return 0;
 }
 
@@ -130,27 +137,27 @@ static long links_of(const pb_health_device *device)
     return strtol(pb_json_text(device->traits, "gpu.links") ?: "-1", NULL, 10);
 }
 
-/* Models differ in their links, and some have links that are never used, so twins are the measure.
- */
+/* GPU models differ in their number of links, and some have unused ones. So a GPU is compared with
+ * the others of its model. */
 void pb_health_compare_gpu_links(pb_health *health)
 {
     PB_EACH (device, health->devices) {
-        long links = links_of(device), most = 0, twins = 0, better = 0;
+        long links = links_of(device), most = 0, same_model = 0, better = 0;
         if (links < 0)
             continue;
         PB_EACH (other, health->devices) {
             if (other->card->model != device->card->model || links_of(other) < 0)
                 continue;
-            twins++;
+            same_model++;
             better += links_of(other) > links;
             most = PB_MAX(most, links_of(other));
         }
         /* The two dies of an MI250 have different numbers of links. */
         bool uneven = device->gpu && pb_equal(device->gpu->arch, "gfx90a");
         bool is_amd = device->card->vendor == PB_VENDOR_AMD;
-        if (uneven ? 2 * better > twins : better)
-            pb_health_find(health, PB_HEALTH_WARNING, "gpu_links", device,
-                           "has %ld active %s links, and others of its model have %ld", links,
-                           is_amd ? "xGMI" : "NVLink", most);
+        if (uneven ? 2 * better > same_model : better)
+            pb_health_add_finding(health, PB_HEALTH_WARNING, "gpu_links", device,
+                                  "has %ld active %s links, and others of its model have %ld",
+                                  links, is_amd ? "xGMI" : "NVLink", most);
     }
 }

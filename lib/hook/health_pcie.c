@@ -1,21 +1,27 @@
-/* The PCIe links from each device up to its root port. A link can do what both of its ends can. */
+/* Checks the PCIe links from each device up to its root port. The slower end limits a link. */
 #include "core/sysroot.h"
 #include "hook/facts.h"
 #include "hook/health.h"
 
 /* A device that has fallen off the bus reads as all ones. Idle GPUs go down to 2.5 or 5 GT/s. */
-enum { NO_ANSWER = 63, FULL_WIDTH = 16, WIDEST = 32, FASTEST_IDLE_SPEED = 5, BUSY_PERCENT = 50 };
+enum {
+    ALL_ONES_WIDTH = 63,
+    FULL_WIDTH = 16,
+    WIDEST = 32,
+    FASTEST_IDLE_SPEED = 5,
+    BUSY_PERCENT = 50
+};
 
 typedef struct {
     double least;       /* on the way to the CPU; 0 if it is not known */
     double now, most;   /* of the link that is furthest below its limit; 0 if none is */
     const char *where;  /* that link's lower end */
     bool limit_is_sure; /* its upper end is a real bridge */
-} measure;
+} link_figures;
 
 typedef struct {
-    measure width, speed;
-} chain;
+    link_figures width, speed;
+} link_chain;
 
 /* A file holds "16", "32.0 GT/s PCIe" or "Unknown". */
 static double read_value(int folder, const char *name)
@@ -24,7 +30,7 @@ static double read_value(int folder, const char *name)
     return strtod(text ?: "0", NULL);
 }
 
-/* A hypervisor's bridges make their figures up. */
+/* A hypervisor's emulated bridges report invented figures. */
 static bool is_emulated(const pb_health *health, const char *address)
 {
     enum { QEMU = 0x1b36, VMWARE = 0x15ad, AMAZON = 0x1d0f, XIO3130 = 0x104c, ICH9_PORT = 0x3420 };
@@ -35,8 +41,8 @@ static bool is_emulated(const pb_health *health, const char *address)
 }
 
 /* `upper` is NULL where a virtual machine shows no bridge. */
-static void add_link(const pb_health *health, measure *found, const char *lower, const char *upper,
-                     const char *limit_file, double now, double most)
+static void add_link(const pb_health *health, link_figures *found, const char *lower,
+                     const char *upper, const char *limit_file, double now, double most)
 {
     found->least = found->least ? PB_MIN(found->least, now) : now;
     if (now >= most)
@@ -47,21 +53,21 @@ static void add_link(const pb_health *health, measure *found, const char *lower,
     double allowed = read_value(folder, limit_file);
     most = allowed > 0 ? PB_MIN(most, allowed) : most;
     if (now < most && (!found->where || now / most < found->now / found->most))
-        *found = (measure){found->least, now, most, lower, allowed > 0};
+        *found = (link_figures){found->least, now, most, lower, allowed > 0};
 }
 
-/* Going up, every other device is the lower end of a link: the endpoint, then each switch's
- * upstream port. That takes in the switch inside an AMD card, behind which the GPU always shows a
+/* Toward the root, every second device is the lower end of a link: the endpoint, then each switch's
+ * upstream port. This includes the switch inside an AMD card, behind which the GPU always reports a
  * full link. */
-static chain measure_chain(const pb_health *health, const pb_pci_path *path)
+static link_chain measure_chain(const pb_health *health, const pb_pci_path *path)
 {
-    chain found = {0};
+    link_chain found = {0};
     for (int at = path->count - 1; at >= 0 && (at || path->count == 1); at -= 2) {
         const char *lower = path->hops[at], *upper = at ? path->hops[at - 1] : NULL;
         PB_AUTO_CLOSE int folder = pb_sys_folder(health->root, PB_PCI_DEVICES "/%s", lower);
         double width = read_value(folder, "current_link_width");
-        if (width == NO_ANSWER)
-            return (chain){{NO_ANSWER}};
+        if (width == ALL_ONES_WIDTH)
+            return (link_chain){{ALL_ONES_WIDTH}};
         if (width <= 0)
             continue;
         double widest = width < FULL_WIDTH ? read_value(folder, "max_link_width") : width;
@@ -99,34 +105,36 @@ static bool is_busy(const pb_health *health, const pb_health_device *device)
            BUSY_PERCENT;
 }
 
-static chain best_of_twins(const pb_health *health, const chain *chains,
-                           const pb_health_device *device)
+static link_chain best_of_same_model(const pb_health *health, const link_chain *chains,
+                                     const pb_health_device *device)
 {
-    chain best = {0};
+    link_chain best = {0};
     PB_EACH (other, health->devices) {
         if (device->card ? !other->card || other->card->model != device->card->model : !other->port)
             continue;
-        const chain *links = &chains[other - health->devices.items];
-        if (links->width.least != NO_ANSWER)
+        const link_chain *links = &chains[other - health->devices.items];
+        if (links->width.least != ALL_ONES_WIDTH)
             best.width.least = PB_MAX(best.width.least, links->width.least);
         best.speed.least = PB_MAX(best.speed.least, links->speed.least);
     }
     return best;
 }
 
-static const char *place_of(pb_health *health, const pb_health_device *device, const measure *link)
+static const char *describe_location(pb_health *health, const pb_health_device *device,
+                                     const link_figures *link)
 {
     return device->card && pb_equal(link->where, device->name)
                ? ""
                : pb_node_text(health->node, " at %s", link->where);
 }
 
-static void judge(pb_health *health, pb_health_device *device, const chain *links, chain twins)
+static void check_device(pb_health *health, pb_health_device *device, const link_chain *links,
+                         link_chain best)
 {
-    const measure *width = &links->width, *speed = &links->speed;
-    if (width->least == NO_ANSWER) {
-        pb_health_find(health, PB_HEALTH_BROKEN, "pcie", device,
-                       "has fallen off the PCIe bus; see dmesg");
+    const link_figures *width = &links->width, *speed = &links->speed;
+    if (width->least == ALL_ONES_WIDTH) {
+        pb_health_add_finding(health, PB_HEALTH_BROKEN, "pcie", device,
+                              "has fallen off the PCIe bus; see dmesg");
         return;
     }
     /* Graphics cards save power by dropping lanes too, and pass through every speed. */
@@ -137,31 +145,31 @@ static void judge(pb_health *health, pb_health_device *device, const chain *link
     if (width->least)
         pb_fact_set(device->traits, device->card ? "gpu.pcie_width" : "rdma.pcie_width", "%g",
                     width->least);
-    bool below_twins = width->least < twins.width.least, crippled = 4 * width->now <= width->most;
-    if (width->where && (width->limit_is_sure || below_twins || crippled))
-        pb_health_find(health,
-                       width->limit_is_sure && below_twins && crippled && !is_graphics
-                           ? PB_HEALTH_BROKEN
-                           : PB_HEALTH_WARNING,
-                       "pcie", device, "has a PCIe link of x%g%s, in place of x%g; reseat the card",
-                       width->now, place_of(health, device, width), width->most);
+    bool below_others = width->least < best.width.least, degraded = 4 * width->now <= width->most;
+    if (width->where && (width->limit_is_sure || below_others || degraded))
+        pb_health_add_finding(
+            health,
+            width->limit_is_sure && below_others && degraded && !is_graphics ? PB_HEALTH_BROKEN
+                                                                             : PB_HEALTH_WARNING,
+            "pcie", device, "has a PCIe link of x%g%s, in place of x%g; reseat the card",
+            width->now, describe_location(health, device, width), width->most);
     if (!speed->where)
         return;
-    bool slower = speed->least < twins.speed.least;
+    bool slower = speed->least < best.speed.least;
     if (device->port ? speed->limit_is_sure || slower
                      : slower && (speed->now > FASTEST_IDLE_SPEED || is_busy(health, device)))
-        pb_health_find(health, PB_HEALTH_WARNING, "pcie", device,
-                       "has a PCIe link of %g GT/s%s, in place of %g GT/s", speed->now,
-                       place_of(health, device, speed), speed->most);
+        pb_health_add_finding(health, PB_HEALTH_WARNING, "pcie", device,
+                              "has a PCIe link of %g GT/s%s, in place of %g GT/s", speed->now,
+                              describe_location(health, device, speed), speed->most);
 }
 
 void pb_health_check_pcie(pb_health *health)
 {
-    PB_AUTO_FREE chain *chains = pb_alloc((health->devices.count + 1) * sizeof *chains);
+    PB_AUTO_FREE link_chain *chains = pb_alloc((health->devices.count + 1) * sizeof *chains);
     PB_EACH (device, health->devices)
         if (device->works && !is_asleep(health, device))
             chains[device - health->devices.items] = measure_chain(health, path_of(device));
     PB_EACH (device, health->devices)
-        judge(health, device, &chains[device - health->devices.items],
-              best_of_twins(health, chains, device));
+        check_device(health, device, &chains[device - health->devices.items],
+                     best_of_same_model(health, chains, device));
 }

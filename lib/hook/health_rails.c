@@ -1,4 +1,4 @@
-/* The rails' state, rate and error counters, and the way from them into the GPUs' memory. */
+/* Checks each rail's state, rate and error counters, and whether GPUDirect RDMA is available. */
 #include "core/sysroot.h"
 #include "hook/facts.h"
 #include "hook/health.h"
@@ -8,7 +8,7 @@
 
 #define DEVICE "sys/class/infiniband/%s"
 
-/* They count from the boot on, and a switch's restart or a moved cable adds a few. */
+/* The counters start at boot, and a switch restart or a moved cable adds a few errors. */
 static const struct {
     const char *name;
     long too_many;
@@ -28,8 +28,8 @@ static void check_counters(pb_health *health, pb_health_device *device)
         long count = text && pb_only(text, PB_DIGITS) ? strtol(text, NULL, 10) : -1;
         pb_health_set_counter(device, counters[i].name, count);
         if (count >= counters[i].too_many)
-            pb_health_find(health, PB_HEALTH_WARNING, "port_errors", device,
-                           "has %s at %ld; check its cable", counters[i].name, count);
+            pb_health_add_finding(health, PB_HEALTH_WARNING, "port_errors", device,
+                                  "has %s at %ld; check its cable", counters[i].name, count);
     }
 }
 
@@ -44,19 +44,19 @@ static void check_rail(pb_health *health, const pb_rdma_port *port, double faste
         health, (pb_health_device){"rdma", pb_node_text(node, "%s:%ld", port->device, port->number),
                                    .port = port, .works = port->active, .used = used});
     if (!port->active) {
-        pb_health_find(health, PB_HEALTH_WARNING, "port_state", device, "is %s; check %s",
-                       port->state,
-                       pb_equal(port->state, "INIT") ? "the subnet manager" : "its cable");
+        pb_health_add_finding(health, PB_HEALTH_WARNING, "port_state", device, "is %s; check %s",
+                              port->state,
+                              pb_equal(port->state, "INIT") ? "the subnet manager" : "its cable");
         return;
     }
     if (port->gbps < fastest)
-        pb_health_find(health, PB_HEALTH_WARNING, "port_state", device,
-                       "runs at %g Gb/s, and other rails at %g Gb/s", port->gbps, fastest);
+        pb_health_add_finding(health, PB_HEALTH_WARNING, "port_state", device,
+                              "runs at %g Gb/s, and other rails at %g Gb/s", port->gbps, fastest);
     pb_fact_set(device->traits, "rdma.link", "%s", port->link);
     pb_fact_set(device->traits, "rdma.gbps", "%g", port->gbps);
     PB_AUTO_FREE char *firmware = pb_sys_read(health->root, DEVICE "/fw_ver", port->device);
     if (firmware && *firmware)
-        pb_fact_set(device->traits, "rdma.firmware", "%s", pb_node_public(node, firmware));
+        pb_fact_set(device->traits, "rdma.firmware", "%s", pb_node_redact(node, firmware));
     check_counters(health, device);
 }
 
@@ -98,10 +98,11 @@ static void check_gpudirect(pb_health *health)
     pb_fact_set(health->inventory, "gpudirect", "%s", way);
     /* EFA's driver can reach NVIDIA's by itself. */
     if (pb_equal(way, "none") && !pb_equal(port->port->nic, "efa"))
-        pb_health_find(health, PB_HEALTH_WARNING, "gpudirect", NULL,
-                       "GPUDirect RDMA is off, so traffic goes through the host's memory; load "
-                       "nvidia_peermem, "
-                       "or use NVIDIA's open kernel module on Linux 5.12 or later");
+        pb_health_add_finding(
+            health, PB_HEALTH_WARNING, "gpudirect", NULL,
+            "GPUDirect RDMA is off, so traffic goes through the host's memory; load "
+            "nvidia_peermem, "
+            "or use NVIDIA's open kernel module on Linux 5.12 or later");
 }
 
 void pb_health_check_rails(pb_health *health)

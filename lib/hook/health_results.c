@@ -108,7 +108,7 @@ static void add_metrics(pb_buffer *text, const pb_health *health)
     add_family(text, "inventory",
                "The node's counts, and the least width, rate and links of its devices.");
     json_object_foreach (health->inventory, name, value)
-        if (pb_trait_is_amount(name))
+        if (pb_trait_is_numeric(name))
             add_sample(text, "inventory", PB_ARGV("host", host, "name", name),
                        strtod(json_string_value(value), NULL));
     add_family(text, "device_errors",
@@ -120,7 +120,7 @@ static void add_metrics(pb_buffer *text, const pb_health *health)
                        json_number_value(value));
 }
 
-int pb_health_keep_results(const pb_health *health, const char *dir)
+int pb_health_write_results(const pb_health *health, const char *dir)
 {
     PB_TRY(pb_make_directories(dir));
     const char *host = pb_path_name(health->host);

@@ -1,4 +1,4 @@
-/* The verb `hook health`, which judges the node, and the action, which judges it for one job. */
+/* The verb `hook health` checks the whole node. The hook action checks what one job will use. */
 #include "hook/declaration.h"
 #include "hook/facts.h"
 #include "hook/health.h"
@@ -43,7 +43,7 @@ int pb_hook_health(const pb_hook_options *options, bool as_json)
         pb_json_print(result);
     else
         print_report(&health);
-    if ((results_dir(options) && pb_health_keep_results(&health, results_dir(options)) < 0) ||
+    if ((results_dir(options) && pb_health_write_results(&health, results_dir(options)) < 0) ||
         (options->record && pb_health_record(&health, options->record) < 0))
         return pb_error_report();
     return pb_health_count(&health, PB_HEALTH_BROKEN) ? PB_EXIT_FAILED : 0;
@@ -64,13 +64,13 @@ int pb_action_health(pb_node *node)
     PB_TRY(pb_fact_number(node, "launch.local_rank", &local_rank));
     PB_TRY(pb_fact(node, "gpu.per_task", &per_task));
     PB_TRY(pb_fact(node, "launch.several_nodes", &several));
-    /* One task speaks for the node, unless each has GPUs that the others cannot see. */
-    bool is_first = local_rank <= 0, speaks = is_first || pb_equal(per_task, "true");
+    /* One task reports for the node, unless each task has GPUs that the others cannot see. */
+    bool is_first = local_rank <= 0, reports = is_first || pb_equal(per_task, "true");
     PB_AUTO(pb_health) health = {0};
-    PB_TRY(pb_health_examine(&health, node, speaks && !node->options->sysfs_only));
+    PB_TRY(pb_health_examine(&health, node, reports && !node->options->sysfs_only));
     PB_TRY(pb_health_expect(&health));
     const char *dir = is_first ? results_dir(node->options) : NULL;
-    if (dir && pb_health_keep_results(&health, dir) < 0) {
+    if (dir && pb_health_write_results(&health, dir) < 0) {
         pb_node_warn(node, "the result is not kept: %s", pb_error_message());
         pb_error_clear();
     }
@@ -78,11 +78,11 @@ int pb_action_health(pb_node *node)
     PB_EACH (finding, health.findings)
         if (finding->severity == PB_HEALTH_BROKEN && finding->affects_job)
             pb_strings_add(&causes, finding->message);
-        else if ((is_first || (speaks && finding->affects_job && *finding->device)) &&
+        else if ((is_first || (reports && finding->affects_job && *finding->device)) &&
                  is_worth_a_warning(finding, pb_equal(several, "true")))
             pb_node_warn(node, "%s", finding->message);
     PB_EACH (what, health.unchecked)
-        pb_ledger_remark(node, "Not checked: %s", *what);
+        pb_ledger_note(node, "Not checked: %s", *what);
     if (!causes.count)
         return 0;
     (void)pb_fail("%s", causes.items[0]);

@@ -58,7 +58,8 @@ static bool takes_value(const char *option)
                                   : pb_equal(option, "-r") || pb_equal(option, "-t");
 }
 
-/* Behind programs that only start another, the first word that is a Python program or a shell. */
+/* Skips wrappers such as env and numactl, up to the first word that is a Python program or a
+ * shell. */
 static size_t find_real_program(pb_node *node)
 {
     static const char wrappers[] =
@@ -74,30 +75,30 @@ static size_t find_real_program(pb_node *node)
     return 0;
 }
 
-pb_launch_shape pb_launch_inspect(pb_node *node)
+pb_job_command pb_job_command_parse(pb_node *node)
 {
     char *const *words = node->job.items;
     size_t count = node->job.count, at = find_real_program(node);
-    pb_launch_shape shape = {at};
+    pb_job_command command = {at};
     if (at >= count)
-        return shape;
+        return command;
     const char *path = pb_node_find_program(node, words[at]);
-    shape.python = !path || is_python(path) ? path : python_of_script(node, path);
+    command.python = !path || is_python(path) ? path : python_of_script(node, path);
     if (pb_equal(pb_path_name(words[at]), "torchrun"))
-        shape.options = at + 1;
+        command.options = at + 1;
     for (size_t i = at + 1; is_python(words[at]) && i + 1 < count && *words[i] == '-'; i++)
         if (pb_equal(words[i], "-m") && pb_equal(words[i + 1], "torch.distributed.run"))
-            shape.options = i + 2;
-    for (at = shape.options; at && at < count && *words[at] == '-';)
+            command.options = i + 2;
+    for (at = command.options; at && at < count && *words[at] == '-';)
         at += 1 + takes_value(words[at]);
-    shape.script = PB_MIN(at, count);
-    return shape;
+    command.script = PB_MIN(at, count);
+    return command;
 }
 
-const char *pb_launch_torchrun_option(pb_node *node, const pb_launch_shape *shape, const char *name)
+const char *pb_job_torchrun_option(pb_node *node, const pb_job_command *command, const char *name)
 {
     const char *value = NULL;
-    for (size_t i = shape->options; i < shape->script; i++) {
+    for (size_t i = command->options; i < command->script; i++) {
         const char *word = node->job.items[i];
         if (pb_is_option(word, name))
             value = strchr(word, '=')   ? strchr(word, '=') + 1
@@ -107,7 +108,7 @@ const char *pb_launch_torchrun_option(pb_node *node, const pb_launch_shape *shap
     return value;
 }
 
-int pb_launch(pb_node *node)
+int pb_job_exec(pb_node *node)
 {
     pb_strings *job = node->wrapped.count ? &node->wrapped : &node->job;
     pb_strings_extend(job, (const char *const *)node->extra.items);
@@ -144,14 +145,14 @@ static bool shell_starts_torchrun(const pb_node *node, size_t shell)
 
 static int gather(pb_node *node, json_t *facts)
 {
-    pb_launch_shape shape = pb_launch_inspect(node);
-    if (shape.program < node->job.count)
-        pb_fact_set(facts, "program", "%s", pb_path_name(node->job.items[shape.program]));
-    bool is_torchrun = shape.options || pb_getenv("TORCHELASTIC_RUN_ID") ||
-                       shell_starts_torchrun(node, shape.program);
+    pb_job_command command = pb_job_command_parse(node);
+    if (command.program < node->job.count)
+        pb_fact_set(facts, "program", "%s", pb_path_name(node->job.items[command.program]));
+    bool is_torchrun = command.options || pb_getenv("TORCHELASTIC_RUN_ID") ||
+                       shell_starts_torchrun(node, command.program);
     pb_fact_set(facts, "is_torchrun", "%s", is_torchrun ? "true" : "false");
-    pb_fact_set(facts, "is_python", "%s", shape.python ? "true" : "false");
-    pb_fact_set(facts, "python", "%s", shape.python ?: pb_node_find_program(node, pb_getenv("PRIMUSBUILD_PYTHON") ?: "python3") ?: "");
+    pb_fact_set(facts, "is_python", "%s", command.python ? "true" : "false");
+    pb_fact_set(facts, "python", "%s", command.python ?: pb_node_find_program(node, pb_getenv("PRIMUSBUILD_PYTHON") ?: "python3") ?: "");
     return 0;
 }
 

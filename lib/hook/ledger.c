@@ -4,17 +4,17 @@
 #include "hook/marker.h"
 #include "hook/nccl.h"
 
-/* The kernel passes no longer NAME=VALUE to a program. */
+/* The kernel refuses to pass a longer NAME=VALUE to a program. */
 enum { VARIABLE_LIMIT = 128 << 10, EVENT_LIMIT = 5000 };
 
-static const char *keep(pb_node *node, const char *text)
+static const char *copy_to_pool(pb_node *node, const char *text)
 {
     return text ? pb_node_text(node, "%s", text) : NULL;
 }
 
 static bool changes(pb_event_kind kind)
 {
-    return kind != PB_KEPT && kind != PB_OVERRULED && kind != PB_ARGUMENT && kind != PB_REMARK;
+    return kind != PB_KEPT && kind != PB_OVERRULED && kind != PB_ARGUMENT && kind != PB_NOTE;
 }
 
 const pb_event *pb_ledger_last(const pb_node *node, const char *name)
@@ -28,11 +28,11 @@ const pb_event *pb_ledger_last(const pb_node *node, const char *name)
 static void add_event(pb_node *node, pb_event_kind kind, const char *name, const char *value,
                       const char *why)
 {
-    pb_event event = {kind, node->hook ? node->hook->name : "primusbuild", keep(node, name),
-                      keep(node, value), keep(node, why)};
+    pb_event event = {kind, node->hook ? node->hook->name : "primusbuild", copy_to_pool(node, name),
+                      copy_to_pool(node, value), copy_to_pool(node, why)};
     if (name) {
         const pb_event *last = pb_ledger_last(node, name);
-        event.old = keep(node, getenv(name));
+        event.old = copy_to_pool(node, getenv(name));
         event.old_author = last ? last->author : NULL;
         if (!event.old)
             event.old = pb_nccl_configured(node, name, &event.old_author);
@@ -48,7 +48,7 @@ static void add_event(pb_node *node, pb_event_kind kind, const char *name, const
         setenv(event.name, event.value, true);
     else
         unsetenv(event.name);
-    pb_facts_forget(node, event.name);
+    pb_facts_invalidate(node, event.name);
 }
 
 static int add_value(pb_node *node, pb_event_kind kind, const char *name, const char *value,
@@ -97,7 +97,7 @@ int pb_ledger_force(pb_node *node, const char *name, const char *value, const ch
 {
     const pb_event *last = pb_ledger_last(node, name);
     const char *source = last ? last->author : NULL;
-    const char *old = keep(node, getenv(name)) ?: pb_nccl_configured(node, name, &source);
+    const char *old = copy_to_pool(node, getenv(name)) ?: pb_nccl_configured(node, name, &source);
     bool open = !last || (last->kind != PB_FLAGGED && last->author != node->hook->name);
     if (!open || !old || pb_equal(old, value))
         return add_value(node, PB_FORCED, name, value, why);
@@ -141,18 +141,18 @@ void pb_ledger_append_argument(pb_node *node, const char *word, const char *why)
         pb_masker_learn(&node->masker, flag, word);
     add_event(node, PB_ARGUMENT, NULL, secret ? "***" : word, why);
     pb_strings_add(&node->extra, word);
-    pb_facts_forget(node, NULL);
+    pb_facts_invalidate(node, NULL);
 }
 
-void pb_ledger_remark(pb_node *node, const char *format, ...)
+void pb_ledger_note(pb_node *node, const char *format, ...)
 {
     PB_FORMAT_ARGUMENTS(text, format);
-    add_event(node, PB_REMARK, NULL, text, NULL);
+    add_event(node, PB_NOTE, NULL, text, NULL);
 }
 
 const char *pb_ledger_show(pb_node *node, const char *name, const char *value, bool *masked)
 {
-    const char *public = pb_is_secret_name(name) ? "***" : pb_node_public(node, value);
+    const char *public = pb_is_secret_name(name) ? "***" : pb_node_redact(node, value);
     if (masked)
         *masked = !pb_equal(public, value);
     return pb_equal(public, "***") ? public : pb_pool_own(node->pool, pb_shell_quote(public));

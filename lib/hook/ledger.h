@@ -1,4 +1,9 @@
-/* Sets variables in the name of the running hook, and remembers who set what, and why. */
+/*
+ * Sets environment variables for the running hook, and logs who set what and why.
+ *
+ * Every argument is copied. A returned string lives as long as the node, and a returned event until
+ * the next one is logged.
+ */
 #pragma once
 
 #include "hook/node.h"
@@ -15,10 +20,11 @@ int pb_ledger_extend(pb_node *node, const char *name, const char *folder, bool i
                      const char *why);
 void pb_ledger_drop(pb_node *node, const char *name, const char *why);
 void pb_ledger_append_argument(pb_node *node, const char *word, const char *why);
-/* A line for --explain. */
-void pb_ledger_remark(pb_node *node, const char *format, ...) PB_PRINTF(2);
+/* Adds a line to the output of --explain. */
+void pb_ledger_note(pb_node *node, const char *format, ...) PB_PRINTF(2);
 
-/* The event that gave a variable its present state, or NULL if the environment has. */
+/* The event that last changed the variable, or NULL if it is still as it was inherited. */
 const pb_event *pb_ledger_last(const pb_node *node, const char *name);
-/* A value as people may see it: quoted, or masked. `*masked`, unless NULL, says which. */
+/* Quotes a value for display, and masks its secrets. `*masked`, unless NULL, says whether it had
+ * any. */
 const char *pb_ledger_show(pb_node *node, const char *name, const char *value, bool *masked);

@@ -22,8 +22,8 @@ static const char *task_word(pb_node *node)
     return short_hash(node, task.data);
 }
 
-/* By inode: a container may have another hook at the same path. A declaration runs again where a
- * launch script has since changed what it reads. */
+/* A hook is identified by its inode, because a container may have another hook at the same path. A
+ * YAML hook's inputs count too, so it runs again if a launch script has changed them. */
 static const char *hook_word(pb_node *node, const pb_hook *hook)
 {
     struct stat status = {0};

@@ -63,8 +63,8 @@ const char *pb_nccl_setting(pb_node *node, const char *name)
     return pb_getenv(name) ?: pb_nccl_configured(node, name, NULL);
 }
 
-/* Which copy the job loads is not known, so the oldest counts. */
-static void offer(json_t *facts, const char *text)
+/* It is not known which copy of the library the job will load, so the oldest version counts. */
+static void add_version(json_t *facts, const char *text)
 {
     PB_AUTO_FREE char *version = pb_copy_n(text, strspn(text, PB_DIGITS "."));
     if (pb_ends_with(version, "."))
@@ -75,25 +75,25 @@ static void offer(json_t *facts, const char *text)
 }
 
 /* RCCL's file names hold only ROCm's version. ROCm 6.3 was the first with NCCL 2.21's code. */
-static void offer_rocm(json_t *facts, long major, long minor)
+static void add_rocm_version(json_t *facts, long major, long minor)
 {
-    offer(facts, major * 100 + minor >= 603 ? "2.21" : "2.0");
+    add_version(facts, major * 100 + minor >= 603 ? "2.21" : "2.0");
 }
 
-static void offer_file(json_t *facts, const char *name)
+static void add_version_from_file_name(json_t *facts, const char *name)
 {
     const char *rest;
     if ((rest = pb_after(name, "libnccl.so."))) {
-        offer(facts, rest);
+        add_version(facts, rest);
     } else if (pb_after(name, "nvidia_nccl_cu") && (rest = strchr(name, '-'))) {
-        offer(facts, rest + 1);
+        add_version(facts, rest + 1);
     } else if ((rest = pb_after(name, "librccl.so.1.0."))) {
         long number = strtol(rest, NULL, 10); /* 60401 is 6.4.1 */
-        offer_rocm(facts, number / 10000, number / 100 % 100);
+        add_rocm_version(facts, number / 10000, number / 100 % 100);
     } else if (pb_after(name, "torch-") && (rest = strstr(name, "+rocm"))) {
         char *end;
         long major = strtol(rest + strlen("+rocm"), &end, 10);
-        offer_rocm(facts, major, strtol(end + (*end == '.'), NULL, 10));
+        add_rocm_version(facts, major, strtol(end + (*end == '.'), NULL, 10));
     }
 }
 
@@ -104,17 +104,18 @@ static void search(json_t *facts, const char *pattern)
     for (size_t i = 0; any && i < found.gl_pathc; i++) {
         PB_OWNED(DIR) *folder = opendir(found.gl_pathv[i]);
         for (struct dirent *entry; folder && (entry = readdir(folder));)
-            offer_file(facts, entry->d_name);
+            add_version_from_file_name(facts, entry->d_name);
     }
     globfree(&found);
 }
 
-/* Files tell it, since starting the job's interpreter takes longer than all the hooks. */
+/* The version comes from file names, because starting the job's interpreter takes longer than all
+ * the hooks. */
 static int gather(pb_node *node, json_t *facts)
 {
     const char *python, *root = node->options->sysroot;
     PB_TRY(pb_fact(node, "job.python", &python));
-    offer(facts, getenv("NCCL_VERSION") ?: "");
+    add_version(facts, getenv("NCCL_VERSION") ?: "");
     PB_AUTO(pb_strings)
     folders = pb_split(
         pb_node_text(node, "%s:%s", getenv("PYTHONPATH") ?: "", getenv("LD_LIBRARY_PATH") ?: ""),

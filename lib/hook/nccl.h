@@ -1,4 +1,8 @@
-/* What NCCL and RCCL read besides the environment. */
+/*
+ * Reads the settings that NCCL and RCCL take from nccl.conf and rccl.conf.
+ *
+ * Returned strings are borrowed from the node or from the environment.
+ */
 #pragma once
 
 #include "hook/node.h"

@@ -53,7 +53,7 @@ const char *pb_node_label(pb_node *node)
     return rank ? pb_node_text(node, "%s (node %s)", node->host, rank) : node->host;
 }
 
-const char *pb_node_public(pb_node *node, const char *text)
+const char *pb_node_redact(pb_node *node, const char *text)
 {
     char *public = pb_pool_own(node->pool, pb_mask(&node->masker, text));
     for (char *c = public; *c; c++)
@@ -66,7 +66,7 @@ void pb_node_warn(pb_node *node, const char *format, ...)
 {
     PB_FORMAT_ARGUMENTS(text, format);
     pb_say("%s: warning: on %s: %s", node->hook ? node->hook->name : "primusbuild",
-           pb_node_label(node), pb_node_public(node, text));
+           pb_node_label(node), pb_node_redact(node, text));
 }
 
 int pb_node_record(pb_node *node, const json_t **record)

@@ -1,4 +1,9 @@
-/* What the hooks of one run share. Variables live in this process's own environment. */
+/*
+ * The state that the hooks of one run share. Variables live in this process's own environment.
+ *
+ * The caller owns a pb_node and releases it, even if pb_node_open fails. The node borrows its
+ * options and copies the job. Its pool owns the strings in hooks and events. One thread uses it.
+ */
 #pragma once
 
 #include "core/json.h"
@@ -17,20 +22,20 @@ typedef struct {
     const struct pb_declaration *declaration;
     const char *inputs; /* of a declaration: the variables and arguments that it reads */
     unsigned timeout;
-    bool left_out; /* by --skip, or as an empty file */
+    bool skipped; /* by --skip, or because the file is empty */
     bool done;
 } pb_hook;
 
 typedef enum {
     PB_DEFAULTED,
-    PB_KEPT, /* a default that met a value */
+    PB_KEPT, /* a default that lost to an existing value */
     PB_FORCED,
     PB_EXTENDED,
     PB_DROPPED,
     PB_FLAGGED,   /* by --env */
     PB_OVERRULED, /* a value that lost to --env */
     PB_ARGUMENT,
-    PB_REMARK,
+    PB_NOTE,
 } pb_event_kind;
 
 /* `old` is what the variable held, and `old_author` who had set that; NULL for the environment. */
@@ -64,11 +69,11 @@ typedef struct {
 
 int pb_node_open(pb_node *node, const pb_hook_options *options, const pb_strings *job);
 void pb_node_release(pb_node *node);
-/* Its name, with its rank where it has one. */
+/* The host's name, with its node rank if it has one. */
 const char *pb_node_label(pb_node *node);
-/* `text` without secrets and control codes; it lives as long as the node. */
-const char *pb_node_public(pb_node *node, const char *text);
-/* In the name of the running hook. */
+/* Returns `text` without secrets and control codes. The copy lives as long as the node. */
+const char *pb_node_redact(pb_node *node, const char *text);
+/* Prints a warning that names the running hook. */
 void pb_node_warn(pb_node *node, const char *format, ...) PB_PRINTF(2);
 /* The image's build record, which is empty outside an image. */
 int pb_node_record(pb_node *node, const json_t **record);

@@ -34,7 +34,7 @@ static number_set parse_set(const char *text)
     return set;
 }
 
-static const char *spell_set(pb_node *node, const number_set *set)
+static const char *format_set(pb_node *node, const number_set *set)
 {
     PB_AUTO(pb_buffer) text = {0};
     for (int first = 0; first < SET_BITS; first++) {
@@ -72,13 +72,14 @@ static bool has_memory(const char *root, long numa_node)
            (!total || strtoull(total + strlen("MemTotal:"), NULL, 10));
 }
 
-/* The node itself, or else the nearest that `has` it, or -1. */
+/* Returns the NUMA node itself if `has` holds for it, else the nearest one for which it does, or
+ * -1. */
 static long nearest(const char *root, long numa_node, bool (*has)(const char *, long))
 {
     if (has(root, numa_node))
         return numa_node;
     PB_AUTO(pb_strings) names = pb_sys_list(root, NODES);
-    /* It has one column for each node that is online. */
+    /* The file has one column for each NUMA node that is online. */
     PB_AUTO_FREE char *distances = pb_sys_read(root, NODES "/node%ld/distance", numa_node);
     long best = -1, least = LONG_MAX;
     char *rest = distances;
@@ -97,7 +98,7 @@ static long nearest(const char *root, long numa_node, bool (*has)(const char *, 
 
 #define REFUSED(node, ...) ((pb_binding){false, pb_node_text(node, __VA_ARGS__)})
 
-static const char *detour(pb_node *node, long wanted, long taken)
+static const char *describe_fallback(pb_node *node, long wanted, long taken)
 {
     return wanted == taken
                ? ""
@@ -114,12 +115,12 @@ pb_binding pb_numa_bind_cpus(pb_node *node, long numa_node)
     CPU_AND_S(sizeof both, both.bits, local.bits, allowed.bits);
     if (!COUNT(both))
         return REFUSED(node, "node %ld has %s, and the cpuset or the launcher allows only %s",
-                       taken, spell_set(node, &local), spell_set(node, &allowed));
+                       taken, format_set(node, &local), format_set(node, &allowed));
     if (sched_setaffinity(0, sizeof both, both.bits) < 0 ||
         sched_getaffinity(0, sizeof both, both.bits) < 0)
         return REFUSED(node, "sched_setaffinity: %s", strerror(errno));
-    return (pb_binding){
-        true, pb_node_text(node, "%s%s", spell_set(node, &both), detour(node, numa_node, taken))};
+    return (pb_binding){true, pb_node_text(node, "%s%s", format_set(node, &both),
+                                           describe_fallback(node, numa_node, taken))};
 }
 
 pb_binding pb_numa_bind_memory(pb_node *node, long numa_node)
@@ -131,12 +132,12 @@ pb_binding pb_numa_bind_memory(pb_node *node, long numa_node)
     const char *cpuset = pb_sys_field(status, "Mems_allowed_list:");
     number_set allowed = parse_set(cpuset), nodes = {0};
     if (cpuset && !HAS(allowed, taken))
-        return REFUSED(node, "the cpuset allows only node %s", spell_set(node, &allowed));
+        return REFUSED(node, "the cpuset allows only node %s", format_set(node, &allowed));
     CPU_SET_S(taken, sizeof nodes, nodes.bits);
     if (syscall(SYS_set_mempolicy, MPOL_BIND, nodes.bits, SET_BITS) < 0 ||
         syscall(SYS_get_mempolicy, NULL, nodes.bits, SET_BITS, NULL, 0) < 0)
         return REFUSED(node, "set_mempolicy for node %ld: %s%s", taken, strerror(errno),
                        errno == EPERM ? "; give the container --cap-add SYS_NICE" : "");
-    return (pb_binding){true, pb_node_text(node, "node %s%s", spell_set(node, &nodes),
-                                           detour(node, numa_node, taken))};
+    return (pb_binding){true, pb_node_text(node, "node %s%s", format_set(node, &nodes),
+                                           describe_fallback(node, numa_node, taken))};
 }

@@ -1,9 +1,14 @@
-/* Binds this process to a NUMA node, as far as the machine and the container allow. */
+/*
+ * Binds this process to a NUMA node, as far as the machine and the container allow.
+ *
+ * The text of a result belongs to the node.
+ */
 #pragma once
 
 #include "hook/node.h"
 
-/* `text` says to what, as the kernel reports it afterwards, or why not. */
+/* `text` names the CPUs or NUMA node that the kernel reports afterwards, or the reason for a
+ * failure. */
 typedef struct {
     bool bound;
     const char *text;

@@ -1,4 +1,4 @@
-/* image.*: the image's build record, held against this node. */
+/* image.*: how the image's build record compares with this node. */
 #include "core/file.h"
 #include "hook/facts.h"
 
@@ -17,8 +17,8 @@ static const char *joined(pb_node *node, const json_t *array)
 }
 
 /* `part` is a component, or the whole image; `runs_on` is absent if it holds no device code. */
-static void judge_code(pb_node *node, json_t *facts, const json_t *part, const char *name,
-                       const char *arch)
+static void check_device_code(pb_node *node, json_t *facts, const json_t *part, const char *name,
+                              const char *arch)
 {
     const json_t *runs_on = json_object_get(part, "runs_on");
     if (!runs_on || lists(runs_on, arch))
@@ -44,7 +44,7 @@ static int job_has_other_torch(pb_node *node, const json_t *record, bool *other)
     return 0;
 }
 
-static int judge_stack(pb_node *node, json_t *facts, const json_t *record, const char *vendor,
+static int check_stack(pb_node *node, json_t *facts, const json_t *record, const char *vendor,
                        const char *arch)
 {
     PB_JSON_EACH (part, json_object_get(record, "stack")) {
@@ -68,7 +68,7 @@ static int judge_stack(pb_node *node, json_t *facts, const json_t *record, const
     return 0;
 }
 
-static int judge_gpus(pb_node *node, json_t *facts, const json_t *record)
+static int check_gpus(pb_node *node, json_t *facts, const json_t *record)
 {
     const char *visible, *vendor;
     PB_TRY(pb_fact(node, "gpu.arch", &visible));
@@ -81,18 +81,18 @@ static int judge_gpus(pb_node *node, json_t *facts, const json_t *record)
         const json_t *kept = json_object_get(record, "pruned_for");
         if (kept && !lists(kept, *arch))
             pb_fact_set(facts, "pruned_for_others", "%s", joined(node, kept));
-        judge_code(node, facts, record, "the image", *arch);
-        PB_TRY(judge_stack(node, facts, record, vendor, *arch));
+        check_device_code(node, facts, record, "the image", *arch);
+        PB_TRY(check_stack(node, facts, record, vendor, *arch));
         PB_JSON_EACH (component, json_object_get(record, "components")) {
             const char *name = pb_json_text(component, "name") ?: "";
             if (!pb_strings_has(&node->rebuilt, name))
-                judge_code(node, facts, component, name, *arch);
+                check_device_code(node, facts, component, name, *arch);
         }
     }
     return 0;
 }
 
-static void judge_files(json_t *facts, const json_t *component)
+static void check_files(json_t *facts, const json_t *component)
 {
     PB_JSON_EACH (file, json_object_get(component, "files")) {
         const char *path = json_string_value(file) ?: "";
@@ -101,7 +101,7 @@ static void judge_files(json_t *facts, const json_t *component)
     }
 }
 
-static int judge_packages(pb_node *node, json_t *facts, const json_t *part)
+static int check_packages(pb_node *node, json_t *facts, const json_t *part)
 {
     const char *name, *found;
     json_t *version;
@@ -131,17 +131,17 @@ static int gather(pb_node *node, json_t *facts)
     pb_fact_set(facts, "cuda_compat", "%s",
                 pb_file_exists("/usr/local/cuda/compat") ? "true" : "false");
     pb_fact_set(facts, "no_rdma", "%s", pb_json_text(record, "no_rdma") ?: "");
-    PB_TRY(judge_gpus(node, facts, record));
+    PB_TRY(check_gpus(node, facts, record));
     /* Any other job may yet choose its interpreter, as a script that activates a venv does. */
     PB_TRY(pb_fact(node, "job.is_python", &is_python));
     bool with_packages = pb_equal(is_python, "true");
     PB_JSON_EACH (component, json_object_get(record, "components")) {
         pb_fact_add(facts, "components", "%s", pb_json_text(component, "name") ?: "");
-        judge_files(facts, component);
+        check_files(facts, component);
         if (with_packages)
-            PB_TRY(judge_packages(node, facts, component));
+            PB_TRY(check_packages(node, facts, component));
     }
-    return with_packages ? judge_packages(node, facts, record) : 0;
+    return with_packages ? check_packages(node, facts, record) : 0;
 }
 
 const pb_probe pb_image_probe = {

@@ -17,7 +17,7 @@ static const char *first_set(const char *names)
     return NULL;
 }
 
-static void offer(json_t *facts, const char *name, const char *value)
+static void set_if_unknown(json_t *facts, const char *name, const char *value)
 {
     if (value && *value && !json_object_get(facts, name))
         pb_fact_set(facts, name, "%s", value);
@@ -29,13 +29,13 @@ static long number_of(const json_t *facts, const char *name)
     return pb_only(text, PB_DIGITS) ? strtol(text, NULL, 10) : -1;
 }
 
-static void offer_number(json_t *facts, const char *name, long number)
+static void set_number_if_unknown(json_t *facts, const char *name, long number)
 {
     if (!json_object_get(facts, name))
         pb_fact_set(facts, name, "%ld", number);
 }
 
-/* A default stands for "not known", and must not come back as a fact. */
+/* A hook's default means that the value is not known, so it must not be read back as a fact. */
 static const char *given(pb_node *node, const char *variable)
 {
     const pb_event *last = pb_ledger_last(node, variable);
@@ -60,9 +60,9 @@ static int read_own_variables(pb_node *node, json_t *facts)
         if (value && !pb_only(value, PB_DIGITS ":") && !pb_equal(value, "-1"))
             return pb_fail("%s is %s, which is no number; correct or unset it", numbers[i][1],
                            pb_ledger_show(node, "", value, NULL));
-        offer(facts, numbers[i][0], pb_equal(value, "-1") ? NULL : value);
+        set_if_unknown(facts, numbers[i][0], pb_equal(value, "-1") ? NULL : value);
     }
-    offer(facts, "master", pb_getenv("MASTER_ADDR") ? given(node, "MASTER_ADDR") : NULL);
+    set_if_unknown(facts, "master", pb_getenv("MASTER_ADDR") ? given(node, "MASTER_ADDR") : NULL);
     return 0;
 }
 
@@ -72,8 +72,8 @@ static void read_endpoint(pb_node *node, json_t *facts, const char *endpoint)
     bool bracketed = *endpoint == '[';
     endpoint += bracketed;
     int length = (int)strcspn(endpoint, bracketed ? "]" : ":");
-    offer(facts, "master", pb_node_text(node, "%.*s", length, endpoint));
-    offer(facts, "master_port", pb_after(endpoint + length, bracketed ? "]:" : ":"));
+    set_if_unknown(facts, "master", pb_node_text(node, "%.*s", length, endpoint));
+    set_if_unknown(facts, "master_port", pb_after(endpoint + length, bracketed ? "]:" : ":"));
 }
 
 /* Either the job is torchrun, with options or Kubeflow's PET_ variables, or torchrun has started
@@ -86,15 +86,16 @@ static void read_torchrun(pb_node *node, json_t *facts)
         {"master", "master-addr", "PET_MASTER_ADDR"},
         {"master_port", "master-port", "PET_MASTER_PORT"},
     };
-    pb_launch_shape job = pb_launch_inspect(node);
-    const char *endpoint = pb_launch_torchrun_option(node, &job, "rdzv-endpoint");
+    pb_job_command job = pb_job_command_parse(node);
+    const char *endpoint = pb_job_torchrun_option(node, &job, "rdzv-endpoint");
     read_endpoint(node, facts, endpoint ?: pb_getenv("PET_RDZV_ENDPOINT") ?: "");
     for (size_t i = 0; i < PB_COUNT(settings); i++)
-        offer(facts, settings[i][0],
-              pb_launch_torchrun_option(node, &job, settings[i][1]) ?: first_set(settings[i][2]));
+        set_if_unknown(facts, settings[i][0],
+                       pb_job_torchrun_option(node, &job, settings[i][1])
+                           ?: first_set(settings[i][2]));
     if (first_set("TORCHELASTIC_RUN_ID GROUP_RANK PET_NNODES") ||
         (job.options && !first_set("SLURM_JOB_ID SLURM_NODEID")))
-        offer(facts, "by", "torchrun");
+        set_if_unknown(facts, "by", "torchrun");
     const char *range = strchr(pb_json_text(facts, "nodes") ?: "", ':');
     if (range)
         pb_fact_set(facts, "nodes", "%s", range + 1);
@@ -106,20 +107,21 @@ static void read_mpi(json_t *facts)
     if (!first_set("OMPI_COMM_WORLD_RANK MV2_COMM_WORLD_RANK MPI_LOCALRANKID PALS_RANKID") &&
         (!pb_getenv("PMI_RANK") || pb_getenv("SLURM_PROCID")))
         return;
-    offer(facts, "by", "MPI");
-    offer(facts, "nodes", first_set("OMPI_MCA_orte_num_nodes OMPI_MCA_num_nodes"));
-    offer(facts, "rank",
-          first_set("OMPI_COMM_WORLD_RANK MV2_COMM_WORLD_RANK PMI_RANK PALS_RANKID"));
-    offer(facts, "world_size", first_set("OMPI_COMM_WORLD_SIZE MV2_COMM_WORLD_SIZE PMI_SIZE"));
-    offer(facts, "local_rank",
-          first_set("OMPI_COMM_WORLD_LOCAL_RANK MV2_COMM_WORLD_LOCAL_RANK "
-                    "MPI_LOCALRANKID PALS_LOCAL_RANKID"));
-    offer(facts, "local_size",
-          first_set("OMPI_COMM_WORLD_LOCAL_SIZE MV2_COMM_WORLD_LOCAL_SIZE "
-                    "MPI_LOCALNRANKS PALS_LOCAL_SIZE"));
+    set_if_unknown(facts, "by", "MPI");
+    set_if_unknown(facts, "nodes", first_set("OMPI_MCA_orte_num_nodes OMPI_MCA_num_nodes"));
+    set_if_unknown(facts, "rank",
+                   first_set("OMPI_COMM_WORLD_RANK MV2_COMM_WORLD_RANK PMI_RANK PALS_RANKID"));
+    set_if_unknown(facts, "world_size",
+                   first_set("OMPI_COMM_WORLD_SIZE MV2_COMM_WORLD_SIZE PMI_SIZE"));
+    set_if_unknown(facts, "local_rank",
+                   first_set("OMPI_COMM_WORLD_LOCAL_RANK MV2_COMM_WORLD_LOCAL_RANK "
+                             "MPI_LOCALRANKID PALS_LOCAL_RANKID"));
+    set_if_unknown(facts, "local_size",
+                   first_set("OMPI_COMM_WORLD_LOCAL_SIZE MV2_COMM_WORLD_LOCAL_SIZE "
+                             "MPI_LOCALNRANKS PALS_LOCAL_SIZE"));
 }
 
-/* Equal nodes, which the ranks fill one after another or in turns. */
+/* Assumes equal nodes, which the ranks fill in blocks or round-robin. */
 static void derive_nodes_from_ranks(json_t *facts)
 {
     long rank = number_of(facts, "rank"), local_rank = number_of(facts, "local_rank");
@@ -127,13 +129,13 @@ static void derive_nodes_from_ranks(json_t *facts)
     if (size < 1 || local_size < 1 || size % local_size)
         return;
     long nodes = size / local_size;
-    offer_number(facts, "nodes", nodes);
+    set_number_if_unknown(facts, "nodes", nodes);
     if (number_of(facts, "nodes") != nodes)
         return;
     if (rank >= 0 && rank % local_size == local_rank)
-        offer_number(facts, "node_rank", rank / local_size);
+        set_number_if_unknown(facts, "node_rank", rank / local_size);
     else if (rank >= 0 && rank / nodes == local_rank)
-        offer_number(facts, "node_rank", rank % nodes);
+        set_number_if_unknown(facts, "node_rank", rank % nodes);
 }
 
 /* 8(x3),4 is eight tasks on each of three nodes, and four on the next. */
@@ -144,7 +146,7 @@ static void read_tasks_per_node(json_t *facts, const char *text)
     PB_EACH (group, groups) {
         const char *repeat = strstr(*group, "(x");
         if ((node -= repeat ? strtol(repeat + 2, NULL, 10) : 1) < 0)
-            return offer_number(facts, "local_size", strtol(*group, NULL, 10));
+            return set_number_if_unknown(facts, "local_size", strtol(*group, NULL, 10));
     }
 }
 
@@ -158,18 +160,18 @@ static int read_node_list(pb_node *node, json_t *facts, const char *list)
         return pb_fail("Slurm's node list reaches the limit of %d nodes", HOST_LIMIT);
     if (!hosts.count)
         return 0;
-    offer(facts, "master", hosts.items[0]);
-    offer(facts, "peer", hosts.items[1]);
-    offer_number(facts, "nodes", (long)hosts.count);
+    set_if_unknown(facts, "master", hosts.items[0]);
+    set_if_unknown(facts, "peer", hosts.items[1]);
+    set_number_if_unknown(facts, "nodes", (long)hosts.count);
     PB_EACH (host, hosts) {
         const char *domain = pb_after(getenv("SLURMD_NODENAME") ?: node->host, *host);
         if (domain && (!*domain || *domain == '.'))
-            offer_number(facts, "node_rank", host - hosts.items);
+            set_number_if_unknown(facts, "node_rank", host - hosts.items);
     }
     return 0;
 }
 
-/* A batch script, and salloc's shell, whose step has a reserved number, only start the tasks. */
+/* A batch script and salloc's shell are not tasks. The shell's Slurm step has a reserved number. */
 static bool is_slurm_script(void)
 {
     const char *step = pb_getenv("SLURM_STEP_ID");
@@ -200,17 +202,18 @@ static int read_slurm(pb_node *node, json_t *facts)
     /* Under mpirun the step is that of MPI's daemons, and lacks the first node. */
     bool under_mpi = pb_equal(pb_json_text(facts, "by"), "MPI");
     bool is_batch_script = is_slurm_script();
-    offer(facts, "by", "Slurm");
+    set_if_unknown(facts, "by", "Slurm");
     if (is_batch_script && pb_equal(pb_json_text(facts, "by"), "Slurm"))
-        offer(facts, "is_batch_script", "true");
+        set_if_unknown(facts, "is_batch_script", "true");
     if (!under_mpi) {
-        offer(facts, "node_rank", pb_getenv("SLURM_NODEID"));
-        offer(facts, "nodes", first_set("SLURM_STEP_NUM_NODES SLURM_NNODES SLURM_JOB_NUM_NODES"));
+        set_if_unknown(facts, "node_rank", pb_getenv("SLURM_NODEID"));
+        set_if_unknown(facts, "nodes",
+                       first_set("SLURM_STEP_NUM_NODES SLURM_NNODES SLURM_JOB_NUM_NODES"));
     }
     if (!under_mpi && !is_batch_script && pb_getenv("SLURM_PROCID")) {
-        offer(facts, "rank", getenv("SLURM_PROCID"));
-        offer(facts, "local_rank", pb_getenv("SLURM_LOCALID"));
-        offer(facts, "world_size", first_set("SLURM_STEP_NUM_TASKS SLURM_NTASKS"));
+        set_if_unknown(facts, "rank", getenv("SLURM_PROCID"));
+        set_if_unknown(facts, "local_rank", pb_getenv("SLURM_LOCALID"));
+        set_if_unknown(facts, "world_size", first_set("SLURM_STEP_NUM_TASKS SLURM_NTASKS"));
         read_tasks_per_node(facts,
                             first_set("SLURM_STEP_TASKS_PER_NODE SLURM_TASKS_PER_NODE") ?: "");
     }

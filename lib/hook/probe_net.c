@@ -1,4 +1,4 @@
-/* net.*: the interface on which the ranks meet. */
+/* net.*: the network interface for the ranks' rendezvous. */
 #include "hook/facts.h"
 #include "hook/name_filter.h"
 #include "hook/nccl.h"

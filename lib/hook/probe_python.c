@@ -15,9 +15,9 @@
 typedef struct {
     pb_strings folders;
     char *last_line, *fault;
-} answer;
+} python_output;
 
-static void answer_release(answer *self)
+static void python_output_release(python_output *self)
 {
     pb_strings_release(&self->folders);
     free(self->last_line);
@@ -26,7 +26,7 @@ static void answer_release(answer *self)
 
 static int read_line(char *line, size_t size, void *context)
 {
-    answer *self = context;
+    python_output *self = context;
     if (pb_after(line, PATH_LINE "/"))
         pb_strings_add(&self->folders, line + strlen(PATH_LINE));
     if (pb_after(line, FAULT_LINE) && !self->fault)
@@ -37,8 +37,8 @@ static int read_line(char *line, size_t size, void *context)
 }
 
 /* The first folder to have a name is the one that counts. */
-static void offer(json_t *facts, const char *family, const char *name, size_t length,
-                  const char *value)
+static void set_if_unknown(json_t *facts, const char *family, const char *name, size_t length,
+                           const char *value)
 {
     PB_AUTO_FREE char *key = pb_format("%s.%.*s", family, (int)length, name);
     for (char *c = key + strlen(family) + 1; *c; c++)
@@ -59,8 +59,8 @@ static void add_distribution(json_t *facts, const char *folder, const char *entr
     const char *start = dash ? dash + 1 : pb_sys_field(about, "Version:") ?: "";
     PB_AUTO_FREE char *version = pb_copy_n(start, strcspn(start, "-\r\n"));
     size_t length = dash ? (size_t)(dash - stem) : strlen(stem);
-    offer(facts, "version", stem, length, version);
-    offer(facts, "has", stem, length, folder);
+    set_if_unknown(facts, "version", stem, length, version);
+    set_if_unknown(facts, "has", stem, length, folder);
 }
 
 static void add_folder(json_t *facts, const char *folder)
@@ -72,11 +72,11 @@ static void add_folder(json_t *facts, const char *folder)
         /* A removed package may leave its folder behind. */
         else if (pb_ends_with(*entry, ".py") || pb_ends_with(*entry, ".so") ||
                  (!strchr(*entry, '.') && pb_sys_has(folder, "%s/__init__.py", *entry)))
-            offer(facts, "has", *entry, strcspn(*entry, "."), folder);
+            set_if_unknown(facts, "has", *entry, strcspn(*entry, "."), folder);
     }
 }
 
-/* Python looks there first; for -c and -m it is the current one. */
+/* Python searches the script's folder first, or the current folder for -c and -m. */
 static const char *folder_of_script(pb_node *node, size_t at)
 {
     bool is_file = at < node->job.count && pb_ends_with(node->job.items[at], ".py");
@@ -85,9 +85,9 @@ static const char *folder_of_script(pb_node *node, size_t at)
 
 /* Runs `code` as the job's interpreter would run its script, whose folder is the one argument.
  * Returns the exit status, or -1. */
-static int ask(pb_node *node, const char *python, const char *code, answer *said)
+static int run_python(pb_node *node, const char *python, const char *code, python_output *output)
 {
-    pb_launch_shape job = pb_launch_inspect(node);
+    pb_job_command job = pb_job_command_parse(node);
     PB_AUTO(pb_strings) env = {0};
     PB_AUTO(pb_strings) argv = {0};
     for (size_t i = 1; i < job.program; i++)
@@ -103,9 +103,10 @@ static int ask(pb_node *node, const char *python, const char *code, answer *said
     const char *folder =
         job.python ? folder_of_script(node, job.script ?: job.program + argv.count) : NULL;
     if (folder)
-        pb_strings_add(&said->folders, folder);
+        pb_strings_add(&output->folders, folder);
     pb_strings_extend(&argv, PB_ARGV("-c", code, folder));
-    return pb_child_run(&(pb_child){(const char *const *)argv.items, &env, NULL, read_line, said});
+    return pb_child_run(
+        &(pb_child){(const char *const *)argv.items, &env, NULL, read_line, output});
 }
 
 static int gather(pb_node *node, json_t *facts)
@@ -114,21 +115,22 @@ static int gather(pb_node *node, json_t *facts)
     PB_TRY(pb_fact(node, "job.python", &python));
     if (!*python)
         return 0;
-    PB_AUTO(answer) said = {0};
-    int status =
-        ask(node, python, "import sys\nfor p in sys.path: print('" PATH_LINE "' + p)", &said);
+    PB_AUTO(python_output) output = {0};
+    int status = run_python(node, python,
+                            "import sys\nfor p in sys.path: print('" PATH_LINE "' + p)", &output);
     PB_TRY(status);
     if (status)
         return pb_fail("the job's interpreter, %s, does not start: %s", python,
-                       said.last_line ?: "it says nothing");
-    PB_EACH (folder, said.folders)
+                       output.last_line ?: "it says nothing");
+    PB_EACH (folder, output.folders)
         add_folder(facts, *folder);
     return 0;
 }
 
 const pb_probe pb_python_probe = {"python", "has. version.", "@(PATH|*PYTHON*|HOME)", gather};
 
-/* Files cannot tell that PyTorch and the library below deep_ep load, so this one does import. */
+/* Only an import shows that PyTorch and deep_ep's native library load, so this probe imports
+ * them. */
 static int try_deep_ep(pb_node *node, json_t *facts)
 {
     static const char code[] = "import sys\n"
@@ -144,11 +146,11 @@ static int try_deep_ep(pb_node *node, json_t *facts)
     PB_TRY(pb_fact(node, "python.has.deep_ep", &folder));
     if (!*folder)
         return pb_fact_set(facts, "fault", "deep_ep is not installed"), 0;
-    PB_AUTO(answer) said = {0};
-    int status = ask(node, python, code, &said);
+    PB_AUTO(python_output) output = {0};
+    int status = run_python(node, python, code, &output);
     PB_TRY(status);
-    if (status && said.fault)
-        pb_fact_set(facts, "fault", "%s", said.fault);
+    if (status && output.fault)
+        pb_fact_set(facts, "fault", "%s", output.fault);
     else if (status)
         pb_fact_set(facts, "fault", "the import ends the interpreter with status %d", status);
     return 0;

@@ -39,7 +39,7 @@ static int check_setting(pb_transcript *self, const char *line, size_t size, con
                                                    : NULL;
     if (fault)
         return pb_fail("line %zu of its output, \"%s.%.100s=...\", is malformed: %s", self->lines,
-                       is_variable ? "env" : "extra", pb_node_public(self->node, name), fault);
+                       is_variable ? "env" : "extra", pb_node_redact(self->node, name), fault);
     if (++self->settings > SETTING_LIMIT)
         return pb_fail("it floods its output with more than the limit of %d settings",
                        SETTING_LIMIT);
@@ -74,7 +74,7 @@ int pb_transcript_read(char *line, size_t size, void *transcript)
 int pb_transcript_hint(pb_transcript *self)
 {
     PB_EACH (line, self->tail)
-        (void)pb_hint("| %s", pb_node_public(self->node, *line));
+        (void)pb_hint("| %s", pb_node_redact(self->node, *line));
     return -1;
 }
 

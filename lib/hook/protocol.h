@@ -1,4 +1,8 @@
-/* What a hook prints: env.NAME=VALUE, extra.NAME=VALUE, and lines for the log. */
+/*
+ * Parses what a script hook prints: env.NAME=VALUE, extra.NAME=VALUE, and lines for the log.
+ *
+ * The caller owns a transcript and releases it. The transcript borrows its node.
+ */
 #pragma once
 
 #include "hook/node.h"
@@ -10,7 +14,7 @@ typedef struct {
     pb_strings tail;
 } pb_transcript;
 
-/* A pb_child's read_line. */
+/* Serves as the `read_line` of a pb_child. */
 int pb_transcript_read(char *line, size_t size, void *transcript);
 /* Adds the last lines to the pending error. */
 int pb_transcript_hint(pb_transcript *transcript);

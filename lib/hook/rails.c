@@ -3,7 +3,8 @@
 #include "hook/hardware.h"
 #include "hook/route.h"
 
-/* A port of a quarter of the speed is a management port. One that is down has no true speed. */
+/* A port with a quarter of the speed is a management port. A port that is down reports no true
+ * speed. */
 static bool same_fabric(const pb_rdma_port *a, const pb_rdma_port *b)
 {
     bool far_apart = a->active && b->active &&
@@ -11,8 +12,8 @@ static bool same_fabric(const pb_rdma_port *a, const pb_rdma_port *b)
     return a->nic == b->nic && pb_equal(a->link, b->link) && !far_apart;
 }
 
-/* RoCE also works between link-local addresses, so the
- * want of a routable one counts only where others of its fabric have it. */
+/* RoCE also works between link-local addresses. So a missing routable address is a fault only if
+ * other ports of the same fabric have one. */
 const char *pb_rail_fault(const pb_rdma_ports *ports, const pb_rdma_port *port)
 {
     if (!port->active)
@@ -49,14 +50,14 @@ typedef struct {
     const pb_rdma_ports *ports;
     const char **reasons;
     size_t gpus;
-} choice;
+} rail_selection;
 
-static bool is_in_use(const choice *self, const pb_rdma_port *port)
+static bool is_in_use(const rail_selection *self, const pb_rdma_port *port)
 {
     return !self->reasons[port - self->ports->items] && !pb_rail_fault(self->ports, port);
 }
 
-static size_t count_in_use(const choice *self, double least_gbps)
+static size_t count_in_use(const rail_selection *self, double least_gbps)
 {
     size_t count = 0;
     PB_EACH (port, *self->ports)
@@ -65,7 +66,7 @@ static size_t count_in_use(const choice *self, double least_gbps)
 }
 
 /* Nodes are built with the same number of rails for each GPU, or of GPUs for each rail. */
-static bool is_usual_count(const choice *self, size_t rails)
+static bool is_usual_count(const rail_selection *self, size_t rails)
 {
     return rails &&
            (self->gpus ? !(rails % self->gpus) || !(self->gpus % rails) : !(rails & (rails - 1)));
@@ -79,7 +80,7 @@ static bool is_beside_a_gpu(const pb_cards *cards, const pb_rdma_port *port)
     return false;
 }
 
-static bool is_served(const choice *self, const pb_card *card)
+static bool has_port_on_its_switch(const rail_selection *self, const pb_card *card)
 {
     PB_EACH (port, *self->ports)
         if (!self->reasons[port - self->ports->items] &&
@@ -88,8 +89,10 @@ static bool is_served(const choice *self, const pb_card *card)
     return false;
 }
 
-/* A rail that has lost most of its speed looks like a management port, but the set lacks it. */
-static void take_back_crippled(choice *self, const pb_cards *cards, const pb_rdma_port *fabric)
+/* A badly degraded rail looks like a management port. It still counts as a rail if the set of rails
+ * is incomplete without it. */
+static void restore_degraded_rails(rail_selection *self, const pb_cards *cards,
+                                   const pb_rdma_port *fabric)
 {
     size_t count = count_in_use(self, 0), alike = 0;
     PB_EACH (port, *self->ports)
@@ -100,17 +103,18 @@ static void take_back_crippled(choice *self, const pb_cards *cards, const pb_rdm
         bool is_missed = completes_the_set;
         PB_EACH (card, *cards)
             is_missed |= !is_usual_count(self, count) &&
-                         pb_pci_share_a_switch(&card->pci, &port->pci) && !is_served(self, card);
+                         pb_pci_share_a_switch(&card->pci, &port->pci) &&
+                         !has_port_on_its_switch(self, card);
         if (is_missed && port->nic == fabric->nic && pb_equal(port->link, fabric->link))
             self->reasons[port - self->ports->items] = NULL;
     }
 }
 
 /* Where each GPU has a port on its own PCIe switch, those are the rails. */
-static void leave_out_distant(choice *self, const pb_cards *cards)
+static void exclude_distant(rail_selection *self, const pb_cards *cards)
 {
     PB_EACH (card, *cards)
-        if (!is_served(self, card))
+        if (!has_port_on_its_switch(self, card))
             return;
     PB_EACH (port, *self->ports)
         if (cards->count && !self->reasons[port - self->ports->items] &&
@@ -118,7 +122,7 @@ static void leave_out_distant(choice *self, const pb_cards *cards)
             self->reasons[port - self->ports->items] = "on no GPU's PCIe switch";
 }
 
-static void leave_out_management(choice *self, double fastest)
+static void exclude_management(rail_selection *self, double fastest)
 {
     size_t count = count_in_use(self, 0);
     const char *interface = count > 1 ? pb_route_by_default(self->node) : NULL;
@@ -130,8 +134,9 @@ static void leave_out_management(choice *self, double fastest)
                 pb_node_text(self->node, "it is %s, which has the default route", interface);
 }
 
-/* A slower port is for storage if the others are a full set without it. Else it is a bad rail. */
-static void leave_out_storage(choice *self, double fastest)
+/* A slower port is a storage port if the other ports are a complete set of rails. Otherwise it is a
+ * degraded rail. */
+static void exclude_storage(rail_selection *self, double fastest)
 {
     size_t fast = count_in_use(self, fastest), count = count_in_use(self, 0);
     bool one_for_each = self->gpus > 1 && fast >= self->gpus && is_usual_count(self, fast);
@@ -146,7 +151,7 @@ static void leave_out_storage(choice *self, double fastest)
     }
 }
 
-static void leave_out_unplugged(choice *self)
+static void exclude_unplugged(rail_selection *self)
 {
     size_t count = count_in_use(self, 0);
     PB_EACH (port, *self->ports) {
@@ -165,22 +170,22 @@ static void leave_out_unplugged(choice *self)
 const char **pb_rails_choose(pb_node *node, const pb_rdma_ports *ports)
 {
     const pb_cards *cards = &pb_node_hardware(node)->cards;
-    choice self = {node, ports,
-                   pb_pool_own(node->pool, pb_alloc((ports->count + 1) * sizeof(char *))),
-                   cards->count};
+    rail_selection self = {node, ports,
+                           pb_pool_own(node->pool, pb_alloc((ports->count + 1) * sizeof(char *))),
+                           cards->count};
     const pb_rdma_port *fabric = port_of_fastest_fabric(ports);
     PB_EACH (port, *ports)
         if (!fabric || !same_fabric(port, fabric))
             self.reasons[port - ports->items] =
                 pb_node_text(node, "%s %s at %g Gb/s", port->nic, port->link, port->gbps);
     if (fabric)
-        take_back_crippled(&self, cards, fabric);
-    leave_out_distant(&self, cards);
+        restore_degraded_rails(&self, cards, fabric);
+    exclude_distant(&self, cards);
     double fastest = 0;
     PB_EACH (port, *ports)
         fastest = is_in_use(&self, port) ? PB_MAX(fastest, port->gbps) : fastest;
-    leave_out_management(&self, fastest);
-    leave_out_storage(&self, fastest);
-    leave_out_unplugged(&self);
+    exclude_management(&self, fastest);
+    exclude_storage(&self, fastest);
+    exclude_unplugged(&self);
     return self.reasons;
 }

@@ -1,4 +1,4 @@
-/* The ports in /sys/class/infiniband. */
+/* Lists the RDMA ports in /sys/class/infiniband. The caller owns the list, and releases it. */
 #pragma once
 
 #include "gpu/pci.h"

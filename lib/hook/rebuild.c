@@ -1,4 +1,7 @@
-/* REBUILD_COMPONENT=1: which components are asked for, the node's cache, and the job's paths. */
+/*
+ * Serves REBUILD_COMPONENT=1: finds the requested components, builds each once in the node's cache,
+ * and puts the results on the job's search paths.
+ */
 #include "hook/rebuild.h"
 
 #include "core/file.h"
@@ -18,17 +21,18 @@ enum { KIT_FORMAT = 1, HOOK_TEXT_LIMIT = 1 << 20 };
 
 static void pb_rebuild_release(pb_rebuild *self)
 {
-    json_decref(self->plan);
+    json_decref(self->build_json);
     pb_arch_list_release(&self->arch);
     pb_strings_release(&self->tail);
     if (self->log)
         fclose(self->log);
 }
 
-/* The archs of the visible GPUs, as the recipe spells them: sm_90a is more than sm_90. */
+/* Chooses the archs of the visible GPUs in the recipe's spelling, because sm_90a has more
+ * instructions than sm_90. */
 static int choose_arch(pb_rebuild *self)
 {
-    const char *visible, *built = pb_json_text(self->plan, "arch") ?: "";
+    const char *visible, *built = pb_json_text(self->build_json, "arch") ?: "";
     PB_TRY(pb_fact(self->node, "gpu.arch", &visible));
     PB_AUTO(pb_strings) gpus = pb_split(visible, ", ");
     PB_AUTO(pb_strings) names = pb_split(built, " ");
@@ -46,7 +50,7 @@ static int choose_arch(pb_rebuild *self)
     return gpus.count || !names.count ? 0 : pb_arch_list_parse(&self->arch, built);
 }
 
-/* The job runs what lies there, so the usual folder must not be another user's. */
+/* The job runs code from the cache, so the default folder must not belong to another user. */
 static int open_cache(pb_node *node, const char **cache)
 {
     const char *given = pb_getenv("PRIMUSBUILD_REBUILD_DIR");
@@ -67,8 +71,9 @@ static int open_cache(pb_node *node, const char **cache)
     return pb_hint("name a folder on this node in PRIMUSBUILD_REBUILD_DIR");
 }
 
-/* `lineage` tells the image, and what has been rebuilt before, from any other. */
-static int choose_folder(pb_rebuild *self, json_t *lineage, const char **about)
+/* `keys` maps "." to the digest of the build record, and each component rebuilt so far to its
+ * key. */
+static int choose_folder(pb_rebuild *self, json_t *keys, const char **description)
 {
     pb_node *node = self->node;
     const char *cache;
@@ -76,38 +81,39 @@ static int choose_folder(pb_rebuild *self, json_t *lineage, const char **about)
     PB_AUTO(pb_strings) names = {0};
     pb_arch_list_spell(&self->arch, "all", &names);
     PB_AUTO_FREE char *arch = pb_strings_join(&names, ",");
-    const char *commit = self->commit ?: pb_json_text(self->plan, "commit");
-    *about = pb_node_text(node, "%s%s%.12s%s%s", self->name, commit ? " at " : "", commit ?: "",
-                          *arch ? " for " : "", arch);
+    const char *commit = self->commit ?: pb_json_text(self->build_json, "commit");
+    *description = pb_node_text(node, "%s%s%.12s%s%s", self->name, commit ? " at " : "",
+                                commit ?: "", *arch ? " for " : "", arch);
     PB_AUTO_JSON json_t *key =
-        json_pack("[O, s?, s, O]", self->plan, commit, arch, json_object_get(lineage, "."));
-    PB_JSON_EACH (need, json_object_get(self->plan, "needs"))
-        json_array_append(key, json_object_get(lineage, json_string_value(need)));
+        json_pack("[O, s?, s, O]", self->build_json, commit, arch, json_object_get(keys, "."));
+    PB_JSON_EACH (need, json_object_get(self->build_json, "needs"))
+        json_array_append(key, json_object_get(keys, json_string_value(need)));
     pb_digest digest = pb_json_digest(key);
-    pb_json_set_text(lineage, self->name, digest.text);
+    pb_json_set_text(keys, self->name, digest.text);
     self->dir = pb_node_text(node, "%s/%s-%.16s", cache, self->name, pb_digest_hex(&digest));
     self->prefix = pb_node_text(node, "%s/prefix", self->dir);
     return 0;
 }
 
-static int make_once(pb_rebuild *self, const char *about)
+static int make_once(pb_rebuild *self, const char *description)
 {
     pb_node *node = self->node;
     const char *done = pb_node_text(node, "%s/done", self->dir);
     PB_AUTO_CLOSE int lock = pb_file_lock(pb_node_text(node, "%s.lock", self->dir));
     PB_TRY(lock);
     if (pb_file_exists(done))
-        return pb_ledger_remark(node, "%s was built before", about), 0;
+        return pb_ledger_note(node, "%s was built before", description), 0;
     pb_say("%s: on %s: rebuilding %s; the log is %s/log", node->hook->name, pb_node_label(node),
-           about, self->dir);
+           description, self->dir);
     PB_TRY(pb_rebuild_make(self));
-    pb_ledger_remark(node, "has built %s", about);
-    /* What is marked must outlast a crash. */
+    pb_ledger_note(node, "has built %s", description);
+    /* The result must be on disk before the file `done` is, or a crash could leave a broken
+     * build. */
     syncfs(lock);
     return pb_file_write(done, "", 0);
 }
 
-static int prefer(const pb_rebuild *self)
+static int add_to_search_paths(const pb_rebuild *self)
 {
     pb_node *node = self->node;
     const char *why = pb_node_text(node, SWITCH "%s=1", self->stem), *value;
@@ -119,7 +125,7 @@ static int prefer(const pb_rebuild *self)
         if (!pb_equal(name, "MANPATH"))
             PB_TRY(pb_ledger_extend(node, name, path, true, why));
     }
-    PB_JSON_EACH (setting, json_object_get(self->plan, "exports")) {
+    PB_JSON_EACH (setting, json_object_get(self->build_json, "exports")) {
         const char *name = pb_json_text(setting, "name");
         PB_TRY(pb_rebuild_expand(self, pb_json_text(setting, "value"), &value));
         if (!*value || pb_equal(value, getenv(name)))
@@ -133,18 +139,18 @@ static int prefer(const pb_rebuild *self)
     return 0;
 }
 
-static int rebuild(pb_rebuild *self, json_t *lineage)
+static int rebuild(pb_rebuild *self, json_t *keys)
 {
-    const char *about, *path = pb_node_text(self->node, "%s/build.json", self->kit);
-    if (!(self->plan = pb_json_read(path)))
+    const char *description, *path = pb_node_text(self->node, "%s/build.json", self->kit);
+    if (!(self->build_json = pb_json_read(path)))
         return -1;
-    if (json_integer_value(json_object_get(self->plan, "rebuild")) != KIT_FORMAT)
+    if (json_integer_value(json_object_get(self->build_json, "rebuild")) != KIT_FORMAT)
         return pb_fail("%s is of a later format; use the primusbuild that came with it", path);
     PB_TRY(choose_arch(self));
     PB_TRY(pb_rebuild_choose_commit(self));
-    PB_TRY(choose_folder(self, lineage, &about));
-    PB_TRY(make_once(self, about));
-    return prefer(self);
+    PB_TRY(choose_folder(self, keys, &description));
+    PB_TRY(make_once(self, description));
+    return add_to_search_paths(self);
 }
 
 static const char *stem_of(pb_node *node, const char *name)
@@ -161,11 +167,11 @@ static bool another_hook_reads(pb_node *node, const char *stem)
     const char *name = pb_node_text(node, SWITCH "%s", stem);
     PB_EACH (hook, node->hooks) {
         PB_AUTO(pb_buffer) text = {0};
-        if (hook->left_out || pb_file_read(hook->path, HOOK_TEXT_LIMIT, &text) < 0)
+        if (hook->skipped || pb_file_read(hook->path, HOOK_TEXT_LIMIT, &text) < 0)
             pb_error_clear();
         for (const char *at = pb_buffer_text(&text); (at = strstr(at, name));)
             if (!strspn(at += strlen(name), PB_ALNUM "_"))
-                return pb_ledger_remark(node, "%s is left to %s", name, hook->name), true;
+                return pb_ledger_note(node, "%s is left to %s", name, hook->name), true;
     }
     return false;
 }
@@ -205,14 +211,14 @@ int pb_action_rebuild(pb_node *node)
     PB_AUTO(pb_strings) stems = pb_split(asked, ", ");
     PB_EACH (stem, stems)
         PB_TRY(check_switch(node, record, *stem));
-    PB_AUTO_JSON json_t *lineage = json_pack("{s:s}", ".", pb_json_digest(record).text);
+    PB_AUTO_JSON json_t *keys = json_pack("{s:s}", ".", pb_json_digest(record).text);
     PB_JSON_EACH (component, json_object_get(record, "components")) {
         const char *name = pb_json_text(component, "name") ?: "";
         PB_AUTO(pb_rebuild)
         self = {node, name, stem_of(node, name),
                 pb_node_text(node, "%s/rebuild/%s", node->options->data_dir, name)};
         if (json_object_get(component, "rebuild") && pb_strings_has(&stems, self.stem) &&
-            rebuild(&self, lineage) < 0)
+            rebuild(&self, keys) < 0)
             return pb_context("cannot rebuild %s", name);
     }
     return 0;

@@ -40,7 +40,7 @@ int pb_rebuild_run(pb_rebuild *self, const char *what, const char *dir, const pb
         return status;
     (void)pb_fail("%s failed with exit status %d", what, status);
     PB_EACH (line, self->tail)
-        (void)pb_hint("| %s", pb_node_public(self->node, *line));
+        (void)pb_hint("| %s", pb_node_redact(self->node, *line));
     return self->log ? pb_hint("the whole log is %s/log", self->dir) : -1;
 }
 
@@ -69,7 +69,7 @@ static void put_in_front(pb_strings *env, const char *name, const char *folder)
 
 static int set_environment(const pb_rebuild *self, pb_strings *env)
 {
-    uint64_t per_job = json_integer_value(json_object_get(self->plan, "memory_per_job"));
+    uint64_t per_job = json_integer_value(json_object_get(self->build_json, "memory_per_job"));
     uint64_t jobs = PB_MIN((uint64_t)pb_core_count(), pb_memory_limit() / PB_MAX(per_job, 1));
     for (const char *const *name = PB_ARGV("JOBS", "MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"); *name;
          name++)
@@ -78,7 +78,7 @@ static int set_environment(const pb_rebuild *self, pb_strings *env)
     pb_strings_addf(env, "OBJECTS=%s/work/objects", self->dir);
     pb_prefix_direct_pip(env, self->prefix);
     pb_arch_list_export(&self->arch, env);
-    PB_JSON_EACH (setting, json_object_get(self->plan, "env")) {
+    PB_JSON_EACH (setting, json_object_get(self->build_json, "env")) {
         const char *value;
         PB_TRY(pb_rebuild_expand(self, pb_json_text(setting, "value"), &value));
         pb_env_set(env, pb_json_text(setting, "name"), value);
@@ -96,19 +96,19 @@ static int run_script(pb_rebuild *self, const char *source)
 {
     PB_AUTO(pb_strings) env = {0};
     PB_TRY(set_environment(self, &env));
-    PB_AUTO(pb_strings) argv = pb_json_to_strings(json_object_get(self->plan, "shell"));
+    PB_AUTO(pb_strings) argv = pb_json_to_strings(json_object_get(self->build_json, "shell"));
     if (!argv.count)
         argv = pb_split(pb_node_find_program(self->node, "bash") ? "bash -eo pipefail -c"
                                                                  : "/bin/sh -e -c",
                         " ");
-    const char *script, *subdir = pb_json_text(self->plan, "subdir") ?: "";
-    PB_TRY(pb_rebuild_expand(self, pb_json_text(self->plan, "script"), &script));
+    const char *script, *subdir = pb_json_text(self->build_json, "subdir") ?: "";
+    PB_TRY(pb_rebuild_expand(self, pb_json_text(self->build_json, "script"), &script));
     pb_strings_extend(&argv, PB_ARGV(script, self->name));
     const char *line;
-    PB_TRY(pb_rebuild_expand(self, pb_json_text(self->plan, "option_line"), &line));
+    PB_TRY(pb_rebuild_expand(self, pb_json_text(self->build_json, "option_line"), &line));
     PB_AUTO(pb_strings) words = pb_split(line, " \t\n");
     pb_strings_extend(&argv, (const char *const *)words.items);
-    PB_JSON_EACH (option, json_object_get(self->plan, "options")) {
+    PB_JSON_EACH (option, json_object_get(self->build_json, "options")) {
         const char *word;
         PB_TRY(pb_rebuild_expand(self, json_string_value(option), &word));
         pb_strings_add(&argv, word);
@@ -122,13 +122,14 @@ static int verify(const pb_rebuild *self)
     if (pb_directory_is_empty(self->prefix))
         return pb_fail("it installed nothing under $PREFIX"),
                pb_hint("a component that is rebuilt must name no fixed folder such as /usr/local");
-    const json_t *given = json_object_get(self->plan, "device_code");
+    const json_t *given = json_object_get(self->build_json, "device_code");
     PB_AUTO(pb_verdict_rules)
     rules = {&self->arch, pb_json_to_strings(json_object_get(given, "ignore")),
              json_is_true(json_object_get(given, "allow_ptx")),
              json_is_true(json_object_get(given, "required"))};
     PB_AUTO_JSON json_t *files = json_array();
-    /* Under the paths that `ignore` knows. */
+    /* The files are named as if under /usr/local, because the patterns in `ignore` are written for
+     * that. */
     PB_TRY(pb_scan_tree(&(pb_scan){files}, self->prefix, "/usr/local"));
     PB_AUTO_JSON json_t *verdict = pb_verdict_new(files, &rules);
     PB_AUTO(pb_strings) faults = {0};

@@ -27,7 +27,7 @@ static bool is_commit(const char *text)
     return strlen(text) == COMMIT_DIGITS && pb_only(text, PB_HEX "ABCDEF");
 }
 
-/* As git itself chooses, and a tag stands for its commit. */
+/* Resolves a ref in git's own order of precedence. An annotated tag resolves to its commit. */
 static int resolve(pb_rebuild *self, const char *url, const char *ref)
 {
     static const char *const forms[][2] = {
@@ -50,7 +50,7 @@ int pb_rebuild_choose_commit(pb_rebuild *self)
     pb_node *node = self->node;
     const char *commit = pb_getenv(pb_node_text(node, "%s_COMMIT", self->stem));
     const char *wanted = commit ?: pb_getenv(pb_node_text(node, "%s_REF", self->stem));
-    const char *url = pb_json_text(self->plan, "git");
+    const char *url = pb_json_text(self->build_json, "git");
     if (!wanted)
         return 0;
     if (!url)
@@ -67,7 +67,7 @@ int pb_rebuild_choose_commit(pb_rebuild *self)
     self->commit = digits;
     if (!is_commit(wanted))
         PB_TRY(resolve(self, url, wanted));
-    if (pb_equal(self->commit, pb_json_text(self->plan, "commit")))
+    if (pb_equal(self->commit, pb_json_text(self->build_json, "commit")))
         self->commit = NULL;
     return 0;
 }
@@ -90,19 +90,19 @@ static int apply_patch(pb_rebuild *self, const char *dir, const json_t *patch)
 
 static int check_out(pb_rebuild *self, const char *clone)
 {
-    const char *history = pb_json_text(self->plan, "history");
+    const char *history = pb_json_text(self->build_json, "history");
     PB_TRY(git(self, clone, PB_ARGV("init", "--quiet")));
     PB_TRY(git(self, clone,
-               PB_ARGV("remote", "add", "--", "origin", pb_json_text(self->plan, "git"))));
+               PB_ARGV("remote", "add", "--", "origin", pb_json_text(self->build_json, "git"))));
     PB_TRY(
         git(self, clone,
             PB_ARGV("fetch", "--quiet", history ? "--tags" : "--depth=1", "origin", self->commit)));
     PB_TRY(git(self, clone, PB_ARGV("checkout", "--quiet", self->commit)));
-    bool has_submodules = json_is_true(json_object_get(self->plan, "submodules")) &&
+    bool has_submodules = json_is_true(json_object_get(self->build_json, "submodules")) &&
                           pb_file_exists(pb_node_text(self->node, "%s/.gitmodules", clone));
     if (has_submodules)
         PB_TRY(git(self, clone, PB_ARGV("submodule", "update", "--init", "--recursive")));
-    bool wants_lfs = json_is_true(json_object_get(self->plan, "lfs"));
+    bool wants_lfs = json_is_true(json_object_get(self->build_json, "lfs"));
     if (wants_lfs && !pb_node_find_program(self->node, "git-lfs"))
         return pb_fail("another ref of %s comes through git-lfs, which the image lacks",
                        self->name),
@@ -122,10 +122,11 @@ int pb_rebuild_write_source(pb_rebuild *self, const char *dir)
         return pb_rebuild_run(
             self, "the copy of its source", NULL, NULL,
             PB_ARGV("cp", "-PRp", pb_node_text(node, "%s/source", self->kit), dir));
-    const char *clone = pb_node_text(node, "%s/%s", dir, pb_json_text(self->plan, "to") ?: "");
+    const char *clone =
+        pb_node_text(node, "%s/%s", dir, pb_json_text(self->build_json, "to") ?: "");
     PB_TRY(pb_make_directories(clone));
     PB_TRY(check_out(self, clone));
-    PB_JSON_EACH (patch, json_object_get(self->plan, "patches"))
+    PB_JSON_EACH (patch, json_object_get(self->build_json, "patches"))
         PB_TRY(apply_patch(self, dir, patch));
     return 0;
 }

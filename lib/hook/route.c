@@ -16,7 +16,8 @@ typedef struct ifaddrs pb_interfaces;
 PB_DEFINE_CLEANUP(pb_addresses, freeaddrinfo)
 PB_DEFINE_CLEANUP(pb_interfaces, freeifaddrs)
 
-/* Another root's routes are in its table alone. This node's kernel knows more, such as rules. */
+/* Under --sysroot only the routing table's file is available. Otherwise the kernel is asked,
+ * because it also applies policy rules. */
 static bool has_only_a_table(const pb_node *node)
 {
     const char *root = node->options->sysroot;

@@ -1,4 +1,8 @@
-/* Which interface leads where. Asking sends no packet, except to a name server. */
+/*
+ * Finds the network interface that leads to a host. No packet is sent, except to a name server.
+ *
+ * A returned name belongs to the node. The caller releases a returned list.
+ */
 #pragma once
 
 #include "hook/node.h"

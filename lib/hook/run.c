@@ -22,14 +22,14 @@ static bool only_prints(const pb_node *node)
     return !node->job.count || node->options->dry_run;
 }
 
-const char *pb_hook_farewell(void)
+const char *pb_hook_eval_failure(void)
 {
     return isatty(STDOUT_FILENO) ? "" : "case $- in *i*) false ;; *) exit 1 ;; esac\n";
 }
 
-static const char *farewell(const pb_node *node)
+static const char *eval_failure(const pb_node *node)
 {
-    return only_prints(node) && node->options->format <= PB_FORMAT_SH ? pb_hook_farewell() : "";
+    return only_prints(node) && node->options->format <= PB_FORMAT_SH ? pb_hook_eval_failure() : "";
 }
 
 static int run_hook(pb_node *node, pb_hook *hook)
@@ -43,12 +43,12 @@ static int run_hook(pb_node *node, pb_hook *hook)
                                    hook->kind == PB_DECLARED_HOOK
                                        ? "`timeout: 2h`"
                                        : "the line `# primusbuild timeout: 2h`"),
-                      farewell(node));
+                      eval_failure(node));
     size_t arguments = node->extra.count;
     int result = hook->kind == PB_DECLARED_HOOK ? pb_declaration_run(node, hook)
                                                 : pb_script_hook_run(node, hook);
     pb_watchdog_stop();
-    /* Arguments that no job has got yet must come again. */
+    /* A hook whose extra arguments have reached no job yet must run again. */
     hook->done = result == 0 && !(only_prints(node) && node->extra.count > arguments);
     if (result < 0)
         return pb_context("on %s", pb_node_label(node)), pb_error_attribute(hook->name);
@@ -63,14 +63,14 @@ static int run_hooks(pb_node *node)
     PB_EACH (hook, node->hooks) {
         node->hook = hook;
         size_t events = node->events.count;
-        if (hook->left_out)
-            pb_ledger_remark(node, "left out");
+        if (hook->skipped)
+            pb_ledger_note(node, "left out");
         else if (pb_marker_has_hook(node, hook))
-            pb_ledger_remark(node, "has run before");
+            pb_ledger_note(node, "has run before");
         else
             PB_TRY(run_hook(node, hook));
         if (node->events.count == events)
-            pb_ledger_remark(node, "ran, and set nothing");
+            pb_ledger_note(node, "ran, and set nothing");
     }
     node->hook = NULL;
     return 0;
@@ -88,7 +88,7 @@ int pb_hook_run(const pb_hook_options *options, const pb_strings *job)
     if (result == 0 && only_prints(&node))
         result = pb_print_changes(&node);
     if (result < 0)
-        return fputs(farewell(&node), stdout), pb_error_report();
+        return fputs(eval_failure(&node), stdout), pb_error_report();
     if (only_prints(&node))
         return 0;
     if (pb_equal(getenv(SKIP_SWITCH), "1")) {
@@ -98,7 +98,7 @@ int pb_hook_run(const pb_hook_options *options, const pb_strings *job)
         return 0;
     }
     setenv(PB_MARKER, pb_marker_text(&node, false), true);
-    return pb_launch(&node);
+    return pb_job_exec(&node);
 }
 
 int pb_hook_list(const pb_hook_options *options)
@@ -112,7 +112,7 @@ int pb_hook_list(const pb_hook_options *options)
             printf("    %s\n", hook->about);
         if (hook->replaces)
             printf("    It replaces %s\n", hook->replaces);
-        if (hook->left_out)
+        if (hook->skipped)
             puts("    It is left out.");
     }
     return 0;

@@ -18,7 +18,7 @@ static int check_text(const pb_hook *hook)
     const char *text = hook->text;
     if (pb_after(text, "\xff\xfe") || pb_after(text, "\xfe\xff"))
         return pb_fail("%s is UTF-16 text; save it as UTF-8", hook->path);
-    /* Python reads either. */
+    /* Python accepts a byte order mark and CRLF. */
     if (hook->kind == PB_PYTHON_HOOK)
         return 0;
     if (pb_skip_bom(text) != text)
@@ -52,7 +52,7 @@ int pb_script_hook_read(pb_node *node, pb_hook *hook)
                              &hook->timeout);
 }
 
-/* Hooks written for Primus count on these, even where nothing is known. */
+/* Hooks written for Primus expect these variables, even where their values are not known. */
 static int add_assumed_variables(pb_node *node, pb_strings *env)
 {
     static const char *const assumed[][3] = {
@@ -120,10 +120,10 @@ static void warn_of_unknown_commands(pb_node *node, int unknown)
     if (pread(unknown, text, sizeof text - 1, 0) <= 0)
         return;
     PB_AUTO(pb_strings) lines = pb_split(text, "\n");
-    PB_AUTO(pb_strings) said = {0};
+    PB_AUTO(pb_strings) output = {0};
     PB_EACH (line, lines)
-        if (!pb_strings_has(&said, *line)) {
-            pb_strings_add(&said, *line);
+        if (!pb_strings_has(&output, *line)) {
+            pb_strings_add(&output, *line);
             pb_node_warn(node,
                          "it went on after an unknown command, %s; install or define "
                          "that, or ask `command -v` first",
@@ -131,7 +131,7 @@ static void warn_of_unknown_commands(pb_node *node, int unknown)
         }
 }
 
-static int explain_status(pb_node *node, const pb_hook *hook, int status, pb_transcript *said)
+static int explain_status(pb_node *node, const pb_hook *hook, int status, pb_transcript *output)
 {
     if (status > 128)
         (void)pb_fail("it ended with exit status %d, or by the signal %s", status,
@@ -140,7 +140,7 @@ static int explain_status(pb_node *node, const pb_hook *hook, int status, pb_tra
         (void)pb_fail("it failed with exit status %d", status);
     if (hook->kind == PB_SHELL_HOOK && !pb_node_find_program(node, "bash"))
         (void)pb_hint("there is no bash here, so sh has run it");
-    return pb_transcript_hint(said);
+    return pb_transcript_hint(output);
 }
 
 int pb_script_hook_run(pb_node *node, const pb_hook *hook)
@@ -160,17 +160,17 @@ int pb_script_hook_run(pb_node *node, const pb_hook *hook)
     pb_strings_take(&argv, pb_copy_n(target, strcspn(target, "/")));
     pb_strings_add(&argv, strchr(target, '/') + 1);
     pb_strings_extend(&argv, node->job.count ? (const char *const *)node->job.items + 1 : NULL);
-    PB_AUTO(pb_transcript) said = {node};
+    PB_AUTO(pb_transcript) output = {node};
     int status = pb_child_run(&(pb_child){(const char *const *)argv.items, &env, NULL,
-                                          pb_transcript_read, &said, OUTPUT_LIMIT});
+                                          pb_transcript_read, &output, OUTPUT_LIMIT});
     if (status < 0 && hook->kind == PB_PROGRAM_HOOK && pb_error_is(PB_ERROR_NO_FILE))
         return pb_hint("the interpreter or the loader that it names is missing");
     PB_TRY(status);
     if (status)
-        return explain_status(node, hook, status, &said);
+        return explain_status(node, hook, status, &output);
     warn_of_unknown_commands(node, unknown);
     warn_of_lost_exports(node, exports, &env);
-    /* It may have installed a package, or brought a port up. */
-    pb_facts_forget(node, NULL);
+    /* The script may have installed a package, or brought a port up. */
+    pb_facts_invalidate(node, NULL);
     return 0;
 }

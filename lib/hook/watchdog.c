@@ -13,38 +13,38 @@ enum { LINE_LIMIT = 1 << 20, GRACE_MILLISECONDS = 1000, POLL_MILLISECONDS = 10 }
 /* A container's first process gets no signal that it does not handle. */
 static const int signals[] = {SIGALRM, SIGCHLD, SIGTERM, SIGINT, SIGHUP};
 static struct sigaction inherited[PB_COUNT(signals)];
-static const char *volatile late_report, *volatile last_words;
-static volatile pid_t group;
+static const char *volatile timeout_report, *volatile final_output;
+static volatile pid_t child_group;
 
-static void end_group(int number)
+static void kill_child_group(int number)
 {
-    kill(-group, number);
-    for (int waited = 0; waited < GRACE_MILLISECONDS && waitpid(group, NULL, WNOHANG) == 0;
+    kill(-child_group, number);
+    for (int waited = 0; waited < GRACE_MILLISECONDS && waitpid(child_group, NULL, WNOHANG) == 0;
          waited += POLL_MILLISECONDS)
         poll(NULL, 0, POLL_MILLISECONDS);
-    kill(-group, SIGKILL);
+    kill(-child_group, SIGKILL);
 }
 
-static void give_up(int number)
+static void exit_on_signal(int number)
 {
-    if (group)
-        end_group(number == SIGALRM ? SIGTERM : number);
+    if (child_group)
+        kill_child_group(number == SIGALRM ? SIGTERM : number);
     if (number == SIGALRM)
-        (void)!write(STDERR_FILENO, late_report, strlen(late_report));
-    (void)!write(STDOUT_FILENO, last_words, strlen(last_words));
+        (void)!write(STDERR_FILENO, timeout_report, strlen(timeout_report));
+    (void)!write(STDOUT_FILENO, final_output, strlen(final_output));
     _exit(number == SIGALRM ? PB_EXIT_FAILED : 128 + number);
 }
 
-void pb_watchdog_start(unsigned seconds, const char *report, const char *farewell)
+void pb_watchdog_start(unsigned seconds, const char *report, const char *eval_failure)
 {
-    late_report = report;
-    last_words = farewell;
+    timeout_report = report;
+    final_output = eval_failure;
     for (size_t i = 0; i < PB_COUNT(signals); i++) {
         sigaction(signals[i], NULL, &inherited[i]);
         if (signals[i] == SIGCHLD)
             signal(SIGCHLD, SIG_DFL);
         else if (signals[i] == SIGALRM || inherited[i].sa_handler != SIG_IGN)
-            signal(signals[i], give_up);
+            signal(signals[i], exit_on_signal);
     }
     alarm(seconds);
 }
@@ -56,7 +56,7 @@ void pb_watchdog_stop(void)
         sigaction(signals[i], &inherited[i], NULL);
 }
 
-static _Noreturn void become(const pb_child *child, int output, int failure)
+static _Noreturn void exec_child(const pb_child *child, int output, int failure)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -89,7 +89,7 @@ static int pass_lines(const pb_child *child, pb_buffer *text, size_t fresh)
 static bool has_exited(void)
 {
     siginfo_t about = {0};
-    return waitid(P_PID, group, &about, WEXITED | WNOHANG | WNOWAIT) < 0 || about.si_pid;
+    return waitid(P_PID, child_group, &about, WEXITED | WNOHANG | WNOWAIT) < 0 || about.si_pid;
 }
 
 static int read_output(const pb_child *child, int fd)
@@ -107,7 +107,7 @@ static int read_output(const pb_child *child, int fd)
         ssize_t size = read(fd, block, sizeof block);
         if (size <= 0 && !child->seconds)
             break;
-        /* It has closed its output, and may still hang as it closes a device. */
+        /* The program has closed its output, and may still hang while it closes a device. */
         if (size <= 0) {
             poll(NULL, 0, !exited);
             continue;
@@ -132,22 +132,22 @@ int pb_child_run(const pb_child *child)
     PB_AUTO_CLOSE int errors = failure[0];
     pid_t pid = fork();
     if (pid == 0)
-        become(child, output[1], failure[1]);
+        exec_child(child, output[1], failure[1]);
     close(output[1]);
     close(failure[1]);
     if (pid < 0)
         return pb_fail_errno("cannot start %s", child->argv[0]);
-    group = pid;
+    child_group = pid;
     int result = read(errors, &errno, sizeof errno) > 0
                      ? pb_fail_errno("cannot start %s", child->argv[0])
                      : read_output(child, lines);
     if (result < 0)
         kill(-pid, SIGKILL);
-    /* A program that hangs in a driver does not even die. */
+    /* A program that hangs in a driver survives SIGKILL, so it cannot be waited for. */
     bool may_hang = result < 0 && child->seconds;
     if (may_hang)
-        end_group(SIGKILL);
+        kill_child_group(SIGKILL);
     int status = may_hang ? -1 : pb_process_wait(pid);
-    group = 0;
+    child_group = 0;
     return result < 0 ? -1 : status;
 }

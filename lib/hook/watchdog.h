@@ -1,12 +1,17 @@
-/* Ends this process, and the hook's, when the time is up or a signal asks for it. */
+/*
+ * Runs child programs, and ends them and this process on a timeout or a signal.
+ *
+ * The state is global, so there is one watchdog and one child at a time, on the program's one
+ * thread. Everything in a pb_child is borrowed for the call.
+ */
 #pragma once
 
 #include "core/text.h"
 
-/* `report` goes to stderr if the time runs out, and `farewell` to stdout at any such end. Both must
- * last until the next call. */
-void pb_watchdog_start(unsigned seconds, const char *report, const char *farewell);
-/* Leaves the signals as the job is to inherit them. */
+/* `report` goes to stderr on a timeout, and `eval_failure` to stdout on a timeout or a signal. Both
+ * are borrowed until pb_watchdog_stop. */
+void pb_watchdog_start(unsigned seconds, const char *report, const char *eval_failure);
+/* Restores the signal handlers that the job should inherit. */
 void pb_watchdog_stop(void);
 
 typedef struct {
