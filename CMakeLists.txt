@@ -16,6 +16,8 @@ set(data ${PROJECT_BINARY_DIR}/share/primusbuild)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
+# The hook runner shares these with libprimuscomm, which must build from its own folder alone.
+set(shared_with_comm lib/comm/src/device_filter.c lib/comm/src/slurm_lists.c)
 # Sanitizers cannot be linked statically, so this comes first.
 include(cmd/node.cmake)
 if(PRIMUSBUILD_SANITIZE)
@@ -40,7 +42,7 @@ set(folders core recipe source gpu store oci sandbox graph solve build ops expor
   report inspect install init dockerfile doctor hook)
 list(TRANSFORM folders REPLACE ".+" "lib/\\0/*.c")
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${folders})
-add_library(primusbuild-library STATIC ${library_sources})
+add_library(primusbuild-library STATIC ${library_sources} ${shared_with_comm})
 target_include_directories(primusbuild-library PUBLIC lib)
 target_compile_definitions(primusbuild-library PUBLIC ${definitions})
 target_compile_options(primusbuild-library PUBLIC ${warnings})

@@ -1,7 +1,7 @@
 # The static program that images get. Its bytes enter their digests, so it holds no path or time.
 file(GLOB node_sources CONFIGURE_DEPENDS lib/core/*.c lib/recipe/*.c lib/gpu/*.c lib/hook/*.c
   lib/source/patch*.c)
-add_executable(primusbuild-node ${node_sources}
+add_executable(primusbuild-node ${node_sources} ${shared_with_comm}
   lib/sandbox/volume.c lib/source/secrets.c lib/source/unpack.c lib/source/url.c lib/source/xattr.c
   lib/source/git_script.c
   cmd/arguments.c cmd/comm.c cmd/flags.c cmd/hook.c cmd/main.c cmd/node.c cmd/verbs.c

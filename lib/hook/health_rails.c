@@ -1,8 +1,8 @@
 /* Checks each rail's state, rate and error counters, and whether GPUDirect RDMA is available. */
+#include "comm/src/device_filter.h"
 #include "core/sysroot.h"
 #include "hook/facts.h"
 #include "hook/health.h"
-#include "hook/name_filter.h"
 #include "hook/nccl.h"
 #include "hook/rails.h"
 
@@ -39,7 +39,7 @@ static void check_rail(pb_health *health, const pb_rdma_port *port, double faste
     const char *filter = pb_nccl_setting(node, "NCCL_IB_HCA"), *several;
     bool used = pb_fact(node, "launch.several_nodes", &several) == 0 && pb_equal(several, "true") &&
                 port->reachable && !pb_equal(pb_nccl_setting(node, "NCCL_IB_DISABLE"), "1") &&
-                (!filter || pb_name_filter_takes(filter, port->device, port->number));
+                (!filter || comm_filter_selects(filter, port->device, port->number));
     pb_health_device *device = pb_health_add_device(
         health, (pb_health_device){"rdma", pb_node_text(node, "%s:%ld", port->device, port->number),
                                    .port = port, .works = port->active, .used = used});

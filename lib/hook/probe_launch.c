@@ -1,6 +1,6 @@
 /* launch.*: this process's place in the job. The innermost launcher that knows a fact gives it. */
+#include "comm/src/slurm_lists.h"
 #include "hook/facts.h"
-#include "hook/hostlist.h"
 #include "hook/job.h"
 #include "hook/ledger.h"
 #include "hook/marker.h"
@@ -138,24 +138,35 @@ static void derive_nodes_from_ranks(json_t *facts)
         set_number_if_unknown(facts, "node_rank", rank % nodes);
 }
 
-/* 8(x3),4 is eight tasks on each of three nodes, and four on the next. */
-static void read_tasks_per_node(json_t *facts, const char *text)
+static void read_tasks_per_node(json_t *facts, const char *counts)
 {
     long node = strtol(getenv("SLURM_NODEID") ?: "0", NULL, 10);
-    PB_AUTO(pb_strings) groups = pb_split(text, ",");
-    PB_EACH (group, groups) {
-        const char *repeat = strstr(*group, "(x");
-        if ((node -= repeat ? strtol(repeat + 2, NULL, 10) : 1) < 0)
-            return set_number_if_unknown(facts, "local_size", strtol(*group, NULL, 10));
-    }
+    for (long tasks, nodes; comm_task_counts_next(&counts, &tasks, &nodes);)
+        if ((node -= nodes) < 0)
+            return set_number_if_unknown(facts, "local_size", tasks);
+}
+
+typedef struct {
+    pb_strings *names;
+    size_t limit;
+} host_collector;
+
+static bool collect_host(const char *name, void *context)
+{
+    host_collector *self = context;
+    pb_strings_add(self->names, name);
+    return self->names->count < self->limit;
 }
 
 static int read_node_list(pb_node *node, json_t *facts, const char *list)
 {
     bool placed = json_object_get(facts, "nodes") && json_object_get(facts, "node_rank");
     PB_AUTO(pb_strings) hosts = {0};
-    if (pb_hostlist_expand(list, placed ? 2 : HOST_LIMIT, &hosts) < 0)
-        return pb_context("Slurm's node list \"%.100s\" cannot be read", list);
+    host_collector collector = {&hosts, placed ? 2 : HOST_LIMIT};
+    char error[HOSTLIST_ERROR_BYTES];
+    if (!comm_hostlist_visit(list, collect_host, &collector, error))
+        return pb_fail("%s", error),
+               pb_context("Slurm's node list \"%.100s\" cannot be read", list);
     if (hosts.count == HOST_LIMIT)
         return pb_fail("Slurm's node list reaches the limit of %d nodes", HOST_LIMIT);
     if (!hosts.count)

@@ -1,6 +1,6 @@
 /* net.*: the network interface for the ranks' rendezvous. */
+#include "comm/src/device_filter.h"
 #include "hook/facts.h"
-#include "hook/name_filter.h"
 #include "hook/nccl.h"
 #include "hook/route.h"
 
@@ -51,10 +51,10 @@ static int find_route(pb_node *node, json_t *facts, bool several, const char **i
 /* Gloo must have a real name, and one that NCCL's setting allows. */
 static const char *allowed_by(const char *filter, const pb_strings *all, const char *routed)
 {
-    if (routed && pb_name_filter_takes(filter, routed, 0))
+    if (routed && comm_filter_selects(filter, routed, 0))
         return routed;
     PB_EACH (name, *all)
-        if (*filter != '^' && pb_name_filter_takes(filter, *name, 0))
+        if (*filter != '^' && comm_filter_selects(filter, *name, 0))
             return *name;
     return NULL;
 }
@@ -73,7 +73,7 @@ static int gather(pb_node *node, json_t *facts)
     if (several)
         pb_strings_remove(&all, "lo");
     const char *name = filter ? allowed_by(filter, &all, routed) : routed;
-    if (!name && several && *filter != '^' && pb_name_filter_takes(filter, "lo", 0))
+    if (!name && several && *filter != '^' && comm_filter_selects(filter, "lo", 0))
         pb_fact_set(facts, "fault",
                     "NCCL_SOCKET_IFNAME=%s leaves only the loopback interface, on which the job's "
                     "other nodes cannot be reached; unset it",

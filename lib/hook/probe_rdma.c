@@ -1,7 +1,7 @@
 /* rdma.*: the ports that the job is to use, and their GID index. */
+#include "comm/src/device_filter.h"
 #include "hook/facts.h"
 #include "hook/hardware.h"
-#include "hook/name_filter.h"
 #include "hook/nccl.h"
 #include "hook/rails.h"
 
@@ -47,7 +47,7 @@ static int gather(pb_node *node, json_t *facts)
     PB_EACH (port, *ports) {
         const char *fault = pb_rail_fault(ports, port);
         const char *unwanted = !filter ? reasons[port - ports->items]
-                               : pb_name_filter_takes(filter, port->device, port->number)
+                               : comm_filter_selects(filter, port->device, port->number)
                                    ? NULL
                                    : "not in NCCL_IB_HCA";
         locked_out += port->active && !port->reachable;

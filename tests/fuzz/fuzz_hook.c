@@ -1,13 +1,18 @@
 #include "fuzzing.h"
 
+#include "comm/src/slurm_lists.h"
 #include "hook/declaration.h"
-#include "hook/hostlist.h"
+
+static bool count_down(const char *name, void *left)
+{
+    return --*(int *)left > 0;
+}
 
 FUZZ(data, size)
 {
     PB_AUTO_FREE char *text = strndup(data, size);
-    PB_AUTO(pb_strings) hosts = {0};
-    pb_hostlist_expand(text, 100, &hosts);
+    char error[HOSTLIST_ERROR_BYTES];
+    comm_hostlist_visit(text, count_down, &(int){100}, error);
     pb_hook_options options = {.sysroot = "."};
     PB_AUTO(pb_node) node;
     PB_TRY(pb_node_open(&node, &options, NULL));

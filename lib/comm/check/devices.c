@@ -1,4 +1,5 @@
 /* The network devices that NCCL would use on this host. */
+#include "../src/device_filter.h"
 #include "check.h"
 
 #include <fcntl.h>
@@ -7,21 +8,6 @@
 #include <net/if.h>
 #include <netinet/in.h>
 #include <strings.h>
-
-/* NCCL's lists hold NAME or NAME:PORT. Names are prefixes unless "=" leads, and "^" negates. */
-static bool is_selected(const char *list, const char *name, long port)
-{
-    bool negated = *list == '^';
-    list += negated;
-    bool exact = *list == '=';
-    for (list += exact; *list; list += strcspn(list, ","), list += *list == ',') {
-        size_t length = strcspn(list, ",:");
-        if (length && strncmp(list, name, length) == 0 && (!exact || !name[length]) &&
-            (list[length] != ':' || !port || strtol(list + length + 1, NULL, 10) == port))
-            return !negated;
-    }
-    return negated;
-}
 
 static void add_device(check_member *member, const char *name)
 {
@@ -58,7 +44,7 @@ static void find_rdma_ports(check_member *member)
         snprintf(card, sizeof card, "%.*s", length, name);
         snprintf(device, sizeof device, "%s:%ld", card, port);
         if (is_active(found.gl_pathv[i]) &&
-            is_selected(comm_getenv("NCCL_IB_HCA") ?: "^", card, port))
+            comm_filter_selects(comm_getenv("NCCL_IB_HCA") ?: "^", card, port))
             add_device(member, device);
     }
     globfree(&found);
@@ -73,7 +59,7 @@ static void find_interfaces(check_member *member, const char *list)
             (one->ifa_addr->sa_family == AF_INET ||
              (one->ifa_addr->sa_family == AF_INET6 &&
               !IN6_IS_ADDR_LINKLOCAL(&((struct sockaddr_in6 *)one->ifa_addr)->sin6_addr))) &&
-            is_selected(list, one->ifa_name, 0))
+            comm_filter_selects(list, one->ifa_name, 0))
             add_device(member, one->ifa_name);
     freeifaddrs(all);
     if (!member->device_count)

@@ -32,7 +32,8 @@ foreach(name formats collectives faults experts nccl streams)
   target_sources(primuscomm-test-${name} PRIVATE ranks.c)
   target_compile_definitions(primuscomm-test-${name} PRIVATE HAS_UCX=$<BOOL:${UCX_INCLUDE_DIR}>)
 endforeach()
-target_sources(primuscomm-test-faults PRIVATE ../group/keyed_hash.c ../group/slurm.c)
+target_sources(primuscomm-test-faults PRIVATE ../group/keyed_hash.c ../group/slurm.c
+                                              ../src/slurm_lists.c)
 
 add_executable(primuscomm-test-survey test_survey.c ../check/run.c ../check/rails.c
                                       ../check/schedule.c ../check/judge.c)
