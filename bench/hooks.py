@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 
 MODEL = (
-    "import sys, pathlib, support.boards as b; getattr(b, sys.argv[1])(pathlib.Path(sys.argv[2]))"
+    "import sys, pathlib, support.health_nodes as nodes; "
+    "getattr(nodes, sys.argv[1])(pathlib.Path(sys.argv[2]))"
 )
 CLUSTER = {"PATH": "/usr/bin:/bin", "SLURM_NODEID": "1", "SLURM_NODELIST": "10.1.0.[1-64]"}
 

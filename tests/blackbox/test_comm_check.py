@@ -29,10 +29,13 @@ def test_local_ranks_measure_each_direction_of_each_pair(project):
     assert (report["ranks"], report["suspects"]) == (5, [])
     ways = [(pair["from"], pair["to"]) for pair in report["pairs"] if pair["gbps"] > 0]
     assert ways == [(a, b) for a in range(5) for b in range(5) if a != b]
-    assert "1 of 1 ranks" in project.call("comm", "check", "-n1")
-    assert "1 rank to a cell" in project.call(
-        "comm", "check", "-n13", "--bytes=64K", "--slow-below=1e-6"
-    )
+    alone = json.loads(project.call("comm", "check", "-n1", "--json"))
+    assert (alone["ranks"], alone["pairs"], alone["suspects"]) == (1, [], [])
+    text = project.call("comm", "check", "-n13", "--bytes=64K", "--slow-below=1e-6")
+    heat_map = re.findall(r"^ +\d+ .{15} ([ .+]{13})$", text, re.MULTILINE)
+    assert [row.replace("+", ".") for row in heat_map] == [
+        "." * rank + " " + "." * (12 - rank) for rank in range(13)
+    ]
 
 
 def test_a_healthy_cluster_raises_no_alarm(new_cluster):
@@ -227,8 +230,13 @@ def test_a_bad_gpu_is_named(project, fake_gpu, fault, device, detail):
 
 def test_ranks_that_see_the_same_gpus_test_them_once(project, fake_gpu):
     project.env["FAKE_HIP_GPUS"] = "3"
-    text = project.call("comm", "check", "-n3", "--bytes=1K", "--slow-below=1e-6")
-    assert "3 GPUs tested, and 6 copies between them\n" in text
+    words = ["comm", "check", "-n3", "--bytes=1K", "--slow-below=1e-6"]
+    gpus = json.loads(project.call(*words, "--json"))["gpus"]
+    assert [(gpu["rank"], gpu["number"]) for gpu in gpus] == [(0, 0), (0, 1), (0, 2)]
+    assert [[speed > 0 for speed in gpu["to_peers"]] for gpu in gpus] == [
+        [peer != gpu for peer in range(3)] for gpu in range(3)
+    ]
+    assert "3 GPUs tested, and 6 copies between them" in project.call(*words).splitlines()
 
 
 def test_each_node_keeps_its_results_and_a_host_without_its_gpus_is_named(
@@ -346,7 +354,8 @@ def test_an_absent_host_is_named_and_the_rest_are_measured(new_cluster):
 
 
 def test_a_floor_catches_a_cluster_that_is_slow_everywhere(new_cluster):
-    assert check(new_cluster(2), "--min-gbps=1", code=1)[1]
+    _, found = check(new_cluster(2), "--min-gbps=1", code=1)
+    assert found == {("link", "node0", "node1"), ("link", "node1", "node0")}
 
 
 def test_another_driver_is_named(new_cluster, project):

@@ -11,14 +11,16 @@ import time
 from pathlib import Path
 
 import pytest
+from support.fault_scenario import FaultScenario
 from support.image import Image, put_blob, put_index, tar_of, write_layout
-from support.ordeal import Ordeal
 from support.shell import need_root, sh, wait_until
 
 
 @pytest.fixture
-def ordeal(project, new_registry, busybox, git, new_server):
-    return Ordeal(project, new_registry("registry"), busybox, git, new_server(), new_server())
+def scenario(project, new_registry, busybox, git, new_server):
+    return FaultScenario(
+        project, new_registry("registry"), busybox, git, new_server(), new_server()
+    )
 
 
 @pytest.fixture(params=[17, pytest.param(1, marks=pytest.mark.extended)], ids=["some", "all"])
@@ -44,25 +46,25 @@ def failing_calls(common):
 
 
 @pytest.mark.parametrize("kind", ["write", "write-on", "mkdir", "rename", "fsync", "network"])
-def test_the_nth_call_fails(ordeal, failing_calls, kind, stride, tally):
+def test_the_nth_call_fails(scenario, failing_calls, kind, stride, tally):
     """With -on, so does each later one."""
-    mark = ordeal.project.top / "struck"
+    mark = scenario.project.top / "struck"
     env = {"LD_PRELOAD": str(failing_calls), "FAULT_MARK": str(mark)}
-    env["ASAN_OPTIONS"] = ordeal.project.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
+    env["ASAN_OPTIONS"] = scenario.project.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
     for count, nth in enumerate(itertools.count(1 + stride // 2, stride)):
-        ordeal.reset()
+        scenario.reset()
         fault = f"{kind.removesuffix('-on')} {nth} {nth + 10**6 * kind.endswith('-on')}"
         print(fault)
-        print(ordeal.judge(ordeal.start(FAULT=fault, **env)))
+        print(scenario.finish(scenario.start(FAULT=fault, **env)))
         if not mark.exists():
             return tally(count)
         mark.unlink()
-        ordeal.assert_recovery()
+        scenario.assert_recovery()
 
 
-def test_the_disk_fills(ordeal, stride, servers, tally):
+def test_the_disk_fills(scenario, stride, servers, tally):
     need_root("mount a small disk")
-    cache = ordeal.project.cache
+    cache = scenario.project.cache
     sh("mount", "-t", "tmpfs", "tmpfs", cache)
     servers.callback(sh, "umount", cache)
     try:
@@ -70,32 +72,32 @@ def test_the_disk_fills(ordeal, stride, servers, tally):
     except OSError:
         pytest.skip("an overlay on tmpfs needs Linux 6.6")
     # The base's blob and tree take most of the room, and the steps the last pages.
-    ordeal.reset()
-    ordeal.assert_recovery()
+    scenario.reset()
+    scenario.assert_recovery()
     needed = shutil.disk_usage(cache).used // 4096
     sizes = [*range(1, needed - 60, 40), *range(needed - 60, needed)][::stride]
     for pages in sizes:
-        ordeal.reset()
+        scenario.reset()
         sh("mount", "-o", f"remount,nr_blocks={pages}", cache)
-        assert "No space left" in (ordeal.judge(ordeal.start()) or "No space left")
+        assert "No space left" in (scenario.finish(scenario.start()) or "No space left")
         sh("mount", "-o", "remount,size=1G", cache)
-        ordeal.assert_recovery()
+        scenario.assert_recovery()
     tally(len(sizes))
 
 
-def test_the_tool_is_killed(ordeal, stride, tally):
-    ordeal.reset()
+def test_the_tool_is_killed(scenario, stride, tally):
+    scenario.reset()
     began = time.monotonic()
-    ordeal.judge(ordeal.start())
+    scenario.finish(scenario.start())
     duration, moments, killed = time.monotonic() - began, random.Random(1), 0
     while killed < 200 // stride:
-        ordeal.reset()
-        process = ordeal.start()
+        scenario.reset()
+        process = scenario.start()
         time.sleep(moments.uniform(0, duration))
         process.kill()
         process.communicate()
         killed += process.returncode < 0
-        ordeal.assert_recovery()
+        scenario.assert_recovery()
     tally(killed)
 
 
@@ -105,8 +107,8 @@ def flipped(data):
     return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
 
 
-@pytest.mark.parametrize("harm", ["cut", "corrupt"])
-def test_the_nth_transfer_is_harmed(ordeal, harm, stride, tally):
+@pytest.mark.parametrize("damage", ["cut", "corrupt"])
+def test_the_nth_transfer_is_damaged(scenario, damage, stride, tally):
     for count, nth in enumerate(itertools.count(0, min(stride, 3))):
         answers = itertools.count()
 
@@ -114,36 +116,38 @@ def test_the_nth_transfer_is_harmed(ordeal, harm, stride, tally):
             status, body, headers = answer
             if not body or next(answers) != nth:
                 return answer
-            return (*answer, len(body) // 2) if harm == "cut" else (status, flipped(body), headers)
+            return (
+                (*answer, len(body) // 2) if damage == "cut" else (status, flipped(body), headers)
+            )
 
-        ordeal.reset(lock=True)
-        ordeal.front.tamper = tamper
-        ordeal.judge(ordeal.start())
+        scenario.reset(lock=True)
+        scenario.proxy.tamper = tamper
+        scenario.finish(scenario.start())
         if next(answers) <= nth:
             return tally(count)
-        ordeal.assert_recovery()
+        scenario.assert_recovery()
 
 
-def test_a_tag_whose_manifest_is_corrupted_is_not_pinned(ordeal):
+def test_a_tag_whose_manifest_is_corrupted_is_not_pinned(scenario):
     def tamper(request, answer):
         status, body, headers = answer
         return status, flipped(body) if request.path.endswith("manifests/1") else body, headers
 
-    ordeal.reset()
-    ordeal.front.tamper = tamper
-    assert "another digest" in ordeal.judge(ordeal.start())
-    assert not (ordeal.project.dir / "app.lock").exists()
+    scenario.reset()
+    scenario.proxy.tamper = tamper
+    assert "another digest" in scenario.finish(scenario.start())
+    assert not (scenario.project.dir / "app.lock").exists()
 
 
-@pytest.mark.parametrize("harm", ["emptied", "changed", "rotted"])
-def test_each_file_of_the_cache_is_damaged(ordeal, harm, stride, tally):
+@pytest.mark.parametrize("damage", ["emptied", "changed", "rotted"])
+def test_each_file_of_the_cache_is_damaged(scenario, damage, stride, tally):
     """Rot leaves a file's time alone, and goes unnoticed in an unpacked tree."""
-    project, cache = ordeal.project, ordeal.project.cache / "v1"
+    project, cache = scenario.project, scenario.project.cache / "v1"
     other = project.digest("--set", "WORD=two", "--output", "oci:other")
-    ordeal.reset()
-    ordeal.assert_recovery()
+    scenario.reset()
+    scenario.assert_recovery()
     sh("cp", "--archive", cache, project.top / "whole")
-    parts = ["blobs", "records", "memos", "git"] + ["trees-*"] * (harm != "rotted")
+    parts = ["blobs", "records", "memos", "git"] + ["trees-*"] * (damage != "rotted")
     files = sorted(one for part in parts for one in cache.glob(f"{part}/**/*"))
     files = [one for one in files if stat.S_ISREG(one.lstat().st_mode) and one.stat().st_size]
     files = files[:: min(stride, 5)]
@@ -153,26 +157,26 @@ def test_each_file_of_the_cache_is_damaged(ordeal, harm, stride, tally):
         sh("cp", "--archive", project.top / "whole", cache)
         before = file.stat()
         file.chmod(before.st_mode | 0o200)
-        file.write_bytes(b"" if harm == "emptied" else flipped(file.read_bytes()))
-        if harm == "rotted":
+        file.write_bytes(b"" if damage == "emptied" else flipped(file.read_bytes()))
+        if damage == "rotted":
             os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-        ordeal.forget_outputs()
-        assert project.digest(*ordeal.flags) == ordeal.clean
-        assert (project.dir / "app.tar").read_bytes() == ordeal.files["app.tar"]
+        scenario.forget_outputs()
+        assert project.digest(*scenario.flags) == scenario.clean
+        assert (project.dir / "app.tar").read_bytes() == scenario.files["app.tar"]
         # Without the records of its steps, a build reads the sources and the trees.
         assert project.digest("--set", "WORD=two", "--output", "oci:other") == other
         for record in cache.glob("records/*"):
             record.unlink()
-        assert project.digest(*ordeal.flags) == ordeal.clean
+        assert project.digest(*scenario.flags) == scenario.clean
     tally(len(files))
 
 
-def test_an_output_that_shares_a_damaged_blob_is_mended(ordeal):
-    blob = max(ordeal.project.cache.glob("v1/blobs/*"), key=os.path.getsize)
+def test_an_output_that_shares_a_damaged_blob_is_mended(scenario):
+    blob = max(scenario.project.cache.glob("v1/blobs/*"), key=os.path.getsize)
     assert blob.stat().st_nlink > 1
     blob.write_bytes(flipped(blob.read_bytes()))
-    assert ordeal.project.digest(*ordeal.flags) == ordeal.clean
-    ordeal.assert_nothing_is_half_done()
+    assert scenario.project.digest(*scenario.flags) == scenario.clean
+    scenario.assert_nothing_is_half_done()
 
 
 def test_a_tree_is_mended_beside_a_build_that_has_it_mounted(project, web):
@@ -217,25 +221,25 @@ def test_a_wrong_size_in_a_manifest_is_an_error(project, scratch):
     project.fails("manifest has a wrong size")
 
 
-def test_a_cache_without_marks_serves_whole(ordeal):
-    project = ordeal.project
-    project.cache.rename(project.top / "marked")
-    sh("cp", "--recursive", project.top / "marked", project.cache)
-    assert project.digest("--offline") == ordeal.clean
+def test_a_cache_without_integrity_stamps_is_still_used(scenario):
+    project = scenario.project
+    project.cache.rename(project.top / "stamped")
+    sh("cp", "--recursive", project.top / "stamped", project.cache)
+    assert project.digest("--offline") == scenario.clean
     assert not project.built and "damaged" not in project.stderr
 
 
-def test_eight_builds_and_a_gc_share_a_cache(ordeal, stride, tally):
+def test_eight_builds_and_a_gc_share_a_cache(scenario, stride, tally):
     rounds, collections = max(20 // stride, 2), random.Random(1)
     for _ in range(rounds):
-        ordeal.forget_outputs()
+        scenario.forget_outputs()
         builds = []
         while len(builds) < 8 or any(one.poll() is None for one in builds):
             if len(builds) < 8 and collections.random() < 0.7:
-                builds.append(ordeal.start())
+                builds.append(scenario.start())
             else:
-                ordeal.project.call("cache", "gc", "--max-size", "0")
-        assert [ordeal.judge(one) for one in builds] == [""] * 8
-        ordeal.assert_recovery()
-        ordeal.project.call("cache", "gc", "--max-size", "2M")
+                scenario.project.call("cache", "gc", "--max-size", "0")
+        assert [scenario.finish(one) for one in builds] == [""] * 8
+        scenario.assert_recovery()
+        scenario.project.call("cache", "gc", "--max-size", "2M")
     tally(rounds)

@@ -7,8 +7,8 @@ import socket
 import subprocess
 
 import pytest
-from support import boards, nodes
-from support.boards import GPUS, PCI, hgx, mi300x
+from support import health_nodes, nodes
+from support.health_nodes import GPUS, PCI, hgx, mi300x
 from support.hooks import TWO_NODES
 from support.shell import sh, wait_until
 from support.slurm import run_slurm
@@ -196,13 +196,17 @@ def test_the_gpus_that_are_asked_for_are_counted(hooks):
 def test_nvidia_smi_is_asked_by_one_task_and_may_fail(hooks):
     node = on(hooks, hgx)
     hooks.changes(LOCAL_RANK="1")
-    assert "nvidia-smi was not asked" in health(hooks, "--sysfs-only")
+    assert result(hooks, "--sysfs-only")["unchecked"] == [
+        "ECC errors, retired memory and NVLink: nvidia-smi was not asked"
+    ]
     assert not (node.root / "bin/nvidia-smi.calls").exists()
     node.tell_nvidia_smi(0, {"hangs": 600})
     hooks.changes("--timeout", "1s")
     hooks.warns("nvidia-smi gives no answer: it has not finished within 1 s")
     node.write("bin/nvidia-smi", "#!/bin/sh\necho Failed to initialize NVML: mismatch; exit 18")
-    assert "it says: Failed to initialize NVML" in health(hooks)
+    (finding,) = result(hooks)["findings"]
+    assert (finding["severity"], finding["check"]) == ("warning", "vendor_tool")
+    assert finding["message"].endswith("it says: Failed to initialize NVML: mismatch")
 
 
 def test_a_node_is_held_to_the_record_of_a_good_one(hooks):
@@ -210,7 +214,9 @@ def test_a_node_is_held_to_the_record_of_a_good_one(hooks):
     health(hooks, "--record", node.root / "etc/primusbuild/node.yaml")
     assert health(hooks).startswith(f"{HOST}: healthy")
     node.write("sys/module/nvidia/version", "590.1")
-    assert "warning: gpu.driver is 590.1, and " in health(hooks)
+    (finding,) = result(hooks)["findings"]
+    assert (finding["severity"], finding["check"]) == ("warning", "expected")
+    assert finding["message"].startswith("gpu.driver is 590.1, and ")
     node.tell_nvidia_smi(5, {"links": 16})
     node.write(f"{PORT}/state", "1: DOWN")
     hooks.fails(rf"{GPU} has gpu.links 16, and \S*node.yaml:7 asks for 18.*rdma.count is 7")
@@ -301,7 +307,7 @@ def test_comm_check_is_given_the_inventory_and_the_settings_of_nccl_conf(hooks, 
 @pytest.mark.parametrize("setting", ["Prolog", "HealthCheckInterval=1\nHealthCheckProgram"])
 def test_slurm_drains_a_broken_node_with_the_reason(scratch, servers, tool, setting):
     for name in ("gpu09", "gpu10"):
-        node = boards.mi300x(scratch / name)
+        node = health_nodes.mi300x(scratch / name)
     script = tool.parent / "../share/primusbuild/slurm/primusbuild-health"
     config, wrapper = scratch / "slurm/slurm.conf", scratch / "check"
     wrapper.write_text(

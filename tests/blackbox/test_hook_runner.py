@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import signal
 import socket
@@ -182,7 +183,9 @@ def test_a_nested_call_runs_nothing_again(hooks):
 def test_a_site_replaces_or_leaves_out_a_shipped_hook(hooks):
     hooks.site({"00-ranks.yaml": declared({"default": {"MASTER_PORT": 7}})}, alone=False)
     assert hooks.changes("--skip", "uep") == {"MASTER_PORT": "7"}
-    assert "It replaces" in hooks.project.call("hook", "list", "--dir", "site")
+    listed = hooks.project.call("hook", "list", "--dir", "site").splitlines()
+    assert listed[0] == "site/00-ranks.yaml"
+    assert re.fullmatch(r"    It replaces /.*/hooks/00-ranks\.yaml", listed[1])
     hooks.run("--skip", "netwrk", code=2)
     assert "did you mean network" in hooks.said
 

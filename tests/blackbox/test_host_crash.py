@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from support.ordeal import Ordeal, processes_naming
+from support.fault_scenario import FaultScenario, processes_naming
 from support.project import Project
 from support.shell import need_root, sh, wait_until
 
@@ -53,23 +53,25 @@ def disk(request, scratch):
 
 
 @pytest.fixture
-def ordeal(disk, project, new_registry, busybox, git, new_server):
+def scenario(disk, project, new_registry, busybox, git, new_server):
     on_disk = Project(disk.top / "work", project.tool, project.base)
-    return Ordeal(on_disk, new_registry("registry"), busybox, git, new_server(), new_server())
+    return FaultScenario(
+        on_disk, new_registry("registry"), busybox, git, new_server(), new_server()
+    )
 
 
 @pytest.mark.parametrize("crashes", [3, pytest.param(100, marks=pytest.mark.extended)])
-def test_the_host_crashes(ordeal, disk, crashes):
-    project, moments = ordeal.project, random.Random(1)
+def test_the_host_crashes(scenario, disk, crashes):
+    project, moments = scenario.project, random.Random(1)
     other = project.digest("--set", "WORD=two", "--output", "oci:other")
-    ordeal.reset()
+    scenario.reset()
     began = time.monotonic()
-    ordeal.judge(ordeal.start())
+    scenario.finish(scenario.start())
     duration = time.monotonic() - began
     for crash in range(crashes):
-        ordeal.reset()
+        scenario.reset()
         sh("sync", "--file-system", disk.top)
-        process = ordeal.start()
+        process = scenario.start()
         time.sleep(moments.uniform(0, 1.2 * duration))
         disk.stop(KEEP_NOTHING if crash % 3 == 2 else KEEP_THE_JOURNAL)
         process.kill()
@@ -77,8 +79,8 @@ def test_the_host_crashes(ordeal, disk, crashes):
         wait_until(lambda: not processes_naming(f"{project.cache}\0"), "no process is left")
         disk.unmount()
         assert not disk.mount()
-        ordeal.assert_outputs_are_whole()
+        scenario.assert_outputs_are_whole()
         # This build runs a step on the trees and sources that the crash has left.
         assert project.digest("--set", "WORD=two", "--output", "oci:other") == other
-        assert project.digest(*ordeal.flags) == ordeal.clean == ordeal.pushed()
-        ordeal.assert_outputs_are_whole()
+        assert project.digest(*scenario.flags) == scenario.clean == scenario.pushed()
+        scenario.assert_outputs_are_whole()

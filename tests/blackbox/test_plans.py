@@ -5,7 +5,7 @@ import re
 import xml.etree.ElementTree as ET
 
 import pytest
-from support.plans import MEET, allreduce, move, other, own, sync, with_every_operation
+from support.plans import SYNC, allreduce, move, other, own, sync, with_every_operation
 from support.shell import sh
 
 SEND = move("put", [own("i", 0)], [other("s", 0)])
@@ -24,8 +24,15 @@ def verify(project, *words, code=0):
 
 
 def rows(table):
-    assert "values : 0 OK" in table
-    return [line for line in table.splitlines() if not line.startswith("#")]
+    """The rows of a benchmark's table, none of which may count a wrong element."""
+    assert "# Out of bounds values : 0 OK" in table.splitlines()
+    found = [line.split() for line in table.splitlines() if not line.startswith("#")]
+    assert all({row[8], row[12]} in ({"0"}, {"0", "N/A"}) for row in found), table
+    return found
+
+
+def finding_kinds(text):
+    return {line.split(": ")[1] for line in text.splitlines()}
 
 
 @pytest.fixture
@@ -80,10 +87,13 @@ def test_a_plan_is_replayed_on_fewer_sms_than_it_has_blocks(project, shipped, fa
         ([SEND, sync("wait"), sync("signal"), ADD], r"deadlock: .*rank 0 block 0 op 1 \(wait\)"),
         ([SEND, ADD], r"race: .*op 0 \(put\).*op 1 \(re\)|race: .*op 1 \(re\).*op 0 \(put\)"),
         ([sync("signal"), SEND, sync("wait"), ADD], r"race: .*\(put\)"),
-        ([*MEET, READ_AND_ADD], r"race: .*\(rre\)"),
-        ([SEND, *MEET, ADD, sync("signal")], "imbalance: "),
+        ([*SYNC, READ_AND_ADD], r"race: .*\(rre\)"),
+        ([SEND, *SYNC, ADD, sync("signal")], "imbalance: "),
         ([move("copy", [own("i", 0)], [own("o", 0)])], "result: .*rank 0"),
-        ([SEND, *MEET, ADD, move("re", [own("o", 0), own("s", 0)], [own("o", 0)])], "result: "),
+        (
+            [SEND, *SYNC, ADD, move("re", [own("o", 0), own("s", 0)], [own("o", 0)])],
+            "result: ",
+        ),
         ([move("repkt", [own("i", 0), own("s", 0)], [own("o", 0)])], r"deadlock: .*\(repkt\)"),
     ],
 )
@@ -100,17 +110,19 @@ def pipeline(unit, *ops):
 
 def test_faults_that_only_some_sizes_have_are_found(project):
     save(project, pipeline(1200, SEND, sync("signal")), pipeline(1024, sync("wait")), ADD)
-    assert "deadlock" in verify(project, code=1)
+    assert finding_kinds(verify(project, code=1)) == {"deadlock"}
     take, give = ({"name": f"sem_{verb}", "semaphore_ids": [0]} for verb in ("acquire", "release"))
-    path = save(project, pipeline(1024, take, SEND), pipeline(1024, give), *MEET, ADD)
+    path = save(project, pipeline(1024, take, SEND), pipeline(1024, give), *SYNC, ADD)
     path.write_text(path.read_text().replace('"init_value": 0', '"init_value": 4'))
-    assert "deadlock" in verify(project, code=1)
+    assert finding_kinds(verify(project, code=1)) == {"deadlock"}
 
 
 def test_real_runs_bear_out_a_race_and_a_deadlock(project):
     run = ["comm", "plan", "run", "plan.json", "--no-verify", "-b1K", "-e1K"]
     save(project, SEND, ADD)
-    assert "FAILED" in project.call(*run, "--shuffle=1", "--iters=200", code=1)
+    table = project.call(*run, "--shuffle=1", "--iters=200", code=1)
+    (row,) = [line.split() for line in table.splitlines() if not line.startswith("#")]
+    assert int(row[8]) > 0 and f"# Out of bounds values : {row[8]} FAILED" in table.splitlines()
     save(project, SEND, sync("wait"), sync("signal"), ADD)
     project.call(*run, "--timeout=1", code=1)
     assert re.search(r"block 0 op 1 \(wait\) of the plan by hand has waited", project.stderr)
@@ -133,27 +145,27 @@ def test_data_that_only_a_relaxed_signal_orders_is_a_warning(project):
     ],
 )
 def test_a_malformed_plan_gets_the_path_of_its_fault(project, old, new, message):
-    path = save(project, SEND, *MEET, ADD)
+    path = save(project, SEND, *SYNC, ADD)
     path.write_text(path.read_text().replace(old, new, 1))
     assert re.search(f"malformed: .*{message}", verify(project, code=1))
 
 
 def test_a_plan_saved_on_windows_is_the_same_plan(project):
-    path = save(project, SEND, *MEET, ADD)
+    path = save(project, SEND, *SYNC, ADD)
     clean = verify(project)
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n"))
     assert verify(project) == clean
 
 
 def test_a_name_may_be_written_with_escapes(project):
-    plan = allreduce(lambda _: [[*MEET, READ_AND_ADD, *MEET]]) | {"name": "é ✅ 🔧 \ud800"}
+    plan = allreduce(lambda _: [[*SYNC, READ_AND_ADD, *SYNC]]) | {"name": "é ✅ 🔧 \ud800"}
     project.write("plan.json", json.dumps(plan))
-    assert "é ✅ 🔧 ?" in verify(project)
+    assert verify(project) == "plan.json: ok: é ✅ 🔧 ? on 2 ranks\n"
 
 
 def test_a_broken_escape_does_not_swallow_the_next(project):
     project.write("plan.json", r'{"\u123\\"')
-    assert "malformed" in verify(project, code=1)
+    assert finding_kinds(verify(project, code=1)) == {"malformed"}
 
 
 def test_the_drawing_is_svg_and_keeps_a_name_as_text(project):
@@ -163,7 +175,20 @@ def test_the_drawing_is_svg_and_keeps_a_name_as_text(project):
     verify(project, "plan.json", "--svg", "plan.svg", code=1)
     picture = ET.parse(project.dir / "plan.svg").getroot()
     assert picture.tag == "{http://www.w3.org/2000/svg}svg"
-    assert all(word in "".join(picture.itertext()) for word in ["<script>&", "put", "rank 1"])
+    labels = [one.text for one in picture.findall("{*}text")]
+    assert [one for one in labels if not one.startswith("port")] == [
+        "<script>&",
+        "rank 0",
+        "block 0",
+        "rank 1",
+        "block 0",
+    ]
+    boxes = [
+        (one.findtext("{*}text"), one.find("{*}rect").get("fill"))
+        for one in picture.findall("{*}g")
+    ]
+    red = "#f88"
+    assert boxes == [("0 put", red), ("1 re", red)] * 2
 
 
 @pytest.mark.parametrize("flags", ["2", "3 --out-of-place", "8 --instances=2"])
@@ -205,7 +230,7 @@ def choices(project, *flags):
 
 
 def test_the_log_says_why_each_plan_is_passed_over(project):
-    good = [SEND, *MEET, ADD]
+    good = [SEND, *SYNC, ADD]
     save(project, *good, name="plans/1.json", tags={"default": 1})
     for number, keys in enumerate([{"nranks_per_node": 1}, {"min_message_size": 64}], 2):
         path = save(project, *good, name=f"plans/{number}.json", **keys)
@@ -225,7 +250,7 @@ def test_a_faulty_plan_in_the_search_path_fails_the_job(project):
 
 
 def test_the_selector_follows_the_table_that_tuning_writes(project):
-    save(project, SEND, *MEET * 2000, ADD, name="plans/slow.json")
+    save(project, SEND, *SYNC * 2000, ADD, name="plans/slow.json")
     assert "of 64 bytes takes the plan" in choices(project, "-b64", "-e64")
     project.call("comm", "bench", "-n2", "--tune", "--plans=plans", "-b64", "-e256")
     table = project.dir / "plans/tuning.tsv"
@@ -238,10 +263,9 @@ def test_the_selector_follows_the_table_that_tuning_writes(project):
 
 
 def test_a_recipe_ships_only_plans_that_pass(project):
-    save(project, SEND, *MEET, ADD, name="plans/good.json")
+    good = save(project, SEND, *SYNC, ADD, name="plans/good.json")
     project.recipe("plans: [plans]")
-    assert "by hand" in project.verb(
-        "run", "--", "cat", "/usr/local/share/primuscomm/plans/good.json"
-    )
+    shipped_text = project.verb("run", "--", "cat", "/usr/local/share/primuscomm/plans/good.json")
+    assert shipped_text == good.read_text()
     save(project, SEND, ADD, name="plans/racy.json")
     project.fails(r"does not pass(.|\n)*racy.json: race")

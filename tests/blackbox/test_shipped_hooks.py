@@ -41,6 +41,21 @@ def test_ranks_come_from_the_launcher(hooks, given, expected):
     assert [found.get(name, "-") for name in PLACE] == expected.split()
 
 
+@pytest.mark.parametrize(("node", "tasks"), [("0", "8"), ("2", "8"), ("3", "4")])
+def test_a_node_finds_its_own_count_among_slurms_tasks(hooks, node, tasks):
+    hooks.project.env = hooks.env | variables(
+        f"SLURM_NODELIST=10.1.0.[1-4] SLURM_NODEID={node} SLURM_PROCID=0 "
+        "SLURM_TASKS_PER_NODE=8(x3),4"
+    )
+    facts = hooks.project.call("hook", "facts", "--sysroot", hooks.node.root).splitlines()
+    assert {f"launch.local_size={tasks}", "launch.nodes=4", "launch.peer=10.1.0.2"} <= set(facts)
+
+
+def test_a_malformed_node_list_stops_the_job(hooks):
+    cause = r'node list "gpu\[1-3" cannot be read: its brackets do not match'
+    hooks.fails(cause, SLURM_NODELIST="gpu[1-3")
+
+
 def test_ranks_come_from_the_options_of_torchrun(hooks):
     job = "torchrun --nnodes=4 --node_rank 2 --rdzv-endpoint 10.1.0.1:29400 train.py --nnodes 9"
     found = hooks.changes("--", *job.split())

@@ -24,7 +24,7 @@ def sync(name, kind="memory"):
     return {"name": name, "channel_type": kind, "channel_ids": [0]}
 
 
-MEET = [{"name": "nop"}, sync("signal"), sync("wait"), {"name": "nop"}]
+SYNC = [{"name": "nop"}, sync("signal"), sync("wait"), {"name": "nop"}]
 
 
 def block_of(number, ops):
@@ -73,29 +73,29 @@ def ways_to_add(chunk):
     send_packets, unpack = move("ppkt", [i], [their_s]), move("upkt", [t], [o])
     context = {"unit_size": 256, "num_chunks": 1}
     return [
-        [[move("put", [i], [their_s]), *MEET, add]],
+        [[move("put", [i], [their_s]), *SYNC, add]],
         [[move("put", [i], [their_s], "port"), sync("signal", "port"), flush, port_wait, add]],
         [[move("pws", [i], [their_s], "port"), flush, port_wait, add]],
         [[move("pwsf", [i], [their_s], "port"), port_wait, add]],
-        [[sync("rlxsignal"), sync("rlxwait"), move("get", [their_i], [s]), *MEET, add]],
-        [[*MEET, move("rre", [i, their_i], [s]), move("copy", [s], [o]), *MEET]],
-        [[*MEET, move("rres", [i, their_i], [o, their_o]), *MEET], MEET * 2],
+        [[sync("rlxsignal"), sync("rlxwait"), move("get", [their_i], [s]), *SYNC, add]],
+        [[*SYNC, move("rre", [i, their_i], [s]), move("copy", [s], [o]), *SYNC]],
+        [[*SYNC, move("rres", [i, their_i], [o, their_o]), *SYNC], SYNC * 2],
         [
-            [*MEET, move("res", [i, s], [o, their_o]), *MEET],
-            [move("put", [i], [their_s]), *MEET * 2],
+            [*SYNC, move("res", [i, s], [o, their_o]), *SYNC],
+            [move("put", [i], [their_s]), *SYNC * 2],
         ],
         [[send_packets, move("repkt", [i, s], [o])]],
         [[move("cpkt", [i], [t]), move("rppkt", [t], [their_s]), move("repkt", [i, s], [o])]],
         [[move("respkt", [i, s], [o, their_t])], [send_packets, unpack]],
         [[send_packets, move("recpkt", [i, s], [u, t]), unpack]],
         [[move("recspkt", [i, s], [o, t, their_t])], [send_packets, unpack]],
-        [[*MEET, move("glres", [switch("i", chunk)], [switch("o", chunk)]), *MEET], MEET * 2],
-        [[*MEET, move("rre", [i, their_i], [s]), move("gstore", [s], [switch("o", chunk)]), *MEET],
-         MEET * 2],
+        [[*SYNC, move("glres", [switch("i", chunk)], [switch("o", chunk)]), *SYNC], SYNC * 2],
+        [[*SYNC, move("rre", [i, their_i], [s]), move("gstore", [s], [switch("o", chunk)]), *SYNC],
+         SYNC * 2],
         [[move("recpkt", [i, s], [o, u]), move("gstorepkt", [u], [switch("s", 3 * chunk + 1)])],
          [send_packets, unpack]],
         [[{"name": "pipeline", "iter_context": context,
-           "ops": [*MEET, move("rre", [i, their_i], [o]), *MEET]}]],
+           "ops": [*SYNC, move("rre", [i, their_i], [o]), *SYNC]}]],
     ]  # fmt: skip
 
 
@@ -108,7 +108,7 @@ def with_every_operation():
     )
     halves = [move("copy", [t], [o]) | {"tbg_info": {"tb_id": n, "tbg_size": 2}} for n in range(2)]
     together = [
-        [move("put", [i], [other("s", 3 * last)]), *MEET, release, barrier, halves[0]],
+        [move("put", [i], [other("s", 3 * last)]), *SYNC, release, barrier, halves[0]],
         [acquire, move("re", [i, s], [t]), barrier, halves[1]],
     ]
 

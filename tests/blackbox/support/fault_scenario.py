@@ -1,4 +1,5 @@
-"""A build with every kind of input and output, and what must hold after it has gone wrong."""
+"""A fault scenario: a build with every kind of input and output, and the invariants that must hold
+after a fault has been injected into it."""
 
 import contextlib
 import json
@@ -39,29 +40,29 @@ def processes_naming(text):
     return found
 
 
-class Ordeal:
-    """All traffic passes `front`, whose `tamper` may change an answer's arguments for reply()."""
+class FaultScenario:
+    """All traffic passes through `proxy`, whose `tamper` function may change each reply."""
 
-    def __init__(self, project, registry, busybox, git, web, front):
-        self.project, self.registry, self.front, self.round = project, registry, front, 0
+    def __init__(self, project, registry, busybox, git, web, proxy):
+        self.project, self.registry, self.proxy, self.round = project, registry, proxy, 0
         skopeo_copy(f"oci:{busybox}", f"docker://{registry}/base:1")
         git.create().commit({"word": "plain\n", "deep/other": "other\n"})
         web.files["/data.tar"] = tar_of({"data": "downloaded\n" * 2000})
         hosts = {"v2": registry, "repo": git.server.host, "data.tar": web.host}
-        front.tamper = lambda request, answer: answer
+        proxy.tamper = lambda request, answer: answer
 
         def relay(request):
             with contextlib.suppress(OSError):  # the tool has gone
                 answer = request.ask(hosts[request.path.split("/")[1]])
-                request.reply(*front.tamper(request, answer))
+                request.reply(*proxy.tamper(request, answer))
 
-        front.answer = relay
-        front.handle_error = lambda *unused: None
+        proxy.answer = relay
+        proxy.handle_error = lambda *unused: None
         project.write("fix.patch", "--- a/word\n+++ b/word\n@@ -1 +1 @@\n-plain\n+patched\n")
         project.write("site.conf", "threads = 8\n")
         project.write("local/note", "local\n")
-        recipe = RECIPE.format(git=f"{front.url}/repo", url=f"{front.url}/data.tar")
-        project.recipe(recipe, base=f"{front.host}/base:1")
+        recipe = RECIPE.format(git=f"{proxy.url}/repo", url=f"{proxy.url}/data.tar")
+        project.recipe(recipe, base=f"{proxy.host}/base:1")
         self.clean = project.digest(*self.flags)
         self.files = {name: (project.dir / name).read_bytes() for name in ("app.lock", "app.tar")}
 
@@ -70,7 +71,7 @@ class Ordeal:
         outputs = [
             "oci:app.oci",
             "oci-archive:app.tar",
-            f"docker://{self.front.host}/a{self.round}",
+            f"docker://{self.proxy.host}/a{self.round}",
         ]
         return [*(f"--output={one}" for one in outputs), "--cache-to=oci:shared"]
 
@@ -91,8 +92,9 @@ class Ordeal:
         self.project.env = usual
         return process
 
-    def judge(self, process):
-        """A run gives the clean digest, or says what went wrong. Returns its messages if so."""
+    def finish(self, process):
+        """Waits for a build, which must give the clean digest or fail with an error message.
+        Returns the messages of a failed build."""
         digest, messages = process.communicate(timeout=120)
         if process.returncode == 0:
             assert digest.strip() == self.clean, messages

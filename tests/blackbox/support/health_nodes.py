@@ -1,5 +1,5 @@
-"""Whole model nodes for the health check: PCIe switches, driver bindings and error counters. They
-follow the kernel's pci-sysfs.c, amdgpu_ras.c and amdgpu_xgmi.c."""
+"""Complete sysfs trees for the health check, with PCIe switches, driver bindings and error
+counters. They follow the kernel's pci-sysfs.c, amdgpu_ras.c and amdgpu_xgmi.c."""
 
 import json
 import shutil
@@ -34,7 +34,7 @@ for index, gpu in enumerate(gpus):
 """
 
 
-class Board(Node):
+class HealthNode(Node):
     """Each GPU shares a PCIe switch with its rail."""
 
     gid_slots = 4
@@ -76,7 +76,7 @@ class Board(Node):
             self.write(f"sys/class/infiniband/{name}/ports/1/counters/{counter}", 1)
 
     def hide_gpu(self, index, driver):
-        """Takes it out of its driver's list, and binds it to `driver`."""
+        """Takes the GPU out of its driver's list, and binds it to `driver`."""
         self.bind(GPUS[index], driver)
         for name in (
             f"proc/driver/nvidia/gpus/{GPUS[index]}",
@@ -87,14 +87,14 @@ class Board(Node):
         self.tell_nvidia_smi(index, None)
 
     def tell_nvidia_smi(self, index, fields):
-        """Changes what the stand-in says of a GPU; with None it leaves the GPU out."""
+        """Changes what the fake nvidia-smi reports for a GPU. None leaves the GPU out."""
         self.nvml[index] = fields and self.nvml[index] | fields
         self.write("bin/nvidia-smi.json", json.dumps([one for one in self.nvml if one]))
 
 
 def hgx(root):
     """Two storage ports are as fast as the eight rails, and one more port has no cable."""
-    node = Board(root).add_nvidia_gpus()
+    node = HealthNode(root).add_nvidia_gpus()
     for index in range(11):
         node.add_rail(
             f"mlx5_{index}", "InfiniBand", state="1: DOWN" if index == 10 else "4: ACTIVE"
@@ -114,7 +114,7 @@ def hgx(root):
 
 
 def mi300x(root):
-    node = Board(root, has_switch_inside=True).add_amd_gpus()
+    node = HealthNode(root, has_switch_inside=True).add_amd_gpus()
     node.nvml = [None] * 8
     for index, address in enumerate(GPUS):
         node.add_rail(f"bnxt_re{index}", gids=roce_gids(f"::ffff:10.2.{index}.7"))
