@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from support.hosted import run_hosted
 from support.image import Image
+from support.project import ORDINARY_ID
 from support.registry import log_in
 from support.shell import certificate, program, sh
 
@@ -115,3 +116,16 @@ def test_only_cosign_gets_the_password_and_its_failure_fails_the_build(project, 
     project.fails("no room.*pushed, but not signed", f"--output=docker://{host}/app", "--sign=key")
     calls = set((project.top / "calls").read_text().splitlines())
     assert calls - {"cosign unset"} == {f"cosign {PASSWORD}", "docker-credential-site unset"}
+
+
+@pytest.mark.extended
+def test_an_ordinary_user_signs(signer, new_registry, servers):
+    front = servers.enter_context(run_hosted("ghcr", new_registry("behind"), LOGIN))
+    log_in(signer, front.host, LOGIN)
+    signer.become_ordinary(subordinate_ids=True)
+    os.chown(signer.dir / "cosign.key", ORDINARY_ID, ORDINARY_ID)
+    signer.component(run="(cat /proc/*/environ || :) >/env")
+    flags = [f"--output=docker://{front.host}/app", "--output=oci:out", "--attest"]
+    signer.digest(*flags, "--sign=cosign.key")
+    assert PASSWORD not in Image(signer.dir / "out").read("/env")
+    assert verify(signer, "verify", f"{front.registry}/app")
