@@ -29,7 +29,9 @@ int pb_fail_without_comm_program(void)
 
 static int add_variables(pb_node *node, pb_strings *env)
 {
-    for (const char *const *name = PB_ARGV("NCCL_IB_HCA", "NCCL_IB_DISABLE", "NCCL_SOCKET_IFNAME");
+    for (const char *const *name =
+             PB_ARGV("NCCL_IB_HCA", "NCCL_IB_DISABLE", "NCCL_SOCKET_IFNAME", "NCCL_NET",
+                     "NCCL_IB_GID_INDEX", "NCCL_IB_TC", "NCCL_IB_SL");
          *name; name++)
         if (pb_nccl_setting(node, *name))
             pb_env_set(env, *name, pb_nccl_setting(node, *name));

@@ -288,16 +288,18 @@ def test_comm_check_is_given_the_inventory_and_the_settings_of_nccl_conf(hooks, 
     program = shutil.copy(
         tool.parent / "../share/primusbuild/primusbuild-node", node.root / "primusbuild"
     )
-    node.write("primuscomm", '#!/bin/sh\necho "$NCCL_IB_HCA"; echo "$PRIMUSCOMM_INVENTORY"')
+    node.write(
+        "primuscomm", '#!/bin/sh\necho "$NCCL_IB_HCA,$NCCL_IB_TC"; echo "$PRIMUSCOMM_INVENTORY"'
+    )
     (node.root / "primuscomm").chmod(0o755)
-    node.write(".nccl.conf", "NCCL_IB_HCA==bnxt_re1")
+    node.write(".nccl.conf", "NCCL_IB_HCA==bnxt_re1\nNCCL_IB_TC=41")
     env = hooks.env | {"HOME": str(node.root)}
-    assert re.match(r"=bnxt_re1\n(.*\n)*gpu.count=\d", sh(program, "comm", "check", env=env))
+    assert re.match(r"=bnxt_re1,41\n(.*\n)*gpu.count=\d", sh(program, "comm", "check", env=env))
     assert sh(program, "comm", "check", env=env | {"PRIMUSCOMM_INVENTORY": "a=b"}).endswith("\na=b")
     hooks.site({"10-check.yaml": "hook: 1\nsteps: [{do: comm_check}]"})
     hooks.project.tool = program
     hooks.changes(HOME=str(node.root))
-    expected = """=bnxt_re1 gpu.count=8 gpu.driver=6.12.12 gpu.links=7 gpu.model=1002:74a1
+    expected = """=bnxt_re1,41 gpu.count=8 gpu.driver=6.12.12 gpu.links=7 gpu.model=1002:74a1
         gpu.pcie_width=16 gpudirect=dma-buf rdma.count=8 rdma.firmware=28.39.1002 rdma.gbps=400
         rdma.link=RoCE rdma.pcie_width=16"""
     assert hooks.said.split() == expected.split()
