@@ -5,9 +5,11 @@ import os
 
 import pytest
 from support.container import in_container
+from support.hosted import run_hosted
 from support.packages import AptRepository
 from support.random_recipes import RandomRecipe, write_base
-from support.shell import sh
+from support.registry import log_in
+from support.shell import program, sh
 
 SAID = "steps run in a chroot, and are not isolated from this container"
 
@@ -40,7 +42,7 @@ def test_the_container_forbids_what_dockers_does_and_doctor_says_so(project):
 def test_no_change_escapes_the_scan(project):
     """Each of these keeps the size and the mtime of what it changes, or is no change of content."""
     first = """
-        cd /opt; mkdir -p kept/deep moved gone; echo aaaa | tee same mode owner linked swapped >other
+        cd /opt; mkdir -p kept/deep moved gone; echo aaaa | tee same mode owner linked >swapped
         echo x | tee kept/deep/x moved/x >gone/x; echo bbbb >other; ln -s a link; mkfifo pipe
         ln linked twin; touch -d 2001-01-01 same swapped other
     """
@@ -70,7 +72,8 @@ def test_a_change_through_one_hard_link_of_a_lower_layer_leaves_the_others(proje
 def test_a_step_has_proc_and_dev_and_cannot_change_them(project):
     project.component(
         run="""
-            readlink /proc/self/exe >/seen; hostname >>/seen; grep -c ^MemTotal /proc/meminfo >>/seen
+            readlink /proc/self/exe >/seen; hostname >>/seen
+            grep -c ^MemTotal /proc/meminfo >>/seen
             echo piped | cat /dev/stdin >>/seen; head -c 3 /dev/zero | wc -c >>/seen
             (cd /opt; readlink /proc/self/cwd; echo said >/dev/stderr) >>/seen
             chmod 666 /dev/null 2>/dev/null || echo kept >>/seen
@@ -94,7 +97,7 @@ def test_a_random_recipe(project, seed):
 
 
 @pytest.mark.extended
-def test_packages_and_a_compiler(index, builder, web):
+def test_a_ci_job_builds_pushes_and_signs(index, builder, web, new_registry, servers):
     apt = AptRepository(web)
     apt.add("widget", "1.0", postinst="install -d -o 33 -g 33 /var/lib/widget")
     source = builder.source({"main.cpp": "#include <cstdio>\nint main() { std::puts(__FILE__); }"})
@@ -106,7 +109,21 @@ def test_packages_and_a_compiler(index, builder, web):
             run: mkdir -p $PREFIX/bin; g++ -g main.cpp -o $PREFIX/bin/one
             check: one && python3 -c 'import widget'
     """)
-    assert_same_digest(builder)
+    behind, login = new_registry("behind"), ("ann", "password")
+    front = servers.enter_context(run_hosted("ghcr", behind, login))
+    log_in(builder, front.host, login)
+    cosign = os.path.dirname(program("cosign"))
+    builder.env |= {"PATH": f"{builder.env['PATH']}:{cosign}", "COSIGN_PASSWORD": "the-password"}
+    here = {"cwd": builder.dir, "env": builder.env}
+    sh("cosign", "generate-key-pair", **here)
+
+    with in_container(builder, cosign):
+        digest = builder.digest(f"--output=docker://{front.host}/app", "--sign=cosign.key")
+    assert SAID in builder.stderr
+    assert builder.digest("--locked") == digest
+    flags = ["--key=cosign.pub", "--insecure-ignore-tlog"]
+    (signed,) = json.loads(sh("cosign", "verify", *flags, f"{behind}/app", **here))
+    assert signed["critical"]["image"]["docker-manifest-digest"] == digest
 
 
 @pytest.mark.extended
