@@ -13,6 +13,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(definitions _GNU_SOURCE PB_VERSION="${PROJECT_VERSION}")
 set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unused-parameter)
 set(data ${PROJECT_BINARY_DIR}/share/primusbuild)
+# On AArch64 a plain char is unsigned, and both CPUs must give the same digests.
+add_compile_options($<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-fsigned-char>)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 

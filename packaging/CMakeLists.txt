@@ -11,6 +11,9 @@ include(notices.cmake)
 
 install(TARGETS primusbuild RUNTIME DESTINATION bin)
 install(TARGETS primusbuild-node RUNTIME DESTINATION share/primusbuild)
+# scripts/cross-build leaves the other CPU's there.
+install(DIRECTORY ${data}/amd64 ${data}/arm64 DESTINATION share/primusbuild USE_SOURCE_PERMISSIONS
+        OPTIONAL)
 install(DIRECTORY ../recipes ../patches ../hooks ../support ../lib/build/packages/python
         ../lib/init/python_needs DESTINATION share/primusbuild PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS slurm/primusbuild-health DESTINATION share/primusbuild/slurm)
@@ -41,5 +44,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, debian-archive-keyring, mmdebstrap, patch")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "uidmap, libucx0, python3")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, squashfs-tools, rpm, cosign")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, squashfs-tools, rpm, cosign, qemu-user-static")
 include(CPack)

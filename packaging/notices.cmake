@@ -4,10 +4,10 @@ file(READ ${CMAKE_CURRENT_LIST_DIR}/NOTICE notices)
 string(PREPEND notices "${licence}\n")
 foreach(package libc6-dev libacl1-dev libelf-dev nettle-dev libssl-dev libyaml-dev libjansson-dev
         libarchive-dev liblz4-dev libzstd-dev libbz2-dev liblzma-dev zlib1g-dev)
-  if(EXISTS /usr/share/doc/${package}/copyright)
-    execute_process(COMMAND dpkg-query --show "--showformat=\${source:Package} (= \${source:Version})"
-      ${package} OUTPUT_VARIABLE source)
-    file(READ /usr/share/doc/${package}/copyright text)
+  if(EXISTS ${CMAKE_SYSROOT}/usr/share/doc/${package}/copyright)
+    execute_process(COMMAND dpkg-query --admindir=${CMAKE_SYSROOT}/var/lib/dpkg --show
+      "--showformat=\${source:Package} (= \${source:Version})" ${package} OUTPUT_VARIABLE source)
+    file(READ ${CMAKE_SYSROOT}/usr/share/doc/${package}/copyright text)
     string(APPEND notices "\n======== ${source}\n\n${text}")
   endif()
 endforeach()

@@ -12,6 +12,8 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-unused-parameter
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}=lib/comm
                     -ffile-prefix-map=${PROJECT_BINARY_DIR}=.)
+# On AArch64 a plain char is unsigned.
+add_compile_options($<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-fsigned-char>)
 find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.c group/*.c stream/*.c plan/*.c calls/*.c)
@@ -51,6 +53,11 @@ endfunction()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   primuscomm_add_loops(avx2 -mavx2)
   primuscomm_add_loops(avx512 -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Every AArch64 has NEON. The portable loops stay scalar, as something to hold it against.
+  primuscomm_add_loops(neon)
+  set_property(SOURCE src/reduce_loops.c APPEND PROPERTY COMPILE_OPTIONS
+               $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,primuscomm-core>:-fno-tree-vectorize>)
 endif()
 
 target_include_directories(primuscomm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

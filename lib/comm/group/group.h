@@ -124,8 +124,10 @@ static inline primuscomm_status comm_pause(primuscomm_group *group, comm_waiter 
 {
     if (++waiter->spins > group->spin_limit)
         return comm_pause_slowly(group, waiter, peer);
-#ifdef __x86_64__
+#if defined(__x86_64__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
 #endif
     return PRIMUSCOMM_OK;
 }

@@ -72,7 +72,7 @@ typedef void *primuscomm_stream;
 const char *primuscomm_version(void);
 /* The bytes of one element; 0 for an unknown type. */
 size_t primuscomm_type_size(primuscomm_type type);
-/* The instructions that the CPU's reductions use: "avx512", "avx2" or "portable". */
+/* The instructions that the CPU's reductions use: "avx512", "avx2", "neon" or "portable". */
 const char *primuscomm_cpu_isa(void);
 
 /* Why this thread's latest failed call failed. Valid until its next call to the library. */

@@ -12,10 +12,15 @@ static const char *isa = "portable";
 /* PRIMUSCOMM_ISA can only lower the choice. */
 __attribute__((constructor)) static void choose_instructions(void)
 {
-#ifdef __x86_64__
     const char *limit = comm_setting(SETTING_ISA) ?: "";
+    if (strcasecmp(limit, "portable") == 0)
+        return;
+#if defined(__aarch64__)
+    reducer = comm_reduce_neon;
+    isa = "neon";
+#elif defined(__x86_64__)
     __builtin_cpu_init();
-    if (strcasecmp(limit, "portable") == 0 || !__builtin_cpu_supports("avx2"))
+    if (!__builtin_cpu_supports("avx2"))
         return;
     bool widest = strcasecmp(limit, "avx2") != 0 && __builtin_cpu_supports("avx512bw") &&
                   __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");

@@ -14,6 +14,7 @@ typedef struct {
 typedef void comm_reducer(comm_reduction how, const void *const *sources, int source_count,
                           void *to, void *also, size_t count);
 
-comm_reducer comm_reduce, comm_reduce_portable, comm_reduce_avx2, comm_reduce_avx512;
+comm_reducer comm_reduce, comm_reduce_portable, comm_reduce_avx2, comm_reduce_avx512,
+    comm_reduce_neon;
 
 primuscomm_status comm_check_reduction(primuscomm_type type, primuscomm_op op);
