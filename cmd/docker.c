@@ -259,10 +259,6 @@ int pb_docker_flags_apply(const pb_verb *verb, pb_arguments *arguments, pb_pool 
         PB_TRY(add_agent(&options->dockerfile, *text));
     if (verb->id != PB_BUILD && !options->dockerfile.file)
         return 0;
-    if (docker->platform && *docker->platform && !pb_platform_is_ours(docker->platform))
-        return pb_fail_usage(
-            "--platform %s is not supported; this host builds for linux/" PB_ARCHITECTURE,
-            docker->platform);
     /* Docker takes true and false for these, and we a file. */
     for (const char **file = &options->sbom; file;
          file = file == &options->sbom ? &options->provenance : NULL) {

@@ -73,7 +73,6 @@ SWITCH_SETTER(set_dry_run, node.dry_run)
 SWITCH_SETTER(set_strict, node.strict)
 TEXT_SETTER(set_file, build.dockerfile.file)
 TEXT_SETTER(set_stage, build.dockerfile.target)
-TEXT_SETTER(set_platform, docker.platform)
 TEXT_SETTER(set_iidfile, docker.iidfile)
 TEXT_SETTER(set_metadata_file, docker.metadata_file)
 LIST_SETTER(add_tag, docker.tags)
@@ -231,6 +230,28 @@ SETTER(add_update)
     return 0;
 }
 
+SETTER(add_platforms)
+{
+    PB_AUTO(pb_strings) names = pb_split(value, ", ");
+    pb_build_options *options = &arguments->build;
+    PB_EACH (name, names) {
+        const pb_platform *platform;
+        PB_TRY(pb_platform_parse(*name, &platform));
+        arguments->platforms[platform - pb_platforms] = true;
+        options->is_one_of_several |= options->platform && options->platform != platform->name;
+        options->platform = platform->name;
+    }
+    return 0;
+}
+
+SETTER(set_platform)
+{
+    PB_TRY(add_platforms(arguments, value));
+    return arguments->build.is_one_of_several
+               ? pb_fail_usage("this verb takes one platform; give --platform only that")
+               : 0;
+}
+
 SETTER(set_executor)
 {
     arguments->build.on_slurm = strcasecmp(value, "slurm") == 0;
@@ -346,7 +367,10 @@ const pb_flag pb_flags[] = {
     {"iidfile", "FILE", PB_BUILD, set_iidfile, "write the image's id there"},
     {"metadata-file", "FILE", PB_BUILD, set_metadata_file,
      "write its digests and names there, as JSON"},
-    {"platform", "OS/ARCH", PB_BUILD, set_platform, "must be this host's"},
+    {"platform", "LIST", (IMAGES | PB_BUILD) & ~PB_RUN, add_platforms,
+     "linux/amd64, linux/arm64, or both in one index (default: the host's)"},
+    {"platform", "OS/ARCH", PB_RUN | VIEWERS | PB_VERIFY, set_platform,
+     "linux/amd64 or linux/arm64 (default: the host's)"},
     {"hooks", "[=DIR]", PB_BUILD | PB_PLAN | PB_RUN, add_hooks,
      "add the shipped hooks, and those in DIR; repeatable"},
     {"arch", "LIST", PB_BUILD, set_arch,

@@ -1,4 +1,4 @@
-#include "verbs.h"
+#include "platforms.h"
 
 #include "build/context.h"
 #include "core/user_files.h"
@@ -6,10 +6,11 @@
 #include "report/report.h"
 #include "report/signing.h"
 
-/* Docker calls the config's digest the image's id. */
-static int write_ids(const pb_docker_flags *docker, const pb_build *build, const pb_digest *digest)
+/* Docker calls the config's digest the image's id. An index has only its own. */
+static int write_ids(const pb_docker_flags *docker, const pb_builds *builds,
+                     const pb_digest *digest)
 {
-    const char *id = build->config_digest.text;
+    const char *id = builds->count > 1 ? digest->text : builds->current->config_digest.text;
     if (docker->iidfile && !*id)
         return pb_fail_usage("--iidfile needs an output that is an image");
     if (docker->iidfile)
@@ -17,11 +18,30 @@ static int write_ids(const pb_docker_flags *docker, const pb_build *build, const
     if (!docker->metadata_file)
         return 0;
     PB_AUTO_FREE char *names = pb_strings_join(&docker->tags, ",");
-    PB_AUTO_JSON json_t *facts = json_pack(
-        "{s:s*, s:s*, s:s*}", "containerimage.digest", *id ? digest->text : NULL,
-        "containerimage.config.digest", *id ? id : NULL, "image.name", *names ? names : NULL);
+    PB_AUTO_JSON json_t *facts =
+        json_pack("{s:s*, s:s*, s:s*}", "containerimage.digest", *id ? digest->text : NULL,
+                  "containerimage.config.digest", *id && builds->count == 1 ? id : NULL,
+                  "image.name", *names ? names : NULL);
     PB_AUTO_FREE char *text = pb_json_pretty(facts);
     return pb_user_file_replace(docker->metadata_file, text, strlen(text));
+}
+
+static int make(const pb_arguments *arguments, pb_platform_builds *builds, pb_digest *digest)
+{
+    PB_TRY(pb_platform_builds_open(builds, arguments));
+    PB_TRY(pb_builds_image(&builds->all, digest));
+    PB_TRY(pb_attestations_write(&builds->all, digest));
+    return write_ids(&arguments->docker, &builds->all, digest);
+}
+
+static bool can_recover(const pb_builds *builds, pb_strings *distrusted)
+{
+    if (builds->current->solver.exit_code)
+        return pb_build_can_recover(builds->current, distrusted);
+    PB_EACH (build, *builds)
+        if (pb_build_can_recover(*build, distrusted))
+            return true;
+    return false;
 }
 
 int pb_verb_image(pb_arguments *arguments)
@@ -29,14 +49,11 @@ int pb_verb_image(pb_arguments *arguments)
     if (pb_report_check(&arguments->build.reports) < 0 || pb_signing_check(&arguments->build) < 0)
         return pb_error_report();
     for (;;) {
-        PB_OWNED(pb_build) *build = NULL;
+        PB_AUTO(pb_platform_builds) builds;
         pb_digest digest = {""};
-        int outcome =
-            pb_build_open(&arguments->build, &build) < 0 || pb_build_image(build, &digest) < 0
-                ? -1
-                : pb_attestations_write(build, &digest) ?: write_ids(&arguments->docker, build, &digest);
-        if (outcome == 0 || !pb_build_can_recover(build, &arguments->build.distrusted))
-            return pb_conclude(arguments, build, outcome, "digest",
+        int outcome = make(arguments, &builds, &digest);
+        if (outcome == 0 || !can_recover(&builds.all, &arguments->build.distrusted))
+            return pb_conclude(arguments, &builds.all, outcome, "digest",
                                *digest.text ? digest.text : NULL);
     }
 }

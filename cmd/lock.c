@@ -1,4 +1,4 @@
-#include "verbs.h"
+#include "platforms.h"
 
 /* Opening a build pins it. A Dockerfile's lock file also keeps the pins of other targets and
  * arguments, until all pins are updated. */
@@ -11,6 +11,7 @@ int pb_verb_lock(pb_arguments *arguments)
         options->lock.carried = pins;
         options->lock.keeps_others = !options->lock.update_all;
     }
-    PB_OWNED(pb_build) *build = NULL;
-    return pb_build_open(options, &build) < 0 ? pb_build_failure(build) : 0;
+    PB_AUTO(pb_platform_builds) builds;
+    return pb_platform_builds_open(&builds, arguments) < 0 ? pb_build_failure(builds.all.current)
+                                                           : 0;
 }

@@ -5,9 +5,11 @@
 
 int pb_named_image_open(pb_named_image *self, const pb_build_options *options, const char *name)
 {
-    *self = (pb_named_image){
-        pb_pool_new(),
-        .origin = {.store = &self->store, .offline = options->offline, .step = "image"}};
+    *self = (pb_named_image){pb_pool_new(),
+                             .origin = {.store = &self->store,
+                                        .offline = options->offline,
+                                        .step = "image",
+                                        .platform = pb_platform_find(options->platform ?: "")}};
     PB_TRY(pb_location_parse_base(self->pool, name, ".", &self->origin.location));
     PB_TRY(pb_store_open(&self->store, options->cache_dir, pb_ids_mode()));
     pb_origin_connect(&self->origin, options->skip_tls_check);

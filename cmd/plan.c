@@ -1,4 +1,4 @@
-#include "verbs.h"
+#include "platforms.h"
 
 #include "core/progress.h"
 
@@ -19,13 +19,30 @@ static void print_step(const json_t *step)
     putchar('\n');
 }
 
+static void print_steps(const json_t *steps)
+{
+    const char *heading = NULL;
+    PB_JSON_EACH (step, steps) {
+        const char *platform = pb_json_text(step, "platform");
+        if (platform && !pb_equal(platform, heading))
+            printf("# %s\n", heading = platform);
+        print_step(step);
+    }
+}
+
 int pb_verb_plan(pb_arguments *arguments)
 {
     arguments->build.dry = true;
-    PB_OWNED(pb_build) *build = NULL;
-    PB_AUTO_JSON json_t *steps = NULL;
-    if (pb_build_open(&arguments->build, &build) < 0 || pb_build_plan(build, &steps) < 0)
-        return pb_build_failure(build);
+    PB_AUTO(pb_platform_builds) builds;
+    if (pb_platform_builds_open(&builds, arguments) < 0)
+        return pb_build_failure(builds.all.current);
+    PB_AUTO_JSON json_t *steps = json_array();
+    PB_EACH (build, builds.all) {
+        PB_AUTO_JSON json_t *own = NULL;
+        if (pb_build_plan(*build, &own) < 0)
+            return pb_build_failure(*build);
+        pb_platform_add_steps(*build, PB_STEAL(own), steps);
+    }
     pb_progress_stop();
     PB_AUTO_JSON json_t *result = json_pack("{s:O}", "steps", steps);
     if (arguments->build.variant && !arguments->json)
@@ -33,7 +50,6 @@ int pb_verb_plan(pb_arguments *arguments)
     if (arguments->json)
         pb_print_result(arguments, result);
     else
-        PB_JSON_EACH (step, steps)
-            print_step(step);
+        print_steps(steps);
     return 0;
 }

@@ -8,7 +8,7 @@
 /* Docker's flags as they were typed; docker.c turns them into the build's options. */
 typedef struct {
     pb_strings tags, outputs, cache_from, cache_to, secrets, agents, hosts;
-    const char *platform, *iidfile, *metadata_file;
+    const char *iidfile, *metadata_file;
     bool pushes, loads, is_quiet;
 } pb_docker_flags;
 
@@ -17,6 +17,7 @@ typedef struct {
     pb_build_options build;
     pb_hook_options node;
     bool json, allow_ptx;
+    bool platforms[PB_PLATFORM_COUNT]; /* those that --platform names */
     const char *step, *prefix, *ref, *base, *context, *isolation;
     int64_t max_size, max_age; /* -1 unless given */
     json_t *results;           /* of the variants so far */
@@ -96,5 +97,5 @@ int pb_run_variants(const pb_verb *verb, pb_arguments *arguments);
 void pb_print_result(const pb_arguments *arguments, json_t *result);
 /* Ends a verb that builds: prints `product`, or JSON with it under `key`, and writes the reports.
  */
-int pb_conclude(const pb_arguments *arguments, pb_build *build, int outcome, const char *key,
-                const char *product);
+int pb_conclude(const pb_arguments *arguments, const pb_builds *builds, int outcome,
+                const char *key, const char *product);

@@ -1,6 +1,7 @@
 #include "build/base.h"
 
 #include "build/base_trees.h"
+#include "build/foreign_code.h"
 #include "core/threads.h"
 
 pb_base *pb_base_new(pb_build *build)
@@ -78,22 +79,52 @@ static int pin(pb_build *build, pb_origin *origin, pb_digest *digest)
     return 0;
 }
 
-int pb_base_load(pb_build *build, pb_base *base, const pb_location *location)
+static int hint_platform(const pb_build *build)
+{
+    return pb_hint("choose a base that has the platform, or give --platform one that it has; %s\n"
+                   "if the base has gained it since it was pinned, run `primusbuild lock --update "
+                   "base`",
+                   build->recipe->dockerfile
+                       ? "FROM may name a base for each, with $TARGETARCH"
+                       : "`base` may name one for each, with ${{ platform.arch }}");
+}
+
+static int check_rootfs(const pb_build *build, const pb_base *base)
+{
+    const pb_layer *layer = base->image.layers.items;
+    const pb_platform *found;
+    PB_TRY(pb_origin_fetch_layer(base->origin, layer));
+    PB_AUTO_FREE char *path = pb_store_blob_path(&build->store, &layer->digest);
+    PB_TRY(pb_platform_of_rootfs(path, &found));
+    if (!found || found == base->origin->platform)
+        return 0;
+    return pb_fail("%s holds the programs of %s, and %s is wanted", base->origin->location.text,
+                   found->name, base->origin->platform->name),
+           hint_platform(build);
+}
+
+int pb_base_load(pb_build *build, pb_base *base, const pb_location *location,
+                 const pb_platform *platform)
 {
     pb_origin *origin = base->origin;
     origin->location = *location;
     origin->store = &build->store;
+    origin->platform = platform;
     origin->offline = build->options->offline;
     pb_origin_connect(origin, build->options->skip_tls_check);
     if (location->kind == PB_AT_DEBIAN)
         return 0;
     if (location->kind == PB_AT_SCRATCH) {
-        base->image.config = pb_config_new();
+        base->image.config = pb_config_new(platform);
     } else {
         pb_digest digest;
         PB_TRY(pin(build, origin, &digest));
         if (pb_origin_load(origin, &digest, &base->image) < 0)
-            return pb_context("%s", location->text), pb_base_failure(build);
+            return pb_context("%s", location->text), pb_error_is(PB_ERROR_OTHER_PLATFORM)
+                                                         ? hint_platform(build)
+                                                         : pb_base_failure(build);
+        if (location->kind == PB_AT_ROOTFS && build->options->platform)
+            PB_TRY(check_rootfs(build, base));
     }
     base->layers_id = pb_json_digest(json_object_get(base->image.config, "rootfs") ?: json_null());
     return 0;

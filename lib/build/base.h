@@ -8,8 +8,9 @@ enum { PB_PARALLEL_PULLS = 4 };
 /* An empty one, which the build owns. */
 pb_base *pb_base_new(pb_build *build);
 void pb_base_release(pb_base *base);
-/* Pins the image at `location`, and reads its config. */
-int pb_base_load(pb_build *build, pb_base *base, const pb_location *location);
+/* Pins the image at `location`, and reads the config that it has for `platform`. */
+int pb_base_load(pb_build *build, pb_base *base, const pb_location *location,
+                 const pb_platform *platform);
 /* Makes `step`, which is of this kind, stand for the layers of a loaded base. */
 extern const pb_step_kind pb_base_kind;
 void pb_base_attach(pb_step *step, pb_base *base);

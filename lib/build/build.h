@@ -1,6 +1,7 @@
 /* A recipe as a graph of steps, and what each verb does with it. */
 #pragma once
 
+#include "core/platform.h"
 #include "oci/layer.h"
 #include "recipe/lock.h"
 #include "sandbox/volume.h"
@@ -30,11 +31,14 @@ typedef struct {
     const char *installed_at; /* the folder that holds `prefix`, and that users know */
     pb_strings sets, outputs, reports;
     pb_strings cache_from, cache_to;
-    pb_strings secrets;    /* ID=FILE */
-    pb_strings distrusted; /* the keys of steps that no shared cache may serve */
-    pb_strings hidden;     /* from path sources, besides what this build writes */
-    const char *variant;   /* of a matrix */
-    pb_strings variants;   /* all of them */
+    pb_strings secrets;          /* ID=FILE */
+    pb_strings distrusted;       /* the keys of steps that no shared cache may serve */
+    pb_strings hidden;           /* from path sources, besides what this build writes */
+    const char *variant;         /* of a matrix */
+    pb_strings variants;         /* all of them */
+    const char *platform;        /* its name, if one was asked for */
+    const char *driver_platform; /* in a worker */
+    bool is_one_of_several;      /* platforms, whose images go into one index */
     const char *sbom, *provenance;
     const char *signing_key;
     const char *program;              /* ours */
@@ -62,8 +66,19 @@ PB_DEFINE_CLEANUP(pb_build, pb_build_free)
 
 /* Brings every pinned input into the cache. */
 int pb_build_fetch(pb_build *build);
-/* Builds what is missing, and writes the outputs. `digest` is empty if none is an image. */
-int pb_build_image(pb_build *build, pb_digest *digest);
+
+/* The builds of one recipe, each for another platform. */
+typedef struct {
+    pb_build **items;
+    size_t count;
+    pb_build *current; /* after a failure, the one that it belongs to */
+} pb_builds;
+
+/* Makes `build` the current one, and names its platform if there are several. */
+void pb_builds_turn_to(pb_builds *builds, pb_build *build);
+/* Builds what is missing, and writes the outputs: one image, or an index of several. `digest` is
+ * empty if no output is an image. */
+int pb_builds_image(pb_builds *builds, pb_digest *digest);
 /* Returns a new array of {"name", "status", "seconds"}. */
 json_t *pb_build_report(const pb_build *build);
 /* Sets `steps` to a new array of {"name", "status", "reasons"}. */

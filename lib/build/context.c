@@ -1,13 +1,28 @@
 #include "build/context.h"
 
 #include "core/process.h"
+#include "recipe/matrix.h"
+#include "sandbox/emulation.h"
 #include "sandbox/requirements.h"
 #include "source/download.h"
 #include "source/url.h"
 
+int pb_build_require_sandbox_for(const pb_build *build, const pb_platform *platform)
+{
+    const char *work = build->store.work.path;
+    return pb_build_is_on_host(build) ? 0 : pb_sandbox_require(work) ?: pb_emulation_require(platform, work);
+}
+
 int pb_build_require_sandbox(const pb_build *build)
 {
-    return pb_build_is_on_host(build) ? 0 : pb_sandbox_require(build->store.work.path);
+    return pb_build_require_sandbox_for(build, build->platform);
+}
+
+char *pb_build_own_path(const pb_build *build, const char *path)
+{
+    PB_AUTO_FREE char *of_variant = pb_variant_path(path, build->options->variant);
+    return pb_variant_path(of_variant,
+                           build->options->is_one_of_several ? build->platform->cpu : NULL);
 }
 
 int pb_build_require_online(const pb_build *build, const char *what)

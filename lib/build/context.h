@@ -33,6 +33,8 @@ struct pb_build {
     const pb_recipe *recipe;
     pb_store store;
     pb_lock *lock;
+    const pb_platform *platform;        /* of the image */
+    const pb_platform *driver_platform; /* the host's, or in a worker, that of its driver */
     pb_arch_list arch;
     time_t epoch;
     bool has_given_epoch;
@@ -57,7 +59,7 @@ struct pb_build {
     pb_steps parts;              /* in no other list */
     json_t *gpus;                /* under --gpus */
     pthread_mutex_t gpus_in_use;
-    pb_digest config_digest; /* once the image is written */
+    pb_digest image_digest, config_digest; /* once the image is written */
     double began;
     const char *error; /* that belongs to no step */
 };
@@ -78,6 +80,10 @@ static inline bool pb_build_is_on_slurm(const pb_build *build)
 
 /* To be called before the downloads of a step that runs commands. */
 int pb_build_require_sandbox(const pb_build *build);
+/* The same, for steps of another platform than the image's. */
+int pb_build_require_sandbox_for(const pb_build *build, const pb_platform *platform);
+/* `path` with the names of the variant and the platform, where a run has several of those. */
+char *pb_build_own_path(const pb_build *build, const char *path);
 /* For an input that needs the network to be pinned. */
 int pb_build_require_online(const pb_build *build, const char *what);
 /* A file or folder on the host as an input. */

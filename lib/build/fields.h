@@ -9,6 +9,7 @@ extern const pb_field pb_field_device_code;   /* the files that hold some; see g
 extern const pb_field pb_field_dpkg;          /* the changes to dpkg's status, by package */
 extern const pb_field pb_field_driver;    /* a library of the host's driver that the layer holds */
 extern const pb_field pb_field_failed_as; /* the digest of a failed test's summary */
+extern const pb_field pb_field_foreign;   /* the paths of code for another CPU */
 extern const pb_field pb_field_guess;     /* `files` did not look at the base */
 extern const pb_field pb_field_installed; /* what was installed on a host, which has no layer */
 extern const pb_field pb_field_left_out;  /* paths that the layer dropped, to warn of */

@@ -181,7 +181,7 @@ static int write_entry(const pb_step *step, const pb_location *location, const p
                        json_t *record, pb_origin *source, pb_patience *patience)
 {
     pb_build *build = step->build;
-    PB_AUTO_JSON json_t *config = pb_config_new();
+    PB_AUTO_JSON json_t *config = pb_config_new(step->platform);
     json_object_set_new(
         config, ENTRY_KEY,
         json_pack("{s:i, s:s, s:O}", "cache", ENTRY_FORMAT, "key", key->text, "record", record));
@@ -251,7 +251,7 @@ void pb_shared_cache_publish_facts(const pb_step *step, const pb_digest *key, js
 
 static pb_digest compilers_key(const pb_step *step)
 {
-    return pb_digest_of_text(pb_build_text(step->build, "ccache " PB_ARCHITECTURE " %s %s",
+    return pb_digest_of_text(pb_build_text(step->build, "ccache %s %s %s", step->platform->cpu,
                                            step->build->recipe->name.text, step->name));
 }
 

@@ -9,6 +9,7 @@ static pb_step *alloc_step(pb_build *build, const char *name, const pb_step_kind
     pb_step *step = pb_step_alloc(name, kind, below, ships);
     step->build = build;
     step->solver = &build->solver;
+    pb_step_set_platform(step, build->platform);
     pb_step_input(step, "epoch", "%jd", (intmax_t)build->epoch);
     if (!kind->runs_nothing)
         pb_step_input(step, "id_mode", "%s", pb_ids_mode());

@@ -22,6 +22,7 @@ typedef enum {
     PB_ERROR_NO_FILE, /* a system call gave ENOENT */
     PB_ERROR_GONE,    /* a server no longer has what is pinned, or has other bytes */
     PB_ERROR_REFUSED, /* a server has understood what it was sent, and does not take it */
+    PB_ERROR_OTHER_PLATFORM, /* an image is not for the platform that is wanted */
 } pb_error_kind;
 
 typedef struct {

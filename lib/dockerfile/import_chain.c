@@ -117,7 +117,8 @@ const char *pb_importing_transport(const char *base)
 static int load_base(pb_importing *self, const char *name, pb_image *image)
 {
     PB_AUTO(pb_store) store = {0};
-    pb_origin origin = {.store = &store, .offline = self->options->offline};
+    pb_origin origin = {
+        .store = &store, .offline = self->options->offline, .platform = PB_HOST_PLATFORM};
     PB_TRY(pb_location_parse_base(self->pool, name, ".", &origin.location));
     if (origin.location.kind == PB_AT_SCRATCH)
         return 0;
@@ -182,8 +183,8 @@ static void read_stage(pb_importing *self, const pb_import_stage *stage)
     PB_EACH (flag, self->at->flags) {
         const char *text =
             pb_importing_decide(self, pb_importing_expand_with(self, &self->global_args, *flag));
-        if (!pb_is_among(text,
-                         "platform= platform=" PB_ARCHITECTURE " platform=linux/" PB_ARCHITECTURE))
+        if (!pb_is_among(text, TEXT("platform= platform=%s platform=%s", PB_HOST_PLATFORM->cpu,
+                                    PB_HOST_PLATFORM->name)))
             pb_importing_note(self, true, "FROM --%s is left out", text);
     }
     if (!stage->parent)

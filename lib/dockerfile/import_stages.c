@@ -7,11 +7,11 @@ enum { STAGE_LIMIT = 256 };
 
 static void define_platform(pb_importing *self)
 {
-    static const char *const platform[][2] = {{"ARCH", PB_ARCHITECTURE},
-                                              {"OS", "linux"},
-                                              {"OSVERSION", ""},
-                                              {"VARIANT", ""},
-                                              {"PLATFORM", "linux/" PB_ARCHITECTURE}};
+    const char *const platform[][2] = {{"ARCH", PB_HOST_PLATFORM->cpu},
+                                       {"OS", "linux"},
+                                       {"OSVERSION", ""},
+                                       {"VARIANT", ""},
+                                       {"PLATFORM", PB_HOST_PLATFORM->name}};
     for (size_t i = 0; i < 2 * PB_COUNT(platform); i++) {
         const char *name = TEXT("%s%s", i % 2 ? "BUILD" : "TARGET", platform[i / 2][0]);
         const char *value = pb_env_get(&self->options->sets, name) ?: platform[i / 2][1];

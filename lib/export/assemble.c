@@ -83,11 +83,11 @@ int pb_config_assemble(pb_build *build, pb_image *image)
     json_t *diff_ids = json_array();
     PB_EACH (layer, image->layers)
         json_array_append_new(diff_ids, json_string(layer->diff_id.text));
-    image->config =
-        json_pack("{s:s, s:s, s:O*, s:s, s:O, s:O, s:{s:s, s:o}}", "architecture", PB_ARCHITECTURE,
-                  "os", "linux", "variant", json_object_get(build->base->image.config, "variant"),
-                  "created", created.text, "config", settings, "history", history, "rootfs", "type",
-                  "layers", "diff_ids", diff_ids);
+    image->config = json_pack("{s:s, s:s, s:O*, s:s, s:O, s:O, s:{s:s, s:o}}", "architecture",
+                              build->platform->cpu, "os", "linux", "variant",
+                              json_object_get(build->base->image.config, "variant"), "created",
+                              created.text, "config", settings, "history", history, "rootfs",
+                              "type", "layers", "diff_ids", diff_ids);
     if (build->recipe->dockerfile)
         pb_json_set_text(image->config, "author",
                          pb_json_text(build->base->image.config, "author"));

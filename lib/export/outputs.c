@@ -1,27 +1,29 @@
 #include "export/outputs.h"
 
-#include "build/base.h"
 #include "build/remote/slurm.h"
-#include "core/progress.h"
 #include "export/artifacts.h"
-#include "export/assemble.h"
 #include "export/squashfs.h"
 #include "export/stage_files.h"
 #include "oci/output.h"
 #include "recipe/matrix.h"
 
-#include <ctype.h>
-
-enum { DOCKERS_LAYERS = 125 };
+/* Where a run has several platforms, each has a report of its own. */
+static void own_file_of_variant(pb_build *build, const char *path, const char *variant)
+{
+    PB_AUTO_FREE char *own = pb_variant_path(path, variant);
+    pb_strings_add(&build->own_files, own);
+    for (size_t i = 0; build->options->is_one_of_several && i < PB_PLATFORM_COUNT; i++)
+        pb_strings_take(&build->own_files, pb_variant_path(own, pb_platforms[i].cpu));
+}
 
 /* One variant must not take another's files for its source. */
 static void own_file(pb_build *build, const char *path)
 {
     if (!path)
         return;
-    pb_strings_take(&build->own_files, pb_variant_path(path, build->options->variant));
+    own_file_of_variant(build, path, build->options->variant);
     PB_EACH (variant, build->options->variants)
-        pb_strings_take(&build->own_files, pb_variant_path(path, *variant));
+        own_file_of_variant(build, path, *variant);
 }
 
 /* A second output to one archive would replace the first, so it only adds its tag. */
@@ -56,6 +58,10 @@ static void add_output(pb_build *build, pb_location output)
     if (variant)
         output.text =
             pb_build_text(build, "%s, as %s", output.text, is_file ? output.path : output.tag);
+    if (output.kind == PB_AT_FOLDER && build->options->is_one_of_several) {
+        output.path = pb_build_text(build, "%s/linux_%s", output.path, build->platform->cpu);
+        output.text = pb_build_text(build, "local:%s", output.path);
+    }
     if (!join_archive(build, &output))
         PB_PUSH(build->outputs, output);
 }
@@ -95,12 +101,18 @@ int pb_outputs_read(pb_build *build)
     return 0;
 }
 
-static bool wants_image(const pb_build *build)
+bool pb_outputs_want_image(const pb_build *build)
 {
     PB_EACH (output, build->outputs)
         if (!pb_output_takes_files(output))
             return true;
     return false;
+}
+
+static bool holds_one_platform(const pb_location *output)
+{
+    return output->kind == PB_AT_DOCKER_ARCHIVE || output->kind == PB_AT_SQUASHFS ||
+           output->kind == PB_AT_ROOTFS;
 }
 
 int pb_outputs_check(const pb_build *build)
@@ -111,13 +123,17 @@ int pb_outputs_check(const pb_build *build)
         if (pushes && build->options->offline)
             return pb_fail_usage("--offline cannot push to %s; leave out one of them",
                                  output->text);
+        if (build->options->is_one_of_several && holds_one_platform(output))
+            return pb_fail_usage("%s can hold only one platform", output->text),
+                   pb_hint("give --platform one for each such file, or write the index to oci:DIR, "
+                           "oci-archive:FILE or docker://REF");
         if (output->kind == PB_AT_SQUASHFS)
             PB_TRY(pb_squashfs_check());
         PB_TRY(pb_output_check(output));
         if (output->kind == PB_AT_FOLDER && !build->recipe->is_dockerfile)
             PB_TRY(pb_artifacts_check_output(build, output));
     }
-    if (!wants_image(build) && (build->options->sbom || build->options->provenance))
+    if (!pb_outputs_want_image(build) && (build->options->sbom || build->options->provenance))
         return pb_fail_usage(
             "--sbom and --provenance describe an image, and no output makes one; add an "
             "output such as oci:DIR");
@@ -128,61 +144,4 @@ int pb_outputs_check(const pb_build *build)
                ? pb_fail_usage("--attest needs --output docker://REF, as do Docker's true and "
                                "mode=; --sbom FILE and --provenance FILE write files")
                : 0;
-}
-
-int pb_outputs_write(pb_build *build, pb_digest *digest)
-{
-    PB_AUTO(pb_image) image = {0};
-    if (pb_config_assemble(build, &image) < 0)
-        return pb_base_failure(build);
-    if (image.layers.count > DOCKERS_LAYERS)
-        pb_say("output: warning: the image has %zu layers, and Docker and podman run none with "
-               "more than %d%s",
-               image.layers.count, DOCKERS_LAYERS,
-               build->options->max_layer_size ? "; raise --max-layer-size" : "");
-    PB_AUTO_FREE char *name = pb_copy(build->recipe->name.text);
-    for (char *c = name; *c; c++)
-        *c = isalnum((unsigned char)*c) || strchr("._", *c) ? (char)tolower(*c) : '-';
-    pb_finished_image finished = {name,
-                                  .layers = image.layers,
-                                  build->base->image.layers.count,
-                                  .base = build->base->origin,
-                                  &build->store,
-                                  build->options->skip_tls_check};
-    PB_EACH (step, build->steps) {
-        PB_AUTO_JSON json_t *all = pb_record_layers((*step)->record);
-        pb_layer layer;
-        PB_JSON_EACH (stored, all)
-            if ((*step)->source && pb_step_is_in_image(*step) && pb_layer_parse(stored, &layer))
-                PB_PUSH(finished.elsewhere, (pb_remote_blob){layer.digest, (*step)->source});
-    }
-    pb_pool_own(build->pool, finished.elsewhere.items);
-    PB_TRY(pb_finished_image_seal(&finished, image.config, build->pool));
-    PB_EACH (output, build->outputs) {
-        if (pb_output_takes_files(output))
-            continue;
-        if ((output->kind == PB_AT_SQUASHFS
-                 ? pb_squashfs_write(build, json_object_get(image.config, "config"), output->path)
-                 : pb_output_write(output, &finished)) < 0)
-            return pb_error_attribute(output->text), pb_base_failure(build);
-        pb_say("output: %s", output->text);
-    }
-    *digest = finished.digest;
-    build->config_digest = finished.config.digest;
-    return 0;
-}
-
-int pb_build_image(pb_build *build, pb_digest *digest)
-{
-    PB_TRY(pb_outputs_check(build));
-    if (build->options->on_slurm)
-        PB_TRY(pb_slurm_prepare(build));
-    int result = pb_build_schedule(build);
-    if (build->options->on_slurm)
-        rmdir(pb_slurm_folder(build));
-    *digest = (pb_digest){""};
-    PB_TRY(result
-               ?: build->recipe->is_dockerfile ? pb_stage_files_write(build)
-                                               : pb_artifacts_write(build));
-    return wants_image(build) ? pb_outputs_write(build, digest) : 0;
 }

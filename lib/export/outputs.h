@@ -7,4 +7,4 @@
 int pb_outputs_read(pb_build *build);
 /* Finds what can be known to fail before a long build. */
 int pb_outputs_check(const pb_build *build);
-int pb_outputs_write(pb_build *build, pb_digest *digest);
+bool pb_outputs_want_image(const pb_build *build);

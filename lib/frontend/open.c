@@ -46,7 +46,8 @@ static const pb_recipe *recipe_of_dockerfile(const pb_build *build)
                           .name = {options->name, at},
                           .dockerfile = options->file,
                           options->context,
-                          true};
+                          true,
+                          .platform = build->platform};
     PB_POOL_LIST(build->pool, recipe->hooks, options->has_hooks + options->hook_dirs.count);
     for (size_t i = 0; i < recipe->hooks.count; i++)
         recipe->hooks.items[i] = (pb_text){i ? options->hook_dirs.items[i - 1] : NULL, at};
@@ -58,14 +59,16 @@ int pb_build_read(const pb_build_options *options, pb_build **result)
     pb_build *build = *result = pb_alloc(sizeof *build);
     *build = (pb_build){options, pb_pool_new(), .shipped_versions = json_object(),
                         .gpus_in_use = PTHREAD_MUTEX_INITIALIZER, .began = pb_now()};
+    build->driver_platform = pb_platform_find(options->driver_platform ?: "") ?: PB_HOST_PLATFORM;
+    build->platform = pb_platform_find(options->platform ?: "") ?: build->driver_platform;
     build->base = pb_base_new(build);
     build->solver = (pb_solver){&pb_build_policy, &build->store, build->pool};
     const char *shipped = pb_build_text(build, "%s/recipes", options->data_dir);
     if (options->dockerfile.file)
         build->recipe = recipe_of_dockerfile(build);
     else
-        PB_TRY(pb_recipe_load(build->pool, options->recipe, shipped, &options->sets,
-                              options->prefix, &build->recipe));
+        PB_TRY(pb_recipe_load_for(build->platform, build->pool, options->recipe, shipped,
+                                  &options->sets, options->prefix, &build->recipe));
     build->solver.project = pb_pool_own(build->pool, pb_path_absolute(build->recipe->lock_path));
     PB_TRY(read_epoch(build));
     return read_arch(build);

@@ -49,7 +49,7 @@ static void scan_object(const pb_scan *scan, pb_bytes bytes, const char *path)
         json_array_append(scan->files, file);
     PB_AUTO(pb_strings) needed = {0};
     if (scan->libraries && read_containers == pb_read_elf && !strstr(path, "!/"))
-        pb_elf_needed_libraries(bytes, &needed);
+        pb_elf_needed_libraries(bytes, scan->platform, &needed);
     PB_EACH (name, needed)
         if (!json_object_get(scan->libraries, *name))
             pb_json_set_text(scan->libraries, *name, path);

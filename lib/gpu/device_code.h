@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/json.h"
+#include "core/platform.h"
 #include "source/unpack.h"
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
     json_t *files;
     /* If set, an object that gets each needed shared library, with the first file to need it. */
     json_t *libraries;
+    const pb_platform *platform; /* of the files whose needs count */
 } pb_scan;
 
 /* Whether pb_scan_file knows the form of this file. */

@@ -1,22 +1,16 @@
 #include "gpu/elf_file.h"
 
-#ifdef __x86_64__
-#define HOST_MACHINE EM_X86_64
-#else
-#define HOST_MACHINE EM_AARCH64
-#endif
-
 Elf *pb_elf_open(pb_bytes bytes)
 {
     elf_version(EV_CURRENT);
     return elf_memory((char *)bytes.data, bytes.size);
 }
 
-void pb_elf_needed_libraries(pb_bytes bytes, pb_strings *names)
+void pb_elf_needed_libraries(pb_bytes bytes, const pb_platform *platform, pb_strings *names)
 {
     PB_OWNED(Elf) *elf = pb_elf_open(bytes);
     GElf_Ehdr header;
-    if (!gelf_getehdr(elf, &header) || header.e_machine != HOST_MACHINE)
+    if (!gelf_getehdr(elf, &header) || header.e_machine != platform->elf_machine)
         return;
     GElf_Shdr about;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {

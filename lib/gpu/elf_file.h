@@ -1,6 +1,7 @@
 /* libelf over bytes in memory. */
 #pragma once
 
+#include "core/platform.h"
 #include "gpu/container.h"
 
 #include <gelf.h>
@@ -16,5 +17,5 @@ static inline bool pb_is_fatbin_section(const char *name)
     return pb_equal(name, ".nv_fatbin") || pb_equal(name, "__nv_relfatbin");
 }
 
-/* Adds the shared libraries that a program or library for this host's CPU needs. */
-void pb_elf_needed_libraries(pb_bytes bytes, pb_strings *names);
+/* Adds the shared libraries that a program or library needs, if it is for that platform. */
+void pb_elf_needed_libraries(pb_bytes bytes, const pb_platform *platform, pb_strings *names);

@@ -1,7 +1,5 @@
 #include "graph/step.h"
 
-#include "oci/manifest.h"
-
 pb_step *pb_step_alloc(const char *name, const pb_step_kind *kind, const pb_steps *below,
                        bool ships)
 {
@@ -14,8 +12,14 @@ pb_step *pb_step_alloc(const char *name, const pb_step_kind *kind, const pb_step
                       .delivery = PTHREAD_MUTEX_INITIALIZER};
     if (below)
         pb_steps_extend(&step->below, below);
-    pb_step_input(step, "format", PB_KEY_FORMAT " " PB_ARCHITECTURE);
+    pb_step_set_platform(step, PB_HOST_PLATFORM);
     return step;
+}
+
+void pb_step_set_platform(pb_step *step, const pb_platform *platform)
+{
+    step->platform = platform;
+    pb_step_input(step, "format", PB_KEY_FORMAT " %s", platform->cpu);
 }
 
 void pb_step_end_upload(pb_step *step)

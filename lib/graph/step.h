@@ -48,8 +48,9 @@ struct pb_step {
     const char *name;
     const pb_step_kind *kind;
     void *detail;
-    pb_steps below;   /* what it runs on, bottom first */
-    pb_steps mounted; /* what it only reads from */
+    const pb_platform *platform; /* of the programs that it runs and makes */
+    pb_steps below;              /* what it runs on, bottom first */
+    pb_steps mounted;            /* what it only reads from */
     /* Stands for its name in the keys above, where a change of name should rebuild nothing. */
     const char *alias;
     struct pb_solver *solver;
@@ -86,6 +87,8 @@ struct pb_step {
 /* `below`, which may be NULL, is copied. */
 pb_step *pb_step_alloc(const char *name, const pb_step_kind *kind, const pb_steps *below,
                        bool ships);
+/* A new step has the host's. Its key does not depend on where it is built. */
+void pb_step_set_platform(pb_step *step, const pb_platform *platform);
 void pb_step_free(pb_step *step);
 /* `name` is hashed, and so never changes: a word, and after a space its subject, if it has one. */
 void pb_step_input(pb_step *step, const char *name, const char *format, ...) PB_PRINTF(3);

@@ -109,7 +109,7 @@ static int describe_docker_archive(const json_t *members, const char *tag, const
 static int describe_rootfs(const json_t *members, const pb_store *store, pb_image *image)
 {
     PB_TRY(add_layer(image, members, "data", store));
-    image->config = pb_config_new();
+    image->config = pb_config_new(PB_HOST_PLATFORM);
     json_object_set_new(json_object_get(image->config, "rootfs"), "diff_ids",
                         json_pack("[s]", image->layers.items[0].diff_id.text));
     return 0;

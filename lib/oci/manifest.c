@@ -9,23 +9,9 @@ void pb_image_release(pb_image *image)
     *image = (pb_image){0};
 }
 
-bool pb_platform_is_ours(const char *platform)
+json_t *pb_config_new(const pb_platform *platform)
 {
-    const char *arch =
-        strncasecmp(platform, "linux/", strlen("linux/")) ? platform : platform + strlen("linux/");
-    PB_AUTO(pb_strings)
-    names = pb_split(pb_equal(PB_ARCHITECTURE, "amd64") ? "amd64 amd64/v1 x86_64 x86-64 linux"
-                                                        : "arm64 arm64/v8 aarch64 linux",
-                     " ");
-    PB_EACH (name, names)
-        if (strcasecmp(*name, arch) == 0)
-            return true;
-    return false;
-}
-
-json_t *pb_config_new(void)
-{
-    return json_pack("{s:s, s:s, s:{s:[s]}, s:{s:s, s:[]}}", "architecture", PB_ARCHITECTURE, "os",
+    return json_pack("{s:s, s:s, s:{s:[s]}, s:{s:s, s:[]}}", "architecture", platform->cpu, "os",
                      "linux", "config", "Env", "PATH=" PB_DEFAULT_PATH, "rootfs", "type", "layers",
                      "diff_ids");
 }
@@ -47,13 +33,6 @@ json_t *pb_manifest_new(const pb_digest *config, size_t config_size, const pb_la
                      pb_descriptor_new("application/vnd.oci.image.config.v1+json", config,
                                        (json_int_t)config_size),
                      "layers", list);
-}
-
-json_t *pb_index_entry_new(const pb_digest *manifest, size_t size, const char *tag)
-{
-    json_t *entry = pb_descriptor_new(PB_MANIFEST_TYPE, manifest, (json_int_t)size);
-    json_object_set_new(entry, "annotations", json_pack("{s:s}", PB_TAG_ANNOTATION, tag));
-    return entry;
 }
 
 int pb_descriptor_digest(const json_t *descriptor, pb_digest *digest)
@@ -84,7 +63,7 @@ int pb_manifest_read_layers(const json_t *manifest, pb_image *image)
     return 0;
 }
 
-int pb_index_choose_platform(const json_t *index, pb_digest *digest)
+int pb_index_choose_platform(const json_t *index, const pb_platform *wanted, pb_digest *digest)
 {
     PB_AUTO(pb_strings) offered = {0};
     const json_t *unlabelled = NULL;
@@ -95,7 +74,7 @@ int pb_index_choose_platform(const json_t *index, pb_digest *digest)
         const char *variant = pb_json_text(platform, "variant") ?: "";
         /* A higher variant would not run on every node. */
         bool baseline = !*variant || pb_equal(variant, "v1") || pb_equal(variant, "v8");
-        if (pb_equal(os, "linux") && pb_equal(cpu, PB_ARCHITECTURE) && baseline)
+        if (pb_equal(os, "linux") && pb_equal(cpu, wanted->cpu) && baseline)
             return pb_descriptor_digest(entry, digest);
         if (!platform && !unlabelled && !json_object_get(entry, "artifactType"))
             unlabelled = entry;
@@ -105,7 +84,8 @@ int pb_index_choose_platform(const json_t *index, pb_digest *digest)
     if (unlabelled)
         return pb_descriptor_digest(unlabelled, digest);
     PB_AUTO_FREE char *list = pb_strings_join(&offered, ", ");
-    return pb_fail("it has no image for linux/" PB_ARCHITECTURE ", only for: %s", list);
+    return pb_fail("it has no image for %s, only for: %s", wanted->name, list),
+           pb_error_mark(PB_ERROR_OTHER_PLATFORM);
 }
 
 int pb_index_choose_tag(const json_t *index, const char *tag, pb_digest *digest)

@@ -104,7 +104,7 @@ static int load(pb_origin *origin, pb_digest digest, int depth, pb_image *image)
     if (!manifest)
         return -1;
     if (json_object_get(manifest, "manifests") && depth < INDEX_DEPTH_LIMIT) {
-        PB_TRY(pb_index_choose_platform(manifest, &digest));
+        PB_TRY(pb_index_choose_platform(manifest, origin->platform ?: PB_HOST_PLATFORM, &digest));
         return load(origin, digest, depth + 1, image);
     }
     origin->manifest = digest;
@@ -114,9 +114,12 @@ static int load(pb_origin *origin, pb_digest digest, int depth, pb_image *image)
     if (!(image->config = read_document(origin, &digest, false)))
         return -1;
     const char *cpu = pb_json_text(image->config, "architecture");
-    if (!pb_equal(cpu, PB_ARCHITECTURE))
-        return pb_fail("it is an image for %s, and this host is " PB_ARCHITECTURE,
-                       cpu ?: "no stated CPU");
+    /* A tar of files does not say what it is for. */
+    if (origin->platform && origin->location.kind != PB_AT_ROOTFS &&
+        !pb_equal(cpu, origin->platform->cpu))
+        return pb_fail("it is an image for %s, and %s is wanted", cpu ?: "no stated CPU",
+                       origin->platform->name),
+               pb_error_mark(PB_ERROR_OTHER_PLATFORM);
     return pb_manifest_read_layers(manifest, image);
 }
 

@@ -16,6 +16,8 @@ typedef struct {
     const char *step;      /* whose layers it holds; NULL for the base */
     pb_patience *patience; /* for a cache; else NULL */
     pb_digest manifest;    /* of the image that was loaded */
+    /* If NULL, an index gives the host's image, and a lone image may be for any. */
+    const pb_platform *platform;
 } pb_origin;
 
 /* Sets and returns `origin->registry`, which is NULL for a location in none. It sends nothing. */
@@ -25,7 +27,7 @@ int pb_origin_look_for_tag(pb_origin *origin, pb_digest *digest);
 
 /* The digest of the manifest or index that the location names now. */
 int pb_origin_resolve(pb_origin *origin, pb_digest *digest);
-/* Reads the manifest and config for this platform. */
+/* Reads the manifest and config for its platform. */
 int pb_origin_load(pb_origin *origin, const pb_digest *digest, pb_image *image);
 /* Gives the first `count` layers of `manifest` the annotations that they have in the loaded image,
  * by which eStargz and zstd:chunked layers are pulled lazily. */

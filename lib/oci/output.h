@@ -8,7 +8,10 @@ typedef struct {
     pb_origin *origin;
 } pb_remote_blob;
 
-typedef struct {
+typedef struct pb_finished_image pb_finished_image;
+
+/* An index of images is one too, with `parts` in place of a config and layers. */
+struct pb_finished_image {
     const char *name;
     const char *manifest; /* its exact bytes */
     pb_digest digest;
@@ -19,12 +22,17 @@ typedef struct {
     pb_origin *base;
     const pb_store *store;
     bool skip_tls_check;
-    bool repairs;          /* what the output has of it already may be damaged */
-    pb_patience *patience; /* with an output that is a cache; else NULL */
-} pb_finished_image;
+    bool repairs;              /* what the output has of it already may be damaged */
+    pb_patience *patience;     /* with an output that is a cache; else NULL */
+    const char *cpu, *variant; /* as its config has them */
+    PB_LIST(pb_finished_image) parts;
+};
 
 /* Puts the config and the manifest into the store, and fills in what names them. */
 int pb_finished_image_seal(pb_finished_image *image, const json_t *config, pb_pool *pool);
+/* Makes the index of several sealed images, which it borrows. */
+int pb_finished_index_seal(pb_finished_image *index, pb_finished_image *parts, size_t count,
+                           pb_pool *pool);
 /* Finds what can be known to fail before a long build. */
 int pb_output_check(const pb_location *output);
 int pb_output_write(const pb_location *output, const pb_finished_image *image);

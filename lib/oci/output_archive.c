@@ -51,11 +51,9 @@ int pb_output_to_archive(pb_output_job *self, const pb_location *output)
     PB_AUTO(pb_staged_file) archive = {0};
     PB_TRY(pb_user_file_open(&archive, output->path));
     PB_TRY(archive_file(&archive, "oci-layout", strlen(PB_LAYOUT_MARKER), PB_LAYOUT_MARKER, -1));
-    const pb_digest *digest = &self->image->digest;
-    size_t size = strlen(self->image->manifest);
-    json_t *entries = json_pack("[o]", pb_index_entry_new(digest, size, self->tag));
+    json_t *entries = json_pack("[o]", pb_output_entry_new(self->image, self->tag));
     PB_EACH (tag, output->more_tags)
-        json_array_append_new(entries, pb_index_entry_new(digest, size, *tag));
+        json_array_append_new(entries, pb_output_entry_new(self->image, *tag));
     PB_TRY(archive_json(&archive, "index.json",
                         json_pack("{s:i, s:s, s:o}", "schemaVersion", 2, "mediaType", PB_INDEX_TYPE,
                                   "manifests", entries)));

@@ -18,6 +18,9 @@ typedef struct {
 int pb_output_for_each_blob(pb_output_job *job, int (*work)(size_t index, void *job));
 pb_origin *pb_output_origin_of(const pb_finished_image *image, const pb_layer *blob);
 int pb_output_fetch_blob(size_t index, void *job);
+const char *pb_output_media_type(const pb_finished_image *image);
+/* Its entry in a layout's index.json. */
+json_t *pb_output_entry_new(const pb_finished_image *image, const char *tag);
 bool pb_is_layout(const char *dir);
 
 int pb_output_blobs_to_registry(pb_output_job *job, const pb_location *output);

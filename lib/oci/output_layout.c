@@ -54,8 +54,7 @@ static int add_to_layout(pb_output_job *self, const char *dir)
     PB_TRY(pb_user_make_directories(blobs));
     PB_TRY(pb_output_for_each_blob(self, place_blob));
     PB_TRY(await_lock(self, lock));
-    PB_AUTO_JSON json_t *entry =
-        pb_index_entry_new(&self->image->digest, strlen(self->image->manifest), self->tag);
+    PB_AUTO_JSON json_t *entry = pb_output_entry_new(self->image, self->tag);
     return pb_layout_set_tag(dir, entry);
 }
 

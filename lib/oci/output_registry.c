@@ -65,6 +65,6 @@ int pb_output_to_registry(pb_output_job *self, const pb_location *output)
         pb_registry_has_manifest(self->registry, self->tag, &self->image->digest))
         return 0;
     PB_TRY(pb_output_for_each_blob(self, push_blob));
-    return pb_registry_push_manifest(self->registry, self->tag, PB_MANIFEST_TYPE,
+    return pb_registry_push_manifest(self->registry, self->tag, pb_output_media_type(self->image),
                                      self->image->manifest);
 }

@@ -98,13 +98,30 @@ static int decode_secrets(pb_recipe *recipe, const pb_yaml *node, void *field)
     return 0;
 }
 
+/* One value, or a map that has one for each platform that needs it. */
+static int decode_by_platform(pb_recipe *recipe, const pb_yaml *node, void *field)
+{
+    if (node->kind != PB_YAML_MAP)
+        return pb_decode_text(recipe, node, field);
+    PB_EACH (member, node->members) {
+        const pb_platform *platform;
+        pb_text value;
+        if (pb_platform_parse(member->key->text, &platform) < 0)
+            return pb_error_locate(member->key->at);
+        PB_TRY(
+            pb_decode_text(recipe, member->value, platform == recipe->platform ? field : &value));
+    }
+    return 0;
+}
+
 static int decode_resources(pb_recipe *recipe, const pb_yaml *node, void *field)
 {
     static const pb_key keys[] = {
         {"cores", pb_decode_count, offsetof(pb_resources, cores)},
         {"memory", pb_decode_memory, offsetof(pb_resources, memory)},
         {"time", pb_decode_text, offsetof(pb_resources, time)},
-        {"partition", pb_decode_text, offsetof(pb_resources, partition)},
+        {"partition", decode_by_platform, offsetof(pb_resources, partition)},
+        {"constraint", decode_by_platform, offsetof(pb_resources, constraint)},
         {"gpus", pb_decode_text, offsetof(pb_resources, gpus)},
         {0},
     };

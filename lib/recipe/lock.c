@@ -3,6 +3,7 @@
 #include "core/file.h"
 #include "core/progress.h"
 #include "core/user_files.h"
+#include "recipe/pin_platforms.h"
 #include "recipe/pins.h"
 
 enum { LOCK_FORMAT = 1 };
@@ -10,7 +11,8 @@ enum { LOCK_FORMAT = 1 };
 struct pb_lock {
     const pb_recipe *recipe;
     const pb_lock_policy *policy;
-    json_t *stored, *current; /* owner -> array of pins */
+    json_t *file, *any; /* owner -> array of pins: as they are written, and without platforms */
+    json_t *stored, *current; /* the same, of this platform */
     json_t *parents;          /* array of the same */
 };
 
@@ -35,17 +37,28 @@ static int read_pins(const char *path, json_t **pins)
     return pb_hint("restore it from version control, or remove it to pin everything afresh");
 }
 
+static int read_own_pins(pb_lock *lock)
+{
+    json_decref(PB_STEAL(lock->file));
+    PB_TRY(read_pins(lock->recipe->lock_path, &lock->file));
+    json_decref(lock->any);
+    json_decref(lock->stored);
+    lock->any = pb_pins_of_platform(lock->file, NULL);
+    lock->stored = pb_pins_of_platform(lock->file, lock->recipe->platform);
+    return 0;
+}
+
 int pb_lock_open(const pb_recipe *recipe, const pb_lock_policy *policy, pb_lock **result)
 {
     PB_OWNED(pb_lock) *lock = pb_alloc(sizeof *lock);
     *lock = (pb_lock){recipe, policy, .current = json_object(), .parents = json_array()};
-    PB_TRY(read_pins(recipe->lock_path, &lock->stored));
+    PB_TRY(read_own_pins(lock));
     PB_EACH (path, recipe->parent_locks) {
         PB_AUTO_JSON json_t *pins = NULL;
         if (pb_equal(*path, recipe->lock_path))
             continue;
         PB_TRY(read_pins(*path, &pins));
-        json_array_append(lock->parents, pins);
+        json_array_append_new(lock->parents, pb_pins_of_platform(pins, NULL));
     }
     *result = PB_STEAL(lock);
     return 0;
@@ -53,23 +66,24 @@ int pb_lock_open(const pb_recipe *recipe, const pb_lock_policy *policy, pb_lock 
 
 void pb_lock_free(pb_lock *lock)
 {
+    json_decref(lock->file);
+    json_decref(lock->any);
     json_decref(lock->stored);
     json_decref(lock->current);
     json_decref(lock->parents);
     free(lock);
 }
 
-static json_t *match(const json_t *pins, const char *owner, const json_t *request)
-{
-    PB_JSON_EACH (pin, json_object_get(pins, owner))
-        if (json_equal(json_object_get(pin, "for"), request))
-            return pin;
-    return NULL;
-}
-
 static const char *flag_for(const pb_recipe *recipe)
 {
     return recipe->is_dockerfile ? "-f" : "--recipe";
+}
+
+static char *platform_flag(const pb_recipe *recipe)
+{
+    return recipe->platform == PB_HOST_PLATFORM
+               ? pb_copy("")
+               : pb_format(" --platform %s", recipe->platform->name);
 }
 
 static bool updating(const pb_lock *lock, const char *owner)
@@ -105,7 +119,7 @@ static bool is_moving(const pb_lock *lock, const char *owner, const json_t *pin)
 static int check_update(const pb_lock *lock, const char *name)
 {
     PB_AUTO_JSON json_t *files = json_copy(lock->parents);
-    json_array_append(files, lock->stored);
+    json_array_append(files, lock->any);
     pb_suggestion suggestion = {.word = name};
     PB_EACH (component, lock->recipe->components)
         pb_suggestion_offer(&suggestion, (*component)->name.text);
@@ -140,6 +154,8 @@ int pb_lock_check_updates(const pb_lock *lock)
 
 static const json_t *keep(pb_lock *lock, const char *owner, json_t *pin)
 {
+    if (lock->policy->settled)
+        json_array_append(pb_json_member(lock->policy->settled, owner, json_array()), pin);
     json_array_append_new(pb_json_member(lock->current, owner, json_array()), pin);
     return pin;
 }
@@ -149,7 +165,7 @@ static const json_t *keep(pb_lock *lock, const char *owner, json_t *pin)
 static json_t *inherit(const pb_lock *lock, const char *owner, const json_t *request)
 {
     PB_JSON_EACH (parent, lock->parents) {
-        json_t *pin = json_deep_copy(match(parent, owner, request));
+        json_t *pin = json_deep_copy(pb_pins_match(parent, owner, request));
         if (pin) {
             json_object_set_new(pin, "inherited", json_true());
             return pin;
@@ -160,14 +176,15 @@ static json_t *inherit(const pb_lock *lock, const char *owner, const json_t *req
 
 int pb_lock_find(pb_lock *lock, const char *owner, const json_t *request, const json_t **result)
 {
-    if ((*result = match(lock->current, owner, request)))
+    if ((*result = pb_pins_match(lock->current, owner, request)))
         return 0;
-    json_t *shared = match(lock->policy->carried, owner, request);
+    json_t *shared = pb_pins_match(lock->policy->carried, owner, request)
+                         ?: pb_pins_match(lock->policy->settled, owner, request);
     if (shared)
         *result = keep(lock, owner, json_incref(shared));
     if (shared || updating(lock, owner))
         return 0;
-    json_t *own = match(lock->stored, owner, request), *pin = NULL;
+    json_t *own = pb_pins_match(lock->any, owner, request), *pin = NULL;
     if (!own || (json_object_get(own, "inherited") && !lock->policy->frozen))
         pin = inherit(lock, owner, request);
     pin = pin ?: json_incref(own);
@@ -183,8 +200,9 @@ int pb_lock_find(pb_lock *lock, const char *owner, const json_t *request, const 
     else
         (void)pb_fail("--locked was given, but %s has no pin for %s as the %s now has it", path,
                       owner, lock->recipe->is_dockerfile ? "Dockerfile" : "recipe");
-    return pb_hint("pin it with: primusbuild lock %s %s", flag_for(lock->recipe),
-                   lock->recipe->path);
+    PB_AUTO_FREE char *platform = platform_flag(lock->recipe);
+    return pb_hint("pin it with: primusbuild lock %s %s%s", flag_for(lock->recipe),
+                   lock->recipe->path, platform);
 }
 
 const json_t *pb_lock_add(pb_lock *lock, const char *owner, json_t *request, json_t *pin)
@@ -198,6 +216,8 @@ const json_t *pb_lock_previous(const pb_lock *lock, const char *owner, const jso
     if (updating(lock, owner))
         return NULL;
     const json_t *pin = pb_pins_closest(json_object_get(lock->stored, owner), request);
+    /* A new platform starts from the versions of the others. */
+    pin = pin ?: pb_pins_closest(json_object_get(lock->any, owner), request);
     PB_JSON_EACH (parent, lock->parents)
         pin = pin ?: pb_pins_closest(json_object_get(parent, owner), request);
     return pin;
@@ -206,8 +226,9 @@ const json_t *pb_lock_previous(const pb_lock *lock, const char *owner, const jso
 int pb_lock_hint_update(const pb_lock *lock, const char *owner)
 {
     PB_AUTO_FREE char *path = pb_shell_quote(lock->recipe->path);
-    return pb_hint("to move the pin: primusbuild lock %s %s --update %s", flag_for(lock->recipe),
-                   path, owner);
+    PB_AUTO_FREE char *platform = platform_flag(lock->recipe);
+    return pb_hint("to move the pin: primusbuild lock %s %s%s --update %s", flag_for(lock->recipe),
+                   path, platform, owner);
 }
 
 int pb_lock_damaged(const pb_lock *lock, const char *owner)
@@ -240,7 +261,7 @@ static bool add_missing(json_t *all, json_t *more)
     bool differs = false;
     json_object_foreach (more, owner, pins)
         PB_JSON_EACH (pin, pins) {
-            const json_t *known = match(all, owner, json_object_get(pin, "for"));
+            const json_t *known = pb_pins_match(all, owner, json_object_get(pin, "for"));
             differs |= !json_equal(known, pin);
             if (!known)
                 json_array_append(pb_json_member(all, owner, json_array()), pin);
@@ -268,24 +289,31 @@ static json_t *pins_to_save(const pb_lock *lock)
     return lock->policy->carried ? pins_of_all_variants(lock) : json_incref(lock->current);
 }
 
+/* A file that names no platform stays as it is while it has all that this one needs. */
+static bool has_changed(const pb_lock *lock, json_t *pins)
+{
+    PB_AUTO_JSON json_t *all = pb_pins_with_platform(lock->file, lock->recipe->platform, pins);
+    PB_AUTO_JSON json_t *plain = pb_pins_of_platform(all, NULL);
+    return !json_equal(all, lock->file) && !json_equal(plain, lock->file);
+}
+
 int pb_lock_save(pb_lock *lock)
 {
     if (lock->policy->only_sources)
         keep_all_but_sources(lock);
     const char *path = lock->recipe->lock_path;
     PB_AUTO_JSON json_t *pins = pins_to_save(lock);
-    if (lock->policy->frozen || (json_equal(pins, lock->stored) && pb_file_exists(path)))
+    if (lock->policy->frozen || (!has_changed(lock, pins) && pb_file_exists(path)))
         return 0;
-    /* A run on another variant may have saved its pins since we read the file. */
+    /* A run on another variant or platform may have saved its pins since we read the file. */
     PB_AUTO(pb_staged_file) staged = {0};
     PB_TRY(pb_user_file_open(&staged, path));
-    if (lock->policy->keeps_others) {
-        json_decref(PB_STEAL(lock->stored));
-        PB_TRY(read_pins(path, &lock->stored));
-        json_decref(pins);
-        pins = pins_to_save(lock);
-    }
-    PB_AUTO_JSON json_t *file = json_pack("{s:i, s:O}", "lock", LOCK_FORMAT, "pins", pins);
+    PB_TRY(read_own_pins(lock));
+    json_decref(pins);
+    pins = pins_to_save(lock);
+    PB_AUTO_JSON json_t *file =
+        json_pack("{s:i, s:o}", "lock", LOCK_FORMAT, "pins",
+                  pb_pins_with_platform(lock->file, lock->recipe->platform, pins));
     PB_AUTO_FREE char *text = pb_json_pretty(file);
     PB_TRY(pb_write_all(staged.fd, text, strlen(text), path));
     PB_TRY(pb_staged_file_commit(&staged));

@@ -18,6 +18,7 @@ typedef struct {
     pb_strings update; /* owners, and else packages */
     json_t *carried;   /* in a matrix: it gathers the pins of the variants so far */
     bool keeps_others; /* the file's other pins are those of other variants */
+    json_t *settled;   /* among several platforms: it gathers the pins of those so far */
 } pb_lock_policy;
 
 /* `recipe` and `policy` must outlive the lock. */

@@ -114,6 +114,19 @@ char *pb_variant_path(const char *path, const char *variant)
                    : pb_copy(path);
 }
 
+static int check_platform(const pb_recipe *recipe, const pb_texts *allowed, bool *left_out)
+{
+    bool holds = false;
+    PB_EACH (name, *allowed) {
+        const pb_platform *platform;
+        if (pb_platform_parse(name->text, &platform) < 0)
+            return pb_error_locate(name->at);
+        holds |= platform == recipe->platform;
+    }
+    *left_out |= !holds;
+    return 0;
+}
+
 int pb_decode_when(pb_recipe *recipe, const pb_yaml *node, void *field)
 {
     if (node->kind != PB_YAML_MAP)
@@ -122,8 +135,16 @@ int pb_decode_when(pb_recipe *recipe, const pb_yaml *node, void *field)
     PB_EACH (condition, node->members) {
         const char *value = NULL;
         pb_texts allowed;
-        PB_TRY(find_var(recipe, condition->key, &value));
+        /* A var of that name comes first, as in templates. */
+        if (find_var(recipe, condition->key, &value) < 0 &&
+            !pb_equal(condition->key->text, "platform"))
+            return -1;
+        pb_error_clear();
         PB_TRY(pb_decode_texts(recipe, condition->value, &allowed));
+        if (!value) {
+            PB_TRY(check_platform(recipe, &allowed, field));
+            continue;
+        }
         bool holds = false;
         PB_EACH (one, allowed)
             holds |= pb_equal(one->text, value);

@@ -4,6 +4,14 @@
 
 #include <ctype.h>
 
+json_t *pb_pins_match(const json_t *pins, const char *owner, const json_t *request)
+{
+    PB_JSON_EACH (pin, json_object_get(pins, owner))
+        if (json_equal(json_object_get(pin, "for"), request))
+            return pin;
+    return NULL;
+}
+
 json_t *pb_pins_closest(const json_t *pins, const json_t *request)
 {
     json_t *best = NULL, *value;

@@ -3,6 +3,8 @@
 
 #include "core/json.h"
 
+/* The owner's pin that answers `request`, or NULL. `pins` holds lists by owner. */
+json_t *pb_pins_match(const json_t *pins, const char *owner, const json_t *request);
 /* The pin of `pins`, a list, that answers the same kind of request as `request` and agrees with it
  * in the most members; or NULL. */
 json_t *pb_pins_closest(const json_t *pins, const json_t *request);

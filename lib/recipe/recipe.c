@@ -36,6 +36,7 @@ static int decode_file(pb_recipe *recipe, const pb_yaml *node, pb_file_entry *fi
         {"owner", pb_decode_owner, offsetof(pb_file_entry, owner)},
         {"mode", decode_mode, offsetof(pb_file_entry, mode)},
         {"look", pb_decode_choice, offsetof(pb_file_entry, look)},
+        {"any_platform", pb_decode_flag, offsetof(pb_file_entry, any_platform)},
         {0},
     };
     file->mode = file->look = -1;
@@ -221,7 +222,7 @@ int pb_recipe_variants(pb_pool *pool, const char *name, const char *shipped_dir,
                        const pb_strings *sets, const char *arch, pb_variants *variants)
 {
     pb_recipe *recipe = PB_POOL_NEW(pool, pb_recipe);
-    *recipe = (pb_recipe){pool, "/usr/local"};
+    *recipe = (pb_recipe){pool, "/usr/local", .platform = PB_HOST_PLATFORM};
     const pb_yaml *root;
     PB_TRY(read_vars(recipe, name, shipped_dir, sets, &root));
     return pb_matrix_expand(recipe, pb_yaml_get(root, "matrix"), sets, arch, variants);
@@ -234,11 +235,13 @@ static void inherit_indexes(const pb_recipe *recipe, pb_package_set *set)
         set->pip_extra_index = recipe->packages.pip_extra_index;
 }
 
-int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
-                   const pb_strings *overrides, const char *prefix, const pb_recipe **result)
+int pb_recipe_load_for(const pb_platform *platform, pb_pool *pool, const char *name,
+                       const char *shipped_dir, const pb_strings *overrides, const char *prefix,
+                       const pb_recipe **result)
 {
     pb_recipe *recipe = PB_POOL_NEW(pool, pb_recipe);
-    *recipe = (pb_recipe){pool, pb_pool_own(pool, pb_copy(prefix ?: "/usr/local"))};
+    *recipe =
+        (pb_recipe){pool, pb_pool_own(pool, pb_copy(prefix ?: "/usr/local")), .platform = platform};
     const pb_yaml *root;
     PB_TRY(read_vars(recipe, name, shipped_dir, overrides, &root));
     PB_TRY(pb_decode_map(recipe, root, recipe_keys, recipe));

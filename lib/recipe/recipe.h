@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/digest.h"
+#include "core/platform.h"
 
 /* Text with its place; `text` is NULL when the key was not given. Fields marked "template" still
  * hold their ${{ }}, because they may use the arch list or the base: see pb_template_expand. */
@@ -102,7 +103,7 @@ typedef struct {
 typedef struct {
     int cores;
     uint64_t memory;
-    pb_text time, partition, gpus;
+    pb_text time, partition, constraint, gpus;
 } pb_resources;
 
 typedef struct pb_component pb_component;
@@ -168,8 +169,9 @@ typedef struct {
     pb_text from, to;
     pb_texts exclude;
     pb_owner owner;
-    int mode; /* -1: 0644, or 0755 for programs */
-    int look; /* at a registry's base; -1: where that seems needed */
+    int mode;          /* -1: 0644, or 0755 for programs */
+    int look;          /* at a registry's base; -1: where that seems needed */
+    bool any_platform; /* its programs may be for another CPU than the image's */
 } pb_file_entry;
 
 typedef PB_LIST(pb_file_entry) pb_file_entries;
@@ -207,6 +209,7 @@ typedef struct {
     pb_text workdir, user;
     pb_texts shell;
     pb_command_line entrypoint, cmd;
+    const pb_platform *platform; /* that it was read for */
 } pb_recipe;
 
 static inline bool pb_recipe_all_see_pip(const pb_recipe *recipe)
@@ -219,5 +222,13 @@ static inline bool pb_recipe_all_see_pip(const pb_recipe *recipe)
 
 /* `name` is a file, or else one of the recipes in `shipped_dir`. `overrides` are VAR=VALUE.
  * `prefix` is NULL for an image. */
-int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
-                   const pb_strings *overrides, const char *prefix, const pb_recipe **recipe);
+int pb_recipe_load_for(const pb_platform *platform, pb_pool *pool, const char *name,
+                       const char *shipped_dir, const pb_strings *overrides, const char *prefix,
+                       const pb_recipe **recipe);
+
+static inline int pb_recipe_load(pb_pool *pool, const char *name, const char *shipped_dir,
+                                 const pb_strings *overrides, const char *prefix,
+                                 const pb_recipe **recipe)
+{
+    return pb_recipe_load_for(PB_HOST_PLATFORM, pool, name, shipped_dir, overrides, prefix, recipe);
+}

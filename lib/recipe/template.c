@@ -21,6 +21,15 @@ static int look_up(const pb_template_scope *scope, const char *name, pb_strings 
         pb_strings_add(values, scope->recipe->prefix);
         return 0;
     }
+    const pb_platform *platform = scope->recipe->platform ?: PB_HOST_PLATFORM;
+    const char *const facts[][2] = {{"platform", platform->name},
+                                    {"platform.arch", platform->cpu},
+                                    {"platform.machine", platform->machine}};
+    for (size_t i = 0; i < PB_COUNT(facts); i++) {
+        if (pb_equal(name, facts[i][0]))
+            return pb_strings_add(values, facts[i][1]), 0;
+        pb_suggestion_offer(&suggestion, facts[i][0]);
+    }
     if (pb_after(name, "arch.") || pb_after(name, "base.")) {
         if (scope->lookup)
             return scope->lookup(name, values, scope->context);

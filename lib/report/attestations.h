@@ -7,7 +7,6 @@
 json_t *pb_sbom_new(const pb_build *build, const pb_digest *image);
 json_t *pb_provenance_new(const pb_build *build, const pb_digest *image);
 /* Writes the files that the options name, and under --attest attaches both to each pushed image.
- * Under --sign it signs all that was pushed. */
-int pb_attestations_write(const pb_build *build, const pb_digest *image);
-/* Under --sign, signs a manifest or an index in each repository among the outputs. */
-int pb_outputs_sign(const pb_build *build, const pb_digest *digest);
+ * Under --sign it signs all that was pushed. `digest` is that of the lone image, or of the index.
+ */
+int pb_attestations_write(const pb_builds *builds, const pb_digest *digest);

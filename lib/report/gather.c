@@ -149,6 +149,7 @@ json_t *pb_report_gather(const pb_build *build, int exit_code, const char *diges
     pb_json_set_text(report, "name",
                      build->recipe ? build->recipe->name.text : build->options->recipe);
     pb_json_set_text(report, "recipe", build->options->recipe ?: build->options->dockerfile.file);
+    pb_json_set_text(report, "platform", build->platform->name);
     pb_json_set_text(report, "prefix", build->options->installed_at);
     set_error(report, build->error, false);
     json_object_set_new(report, "host", gather_host());

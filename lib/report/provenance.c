@@ -89,6 +89,7 @@ json_t *pb_provenance_new(const pb_build *build, const pb_digest *image)
         json_array_append_new(overridden, json_stringn(*set, strcspn(*set, "=")));
     json_t *parameters = json_pack("{s:o, s:s*, s:o}", "set", overridden, "variant",
                                    build->options->variant, "record", pb_build_record(build));
+    pb_json_set_text(parameters, "platform", build->options->platform);
     pb_json_set_text(parameters, "recipe", pb_path_name(build->recipe->path));
     return json_pack(
         "{s:s, s:[{s:s, s:{s:s}}], s:s, s:{s:{s:s, s:o, s:o}, s:{s:{s:s, s:{s:s}}}}}", "_type",

@@ -2,7 +2,6 @@
 
 #include "build/context.h"
 #include "core/user_files.h"
-#include "recipe/matrix.h"
 #include "report/github.h"
 #include "report/parts.h"
 
@@ -31,12 +30,15 @@ int pb_report_write(const pb_strings *paths, const pb_build *build, int exit_cod
     PB_AUTO_JSON json_t *report = pb_report_gather(build, exit_code, digest);
     pb_report_mask_secrets(report, build);
     PB_AUTO_JSON json_t *blocks = pb_report_blocks(report);
-    PB_AUTO_FREE char *title =
-        pb_format("%s: %s", pb_json_text(report, "name"), pb_json_text(report, "result"));
+    const char *platform = build->options->is_one_of_several
+                               ? pb_build_text(build, " for %s", build->platform->name)
+                               : "";
+    PB_AUTO_FREE char *title = pb_format("%s%s: %s", pb_json_text(report, "name"), platform,
+                                         pb_json_text(report, "result"));
     if (has_summary)
         pb_github_add_to_summary(title, blocks);
     PB_EACH (path, *paths) {
-        PB_AUTO_FREE char *own_path = pb_variant_path(*path, build->options->variant);
+        PB_AUTO_FREE char *own_path = pb_build_own_path(build, *path);
         PB_TRY(pb_blocks_write(own_path, title, blocks, report));
     }
     return 0;

@@ -59,7 +59,7 @@ void pb_report_mask_secrets(json_t *report, const pb_build *build)
     PB_EACH (step, build->components)
         pb_masker_learn_env(&self, ((const pb_component_step *)(*step)->detail)->env.items);
     PB_EACH (step, build->steps)
-        if ((*step)->kind->judges)
+        if ((*step)->kind->release == pb_check_step_release)
             pb_masker_learn_env(&self, ((const pb_check_step *)(*step)->detail)->env.items);
     mask(&self, report);
 }

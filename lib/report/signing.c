@@ -129,7 +129,7 @@ int pb_sign(const pb_build *build, const pb_location *output, const pb_digest *d
 }
 
 int pb_sign_statement(const pb_build *build, const pb_location *output, const pb_digest *digest,
-                      const char *type, const json_t *predicate)
+                      const char *type, const json_t *predicate, bool replaces)
 {
     if (!build->options->signing_key)
         return 0;
@@ -137,6 +137,7 @@ int pb_sign_statement(const pb_build *build, const pb_location *output, const pb
     PB_TRY(pb_scratch_make(&folder, build->store.work.path));
     PB_AUTO_FREE char *path = pb_path_join(folder.path, "predicate.json");
     PB_TRY(pb_json_write(path, predicate));
-    return call(build, output, digest, "attest",
-                PB_ARGV("--replace", "--type", type, "--predicate", path));
+    return call(
+        build, output, digest, "attest",
+        PB_ARGV(replaces ? "--replace" : "--replace=false", "--type", type, "--predicate", path));
 }

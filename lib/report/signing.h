@@ -12,6 +12,7 @@ int pb_signing_check(const pb_build_options *options);
 
 /* `digest` is of a manifest or an index at `output`. These do nothing without --sign. */
 int pb_sign(const pb_build *build, const pb_location *output, const pb_digest *digest);
-/* Attaches a signed in-toto statement about it. `type` is the predicate's URI. */
+/* Attaches a signed in-toto statement about it. `type` is the predicate's URI, and `replaces`
+ * drops the earlier statements of that type. */
 int pb_sign_statement(const pb_build *build, const pb_location *output, const pb_digest *digest,
-                      const char *type, const json_t *predicate);
+                      const char *type, const json_t *predicate, bool replaces);

@@ -13,6 +13,7 @@ static bool single = true;
 static uid_t outer_uid;
 static gid_t outer_gid;
 static int refusal;
+static bool has_own_namespace;
 
 static int write_proc(pid_t pid, const char *name, const char *text)
 {
@@ -121,6 +122,7 @@ void pb_ids_enter(void)
     outer_uid = geteuid();
     outer_gid = getegid();
     int error = enter_namespace();
+    has_own_namespace = !error;
     /* Root needs no user namespace if it may make the others, as a container's root may not. */
     refusal = geteuid() == 0 && (!error || unshare(CLONE_NEWUTS) == 0) ? 0 : error ?: EPERM;
     single = geteuid() != 0 || mapped_ids("/proc/self/uid_map") < IDS_NEEDED ||
@@ -131,6 +133,11 @@ void pb_ids_enter(void)
 const char *pb_ids_mode(void)
 {
     return single ? "single" : "full";
+}
+
+bool pb_ids_have_own_namespace(void)
+{
+    return has_own_namespace;
 }
 
 uid_t pb_ids_outer_uid(void)

@@ -14,6 +14,7 @@ const char *pb_ids_mode(void);
 bool pb_ids_are_single(void);
 /* The errno with which the host refuses namespaces, or 0. */
 int pb_ids_refusal(void);
+bool pb_ids_have_own_namespace(void);
 uid_t pb_ids_outer_uid(void);
 /* The words before a program that must see the user's own ids. */
 pb_strings pb_ids_outer_prefix(void);

@@ -94,7 +94,9 @@ int pb_step_look_up(pb_step *step)
 
 pb_digest pb_step_family(const pb_step *step)
 {
-    PB_AUTO_FREE char *text = pb_format("last inputs %s %s", step->name, step->solver->project);
+    PB_AUTO_FREE char *text =
+        pb_format("last inputs %s %s%s", step->name, step->solver->project,
+                  step->platform == PB_HOST_PLATFORM ? "" : step->platform->cpu);
     return pb_digest_of_text(text);
 }
 

@@ -12,6 +12,7 @@ from support.git import GitServer
 from support.hooks import Hooks
 from support.image import write_layout
 from support.packages import PythonIndex, wheel
+from support.platforms import MACHINES, cpu_program, write_two_bases
 from support.project import Project
 from support.registry import run_registry
 from support.shell import SYSTEM_PATH, program, sh
@@ -57,6 +58,16 @@ def tool(request, common):
 @pytest.fixture(scope="session")
 def busybox(common):
     return write_layout(common / "busybox.oci", [busybox_tar()], Env=["PATH=/bin", "FROM=base"])
+
+
+@pytest.fixture(scope="session")
+def cpu_programs(common):
+    return {cpu: cpu_program(common, cpu) for cpu in MACHINES}
+
+
+@pytest.fixture(scope="session")
+def two_bases(common, cpu_programs):
+    return write_two_bases(common / "two-bases", cpu_programs)
 
 
 def pack_debian(folder, tool, packages):

@@ -26,7 +26,6 @@ EXTENDED_SEEDS = range(1000, 1200)
 
 # docs/build.md lists these.
 ONLY_WE_BUILD = {"stages-copy-from-later", "copy-link-with-name"}
-ONLY_WE_REFUSE = {"stages-platform"}
 LINK_KEPT = "run-hard-link-to-base"
 # The manual's page on containers gives the reasons.
 NOT_IN_A_CHROOT = {"run-network", "run-network-none", "mounts-tmpfs"}
@@ -49,7 +48,7 @@ def seeded(seeds, *marks):
 
 
 WRITTEN = [pytest.param(case, id=name) for name, case in CASES.items()]
-DELIBERATE = ONLY_WE_BUILD | ONLY_WE_REFUSE | {LINK_KEPT}
+DELIBERATE = ONLY_WE_BUILD | {LINK_KEPT}
 ORDINARY = [case for case in WRITTEN if case.id not in DELIBERATE] + seeded(SEEDS)
 
 
@@ -143,10 +142,7 @@ def test_known_difference(expected, working_tool, site, scratch, case, request):
     name = request.node.callspec.id
     made = build(Project(scratch, working_tool, None), site, case)
     assert outcome.differences(expected[case], made)
-    if name in ONLY_WE_REFUSE:
-        assert re.search(r"Dockerfile:\d+:\d+: error: .* not supported", made["refused"])
-    else:
-        assert "refused" not in made
+    assert "refused" not in made
     if name == LINK_KEPT:
         assert all("links" in line for line in outcome.differences(expected[case], made))
 

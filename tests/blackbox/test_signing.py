@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from support.hosted import run_hosted
 from support.image import Image
+from support.platforms import BOTH
 from support.project import ORDINARY_ID
 from support.registry import log_in
 from support.shell import certificate, program, sh
@@ -30,9 +31,42 @@ def signer(project, outside):
     return project
 
 
-def verify(project, verb, reference, *flags):
+def verify_all(project, verb, reference, *flags):
     flags = ["--key=cosign.pub", "--insecure-ignore-tlog", *flags]
-    return json.loads(sh("cosign", verb, *flags, reference, cwd=project.dir, env=project.env))
+    said = sh("cosign", verb, *flags, reference, cwd=project.dir, env=project.env)
+    return [json.loads(line) for line in said.splitlines()]
+
+
+def verify(project, verb, reference, *flags):
+    (answer,) = verify_all(project, verb, reference, *flags)
+    return answer
+
+
+@pytest.mark.extended
+def test_an_index_and_both_of_its_images_are_signed(signer, new_registry):
+    name = f"{new_registry('registry')}/app"
+    signer.recipe("files: [{from: cosign.pub, to: /key}]", base="scratch")
+    flags = [BOTH, f"--output=docker://{name}:1", "--sign=cosign.key", "--attest", "--sbom=s.json"]
+    result = signer.result("image", *flags)
+    assert signer.digest(*flags) == result["digest"]
+
+    def predicates(reference, kind="spdxjson"):
+        envelopes = verify_all(signer, "verify-attestation", reference, f"--type={kind}")
+        found = [json.loads(base64.b64decode(one["payload"]))["predicate"] for one in envelopes]
+        return sorted(found, key=str)
+
+    signed = verify(signer, "verify", f"{name}:1")[0]
+    assert signed["critical"]["image"]["docker-manifest-digest"] == result["digest"]
+    documents = []
+    for platform, digest in result["platforms"].items():
+        assert verify(signer, "verify", f"{name}@{digest}")
+        written = json.loads((signer.dir / f"s-{platform[6:]}.json").read_text())
+        assert digest[7:] in str(written)
+        documents += predicates(f"{name}@{digest}")
+        assert documents[-1] == written
+    assert predicates(f"{name}:1") == sorted(documents, key=str) and len(documents) == 2
+    made = [one["buildDefinition"] for one in predicates(f"{name}:1", "slsaprovenance1")]
+    assert {one["externalParameters"]["platform"] for one in made} == set(result["platforms"])
 
 
 @pytest.mark.parametrize(

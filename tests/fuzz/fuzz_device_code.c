@@ -9,8 +9,8 @@ FUZZ(data, size)
     PB_AUTO_JSON json_t *files = json_array();
     PB_AUTO_JSON json_t *libraries = json_object();
     PB_AUTO_CLOSE int fd = pb_file_open(saved_as("input", data, size), O_RDONLY);
-    PB_TRY(
-        pb_scan_file(&(pb_scan){files, libraries}, fd, size && *data == 'P' ? "a.whl" : "a.ptx"));
+    PB_TRY(pb_scan_file(&(pb_scan){files, libraries, PB_HOST_PLATFORM}, fd,
+                        size && *data == 'P' ? "a.whl" : "a.ptx"));
     /* The file is mapped, which hides a read past its end from the sanitizer. */
     int (*const readers[])(pb_bytes, json_t *) = {pb_read_elf, pb_read_fatbins, pb_read_bundles,
                                                   pb_read_offload_binaries, pb_read_ptx};

@@ -15,7 +15,7 @@ FUZZ(data, size)
     if (!image.config)
         return -1;
     pb_digest digest = {""};
-    pb_index_choose_platform(image.config, &digest);
+    pb_index_choose_platform(image.config, PB_HOST_PLATFORM, &digest);
     pb_index_choose_tag(image.config, size % 2 ? "latest" : NULL, &digest);
     PB_TRY(pb_manifest_read_layers(image.config, &image));
     json_decref(pb_manifest_new(&digest, size, &image.layers));

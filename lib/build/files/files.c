@@ -3,6 +3,7 @@
 #include "build/base_trees.h"
 #include "build/files/file_packing.h"
 #include "build/files/file_places.h"
+#include "build/foreign_code.h"
 #include "build/host_driver.h"
 #include "build/normal_form.h"
 #include "build/prune.h"
@@ -24,7 +25,29 @@ typedef struct {
     files_step *self;
     const pb_file_entry *file;
     pb_place_risk risk;
+    const pb_build *build;
+    bool has_foreign_code;
 } survey;
+
+/* Opening every file would slow down each build, so without --platform only likely ones are. */
+static int check_platform(survey *state, const pb_entry *entry, const char *path)
+{
+    const pb_build *build = state->build;
+    bool is_likely = entry->status.st_mode & S_IXUSR || strstr(pb_path_name(path), ".so");
+    if (state->file->any_platform || state->has_foreign_code ||
+        !(build->options->platform || is_likely))
+        return 0;
+    const pb_platform *found = pb_foreign_platform_of(entry, build->platform);
+    if (!(state->has_foreign_code = found))
+        return 0;
+    const char *fault = pb_build_text(build, "/%s is for %s, and the image for %s", path,
+                                      found->name, build->platform->name);
+    if (!build->options->platform)
+        return pb_say("files: warning: %s; if that is meant, set `any_platform: true`", fault), 0;
+    return pb_fail("%s", fault),
+           pb_hint("take each platform's file with ${{ platform.arch }} in `from`, or if this is "
+                   "meant, set `any_platform: true`");
+}
 
 static int survey_entry(const pb_entry *entry, void *context)
 {
@@ -41,7 +64,7 @@ static int survey_entry(const pb_entry *entry, void *context)
     if (pb_shadows_host_driver(path))
         pb_warn_of_driver("files", path);
     self->public.has_python_metadata |= pb_is_python_metadata(name);
-    return 0;
+    return check_platform(state, entry, path);
 }
 
 static pb_local local_of(const pb_build *build, const pb_file_entry *file, bool is_fast)
@@ -157,8 +180,8 @@ static int survey_entries(const pb_build *build, const pb_steps *below, files_st
                           !build->base->image.layers.count || build->base->steps.count;
     PB_EACH (file, *self->entries) {
         PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
-        survey state = {self, file,
-                        pb_is_directory(local.path) ? PB_PLACE_UNKNOWN : PB_PLACE_PLAIN};
+        survey state = {self, file, pb_is_directory(local.path) ? PB_PLACE_UNKNOWN : PB_PLACE_PLAIN,
+                        build};
         if (pb_local_walk(&local, survey_entry, &state) < 0)
             return pb_error_locate(file->from.at);
         self->looks_at_base |= file->look > 0 ||

@@ -21,9 +21,10 @@ static void search_release(search *self)
 static bool is_in_usual_place(const pb_strings *stack, const char *name)
 {
     PB_AUTO(pb_strings)
-    folders = pb_split("/lib/x86_64-linux-gnu /usr/local/lib /lib64 /lib /usr/lib64 "
-                       "/usr/lib/x86_64-linux-gnu /lib/aarch64-linux-gnu",
-                       " ");
+    folders =
+        pb_split("/lib/x86_64-linux-gnu /usr/local/lib /lib64 /lib /usr/lib64 "
+                 "/usr/lib/x86_64-linux-gnu /lib/aarch64-linux-gnu /usr/lib/aarch64-linux-gnu",
+                 " ");
     PB_EACH (folder, folders) {
         PB_AUTO_FREE char *path = pb_path_join(*folder, name);
         if (pb_stack_has(stack, path))

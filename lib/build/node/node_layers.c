@@ -11,6 +11,28 @@ static const char *own_file(const pb_build *build, const char *name)
     return pb_build_text(build, "%s/%s", build->options->data_dir, name);
 }
 
+/* Those of another platform lie in a folder that is named after its CPU. */
+static const char *platform_file(const pb_build *build, const char *name)
+{
+    return own_file(build, build->platform == PB_HOST_PLATFORM
+                               ? name
+                               : pb_build_text(build, "%s/%s", build->platform->cpu, name));
+}
+
+static int check_program(const pb_build *build)
+{
+    const char *path = platform_file(build, "primusbuild-node");
+    PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (pb_platform_of_file(fd) == build->platform &&
+        pb_file_exists(platform_file(build, "NOTICE")))
+        return 0;
+    return pb_fail("hooks need the node's program for %s, and %s %s", build->platform->name, path,
+                   fd < 0 ? "is missing" : "is not that, or has no NOTICE beside it"),
+           pb_hint("build it with scripts/cross-build, or copy it and its NOTICE from "
+                   "share/primusbuild of an %s installation",
+                   build->platform->cpu);
+}
+
 /* The node's own program is the judge. */
 static int check_folder(const pb_build *build, pb_text place)
 {
@@ -59,8 +81,8 @@ static const pb_file_entries *list_files(const pb_build *build)
     pb_position at = places->items[0].at;
     pb_file_entries *files = PB_POOL_NEW(build->pool, pb_file_entries);
     pb_pool_own_field(build->pool, &files->items);
-    PB_PUSH(*files, entry_for(own_file(build, "primusbuild-node"), PB_NODE_PROGRAM, at));
-    PB_PUSH(*files, entry_for(own_file(build, "NOTICE"), PB_NODE_DATA "/NOTICE", at));
+    PB_PUSH(*files, entry_for(platform_file(build, "primusbuild-node"), PB_NODE_PROGRAM, at));
+    PB_PUSH(*files, entry_for(platform_file(build, "NOTICE"), PB_NODE_DATA "/NOTICE", at));
     PB_PUSH(*files, entry_for(own_file(build, "support"), PB_NODE_DATA "/support", at));
     PB_EACH (place, *places)
         if (!place->text)
@@ -75,6 +97,7 @@ int pb_node_layers_add(pb_build *build, const pb_steps *packages)
 {
     if (!build->recipe->hooks.count)
         return 0;
+    PB_TRY(check_program(build));
     PB_EACH (component, build->shipped_components)
         PB_TRY(pb_rebuild_kit_add(*component, packages));
     PB_AUTO(pb_steps) below = {0};

@@ -26,11 +26,11 @@ static int fetch(pb_step *step)
     return pb_package_files_fetch(&((debian_base *)step->detail)->files, step);
 }
 
-static int merge_usr(const char *root)
+static int merge_usr(const char *root, const pb_platform *platform)
 {
     PB_AUTO(pb_strings)
     names =
-        pb_split(pb_equal(PB_ARCHITECTURE, "amd64") ? "bin sbin lib lib64" : "bin sbin lib", " ");
+        pb_split(platform == &pb_platforms[PB_AMD64] ? "bin sbin lib lib64" : "bin sbin lib", " ");
     PB_EACH (name, names) {
         PB_AUTO_FREE char *target = pb_path_join("usr", *name);
         PB_AUTO_FREE char *folder = pb_path_join(root, target);
@@ -51,7 +51,7 @@ static int make(pb_step *step)
     PB_AUTO(pb_strings) argv = pb_split("dpkg --install --force-depends --force-unsafe-io", " ");
     size_t first = argv.count;
     PB_TRY(pb_package_files_place(&base->files, &job, &argv));
-    PB_TRY(merge_usr(root));
+    PB_TRY(merge_usr(root, step->platform));
     /* dpkg and the shell must be there before they can install themselves. */
     for (size_t i = first; i < argv.count; i++) {
         PB_AUTO_CLOSE int fd = pb_boundary_open(&job.sandbox, argv.items[i]);
@@ -68,10 +68,13 @@ static int make(pb_step *step)
 static int resolve(pb_build *build, json_t *pin)
 {
     /* Without usr-is-merged, bookworm would bring in Perl to merge /usr. */
-    static const char hook[] =
+    const char *hook = pb_build_text(
+        build,
         "--setup-hook=export APT_CONFIG=$MMDEBSTRAP_APT_CONFIG && apt-get update --error-on=any && "
-        "apt-get " PB_APT_LIST_OPTIONS " install '?narrow(?essential,?architecture(" PB_ARCHITECTURE
-        "))' '?exact-name(usr-is-merged)' apt mawk >uris && cp \"$1/etc/apt/sources.list\" .";
+        "apt-get " PB_APT_LIST_OPTIONS " install '?narrow(?essential,?architecture(%s))' "
+        "'?exact-name(usr-is-merged)' apt mawk >uris && cp \"$1/etc/apt/sources.list\" .",
+        build->platform->cpu);
+    const char *cpu = pb_build_text(build, "--architectures=%s", build->platform->cpu);
     const char *suite = build->base->origin->location.path;
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, "base", "choosing the packages of Debian %s", suite);
@@ -85,8 +88,8 @@ static int resolve(pb_build *build, json_t *pin)
     PB_AUTO(pb_buffer) output = {0};
     int status = pb_process_run(
         &(pb_command){PB_ARGV("mmdebstrap", "--mode=chrootless", "--skip=check/chrootless,update",
-                              "--variant=extract", "--format=null", "--aptopt=./apt.conf", hook,
-                              suite, "/dev/null", build->recipe->debian_mirror.text),
+                              "--variant=extract", "--format=null", "--aptopt=./apt.conf", cpu,
+                              hook, suite, "/dev/null", build->recipe->debian_mirror.text),
                       PB_ARGV(temporary, "LC_ALL=C"), scratch.path, .output = &output});
     if (status < 0)
         return pb_hint("a debian: base needs mmdebstrap and debian-archive-keyring on this host");
@@ -109,7 +112,7 @@ static int resolve(pb_build *build, json_t *pin)
 int pb_base_add_debian(pb_build *build, pb_digest *pin_id)
 {
     static const pb_step_kind kind = {.make = make, .fetch = fetch, .release = release};
-    build->base->image.config = pb_config_new();
+    build->base->image.config = pb_config_new(build->platform);
     json_object_set_new(json_object_get(build->base->image.config, "config"), "Cmd",
                         json_pack("[s]", "bash"));
     pb_step *step = pb_step_new(build, "base", &kind, NULL, true);
@@ -117,7 +120,7 @@ int pb_base_add_debian(pb_build *build, pb_digest *pin_id)
     base->files.owner = "base";
     PB_AUTO_JSON json_t *request =
         json_pack("{s:s, s:s, s:s}", "kind", "debian", "suite", build->base->origin->location.path,
-                  "cpu", PB_ARCHITECTURE);
+                  "cpu", build->platform->cpu);
     const char *mirror = build->recipe->debian_mirror.text;
     if (mirror) {
         PB_AUTO_FREE char *public_mirror = pb_url_redact(mirror);

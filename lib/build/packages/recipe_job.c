@@ -71,7 +71,7 @@ int pb_job_link_libraries(pb_job *job, bool make_symlinks)
 int pb_step_scan(pb_step *step, const char *root)
 {
     pb_scan scan = {pb_record_member(step->record, &pb_field_device_code),
-                    pb_record_member(step->record, &pb_field_libraries)};
+                    pb_record_member(step->record, &pb_field_libraries), step->platform};
     return pb_scan_tree(&scan, root, "/");
 }
 

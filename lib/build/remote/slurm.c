@@ -128,6 +128,8 @@ static void add_resources(pb_strings *argv, const pb_resources *wanted)
         pb_strings_addf(argv, "--time=%s", wanted->time.text);
     if (wanted->partition.text)
         pb_strings_addf(argv, "--partition=%s", wanted->partition.text);
+    if (wanted->constraint.text)
+        pb_strings_addf(argv, "--constraint=%s", wanted->constraint.text);
     if (wanted->gpus.text && !pb_equal(wanted->gpus.text, "0"))
         pb_strings_addf(argv, "--gres=gpu:%s", wanted->gpus.text);
 }
@@ -142,14 +144,12 @@ static int submit(slurm_job *self)
     pb_strings_addf(&argv, "--output=%s/%%j.out", pb_slurm_folder(build));
     if (component_of(self->step))
         add_resources(&argv, &component_of(self->step)->resources);
-    PB_AUTO_FREE char *program = pb_shell_quote(build->options->program);
+    PB_AUTO_FREE char *script = pb_worker_script(build);
     PB_AUTO_FREE char *order = pb_worker_order(self->step);
     PB_AUTO(pb_buffer) output = {0};
     PB_TRY(pb_make_directories(pb_slurm_folder(build)));
     PB_TRY(call((const char *const *)argv.items,
-                (pb_command){.env = PB_ARGV(order),
-                             .input = pb_build_text(build, "#!/bin/sh\nexec %s worker\n", program)},
-                &output));
+                (pb_command){.env = PB_ARGV(order), .input = script}, &output));
     const char *id = pb_buffer_text(&output);
     self->id = pb_build_text(build, "%.*s", (int)strspn(id, PB_DIGITS), id);
     return *self->id ? 0 : pb_fail("sbatch gave no job id, but: %s", id);

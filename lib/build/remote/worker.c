@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #define VARIABLE "PRIMUSBUILD_ORDER"
+#define FOREIGN_PROGRAM "PRIMUSBUILD_FOREIGN_PROGRAM"
 #define FIELD(name)                                                                                \
     {                                                                                              \
 #name, offsetof(pb_build_options, name)                                                    \
@@ -18,6 +19,8 @@ static const struct field {
     size_t offset;
 } texts[] = {FIELD(recipe),
              FIELD(arch),
+             FIELD(platform),
+             FIELD(driver_platform),
              FIELD(only_step),
              FIELD(only_key),
              FIELD(dockerfile.file),
@@ -43,6 +46,7 @@ char *pb_worker_order(const pb_step *step)
     pb_build_options options = *step->build->options;
     options.only_step = step->name;
     options.only_key = step->key.text;
+    options.driver_platform = step->build->driver_platform->name;
     options.hidden = step->build->own_files;
     PB_AUTO_JSON json_t *order = json_pack("{s:i}", "compression", options.compression);
     for (size_t i = 0; i < PB_COUNT(texts); i++)
@@ -57,6 +61,20 @@ char *pb_worker_order(const pb_step *step)
         json_object_set(order, "pins", (json_t *)pb_lock_pins(step->build->lock));
     PB_AUTO_FREE char *text = pb_json_compact(order);
     return pb_format(VARIABLE "=%s", text);
+}
+
+char *pb_worker_script(const pb_build *build)
+{
+    PB_AUTO_FREE char *program = pb_shell_quote(build->options->program);
+    return pb_format("#!/bin/sh\n"
+                     "[ \"$(uname -m)\" = %s ] && exec %s worker\n"
+                     "program=${" FOREIGN_PROGRAM ":-primusbuild}\n"
+                     "\"$program\" --version >/dev/null && exec \"$program\" worker\n"
+                     "echo \"this node is $(uname -m); name its own primusbuild in " FOREIGN_PROGRAM
+                     "\"\n"
+                     "echo '" PB_WORKER_FAREWELL "1'\n"
+                     "exit 1\n",
+                     PB_HOST_PLATFORM->machine, program);
 }
 
 /* The driver's cache may lie on shared storage, which cannot hold an overlay. */

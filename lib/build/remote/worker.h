@@ -8,6 +8,8 @@
 
 /* NAME=VALUE for the job's environment, which unlike its arguments no other user can read. */
 char *pb_worker_order(const pb_step *step);
+/* The batch script. A node with another CPU than ours needs a program of its own. */
+char *pb_worker_script(const pb_build *build);
 /* Fills in `options` from the environment. Their texts belong to `*order`. */
 int pb_worker_read_order(pb_build_options *options, json_t **order);
 int pb_worker_build(pb_build *build);

@@ -33,7 +33,8 @@ pb_digest pb_released_key(const pb_step *step)
         (!may_have_released_results(step->build) || pb_files_describe_as_released(step, named) < 0))
         return pb_error_clear(), (pb_digest){""};
     PB_AUTO_JSON json_t *inputs = pb_inputs_labelled(named);
-    pb_json_set_text(inputs, "the key format", "1 " PB_ARCHITECTURE);
+    pb_json_set_text(inputs, "the key format",
+                     pb_build_text(step->build, "1 %s", step->platform->cpu));
     json_object_del(inputs, "the form of its layers");
     if (!pb_package_step_of(step) && !pb_equal(step->name, "base"))
         json_object_del(inputs, "the id mode");

@@ -14,7 +14,7 @@ enum { JOBS_ON_SLURM = 32 };
 
 static int require_executor(const pb_step *step)
 {
-    return pb_build_require_sandbox(step->build);
+    return pb_build_require_sandbox_for(step->build, step->platform);
 }
 
 static void announce(pb_step *step)

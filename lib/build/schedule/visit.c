@@ -10,6 +10,7 @@
 static int open_image(pb_build *build, pb_job *job, pb_sandbox_command *command)
 {
     PB_TRY(pb_build_schedule(build));
+    PB_TRY(pb_build_require_sandbox(build));
     PB_AUTO(pb_strings) stack = {0};
     PB_TRY(pb_steps_unpack(&build->shipped, &stack));
     *job = (pb_job){build->shipped.items[0], .network = true, .log = -1};

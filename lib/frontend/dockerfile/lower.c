@@ -2,7 +2,9 @@
 #include "frontend/dockerfile/proxies.h"
 
 #include "build/base.h"
+#include "build/foreign_code.h"
 #include "core/progress.h"
+#include "export/outputs.h"
 #include "ops/stage.h"
 #include "sandbox/ids.h"
 
@@ -87,18 +89,24 @@ static int find_target(const pb_lowering *self, pb_stage **target)
     return suggestion.best ? pb_hint("did you mean %s?", suggestion.best) : -1;
 }
 
+static void define_platform(pb_lowering *self, const char *role, const pb_platform *platform)
+{
+    const char *const parts[][2] = {{"PLATFORM", platform->name},
+                                    {"OS", "linux"},
+                                    {"OSVERSION", ""},
+                                    {"ARCH", platform->cpu},
+                                    {"VARIANT", ""}};
+    for (size_t i = 0; i < PB_COUNT(parts); i++) {
+        PB_AUTO_FREE char *name = pb_format("%s%s", role, parts[i][0]);
+        pb_env_set(&self->globals, name, pb_env_get(&self->arguments, name) ?: parts[i][1]);
+    }
+}
+
 static int read_globals(pb_lowering *self, const pb_stage *target)
 {
-    static const char *const platform[][2] = {{"PLATFORM", "linux/" PB_ARCHITECTURE},
-                                              {"OS", "linux"},
-                                              {"OSVERSION", ""},
-                                              {"ARCH", PB_ARCHITECTURE},
-                                              {"VARIANT", ""}};
     const pb_strings *given = &self->arguments;
-    for (size_t i = 0; i < 2 * PB_COUNT(platform); i++) {
-        PB_AUTO_FREE char *name = pb_format("%s%s", i % 2 ? "TARGET" : "BUILD", platform[i / 2][0]);
-        pb_env_set(&self->globals, name, pb_env_get(given, name) ?: platform[i / 2][1]);
-    }
+    define_platform(self, "BUILD", self->build->driver_platform);
+    define_platform(self, "TARGET", self->build->platform);
     pb_env_set(&self->globals, "TARGETSTAGE",
                pb_env_get(given, "TARGETSTAGE") ?: self->build->options->dockerfile.target ?: target->name ?: "default");
     for (const pb_line *line = self->file.instructions.items; line < self->stages.items->from;
@@ -147,6 +155,40 @@ static void add_verification(const pb_lowering *self, const pb_stage *target)
         pb_verify_add(build, &target->steps, verify);
 }
 
+/* Docker would label the other CPU's base as asked, and the image would then not run. */
+static int settle_platform(const pb_lowering *self, const pb_stage *target)
+{
+    pb_build *build = self->build;
+    if (target->platform == build->platform ||
+        (build->recipe->is_dockerfile && !pb_outputs_want_image(build)))
+        return 0;
+    if (!target->root->image.layers.count) {
+        if (!build->options->platform)
+            pb_say("%s: warning: as in Docker, FROM --platform does not apply to scratch, so the "
+                   "image is for %s; give the build --platform %s",
+                   self->path, build->platform->name, target->platform->name);
+        return 0;
+    }
+    if (!build->options->platform && build->recipe->is_dockerfile)
+        return build->platform = target->platform, 0;
+    return pb_fail_at(target->from->at, "this stage is for %s, and the image is to be for %s",
+                      target->platform->name, build->platform->name),
+           pb_hint("leave --platform out of the last stage's FROM, and COPY --from the stage that "
+                   "needs it");
+}
+
+/* A pipe can be read only once, and each platform needs the text. */
+static int read_text(const char *path, const char *name, pb_buffer *text)
+{
+    static pb_buffer piped;
+    if (!pb_equal(path, "-"))
+        return pb_file_read(path, PB_DOCKERFILE_SIZE_LIMIT, text);
+    if (!piped.data)
+        PB_TRY(pb_read_all(STDIN_FILENO, name, PB_DOCKERFILE_SIZE_LIMIT, &piped));
+    pb_buffer_add(text, pb_buffer_text(&piped), piped.size);
+    return 0;
+}
+
 static void make_base(const pb_lowering *self, const pb_stage *target)
 {
     pb_build *build = self->build;
@@ -175,10 +217,8 @@ int pb_dockerfile_lower(pb_build *build, const char *path, const char *context, 
                       (const char *const *)build->options->dockerfile.arguments.items);
     pb_proxies_add_configured(&self.arguments);
     PB_AUTO(pb_buffer) text = {0};
-    bool is_piped = pb_equal(path, "-");
-    self.at.file = self.path = is_piped ? "stdin" : path;
-    if ((is_piped ? pb_read_all(STDIN_FILENO, self.path, PB_DOCKERFILE_SIZE_LIMIT, &text)
-                  : pb_file_read(path, PB_DOCKERFILE_SIZE_LIMIT, &text)) < 0)
+    self.at.file = self.path = pb_equal(path, "-") ? "stdin" : path;
+    if (read_text(path, self.path, &text) < 0)
         return pb_fail_usage("%s", pb_error_message());
     PB_TRY(pb_dockerfile_parse(build->pool, self.path, &text, &self.file) ?: check_syntax(&self));
     pb_context_folder *folder = PB_POOL_NEW(build->pool, pb_context_folder);
@@ -190,6 +230,7 @@ int pb_dockerfile_lower(pb_build *build, const char *path, const char *context, 
         return pb_error_locate(self.at);
     if (pb_stage_lower(&self, target) < 0)
         return pb_error_place(self.at);
+    PB_TRY(settle_platform(&self, target));
     if (self.loses_owners && pb_ids_are_single())
         pb_say("%s: warning: this host gives steps one uid, so RUN ignores USER, and files that "
                "RUN makes, "
@@ -202,8 +243,13 @@ int pb_dockerfile_lower(pb_build *build, const char *path, const char *context, 
         pb_ops_will_read(&target->steps);
     pb_stage_add(build, options->dockerfile.file ? "image" : "base", &target->steps);
     add_verification(&self, target);
+    if (pb_outputs_want_image(build))
+        pb_foreign_code_add(build, "base:platform", &build->base->steps);
     PB_AUTO_JSON json_t *identity =
         json_pack("[s, O]", target->root->layers_id.text, target->history);
+    /* Only a base's layers tell the platforms apart. */
+    if (!target->root->image.layers.count && build->platform != &pb_platforms[PB_AMD64])
+        json_array_append_new(identity, json_string(build->platform->name));
     *pin_id = pb_json_digest(identity);
     return 0;
 }

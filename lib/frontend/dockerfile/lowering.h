@@ -19,6 +19,7 @@ typedef struct {
     pb_strings env;  /* what commands see: ENV and ARG */
     pb_strings arguments;
     bool has_own_command, is_uncached;
+    const pb_platform *platform;
 } pb_stage;
 
 typedef struct {

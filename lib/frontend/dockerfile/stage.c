@@ -14,8 +14,10 @@ void pb_stage_commit(pb_stage *stage, pb_step *step, const char *format, ...)
     json_t *entry = json_pack("{s:o*}", "empty_layer", step ? NULL : json_true());
     pb_json_set_text(entry, "created_by", text);
     json_array_append_new(stage->history, entry);
-    if (step)
-        PB_PUSH(stage->steps, step);
+    if (!step)
+        return;
+    pb_step_set_platform(step, stage->platform);
+    PB_PUSH(stage->steps, step);
 }
 
 pb_strings pb_stage_shell(const pb_stage *stage, const char *command)
@@ -122,19 +124,20 @@ static int locate(const pb_lowering *self, const char *reference, pb_location *l
     return pb_location_parse_base(build->pool, text, dir, location);
 }
 
-static int find_image(pb_lowering *self, const char *reference, pb_stage **result)
+static int find_image(pb_lowering *self, const char *reference, const pb_platform *platform,
+                      pb_stage **result)
 {
     PB_EACH (image, self->images)
-        if (pb_equal((*result = *image)->name, reference))
+        if (pb_equal((*result = *image)->name, reference) && (*image)->platform == platform)
             return 0;
     pb_build *build = self->build;
     pb_location location;
     PB_TRY(locate(self, reference, &location));
     pb_stage *image = *result = PB_POOL_NEW(build->pool, pb_stage);
-    *image =
-        (pb_stage){reference, .state = PB_STAGE_DONE, pb_base_new(build), .history = json_array()};
+    *image = (pb_stage){reference, .state = PB_STAGE_DONE, pb_base_new(build),
+                        .history = json_array(), .platform = platform};
     PB_PUSH(self->images, image);
-    PB_TRY(pb_base_load(build, image->root, &location));
+    PB_TRY(pb_base_load(build, image->root, &location, platform));
     image->config = json_deep_copy(image->root->image.config);
     if (location.kind == PB_AT_SCRATCH)
         pb_json_set_text(pb_stage_settings(image), "WorkingDir", "/");
@@ -151,6 +154,7 @@ static int find_image(pb_lowering *self, const char *reference, pb_stage **resul
 static void start_from(pb_stage *stage, const pb_stage *parent)
 {
     stage->root = parent->root;
+    stage->platform = parent->platform;
     pb_steps_extend(&stage->steps, &parent->steps);
     stage->config = json_deep_copy(parent->config);
     stage->history = json_deep_copy(parent->history);
@@ -176,7 +180,8 @@ static int start_from_context(pb_lowering *self, pb_stage *stage, const char *va
     pb_build *build = self->build;
     bool is_image = !is_folder_context(value) && !pb_is_remote_source(value);
     pb_stage *image;
-    PB_TRY(find_image(self, is_image ? value : "scratch", &image));
+    PB_TRY(
+        find_image(self, is_image ? value : "scratch", stage->platform ?: build->platform, &image));
     start_from(stage, image);
     if (is_image)
         return 0;
@@ -205,29 +210,27 @@ static pb_stage *find_stage(const pb_lowering *self, const char *name, const pb_
     return found;
 }
 
-static int check_platform(const pb_lowering *self, const pb_line *from)
+/* A stage that starts from another has that one's platform, whatever its FROM says. */
+static int read_platform(const pb_lowering *self, pb_stage *stage)
 {
-    const char *platform;
-    PB_TRY(pb_lowering_expand(self, &self->globals, pb_line_flag(from, "platform"), &platform));
-    return !platform || pb_platform_is_ours(platform)
-               ? 0
-               : pb_fail_usage("the platform \"%s\" is not supported; this host builds for "
-                               "linux/" PB_ARCHITECTURE,
-                               platform);
+    const char *name;
+    PB_TRY(pb_lowering_expand(self, &self->globals, pb_line_flag(stage->from, "platform"), &name));
+    stage->platform = self->build->platform;
+    return name ? pb_platform_parse(name, &stage->platform) : 0;
 }
 
 static int start(pb_lowering *self, pb_stage *stage)
 {
     const char *name;
     PB_TRY(pb_lowering_expand(self, &self->globals, stage->from->words.items[0], &name));
-    PB_TRY(check_platform(self, stage->from));
     if (!*name)
         return pb_fail_usage("%s names no image", stage->from->words.items[0]),
                pb_hint("declare the ARG before the first FROM, with a default or --build-arg");
     pb_stage *parent = find_stage(self, name, stage);
     if (!parent && !pb_equal(name, "scratch") && named_context(self, name))
         return start_from_context(self, stage, named_context(self, name));
-    PB_TRY(parent ? pb_stage_lower(self, parent) : find_image(self, name, &parent));
+    PB_TRY(parent ? pb_stage_lower(self, parent)
+                  : find_image(self, name, stage->platform, &parent));
     start_from(stage, parent);
     return 0;
 }
@@ -246,6 +249,7 @@ static int lower_trigger(pb_lowering *self, pb_stage *stage, const char *text)
 static int lower_instructions(pb_lowering *self, pb_stage *stage)
 {
     self->at = stage->from->at;
+    PB_TRY(read_platform(self, stage));
     const char *replacement = stage->name ? named_context(self, stage->name) : NULL;
     if (replacement)
         return start_from_context(self, stage, replacement);
@@ -303,7 +307,7 @@ int pb_lowering_find_files(pb_lowering *self, const char *name, pb_files_origin 
     PB_AUTO(pb_stage) given = {0};
     PB_TRY(stage     ? pb_stage_lower(self, stage)
            : context ? start_from_context(self, stage = &given, context)
-                     : find_image(self, name, &stage));
+                     : find_image(self, name, build->platform, &stage));
     pb_steps_extend(&origin->steps, &stage->steps);
     pb_pool_own(build->pool, origin->steps.items);
     return 0;

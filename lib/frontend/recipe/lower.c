@@ -8,6 +8,7 @@
 #include "build/config.h"
 #include "build/files/plans.h"
 #include "build/finish/finish.h"
+#include "build/foreign_code.h"
 #include "build/gpu_access.h"
 #include "build/node/node_layers.h"
 #include "build/node/rebuild_kit.h"
@@ -67,7 +68,7 @@ static int add_named_base(pb_build *build, pb_digest *pin_id)
     pb_location location;
     if (pb_location_parse_base(build->pool, recipe->base.text, recipe->base_dir, &location) < 0)
         return pb_error_locate(recipe->base.at);
-    if (pb_base_load(build, build->base, &location) < 0 ||
+    if (pb_base_load(build, build->base, &location, build->platform) < 0 ||
         (location.kind == PB_AT_DEBIAN && pb_base_add_debian(build, pin_id) < 0))
         return pb_error_attribute("base");
     if (location.kind != PB_AT_DEBIAN) {
@@ -121,6 +122,7 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
     /* With hooks, the proof is made where the build record is. */
     if (build->steps.count > before && !recipe->hooks.count)
         PB_TRY(pb_stack_proof_attach(build->steps.items[build->steps.count - 1]));
+    pb_foreign_code_add(build, "finish:platform", &build->shipped_components);
     PB_TRY(pb_plans_add(build, &shipped.steps));
     return pb_node_layers_add(build, &shipped.steps);
 }
@@ -146,6 +148,10 @@ int pb_recipe_lower(pb_build *build)
         PB_TRY(pb_artifacts_refuse(recipe, "install"));
     else
         PB_TRY(pb_node_layers_check(build) ?: pb_plans_check(build));
+    if (build->options->gpus && build->platform != PB_HOST_PLATFORM)
+        return pb_fail_usage("--gpus lends this host's driver, which programs for %s cannot load; "
+                             "use it on an %s host",
+                             build->platform->name, build->platform->cpu);
     if (build->options->gpus)
         PB_TRY(pb_gpus_find(build));
     PB_EACH (component, recipe->components)

@@ -153,7 +153,7 @@ def podman_command(folder, driver):
                 pass
 
 
-def podman_run(folder, source, *command, flags=(), driver="vfs"):
+def podman_run(folder, source, *command, flags=(), driver="vfs", launcher=()):
     """vfs works anywhere, but copies the whole root for each layer."""
     with podman_command(folder, driver) as podman:
-        return sh(*podman, *flags, source, *command, cwd=folder)
+        return sh(*launcher, *podman, *flags, source, *command, cwd=folder)
