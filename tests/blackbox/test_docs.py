@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.platforms import need_private_emulation
 from support.registry import skopeo_copy
 from support.schema import faults_of
 from support.shell import program, sh
@@ -52,6 +53,9 @@ def test_a_command_runs(script, project, request, servers, new_registry, busybox
     top, env, launcher = project.dir, project.env, []
     env["PATH"] = f"{tool.parent}:{top}/prefix/bin:{env['PATH']}"
     env |= {"USER": "reader", "GPU_TARGETS": "none", "CMAKE_INSTALL_PREFIX": f"{top}/prefix"}
+    if "--platform" in script:
+        need_private_emulation()
+        project.base = f"oci:{request.getfixturevalue('two_bases')}"
     project.component(run="mkdir -p $PREFIX/bin && touch $PREFIX/bin/made")
     for name in ("uep.yaml", "trainer.yaml"):
         project.write(
