@@ -24,7 +24,7 @@ SEEDS = range(*map(int, os.environ.get("DOCKERFILE_SEEDS", "0:8").split(":")))
 EXTENDED_SEEDS = range(1000, 1200)
 
 
-# docs/build.md lists these.
+# docs/reference/dockerfile-builds.md lists these.
 ONLY_WE_BUILD = {"stages-copy-from-later", "copy-link-with-name"}
 LINK_KEPT = "run-hard-link-to-base"
 # The manual's page on containers gives the reasons.

@@ -156,7 +156,7 @@ def test_our_nccl_library_has_all_that_the_headers_declare(tool, request, source
 
 @pytest.mark.extended
 def test_the_manual_leads_from_an_algorithm_to_a_job_that_uses_it(comm_python, torch, scratch):
-    manual = (Path(__file__).parents[2] / "docs/plans.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/execution-plans.md").read_text()
     (scratch / "train.py").write_text("".join(re.findall(r"(?s)```python\n(.*?)```", manual)[:2]))
     said = torchrun(torch, comm_python, scratch / "train.py", PRIMUSCOMM_CACHE_DIR=scratch)
     assert said.count("the plan has run 10 times") == 3

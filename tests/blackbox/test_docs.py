@@ -13,7 +13,7 @@ from support.shell import program, sh
 from support.slurm import run_slurm
 
 TOP = Path(__file__).parents[2]
-PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/**/*.md"))]
 # Blocks that hold one of these are not run here.
 ELSEWHERE = {
     "scripts/setup": "test_packages.py runs it in a fresh Debian",

@@ -1,4 +1,4 @@
-/* Every variable of ours that the C code reads. docs/comm.md has the same table, with meanings. */
+/* Every variable of ours that the C code reads. docs/reference/comm.md has the same table, with meanings. */
 #pragma once
 
 #include "common.h"
