@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(primusbuild VERSION 0.1.0 LANGUAGES C)
+project(primusbuild VERSION 0.2.0 LANGUAGES C)
 
 option(PRIMUSBUILD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(PRIMUSBUILD_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)

@@ -1,11 +1,15 @@
 add_executable(primusbuild-describe describe.c)
 target_link_libraries(primusbuild-describe PRIVATE primusbuild-verbs)
 set(here ${CMAKE_CURRENT_BINARY_DIR})
-add_custom_command(OUTPUT primusbuild.1.gz primuscomm.1.gz primusbuild.bash _primusbuild
+set(written primuscomm.1 primusbuild-sbatch.1 changelog)
+list(TRANSFORM written PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE originals)
+add_custom_command(OUTPUT primusbuild.1.gz primusbuild.bash _primusbuild
+  BYPRODUCTS primuscomm.1.gz primusbuild-sbatch.1.gz changelog.gz
   COMMAND primusbuild-describe ${CMAKE_CURRENT_SOURCE_DIR}/primusbuild.1.in
-  COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/primuscomm.1 .
-  COMMAND gzip -9nf primusbuild.1 primuscomm.1
-  DEPENDS primusbuild-describe primusbuild.1.in primuscomm.1)
+  COMMAND ${CMAKE_COMMAND} -E copy ${originals} .
+  COMMAND gzip -9nf primusbuild.1 ${written}
+  DEPENDS primusbuild-describe primusbuild.1.in ${originals})
+file(CREATE_LINK primuscomm.1.gz ${here}/primuscomm-selftest.1.gz SYMBOLIC)
 add_custom_target(primusbuild-manual ALL DEPENDS primusbuild.1.gz)
 include(notices.cmake)
 
@@ -23,14 +27,15 @@ install(DIRECTORY ../lib/comm DESTINATION share/primusbuild/bundled USE_SOURCE_P
         PATTERN __pycache__ EXCLUDE PATTERN *.egg-info EXCLUDE)
 install(PROGRAMS slurm/primusbuild-sbatch DESTINATION bin)
 install(DIRECTORY ci kubernetes DESTINATION share/primusbuild)
-install(FILES ${here}/primusbuild.1.gz ${here}/primuscomm.1.gz DESTINATION share/man/man1)
+install(FILES ${here}/primusbuild.1.gz ${here}/primusbuild-sbatch.1.gz ${here}/primuscomm.1.gz
+        ${here}/primuscomm-selftest.1.gz DESTINATION share/man/man1)
 install(FILES ${here}/primusbuild.bash DESTINATION share/bash-completion/completions
         RENAME primusbuild)
 # Debian's zsh looks in one folder below /usr, and in another below /usr/local.
 install(FILES ${here}/_primusbuild DESTINATION share/zsh/vendor-completions)
 install(FILES ${here}/_primusbuild DESTINATION share/zsh/site-functions)
 install(DIRECTORY ../docs DESTINATION share/doc/primusbuild)
-install(FILES ../README.md DESTINATION share/doc/primusbuild)
+install(FILES ../README.md ../LICENSE ${here}/changelog.gz DESTINATION share/doc/primusbuild)
 install(FILES ${data}/NOTICE DESTINATION share/doc/primusbuild RENAME copyright)
 
 set(CPACK_GENERATOR DEB)

@@ -33,5 +33,7 @@ def test_any_spread_of_ranks_gives_the_same_bits(new_cluster, fake_gpu, hosts, d
 
 def test_the_manual_lists_every_setting():
     known = re.findall(r"X\((\w+)\) *\\?$", (TOP / "lib/comm/src/settings.h").read_text(), re.M)
-    listed = re.findall(r"^\| `PRIMUSCOMM_(\w+)`", (TOP / "docs/reference/comm.md").read_text(), re.M)
+    listed = re.findall(
+        r"^\| `PRIMUSCOMM_(\w+)`", (TOP / "docs/reference/comm.md").read_text(), re.M
+    )
     assert sorted(listed) == sorted(set(known) - {"X"})

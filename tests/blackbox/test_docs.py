@@ -120,9 +120,15 @@ def test_every_verb_and_flag_that_is_named_exists(project):
     assert {flag for verb in ours for flag in flags[verb] if flag not in manual} == set()
 
 
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [page for page in PAGES[1:] if f"({page.relative_to(TOP)}" not in readme] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=os.path.basename)
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         text = (page.parent / file if file else page).read_text().lower()
         titles = [re.sub(r"[^\w -]", "", one) for one in re.findall(r"(?m)^#+ (.*)", text)]
         assert not anchor or anchor in [title.replace(" ", "-") for title in titles], (file, anchor)

@@ -5,7 +5,8 @@
 static bool wanted_the_network(const char *log)
 {
     return strcasestr(log, "name resolution") || strcasestr(log, "resolve host") ||
-           strcasestr(log, "failure resolving") || strcasestr(log, "Network is unreachable");
+           strcasestr(log, "failure resolving") || strstr(log, "wget: bad address") ||
+           strcasestr(log, "Network is unreachable");
 }
 
 /* Those of the failed command that decide what `run` finds, or may do. */

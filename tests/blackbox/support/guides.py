@@ -27,6 +27,14 @@ def pattern_of(line):
     return "".join(parts)
 
 
+def assert_printed(shown, printed):
+    """Each line that is shown must be printed, in that order, and others may come between."""
+    lines = (line.rstrip() for line in printed.splitlines())
+    for line in shown.splitlines():
+        found = line == "..." or any(re.fullmatch(pattern_of(line), one) for one in lines)
+        assert found, f"{printed}\nlacks: {line}"
+
+
 def read(text):
     """Returns the shell script that does it all, and each command with its output."""
     script, commands = [], []
@@ -42,10 +50,7 @@ def read(text):
 
 
 def follow(name, project, launcher=(), places=None):
-    """Each line that the guide shows must be printed, in that order, and others may come between.
-
-    A command may fail only where the guide goes on to show its exit status.
-    """
+    """A command may fail only where the guide goes on to show its exit status."""
     text = (GUIDES / name).read_text()
     for theirs, ours in (places or {}).items():
         text = text.replace(theirs, ours)
@@ -57,7 +62,4 @@ def follow(name, project, launcher=(), places=None):
         printed, status = parts[2 * index], parts[2 * index + 1]
         may_fail = [one for one, _ in commands[index + 1 : index + 2]] == ["echo $?"]
         assert status == "0" or may_fail, f"$ {command}\n{printed}"
-        lines = (line.rstrip() for line in printed.splitlines())
-        for line in shown.splitlines():
-            found = line == "..." or any(re.fullmatch(pattern_of(line), one) for one in lines)
-            assert found, f"$ {command}\n{printed}\nlacks: {line}"
+        assert_printed(shown, printed)
