@@ -36,17 +36,23 @@ install(FILES ${here}/_primusbuild DESTINATION share/zsh/vendor-completions)
 install(FILES ${here}/_primusbuild DESTINATION share/zsh/site-functions)
 install(DIRECTORY ../docs DESTINATION share/doc/primusbuild)
 install(FILES ../README.md ../LICENSE ${here}/changelog.gz DESTINATION share/doc/primusbuild)
-install(FILES ${data}/NOTICE DESTINATION share/doc/primusbuild RENAME copyright)
+install(FILES ${here}/copyright DESTINATION share/doc/primusbuild)
+install(FILES lintian-overrides DESTINATION share/lintian/overrides RENAME primusbuild)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The primusbuild authors <maintainers@primusbuild.example>"
     CACHE STRING "The package's maintainer")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "builder of pinned, reproducible GPU training images")
-set(CPACK_PACKAGE_DESCRIPTION "It builds an OCI image from one recipe with no daemon, proves its GPU code,
-readies each node at launch, and holds the communication library libprimuscomm.")
+set(CPACK_PACKAGE_DESCRIPTION "It builds an OCI image from a recipe with no daemon, and verifies its GPU
+code. It also readies each node at launch, finds bad nodes, and holds the
+communication library libprimuscomm.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, debian-archive-keyring, mmdebstrap, patch")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "uidmap, libucx0, python3")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, squashfs-tools, rpm, cosign, qemu-user-static")

@@ -13,8 +13,14 @@ find_program(PYTEST NAMES pytest-3 pytest)
 set(pytest ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/blackbox --build-dir=${PROJECT_BINARY_DIR})
 if(PYTEST)
   add_test(NAME blackbox COMMAND ${pytest} -m "not extended" --numprocesses=3)
+  # One or two files for each part, which together take under a minute.
+  set(quick build command_line golden_digests graph hook_runner layers lock recipe)
+  list(TRANSFORM quick REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/blackbox/test_\\0.py")
+  add_test(NAME quick COMMAND ${PYTEST} ${quick} --build-dir=${PROJECT_BINARY_DIR}
+    -m "not extended" --numprocesses=2)
+  set_tests_properties(quick PROPERTIES LABELS quick)
   add_test(NAME extended COMMAND ${pytest} -m extended --verbose)
-  set_tests_properties(extended PROPERTIES LABELS extended TIMEOUT 7200)
+  set_tests_properties(extended PROPERTIES LABELS extended TIMEOUT 14400)
   if(PRIMUSBUILD_SANITIZE_THREADS)
     set(threaded cache_stalls checks differential downloads files graph layers progress registry
       shared_cache)

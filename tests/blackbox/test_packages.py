@@ -131,6 +131,16 @@ def test_the_schema_has_the_keys_that_the_tool_has(project, definition, place):
     assert set(project.stderr.split("the keys here are ")[1].strip().split(", ")) == set(keys)
 
 
+@pytest.mark.extended
+def test_lintian_finds_no_error_in_the_deb(request, scratch, project):
+    config = Path(request.config.getoption("--build-dir"), "CPackConfig.cmake")
+    sh("cpack", "--config", config, "-B", scratch)
+    (deb,) = scratch.glob("*.deb")
+    sh("lintian", "--fail-on", "error", deb)
+    newest = sh("dpkg-parsechangelog", "--file", TOP / "packaging/changelog", "-S", "Version")
+    assert project.call("--version") == f"primusbuild {newest}\n"
+
+
 class FreshDebian:
     """It reaches the mirrors as this host does."""
 
