@@ -1,4 +1,4 @@
-/* Reads the words after the verb. */
+/* Parses the flags and operands that follow the verb. */
 #include "flags.h"
 
 static void print_help(const pb_verb *verb)
@@ -34,7 +34,7 @@ static int find_flag(const pb_verb *verb, const char *word, const pb_flag **foun
                          verb->name);
 }
 
-/* Moves `words`, which follow the flag's own `word`, past its value. */
+/* Parses the flag `word`, and advances `words` past its value if it takes one. */
 static int parse_word(pb_arguments *arguments, const pb_verb *verb, const char *word,
                       const char *const **words)
 {
@@ -46,7 +46,7 @@ static int parse_word(pb_arguments *arguments, const pb_verb *verb, const char *
         return 0;
     if (value && !flag->operand && !(verb->id == PB_BUILD && pb_equal(value, "true")))
         return pb_fail_usage("--%s takes no value", flag->name);
-    /* Where an operand may follow, an optional value is taken only if it reads as one. */
+    /* An optional value could also be an operand, so it is taken only if it looks like a value. */
     bool is_operand = flag->operand && *flag->operand == '[' && !pb_equal(flag->name, "update") &&
                       next && strcasecmp(next, "true") != 0 && strcasecmp(next, "false") != 0 &&
                       !pb_equal(next, "all") && !pb_after(next, "type=") &&
@@ -94,7 +94,7 @@ static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
         return operands->count == 1 ? 0 : pb_fail_usage("import takes one Dockerfile");
     if ((verb->id & (PB_CACHE_DU | PB_CACHE_GC | PB_WORKER | PB_DOCTOR | PB_HOOK_HEALTH)) &&
         operands->count)
-        return pb_fail_usage("%s takes only flags, and \"%s\" is none", verb->name,
+        return pb_fail_usage("%s takes only flags, and \"%s\" is not a flag", verb->name,
                              operands->items[0]);
     if (verb->id == PB_BIND && !operands->count)
         return pb_fail_usage("bind needs a command: primusbuild bind -- python train.py");
@@ -108,7 +108,8 @@ static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
         return 0;
     if (arguments->build.dockerfile.file &&
         (arguments->build.recipe || arguments->build.sets.count))
-        return pb_fail_usage("-f takes the place of --recipe, and --build-arg that of --set");
+        return pb_fail_usage(
+            "-f takes the place of --recipe; with it, use --build-arg instead of --set");
     if (arguments->build.dockerfile.file)
         return operands->count < 2 || verb->id == PB_RUN
                    ? 0
@@ -118,8 +119,8 @@ static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
         return pb_fail_usage("--context, --hooks and --network go with -f DOCKERFILE");
     if (operands->count && verb->id != PB_RUN)
         return pb_fail_usage(
-            "%s takes only flags, and \"%s\" is none; a recipe goes after --recipe", verb->name,
-            operands->items[0]);
+            "%s takes only flags, and \"%s\" is not a flag; a recipe goes after --recipe",
+            verb->name, operands->items[0]);
     if (!arguments->build.recipe)
         return pb_fail_usage("%s needs --recipe FILE; uep.yaml is one that is shipped", verb->name);
     if (verb->id == PB_INSTALL && !(arguments->prefix && *arguments->prefix))
@@ -127,7 +128,7 @@ static int check_operands(const pb_arguments *arguments, const pb_verb *verb)
     return 0;
 }
 
-/* An image's entrypoint has no other place for flags. */
+/* Flags for an image's entrypoint can only come from the environment. */
 static int parse_inherited_flags(pb_arguments *arguments, const pb_verb *verb)
 {
     pb_verb any_hook_verb = {verb->name, PB_HOOK_VERBS};

@@ -1,4 +1,4 @@
-/* What the builder has and the node's program lacks. */
+/* The verbs and the start-up code that primusbuild has and primusbuild-node lacks. */
 #include "flags.h"
 
 #include "core/progress.h"
@@ -15,12 +15,12 @@
 #define RECIPE "--recipe FILE [FLAG]..."
 
 static const pb_verb verbs[] = {
-    {"image", PB_IMAGE, pb_verb_image, RECIPE, "Build the image, and print its digest"},
+    {"image", PB_IMAGE, pb_verb_image, RECIPE, "Build a recipe's image, and print its digest"},
     {"build", PB_BUILD, pb_verb_image, "[-f FILE] [-t REF] [FLAG]... CONTEXT",
      "Build a Dockerfile, as `docker build` does"},
     {"lock", PB_LOCK, pb_verb_lock, RECIPE, "Pin the recipe's inputs in its lock file"},
     {"fetch", PB_FETCH, pb_verb_fetch, RECIPE, "Fill the cache, so that --offline works"},
-    {"plan", PB_PLAN, pb_verb_plan, RECIPE, "Say what would rebuild, and why"},
+    {"plan", PB_PLAN, pb_verb_plan, RECIPE, "Do a dry run: list the steps that would run, and why"},
     {"run", PB_RUN, pb_verb_run, RECIPE " [-- COMMAND...]",
      "Run a command in the image, or in a step's environment"},
     {"install", PB_INSTALL, pb_verb_install, "--prefix DIR " RECIPE,
@@ -31,15 +31,16 @@ static const pb_verb verbs[] = {
      "Write a recipe from a Dockerfile"},
     {"dockerfile", PB_DOCKERFILE, pb_verb_dockerfile, RECIPE, "Print the recipe as a Dockerfile"},
     {"inspect", PB_INSPECT, pb_verb_inspect, "IMAGE [FLAG]...",
-     "Say why an image is as large as it is"},
+     "Show what an image holds, and what takes its space"},
     {"diff", PB_DIFF, pb_verb_diff, "IMAGE IMAGE [FLAG]...",
-     "Say what has changed from one image to another"},
-    {"cache du", PB_CACHE_DU, pb_verb_cache_du, "[FLAG]...", "Say what the cache holds"},
+     "Show what has changed from one image to another"},
+    {"cache du", PB_CACHE_DU, pb_verb_cache_du, "[FLAG]...",
+     "Show how much disk space the cache uses"},
     {"cache gc", PB_CACHE_GC, pb_verb_cache_gc, "[FLAG]...", "Shrink the cache, by size or by age"},
     {"doctor", PB_DOCTOR, pb_verb_doctor, "[FLAG]...",
-     "Say what this host can do, and how to mend the rest"},
+     "Check that this host can build, and say how to fix what it lacks"},
     {"worker", PB_WORKER, pb_verb_worker, "",
-     "Build one step for --executor slurm, which starts it"},
+     "Build one step in a Slurm job; only --executor slurm calls this"},
 };
 
 const pb_verbs pb_builder_verbs = {verbs, PB_COUNT(verbs)};
@@ -51,16 +52,17 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
 {
     pb_umask_set_aside();
     pb_signing_set_secrets_aside(&arguments->build);
-    /* A worker's errors reach the job through its driver. */
+    /* A worker's errors reach the CI job through the build that started it. */
     if (verb->id != PB_WORKER)
         pb_github_watch();
-    /* A file that took the place of a closed stream would get our messages. */
+    /* Otherwise a file that is opened later could take a closed stream's number, and our
+     * messages. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
-    /* A build on the host must see the user as who they are. */
+    /* A build on the host must see the user's real ids, and the other three verbs run no step. */
     if (!(verb->id & (PB_INSTALL | PB_VERIFY | PB_INSPECT | PB_DIFF)))
         pb_ids_enter();
     curl_global_init(CURL_GLOBAL_DEFAULT);

@@ -42,6 +42,7 @@ int pb_verb_cache_gc(pb_arguments *arguments)
                collection.dry ? "would remove" : "removed", collection.removed,
                pb_human_size(collection.freed).text, pb_human_size(collection.left).text);
     if (collection.most_bytes >= 0 && collection.left > collection.most_bytes)
-        pb_say("cache: warning: running builds may need the rest");
+        pb_say(
+            "cache: warning: it is still above the limit, since running builds may need the rest");
     return 0;
 }

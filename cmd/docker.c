@@ -1,4 +1,4 @@
-/* Docker's spellings of contexts, outputs, caches and secrets, as ours. */
+/* Translates Docker's spellings of contexts, outputs, caches and secrets into our options. */
 #include "flags.h"
 
 #include "core/progress.h"
@@ -86,7 +86,7 @@ static int add_typed_output(pb_arguments *arguments, pb_pool *pool, const pb_str
             type);
     if (!path || pb_equal(path, "-"))
         return pb_fail_usage("an output of type=%s needs dest=PATH; there is no daemon to load it "
-                             "into, and standard output has the digest",
+                             "into, and standard output is reserved for the digest",
                              type);
     if (!names->count || !strchr("od", *transport)) {
         pb_strings_addf(&options->outputs, "%s:%s", transport, path);
@@ -114,13 +114,14 @@ static int add_output(pb_arguments *arguments, pb_pool *pool, const char *text)
     else if (pb_after(text, "type=") || strstr(text, ",type="))
         return pb_fields_parse(text, &fields) ?: add_typed_output(arguments, pool, &fields);
     else if (pb_equal(text, "-"))
-        return pb_fail_usage("standard output has the digest; write --output type=tar,dest=FILE");
+        return pb_fail_usage(
+            "standard output is reserved for the digest; write --output type=tar,dest=FILE");
     else
         pb_strings_addf(&arguments->build.outputs, "local:%s", text);
     return 0;
 }
 
-/* With no daemon to keep it, an image that is sent nowhere goes into a folder named after it. */
+/* There is no daemon to store an image, so one without an output goes into a folder of its name. */
 static int read_outputs(pb_arguments *arguments, pb_pool *pool)
 {
     pb_build_options *options = &arguments->build;
@@ -238,7 +239,7 @@ static int find_files(const pb_verb *verb, pb_arguments *arguments, pb_pool *poo
     char *real = pb_pool_own(pool, realpath(options->context, NULL));
     if (!real || !pb_is_directory(real))
         return pb_fail_usage(
-            "the context %s is no folder; clone a repository or unpack an archive first",
+            "the context %s is not a folder; clone a repository or unpack an archive first",
             options->context);
     for (const char *const *name = PB_ARGV("Dockerfile", "dockerfile", "Containerfile");
          *name && !options->file; name++) {
@@ -259,7 +260,7 @@ int pb_docker_flags_apply(const pb_verb *verb, pb_arguments *arguments, pb_pool 
         PB_TRY(add_agent(&options->dockerfile, *text));
     if (verb->id != PB_BUILD && !options->dockerfile.file)
         return 0;
-    /* Docker takes true and false for these, and we a file. */
+    /* For these flags Docker takes true or false, while we take a file name. */
     for (const char **file = &options->sbom; file;
          file = file == &options->sbom ? &options->provenance : NULL) {
         bool is_on = pb_equal(*file, "true") || pb_after(*file ?: "", "mode=");

@@ -21,7 +21,7 @@ int pb_verb_doctor(pb_arguments *arguments)
             printf("%27s%s\n", "", pb_trim(*line));
     }
     puts(runs_steps ? "\nThis host can build images."
-                    : "\nThis host cannot run steps. A recipe of only a base, files and settings "
-                      "needs none.");
+                    : "\nThis host cannot run steps. It can still build a recipe that has only a "
+                      "base, files and settings.");
     return exit_code;
 }

@@ -1,4 +1,4 @@
-/* The table of flags. */
+/* The table of flags, which the parser, --help, the man page and shell completion all read. */
 #pragma once
 
 #include "verbs.h"
@@ -18,9 +18,9 @@ typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): the table 
     char letter; /* of its short form, or 0 */
 } pb_flag;
 
-/* It ends with a flag that has no name. */
+/* The table ends with a flag that has no name. */
 extern const pb_flag pb_flags[];
 
 int pb_parse_size(const char *text, int64_t *bytes);
-/* In seconds. */
+/* Sets `age` in seconds. */
 int pb_parse_age(const char *value, int64_t *age);

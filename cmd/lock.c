@@ -1,7 +1,7 @@
 #include "platforms.h"
 
-/* Opening a build pins it. A Dockerfile's lock file also keeps the pins of other targets and
- * arguments, until all pins are updated. */
+/* Opening a build pins its inputs. A Dockerfile's lock file also keeps the pins of other targets
+ * and arguments, until all pins are updated. */
 int pb_verb_lock(pb_arguments *arguments)
 {
     pb_build_options *options = &arguments->build;

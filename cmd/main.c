@@ -10,7 +10,7 @@ static void print_usage(FILE *stream)
     for (size_t i = 0; pb_verb_at(i); i++)
         fprintf(stream, "  %-11s %s\n", pb_verb_at(i)->name, pb_verb_at(i)->summary);
     fputs("\n`primusbuild VERB --help` lists a verb's flags.\n"
-          "The exit code is 0, 1 when the work failed, or 2 for a wrong call or recipe.\n",
+          "The exit code is 0 on success, 1 on failure, or 2 for a wrong call or recipe.\n",
           stream);
 }
 
@@ -19,7 +19,7 @@ static bool asks_for_help(const char *word)
     return pb_equal(word, "--help") || pb_equal(word, "-h") || pb_equal(word, "help");
 }
 
-/* Whether verbs of two words start with this one. */
+/* Whether this is the first word of a two-word verb. */
 static bool is_group(const char *word)
 {
     for (size_t i = 0; pb_verb_at(i); i++)
@@ -41,8 +41,8 @@ static int find_verb(const char *name, const pb_verb **verb)
     return pb_fail_usage("unknown verb \"%s\"; see primusbuild --help", name);
 }
 
-/* Beside the program in a build folder, or beside its bin folder once installed. The node's
- * program is installed inside it. */
+/* The data folder is beside the program in a build folder, and beside its bin folder once
+ * installed. primusbuild-node is installed inside it. */
 static char *find_data_dir(const char *program)
 {
     PB_AUTO_FREE char *dir = pb_path_parent(program);
@@ -63,7 +63,7 @@ static int run_verb(const pb_verb *verb, pb_arguments *arguments)
     arguments->node.data_dir = arguments->build.data_dir = data_dir;
     PB_AUTO_FREE char *comm_program = pb_comm_program(arguments->node.program);
     arguments->build.comm_program = comm_program;
-    /* A job inherits the umask, the signals and the ids, which a build changes. */
+    /* A job must inherit the user's umask, signals and ids, which the builder's verbs change. */
     return verb->id >= PB_HOOK_RUN ? verb->run(arguments) : pb_run_builder_verb(verb, arguments);
 }
 

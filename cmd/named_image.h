@@ -1,4 +1,5 @@
-/* An image that the command line names, outside any build. */
+/* An image that is named on the command line, and opened outside any build. It owns its pool, store
+ * and registry session, and must not be moved once it is open. */
 #pragma once
 
 #include "oci/origin.h"

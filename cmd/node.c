@@ -1,10 +1,10 @@
-/* What stands in for builder.c in the static program that images get. */
+/* Replaces builder.c in primusbuild-node, the static program that goes into images. */
 #include "verbs.h"
 
 const pb_verbs pb_builder_verbs = {0};
 
-const char pb_introduction[] = "Sets up a node for a job. This is the program that images hold; it "
-                               "builds none.";
+const char pb_introduction[] =
+    "Sets up a node for a job. This program goes into images, and cannot build one.";
 
 int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
 {

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-/* As in registries' limits, G and GB are powers of 1000, and GiB of 1024. */
+/* As in registries' limits, G and GB are powers of 1000, and GiB is a power of 1024. */
 int pb_parse_size(const char *text, int64_t *bytes)
 {
     char *unit;

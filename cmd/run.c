@@ -2,7 +2,7 @@
 
 int pb_verb_run(pb_arguments *arguments)
 {
-    /* A failed check is the usual reason to come here. */
+    /* People usually call `run` to debug a failed check, so checks must not stop it. */
     arguments->build.no_checks = arguments->build.no_tests = true;
     const char *const *command = (const char *const *)arguments->operands.items ?: PB_ARGV(NULL);
     PB_OWNED(pb_build) *build = NULL;

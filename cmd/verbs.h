@@ -1,4 +1,6 @@
-/* The command line: a table of verbs, and a table of the flags that they share. */
+/* The command line: the table of verbs, and the arguments that flags.h fills in for them. A
+ * pb_arguments owns its lists and borrows its `const char *` values. Verbs run on the main
+ * thread. */
 #pragma once
 
 #include "build/build.h"
@@ -20,7 +22,7 @@ typedef struct {
     bool platforms[PB_PLATFORM_COUNT]; /* those that --platform names */
     const char *step, *prefix, *ref, *base, *context, *isolation;
     int64_t max_size, max_age; /* -1 unless given */
-    json_t *results;           /* of the variants so far */
+    json_t *results;           /* of a matrix's variants so far */
     pb_strings ignore;
     pb_volumes volumes;
     pb_strings operands;
@@ -45,7 +47,7 @@ enum {
     PB_BUILD = 1 << 14,
     PB_INSPECT = 1 << 15,
     PB_DIFF = 1 << 16,
-    /* From here on they run as the node's. */
+    /* The verbs from here on keep the user's umask, signals and ids. */
     PB_HOOK_RUN = 1 << 17,
     PB_HOOK_LIST = 1 << 18,
     PB_HOOK_FACTS = 1 << 19,
@@ -69,10 +71,10 @@ typedef struct {
     size_t count;
 } pb_verbs;
 
-/* NULL past the last. */
+/* Returns NULL past the last verb. */
 const pb_verb *pb_verb_at(size_t index);
 
-/* The builder and the node's static program each define these. */
+/* builder.c defines these for primusbuild, and node.c for primusbuild-node. */
 extern const pb_verbs pb_builder_verbs;
 extern const char pb_introduction[];
 int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments);
@@ -90,10 +92,10 @@ const char *pb_transport_of(const char *path);
 /* Returns 1 after printing the verb's help. */
 int pb_arguments_parse(pb_arguments *arguments, const pb_verb *verb, const char *const *words);
 void pb_arguments_release(pb_arguments *arguments);
-/* The pool owns the texts that it gives the options. */
+/* Turns Docker's flags into build options. The pool owns the strings that this makes. */
 int pb_docker_flags_apply(const pb_verb *verb, pb_arguments *arguments, pb_pool *pool);
 int pb_run_variants(const pb_verb *verb, pb_arguments *arguments);
-/* In a matrix it is kept, to be printed with the others. */
+/* Prints the result. In a matrix it is collected instead, and printed with the other variants'. */
 void pb_print_result(const pb_arguments *arguments, json_t *result);
 /* Ends a verb that builds: prints `product`, or JSON with it under `key`, and writes the reports.
  */

@@ -43,12 +43,13 @@ static int scan_operand(const pb_scan *scan, const pb_build_options *options, co
     struct stat status;
     char magic[8] = "";
     if (fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-        return pb_fail_usage("%s is no file or folder; save it to a file first", path);
+        return pb_fail_usage("%s is not a file or folder; save it to a file first", path);
     if (pread(fd, magic, sizeof magic - 1, 0) > 0 && pb_equal(magic, "!<thin>"))
         return pb_fail_usage("%s is a thin archive, which holds no code; name its objects", path);
     if (pb_scan_knows(fd, path))
         return pb_scan_file(scan, fd, path);
-    /* An image that is named by its path alone must not pass for a file without code. */
+    /* An image that is named by a plain path must not be mistaken for a file without device
+     * code. */
     const char *transport = pb_transport_of(path);
     PB_AUTO_FREE char *image = transport ? pb_format("%s:%s", transport, path) : NULL;
     if (image)

@@ -1,5 +1,6 @@
-/* Files that are named by their digest. Once checked they carry a fixed time, which any write
- * ends, so that they need not be read again to be trusted. */
+/* Integrity stamps for files that are named by their digest. A file whose content has been checked
+ * gets a fixed modification time. Any write changes that time, so a file that still has the stamp
+ * can be trusted without being read again. */
 #pragma once
 
 #include "core/digest.h"
@@ -8,5 +9,5 @@
 
 void pb_file_mark_checked(const char *path);
 bool pb_file_is_marked(const struct stat *status);
-/* Reads the file, and marks it if it is right. */
+/* Hashes the file, and stamps it if it matches `digest`. The pending error is left as it was. */
 bool pb_file_check(const char *path, const pb_digest *digest);

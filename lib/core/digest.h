@@ -1,4 +1,5 @@
-/* SHA-256 digests, spelled "sha256:HEX". */
+/* SHA-256 digests, spelled "sha256:HEX". A pb_digest is a plain value that needs no release; empty
+ * text means that there is none. */
 #pragma once
 
 #include "core/text.h"
@@ -23,7 +24,7 @@ pb_digest pb_digest_of(const void *data, size_t size);
 pb_digest pb_digest_of_text(const char *text);
 int pb_digest_of_file(const char *path, pb_digest *digest);
 
-/* Starts zeroed. */
+/* An incremental hash. It starts zeroed, and pb_hasher_finish or pb_hasher_release frees it. */
 typedef struct {
     struct SHA256state_st *context;
 } pb_hasher;

@@ -7,7 +7,7 @@ struct pb_error {
     pb_error_kind kind;
     char *place;
     char *message;
-    char *file; /* of its position, if it has one */
+    char *file; /* the file of its position, or NULL */
     int line, column;
 };
 

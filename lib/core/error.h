@@ -1,5 +1,6 @@
-/* Each thread has one pending error. It gains context on its way up and is printed once.
- * A failure with no pending error has been printed already. */
+/* Errors. A function that fails returns -1 and leaves a pending error, of which each thread has
+ * one. Callers add context to it on its way up, and it is printed once. A failure with no pending
+ * error has been printed already. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,7 +22,7 @@ typedef enum {
     PB_ERROR_USAGE,   /* the call or an input file is wrong; the only kind that exits with 2 */
     PB_ERROR_NO_FILE, /* a system call gave ENOENT */
     PB_ERROR_GONE,    /* a server no longer has what is pinned, or has other bytes */
-    PB_ERROR_REFUSED, /* a server has understood what it was sent, and does not take it */
+    PB_ERROR_REFUSED, /* a server understood the request, and rejected it */
     PB_ERROR_OTHER_PLATFORM, /* an image is not for the platform that is wanted */
 } pb_error_kind;
 
@@ -49,16 +50,16 @@ static inline int pb_failure(void)
 #define pb_fail_at(at, ...) (pb_error_set(PB_ERROR_USAGE, &(at), 0, __VA_ARGS__), pb_failure())
 /* Puts "TEXT: " before the message. */
 #define pb_context(...) (pb_error_prefix(__VA_ARGS__), pb_failure())
-/* Adds an indented line after the message, usually the cure. */
+/* Adds an indented line after the message, which usually says how to fix the problem. */
 #define pb_hint(...) (pb_error_append(__VA_ARGS__), pb_failure())
 
 /* Adds a line that says where the recipe asks for what failed. */
 void pb_error_append_place(pb_position at);
 #define pb_hint_place(at) (pb_error_append_place(at), pb_failure())
 
-/* Makes the pending error a fault of the recipe at `at`. */
+/* Gives the pending error the position `at`, and makes it a usage error. Returns -1. */
 int pb_error_locate(pb_position at);
-/* Gives it that place, and leaves its kind. */
+/* Gives the pending error the position `at`, and keeps its kind. Returns -1. */
 int pb_error_place(pb_position at);
 /* Names the step that the error belongs to, unless it has a place already. */
 int pb_error_attribute(const char *step);
@@ -70,7 +71,8 @@ bool pb_error_is(pb_error_kind kind);
 const char *pb_error_message(void);
 void pb_error_clear(void);
 
-/* For carrying an error between threads: the taker owns it until it is raised again. */
+/* These carry an error between threads. The caller owns what it takes, until it raises that
+ * again. */
 pb_error *pb_error_take(void);
 int pb_error_raise(pb_error *error);
 

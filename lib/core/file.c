@@ -3,7 +3,7 @@
 #include <sys/file.h>
 #include <sys/sendfile.h>
 
-enum { STRETCH = 8 << 20 }; /* of a large file, for the kernel to handle at once */
+enum { STRETCH = 8 << 20 }; /* the unit of writeback and of page cache eviction */
 
 int pb_file_open(const char *path, int flags)
 {
@@ -41,7 +41,7 @@ int pb_read_all(int fd, const char *path, size_t limit, pb_buffer *content)
     return size < 0 ? pb_fail_errno("cannot read %s", path) : 0;
 }
 
-/* Gigabytes that are read once would push the compilers out of memory, and each take a new page. */
+/* Gigabytes that are read only once would push the compilers' pages out of the page cache. */
 static void uncache_behind(int fd, ssize_t size)
 {
     off_t end = lseek(fd, 0, SEEK_CUR);
@@ -73,7 +73,8 @@ void pb_file_each_line(int fd, off_t *offset, void (*visit)(const char *line, vo
         }
         if (line == block && size < (ssize_t)sizeof block)
             return;
-        *offset += line == block ? size : line - block; /* a longer line is passed over */
+        *offset +=
+            line == block ? size : line - block; /* a line longer than the block is skipped */
     }
 }
 
@@ -90,7 +91,8 @@ int pb_write_all(int fd, const void *data, size_t size, const char *name)
 
 void pb_file_start_writeback(int fd, uint64_t offset, size_t size)
 {
-    /* Whole stretches only: a page that is on its way out would hold up the next write. */
+    /* Only complete windows are flushed, since a page under writeback would block the next
+     * write. */
     uint64_t start = offset - offset % STRETCH,
              length = (offset + size - start) / STRETCH * STRETCH;
     if (length)

@@ -75,7 +75,7 @@ __attribute__((returns_nonnull)) void *pb_list_grow(void *items, size_t count, s
     for (__typeof__(*(list).items) *(item) = (list).items;                                         \
          (item) && (item) < (list).items + (list).count; (item)++)
 
-/* Owns what lives as long as a recipe or a build. Safe to share between threads. */
+/* An arena that owns what lives as long as a recipe or a build. Threads may share it. */
 typedef struct pb_pool pb_pool;
 
 pb_pool *pb_pool_new(void);
@@ -87,7 +87,7 @@ void pb_pool_own_field(pb_pool *pool, void *field);
 PB_DEFINE_CLEANUP(pb_pool, pb_pool_free)
 
 #define PB_POOL_NEW(pool, type) ((type *)pb_pool_own(pool, pb_alloc(sizeof(type))))
-/* Gives `list` that many zeroed items. It must not be pushed to. */
+/* Gives `list` `length` zeroed items, which the pool owns. Do not use PB_PUSH on that list. */
 #define PB_POOL_LIST(pool, list, length)                                                           \
     ((list).count = (length),                                                                      \
      (list).items = pb_pool_own(pool, pb_alloc((list).count * sizeof *(list).items)))

@@ -1,7 +1,7 @@
 #include "core/file.h"
 #include "core/process.h"
 
-/* Slurm and container runtimes put their limit on a group above ours. */
+/* Slurm and container runtimes put their limit on a parent cgroup, so all ancestors count. */
 static uint64_t lowest_limit(const char *mount, const char *group, const char *file)
 {
     PB_AUTO_FREE char *path = pb_format("%s%s/%s", mount, group, file);

@@ -1,4 +1,5 @@
-/* Host programs, and what this process may use. */
+/* Running programs on the host, and the cores and memory that this process may use. A pb_command
+ * borrows all that it points to. Any thread may call these. */
 #pragma once
 
 #include "core/text.h"
@@ -12,16 +13,16 @@ typedef struct {
     pb_buffer *errors;
 } pb_command;
 
-/* Returns the exit status (128 + N after signal N), or -1 if the program cannot be started.
- * It dies with the tool. */
+/* Returns the exit status (128 + N after signal N), or -1 if the program cannot be started. The
+ * program is killed if this process dies. */
 int pb_process_run(const pb_command *command);
 int pb_process_wait(pid_t pid);
 
-/* The path of a program on the PATH or else in `usual_folder`, which may be empty; or NULL. */
+/* Searches the PATH and then `usual_folder`, which may be "". Returns a path to free, or NULL. */
 char *pb_find_program(const char *name, const char *usual_folder);
 
 /* The cores that this process may use. */
 int pb_core_count(void);
-/* The bytes of memory that it may use: the machine's, or its control group's. */
+/* The bytes of memory that this process may use: the host's, or its cgroup's limit. */
 uint64_t pb_memory_limit(void);
 double pb_now(void);

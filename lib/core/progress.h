@@ -1,4 +1,5 @@
-/* Everything that goes to stderr: a live view on a terminal, plain lines anywhere else. */
+/* Everything that goes to stderr: a live view on a terminal, and plain lines anywhere else. Any
+ * thread may print. Each thread has a current task, whose name prefixes its notes. */
 #pragma once
 
 #include "core/text.h"
@@ -14,7 +15,8 @@ void pb_note(const char *format, ...) PB_PRINTF(1);
 /* Prints whole lines of a command's output as notes, unless the view is live. */
 void pb_note_output(const char *text, size_t size);
 
-/* One line of the view. It is the current task of the thread that began it, until released. */
+/* One line of the view, usually on the caller's stack. It is the current task of the thread that
+ * began it, until that thread releases it. */
 typedef struct pb_task {
     char name[96], action[128], detail[160];
     uint64_t bytes, total;
@@ -22,13 +24,13 @@ typedef struct pb_task {
     struct pb_task *outer;
 } pb_task;
 
-/* `name` may be NULL, for that of the current task. Plain lines name a task when it begins only
- * if it is announced; any task that lasts is named now and then. */
+/* A NULL `name` stands for the current task's name. Without a terminal, a task is printed when it
+ * is announced, and then every 15 seconds. */
 void pb_task_begin(pb_task *task, const char *name, const char *format, ...) PB_PRINTF(3);
 void pb_task_announce(pb_task *task);
 void pb_task_release(pb_task *task);
 
-/* Lets a helper thread count toward the task of the thread that it helps. */
+/* A helper thread adopts its parent's task, so that its progress counts toward that task. */
 pb_task *pb_task_current(void);
 void pb_task_adopt(pb_task *task);
 

@@ -1,4 +1,5 @@
-/* Lends blocks from one thread to another, without copying them. */
+/* Passes blocks of memory from one producer thread to one consumer thread without copying them. The
+ * producer owns each block, and must not change it until the consumer has given it back. */
 #pragma once
 
 #include <pthread.h>
@@ -15,10 +16,11 @@ typedef struct {
 
 #define PB_RELAY_INITIALIZER ((pb_relay){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER})
 
-/* Waits until the block before has come back, so two buffers in turn are enough. False once the
- * relay is closed. */
+/* Waits until the previous block has been given back, so two alternating buffers are enough.
+ * Returns false once the relay is closed. */
 bool pb_relay_lend(pb_relay *relay, const void *data, size_t size);
-/* Gives the last block back, and waits for the next. 0 when it is closed and none is left. */
+/* Gives the previous block back, waits for the next, and returns its size. Returns 0 when the relay
+ * is closed and no block is left. */
 size_t pb_relay_borrow(pb_relay *relay, const void **data);
-/* Either side may. */
+/* Either thread may close the relay. */
 void pb_relay_close(pb_relay *relay);

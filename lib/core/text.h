@@ -1,4 +1,5 @@
-/* Strings, string lists and byte buffers. A returned `char *` is the caller's to free. */
+/* Strings, string lists and byte buffers. The caller frees a returned `char *`; a returned `const
+ * char *` is borrowed. Lists and buffers start zeroed, and are freed by their _release. */
 #pragma once
 
 #include "core/error.h"
@@ -31,7 +32,7 @@ bool pb_only(const char *text, const char *allowed);
 /* Cuts white space off both ends, in place. */
 char *pb_trim(char *text);
 const char *pb_skip_bom(const char *text);
-/* `text` as one shell word. */
+/* Quotes `text` as one shell word. */
 char *pb_shell_quote(const char *text);
 /* An environment variable, with empty taken as unset. */
 const char *pb_getenv(const char *name);
@@ -39,7 +40,7 @@ const char *pb_getenv(const char *name);
 typedef struct {
     char text[32];
 } pb_time_text;
-/* As in RFC 3339. */
+/* Formats the time as in RFC 3339. */
 pb_time_text pb_utc_time(time_t time);
 
 #define PB_DIGITS "0123456789"
@@ -56,7 +57,7 @@ typedef struct {
 
 void pb_suggestion_offer(pb_suggestion *suggestion, const char *candidate);
 
-/* Always NUL-terminated once something was added. */
+/* A growable byte buffer. It is NUL-terminated once something has been added. */
 typedef struct {
     char *data;
     size_t size, capacity;
@@ -68,7 +69,7 @@ const char *pb_buffer_text(const pb_buffer *buffer);
 char *pb_buffer_take(pb_buffer *buffer);
 void pb_buffer_release(pb_buffer *buffer);
 
-/* Owns its strings. `items` ends in NULL, so it serves as argv or envp. */
+/* A list that owns its strings. `items` ends in NULL, so it can be used as argv or envp. */
 typedef struct {
     char **items;
     size_t count;
@@ -90,6 +91,6 @@ pb_strings pb_split(const char *text, const char *separators);
 
 #define PB_ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* A list of NAME=VALUE strings. */
+/* These treat the list as an environment of NAME=VALUE strings. */
 const char *pb_env_get(const pb_strings *env, const char *name);
 void pb_env_set(pb_strings *env, const char *name, const char *value);

@@ -1,4 +1,5 @@
-/* Work on other threads. It counts toward the caller's task, and its error becomes the caller's. */
+/* Runs work on other threads. Its progress counts toward the caller's task, and its error becomes
+ * the caller's. `context` is borrowed until the work has ended. */
 #pragma once
 
 #include "core/progress.h"
@@ -10,7 +11,7 @@
 int pb_parallel_for(size_t count, int threads, int (*work)(size_t index, void *context),
                     void *context);
 
-/* One call beside the caller's own work. */
+/* Runs one function on a background thread. The struct must stay in place until it is joined. */
 typedef struct {
     int (*work)(void *context);
     void *context;

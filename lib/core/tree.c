@@ -109,7 +109,7 @@ static int open_in_root(int root, const char *path)
     struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     int fd;
-    /* A rename anywhere on the host makes the kernel give up on "..", and ask for another try. */
+    /* A rename anywhere on the host can make the kernel fail a lookup of ".." with EAGAIN. */
     while ((fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how)) < 0 && errno == EAGAIN)
         continue;
     return fd;
@@ -172,7 +172,7 @@ void pb_scratch_release(pb_scratch *scratch)
 {
     if (!scratch->path)
         return;
-    /* A leftover is swept by a later run, and must not hide the error that is on its way up. */
+    /* A later run removes any leftovers, so a failure here must not replace the pending error. */
     pb_error *pending = pb_error_take();
     pb_tree_remove(scratch->path);
     pb_error_raise(pending);

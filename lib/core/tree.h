@@ -1,4 +1,5 @@
-/* Folder trees, reached through descriptors so that no symlink leads outside them. */
+/* Walking, moving and removing folder trees. Entries are reached through folder descriptors, so
+ * that no symlink leads outside the tree. A pb_entry is valid only during the visitor's call. */
 #pragma once
 
 #include "core/file.h"
@@ -12,7 +13,8 @@ typedef struct {
 
 enum { PB_WALK_SKIP = 1 };
 
-/* Returns 0, -1, or PB_WALK_SKIP to stay out of a folder. It may remove the entry, then skip. */
+/* Returns 0, -1, or PB_WALK_SKIP to stay out of a folder. If it removes the entry, it must return
+ * PB_WALK_SKIP. */
 typedef int pb_visitor(const pb_entry *entry, void *context);
 
 /* Visits everything below `root` in byte order of names. `leave`, which may be NULL, is called
@@ -39,10 +41,10 @@ int pb_tree_open_directory(int root, const char *path);
 int pb_entry_set_time(const pb_entry *entry, time_t time);
 int pb_entry_open(const pb_entry *entry);
 int pb_entry_read(const pb_entry *entry, size_t limit, pb_buffer *content);
-/* A symlink's target, or NULL on failure. */
+/* Returns a symlink's target, which the caller frees, or NULL on failure. */
 char *pb_entry_target(const pb_entry *entry);
 
-/* A folder that is removed with everything in it on release. */
+/* A temporary folder. Releasing it removes everything in it. */
 typedef struct {
     char *path;
 } pb_scratch;

@@ -1,5 +1,6 @@
-/* The matcher under wildcard patterns, whatever their syntax. It follows every way to match at
- * once, so a character costs one pass over the pattern and nothing is tried twice. */
+/* The matcher behind every syntax of wildcard pattern. It simulates an NFA, so each character costs
+ * one pass over the pattern, with no backtracking. A run borrows its pattern; threads may share a
+ * pattern, but not a run. */
 #pragma once
 
 #include "core/unicode.h"
@@ -21,11 +22,12 @@ typedef struct {
 typedef PB_LIST(pb_wildcard_term) pb_wildcard;
 
 void pb_wildcard_add_literal(pb_wildcard *pattern, uint32_t character);
-/* One or many of any character but `except`, which may be 0. */
+/* Adds a term that matches one or many characters other than `except`, which may be 0. */
 void pb_wildcard_add_any(pb_wildcard *pattern, int kind, uint32_t except);
 void pb_wildcard_release(pb_wildcard *pattern);
 
-/* For each term, and for the end, the lowest mark among the attempts that have got there. */
+/* A match in progress. The caller labels each attempt with a number, such as its start offset. For
+ * each term, and for the end, `labels` has the lowest label of the attempts that are there. */
 typedef struct {
     const pb_wildcard *pattern;
     size_t *marks;
@@ -36,8 +38,8 @@ typedef struct {
 pb_wildcard_run pb_wildcard_run_of(const pb_wildcard *pattern);
 /* Starts an attempt at the next character. */
 void pb_wildcard_start(pb_wildcard_run *run, size_t mark);
-/* Returns the lowest mark among the attempts that go on, or PB_WILDCARD_NONE. */
+/* Returns the lowest label of the attempts that can still match, or PB_WILDCARD_NONE. */
 size_t pb_wildcard_feed(pb_wildcard_run *run, uint32_t character);
-/* The lowest mark among the attempts that match up to here, or PB_WILDCARD_NONE. */
+/* Returns the lowest label of the attempts that match up to here, or PB_WILDCARD_NONE. */
 size_t pb_wildcard_matched(const pb_wildcard_run *run);
 void pb_wildcard_run_release(pb_wildcard_run *run);

@@ -130,8 +130,9 @@ static int add_name(pb_arch_list *list, const char *as_written)
             return 0;
         }
         if (features_clash(other->name, arch.name))
-            return pb_fail("%s cannot stand beside %s: name a target feature in both or in neither",
-                           arch.name, other->name);
+            return pb_fail(
+                "%s cannot be combined with %s: name a target feature in both or in neither",
+                arch.name, other->name);
     }
     PB_PUSH(*list, arch);
     return 0;

@@ -1,4 +1,5 @@
-/* GPU arch lists: one validated list, and each spelling that build tools expect. */
+/* GPU arch lists: parsing and validation, and the spelling that each build tool expects. A list
+ * starts zeroed, and the caller releases it. */
 #pragma once
 
 #include "core/text.h"
@@ -13,9 +14,10 @@ typedef struct {
 
 typedef PB_LIST(pb_arch) pb_arch_list;
 
-/* Adds the names in `text`, which commas, semicolons or white space separate. Repeats fold. */
+/* Adds the names in `text`, which commas, semicolons or white space separate. Repeats are
+ * merged. */
 int pb_arch_list_parse(pb_arch_list *list, const char *text);
-/* The value of --arch, whose faults are the caller's. */
+/* Parses the value of --arch. Its failures are usage errors. */
 int pb_arch_list_parse_flag(pb_arch_list *list, const char *text);
 /* Every AMD and NVIDIA processor that has a name here. */
 pb_arch_list pb_arch_list_of_all_gpus(void);
@@ -26,5 +28,6 @@ void pb_arch_list_release(pb_arch_list *list);
  * Returns false for any other. */
 bool pb_arch_list_spell(const pb_arch_list *list, const char *spelling, pb_strings *names);
 
-/* Sets each tool's variable. Those of a vendor with no arch stay unset: empty has a meaning. */
+/* Sets each build tool's variable. Those of a vendor with no arch stay unset, since tools give an
+ * empty value a meaning. */
 void pb_arch_list_export(const pb_arch_list *list, pb_strings *env);

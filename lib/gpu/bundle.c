@@ -50,7 +50,8 @@ static int read_table(pb_bytes start, uint64_t limit, pb_bundle *bundle)
     return 0;
 }
 
-/* These fill `table`, and return how much of it. With `end`, they also find the stream's size. */
+/* These decompress the start into `table`, and return its size. With `end`, they also find the size
+ * of the compressed stream. */
 static size_t unzstd_start(pb_bytes packed, uint8_t *table, uint64_t *end)
 {
     PB_OWNED(ZSTD_DStream) *stream = ZSTD_createDStream();

@@ -1,9 +1,10 @@
-/* The layout of Clang's offload bundles. */
+/* The layout of Clang's offload bundles. A pb_bundle owns its list of entries, and points into the
+ * bytes that it was read from. */
 #pragma once
 
 #include "gpu/container.h"
 
-/* The table of a compressed bundle lies within so many bytes of its start. */
+/* The entry table of a compressed bundle must lie within this many bytes of its start. */
 enum { PB_BUNDLE_TABLE_LIMIT = 32 << 10, PB_BUNDLE_ZLIB = 0, PB_BUNDLE_ZSTD = 1 };
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
 typedef struct {
     PB_LIST(pb_bundle_entry) entries;
     uint64_t size; /* of the bundle as it lies in its file */
-    /* The rest is of a compressed one. Its entries are those of the plain bundle inside it. */
+    /* The rest is set only for a compressed bundle, whose entries are those of the one inside. */
     uint64_t version, method, plain_size;
     pb_bytes packed;
     uint8_t start[PB_BUNDLE_TABLE_LIMIT];

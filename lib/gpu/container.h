@@ -1,5 +1,6 @@
 /* The readers of each format that holds device code. A container is what a GPU runtime picks one
- * entry from: the code of one source file, for each arch that it was built for. */
+ * entry from: the code of one source file, for each arch that it was built for. pb_bytes is a
+ * borrowed, bounds-checked view of untrusted input. */
 #pragma once
 
 #include "core/json.h"
@@ -16,7 +17,7 @@ static inline bool pb_bytes_hold(pb_bytes bytes, uint64_t offset, uint64_t size)
     return offset <= bytes.size && size <= bytes.size - offset;
 }
 
-/* Empty if that reaches past the end. */
+/* Returns a slice, which is empty if it would reach past the end. */
 static inline pb_bytes pb_bytes_part(pb_bytes bytes, uint64_t offset, uint64_t size)
 {
     return pb_bytes_hold(bytes, offset, size) ? (pb_bytes){bytes.data + offset, size}

@@ -18,7 +18,7 @@ static container_reader *reader_for(pb_bytes start, const char *path)
         return pb_read_elf;
     if (pb_bytes_start_with(start, PB_FATBIN_MAGIC))
         return pb_read_fatbins;
-    /* The version's high byte tells the short magic from text. */
+    /* The zero in the version's high byte tells this short magic from plain text. */
     if (pb_bytes_start_with(start, PB_BUNDLE_MAGIC) ||
         (pb_bytes_start_with(start, PB_COMPRESSED_BUNDLE_MAGIC) && !pb_bytes_number(start, 5, 1)))
         return pb_read_bundles;
@@ -78,7 +78,7 @@ static void scan_wheel(const pb_scan *scan, int fd, const char *path)
         return;
     json_t *file = json_object();
     pb_json_set_text(file, "path", path);
-    pb_json_set_text(file, "damaged", result > 0 ? "it is no zip file" : pb_error_message());
+    pb_json_set_text(file, "damaged", result > 0 ? "it is not a zip file" : pb_error_message());
     json_array_append_new(scan->files, file);
 }
 

@@ -1,4 +1,5 @@
-/* Finds device code, with no vendor tool. */
+/* Finds device code in files, trees and archives, with no vendor tool. The caller owns the JSON
+ * values in a pb_scan, and a scan only adds to them. */
 #pragma once
 
 #include "core/json.h"
@@ -24,7 +25,7 @@ bool pb_scan_knows(int fd, const char *path);
 int pb_scan_file(const pb_scan *scan, int fd, const char *path);
 /* Paths are those below `dir`, under `shown_as`. Symlinks are not followed. */
 int pb_scan_tree(const pb_scan *scan, const char *dir, const char *shown_as);
-/* The member that `archive` stands at. */
+/* Scans the current member of `archive`. */
 int pb_scan_member(const pb_scan *scan, pb_archive *archive, const char *path);
-/* A tar or zip file. Returns 1 if it is neither. */
+/* Scans a tar or zip file. Returns 1 if it is neither. */
 int pb_scan_archive(const pb_scan *scan, int fd, const char *path);

@@ -104,7 +104,7 @@ static void add_intel_card(const char *root, pb_gpu gpu, pb_gpus *gpus)
         PB_PUSH(*gpus, gpu);
 }
 
-/* Finds Intel's cards, and those of the others whose compute driver is not loaded. */
+/* Finds Intel's cards, and other vendors' cards whose compute driver is not loaded. */
 static void list_on_the_bus(const char *root, pb_gpus *gpus)
 {
     PB_AUTO(pb_cards) cards = pb_cards_list(root);
@@ -113,7 +113,7 @@ static void list_on_the_bus(const char *root, pb_gpus *gpus)
             continue;
         if (card->vendor == PB_VENDOR_INTEL)
             add_intel_card(root, at_address(root, card->address, card->vendor), gpus);
-        else if (!card->is_vga) /* without a compute driver, that is there for the console */
+        else if (!card->is_vga) /* a VGA card without a compute driver is for the console */
             PB_PUSH(*gpus, at_address(root, card->address, card->vendor));
     }
 }

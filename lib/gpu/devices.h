@@ -1,4 +1,5 @@
-/* A node's GPUs as sysfs and procfs show them, with no vendor tool. */
+/* A node's GPUs as sysfs and procfs show them, with no vendor tool. The caller releases each list
+ * and frees returned text. */
 #pragma once
 
 #include "gpu/arch.h"
@@ -16,15 +17,16 @@ typedef struct {
 
 typedef PB_LIST(pb_gpu) pb_gpus;
 
-/* Those of one vendor, in the order of its runtime. A partition or a tile counts as a GPU. */
+/* Lists the GPUs of one vendor, in the order of its runtime. A partition or a tile counts as a
+ * GPU. */
 void pb_gpus_list(const char *sysroot, pb_gpus *gpus);
 void pb_gpus_list_amd(const char *sysroot, pb_gpus *gpus);
-/* Keeps those that are reachable, as the variables such as HIP_VISIBLE_DEVICES select and order
- * them. Returns the name of the last variable that applied, or NULL. */
+/* Keeps only the reachable GPUs, selected and ordered by variables such as HIP_VISIBLE_DEVICES.
+ * Returns the name of the last variable that applied, or NULL. */
 const char *pb_gpus_keep_visible(pb_gpus *gpus);
 void pb_gpus_release(pb_gpus *gpus);
 
-/* -1 if the firmware names none. */
+/* Returns -1 if the firmware names no NUMA node. */
 long pb_gpu_numa_node(const char *sysroot, const pb_gpu *gpu);
-/* NULL for a driver that has no version of its own. */
+/* Returns NULL for a driver that has no version of its own. */
 char *pb_gpu_driver_version(const char *sysroot, pb_vendor vendor);

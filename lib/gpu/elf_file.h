@@ -1,4 +1,5 @@
-/* libelf over bytes in memory. */
+/* Helpers for libelf over bytes in memory. The bytes must outlive the Elf, which the caller
+ * ends. */
 #pragma once
 
 #include "core/platform.h"

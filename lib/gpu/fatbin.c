@@ -55,8 +55,8 @@ static bool ptx_has_function(pb_bytes text)
     return pb_bytes_contain(text, ".entry") || pb_bytes_contain(text, ".func");
 }
 
-/* A link step, or a source file without kernels, leaves a stub for nvcc's default arch. Whatever
- * cannot be shown to be one is code. */
+/* A link step, or a source file without kernels, leaves a stub for nvcc's default arch. An entry
+ * counts as code unless it is known to be such a stub. */
 static bool is_stub(const pb_fatbin_entry *one)
 {
     bool compressed = one->flags & (FLAG_LZ4 | FLAG_ZSTD);

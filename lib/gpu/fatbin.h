@@ -1,5 +1,5 @@
-/* The layout of a CUDA fatbin. NVIDIA documents none. These offsets hold for the output of nvcc 13,
- * and for the libraries of CUDA 11 to 13. */
+/* The layout of a CUDA fatbin, which NVIDIA does not document. These offsets are right for the
+ * output of nvcc 13, and for the libraries of CUDA 11 to 13. Entries point into the input bytes. */
 #pragma once
 
 #include "gpu/container.h"

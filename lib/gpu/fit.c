@@ -32,8 +32,8 @@ static bool generic_covers(const char *generic, const char *processor)
     return pb_equal(generic, "amdgcnspirv");
 }
 
-/* Code that leaves a feature open runs with either setting. An arch that leaves it open stands for
- * a GPU with the usual one. */
+/* Code that does not specify a feature runs with either setting. An arch that does not specify it
+ * stands for a GPU with the default setting. */
 static bool feature_fits(const char *code, const char *arch, const char *feature, char usual)
 {
     const char *has = strstr(code, feature), *wanted = strstr(arch, feature);

@@ -1,4 +1,4 @@
-/* The GPUs and the driver of this host. */
+/* The GPUs and driver files of this host, for `--gpus`. The caller releases what is returned. */
 #pragma once
 
 #include "core/json.h"

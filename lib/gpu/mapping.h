@@ -1,4 +1,5 @@
-/* A file that is read in place. Of a library of a gigabyte, only a little stays in memory. */
+/* A read-only mapping of a file that drops the pages behind its reader, so that a library of a
+ * gigabyte takes little memory. */
 #pragma once
 
 #include "gpu/container.h"
@@ -8,8 +9,9 @@ typedef struct pb_mapping {
     const uint8_t *forgotten_to;
 } pb_mapping;
 
-/* A thread has one at a time. It shows what is written to the file meanwhile. */
+/* Each thread may have one mapping open. The mapping shows later writes to the file. */
 int pb_mapping_open(pb_mapping *mapping, int fd, const char *path);
 void pb_mapping_release(pb_mapping *mapping);
-/* Readers call this as they go. If the thread has a mapping, it gives memory back now and then. */
+/* Readers call this as they advance. If the thread has a mapping, its pages are dropped every 8
+ * MiB. */
 void pb_mapping_reached(const uint8_t *place);

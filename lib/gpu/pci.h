@@ -1,4 +1,5 @@
-/* The PCI bus as sysfs shows it: GPU cards, and the way from a device to the CPU. */
+/* The PCI bus as sysfs shows it: GPU cards, and the path from a device to the CPU. Paths are plain
+ * values, and the caller releases a list of cards. */
 #pragma once
 
 #include "gpu/arch.h"
@@ -13,7 +14,7 @@ typedef struct {
     int count;
 } pb_pci_path;
 
-/* Follows a link of sysfs to a device, or to something that belongs to one. */
+/* Follows a sysfs link to a device, or to something that belongs to one, and returns its path. */
 pb_pci_path pb_pci_locate(const char *sysroot, const char *format, ...) PB_PRINTF(2);
 bool pb_pci_share_a_switch(const pb_pci_path *a, const pb_pci_path *b);
 bool pb_pci_share_a_card(const pb_pci_path *a, const pb_pci_path *b);
@@ -23,11 +24,11 @@ typedef struct {
     long model; /* its PCI id */
     char address[20];
     pb_pci_path pci;
-    bool is_vga, is_bound; /* to its vendor's driver */
+    bool is_vga, is_bound; /* is_bound: to its vendor's driver */
 } pb_card;
 
 typedef PB_LIST(pb_card) pb_cards;
 
-/* Leaves out those that are set aside for virtual machines. */
+/* Lists the GPU cards, except those that are reserved for virtual machines. */
 pb_cards pb_cards_list(const char *sysroot);
 void pb_cards_release(pb_cards *cards);

@@ -130,7 +130,7 @@ bool pb_prune_whole_file(pb_pruning *self, const char *path, uint64_t size)
         gpu = processor_at(&all, next) == gpu ? gpu : NULL;
     if (!gpu || pb_pruning_weigh(self, gpu->name, size))
         return false;
-    /* People run a Radeon with the files of its nearest kin, as gfx1031 with gfx1030's. */
+    /* People run a Radeon with the files of a related chip, such as gfx1031 with gfx1030's. */
     PB_EACH (served, self->gpus)
         if (pb_after(served->name, "gfx1") &&
             strncmp(served->name, gpu->name, strlen("gfx103")) == 0)

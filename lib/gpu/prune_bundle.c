@@ -7,7 +7,7 @@
 #include <zstd.h>
 
 enum { BLOCK_SIZE = 256 << 10, ZSTD_LEVEL = 9, WINDOW_LOG = 25, LARGEST_WINDOW_LOG = 31 };
-/* Each is held against all the others. */
+/* Each entry is checked for overlap with all the others, so their number is limited. */
 enum { MOST_ENTRIES = 256 };
 
 PB_DEFINE_CLEANUP(ZSTD_DCtx, ZSTD_freeDCtx)
@@ -42,7 +42,7 @@ static bool overlaps_another(const pb_bundle *bundle, const pb_bundle_entry *ent
     return false;
 }
 
-/* A bundle keeps one device entry, so the runtime's answer stays "no binary for this GPU". */
+/* A bundle keeps one device entry, so that the runtime's error stays "no binary for this GPU". */
 static void choose(pb_pruning *pruning, const pb_bundle *bundle, edit *self)
 {
     const pb_bundle_entry *spared = NULL;
@@ -133,8 +133,8 @@ static bool compress_again(const pb_bundle *bundle, const edit *self, ZSTD_outBu
     return true;
 }
 
-/* The rest of its place becomes a frame that zstd skips, so the bundle keeps its size. Version 1
- * has no size, and its end could then no longer be found. */
+/* The freed space becomes a skippable zstd frame, so the bundle keeps its size. Version 1 is left
+ * alone: it has no size field, so its end could no longer be found. */
 static int prune_compressed(pb_pruning *pruning, const pb_bundle *bundle, const edit *self)
 {
     uint32_t filler[] = {htole32(ZSTD_MAGIC_SKIPPABLE_START), 0};

@@ -17,7 +17,7 @@ static void pieces_release(pieces *list)
     free(list->items);
 }
 
-/* The places may overlap, so the bytes take a detour. */
+/* The ranges may overlap, so the bytes go through a buffer. */
 static int move_down(const pb_pruning *pruning, const uint8_t *to, pb_bytes from)
 {
     PB_AUTO_FREE void *block = pb_resize(NULL, BLOCK_SIZE);
@@ -31,7 +31,7 @@ static int move_down(const pb_pruning *pruning, const uint8_t *to, pb_bytes from
     return 0;
 }
 
-/* A container is never left empty, so the driver's answer stays "no binary for this GPU". */
+/* A container keeps one entry, so that the driver's error stays "no binary for this GPU". */
 static bool choose(pb_pruning *pruning, pb_bytes body, pieces *list)
 {
     size_t smallest = 0, kept = 0;

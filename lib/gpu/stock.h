@@ -1,10 +1,10 @@
-/* The GPU vendors' own libraries. They choose among their kernels at run time, and many of those
- * are written for one GPU generation, so not every container needs code for every GPU. */
+/* Recognises the GPU vendors' own libraries. They choose among their kernels at run time, and many
+ * of those are written for one GPU generation, so not every container needs code for every GPU. */
 #pragma once
 
 #include <stdbool.h>
 
-/* By the file's name. */
+/* This goes by the file's name alone. */
 bool pb_is_stock_library(const char *path);
-/* Whether its maker ships it with only PTX for some GPUs that it supports. */
+/* Whether its vendor ships it with only PTX for some GPUs that it supports. */
 bool pb_stock_library_relies_on_ptx(const char *path);

@@ -109,7 +109,7 @@ static bool serves(const json_t *file, const pb_arch *arch, bool allow_ptx, cons
         return *cell = "external", true;
     const char *path = pb_json_text(file, "path");
     tally count = count_containers(file, arch, allow_ptx || pb_stock_library_relies_on_ptx(path));
-    /* Whoever asks for PTX asks it of their own build, and cannot add it to a vendor's. */
+    /* A request for PTX applies to the user's own code, and not to a vendor's library. */
     if (count.served && pb_is_stock_library(path))
         return *cell = count.served < count.judged ? "stock" : served[count.worst], true;
     bool whole = count.judged && count.served == count.judged;

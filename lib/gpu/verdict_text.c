@@ -1,4 +1,4 @@
-/* A verdict in words. */
+/* Turns a verdict into messages and a table. */
 #include "gpu/verdict.h"
 
 static char *listed(const json_t *array)

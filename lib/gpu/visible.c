@@ -42,7 +42,7 @@ const char *pb_gpus_keep_visible(pb_gpus *gpus)
         return NULL;
     const char *variables[2] = {NULL, "CUDA_VISIBLE_DEVICES"}, *last = NULL;
     if (gpus->items[0].vendor == PB_VENDOR_AMD) {
-        /* HIP numbers what ROCr has left, and reads CUDA's variable only in want of its own. */
+        /* HIP indexes what ROCr has left, and reads CUDA's variable only if its own is unset. */
         variables[0] = "ROCR_VISIBLE_DEVICES";
         variables[1] = getenv("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : variables[1];
     } else if (gpus->items[0].vendor == PB_VENDOR_INTEL) {

@@ -48,7 +48,7 @@ void pb_step_input(pb_step *step, const char *name, const char *format, ...)
     pb_json_set_text(step->inputs, valid ? name : pb_digest_of_text(name).text, value);
 }
 
-/* As digests, since a value may be a secret and inputs are stored. */
+/* Variables are added as digests, since inputs are stored and a value may be a secret. */
 void pb_step_input_env(pb_step *step, const pb_strings *env)
 {
     PB_EACH (variable, *env) {

@@ -6,7 +6,7 @@
 /* Part of the image's digest: changing it changes every layer. */
 enum { PB_CHUNK_SIZE = 2 << 20, PB_CHUNK_BOUND = PB_CHUNK_SIZE + PB_CHUNK_SIZE / 8 };
 
-/* One thread's working memory; starts zeroed but for `compression`. */
+/* One thread's working memory. The caller sets `compression`, zeroes the rest, and releases it. */
 typedef struct {
     pb_compression compression;
     void *state;

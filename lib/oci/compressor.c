@@ -9,10 +9,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* A worker holds about 6 MB, and the process has this many for all its layers together. That is
- * more than one thread's reading and hashing can feed. */
+/* A worker holds about 6 MB, and all layers share this many workers. That is more than one reading
+ * and hashing thread can keep busy. */
 enum { MOST_WORKERS = 16, SPARE_CHUNKS = 2 };
-/* It stays in the processor's cache between the read, the hash and the write. */
+/* A block stays in the CPU's cache between the read, the hash and the write. */
 enum { SPLICE_BLOCK = 256 << 10 };
 
 static atomic_int workers_left = MOST_WORKERS;
@@ -30,7 +30,7 @@ struct pb_compressor {
     pb_relay *tee;
     pb_hasher tar_hasher, blob_hasher;
     uint64_t blob_size;
-    /* A gzip blob is a chain of members, and these are of the open one. */
+    /* A gzip blob is a chain of members, and these fields describe the open one. */
     bool has_header;
     uint32_t crc;
     uint64_t member_size;

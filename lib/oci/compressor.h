@@ -1,5 +1,7 @@
-/* One pass from tar bytes to a blob and both its digests. The caller's thread reads and hashes;
- * others compress, hash and write. The bytes do not depend on the number of threads. */
+/* Turns tar bytes into a blob and both its digests, in one pass. One caller's thread reads and
+ * hashes, while the compressor's own threads compress, hash and write. The bytes do not depend on
+ * the number of threads. The caller keeps the output descriptor open until it frees the
+ * compressor. */
 #pragma once
 
 #include "core/relay.h"
@@ -11,7 +13,7 @@ pb_compressor *pb_compressor_new(int fd, pb_compression compression, int threads
 void pb_compressor_free(pb_compressor *compressor);
 PB_DEFINE_CLEANUP(pb_compressor, pb_compressor_free)
 
-/* Lends the tar to `relay` too. Its borrower must have ended before the compressor is freed. */
+/* Also sends the tar to `relay`. Its consumer must have ended before the compressor is freed. */
 void pb_compressor_tee(pb_compressor *compressor, pb_relay *relay);
 int pb_compressor_write(pb_compressor *compressor, const void *data, size_t size);
 /* Reads exactly `size` bytes of a file straight into the stream. */
@@ -24,8 +26,8 @@ typedef struct {
     uint32_t crc;
 } pb_deflated;
 
-/* The same, but a gzip blob takes `deflated` as a member of its own, and compresses nothing. The
- * caller vouches that it is the content. */
+/* Like pb_compressor_write_file, but a gzip blob copies `deflated` as a member of its own instead
+ * of compressing the file. The caller guarantees that both have the same content. */
 int pb_compressor_splice_file(pb_compressor *compressor, int fd, uint64_t size, const char *name,
                               const pb_deflated *deflated);
 int pb_compressor_finish(pb_compressor *compressor, pb_layer *layer);

@@ -109,7 +109,7 @@ static int from_source(const char *source, const char *name, pb_credentials *cre
     PB_AUTO_JSON json_t *config = json_loads(start, 0, NULL);
     /* The parser's message quotes the text, which may be a password. */
     if (!config)
-        return pb_fail("cannot read %s as JSON; mend it, or log in again", source);
+        return pb_fail("cannot read %s as JSON; fix it, or log in again", source);
     const char *helper = json_string_value(entry_for(json_object_get(config, "credHelpers"), name))
                              ?: pb_json_text(config, "credsStore");
     if (helper && *helper && !strchr(name, '/'))

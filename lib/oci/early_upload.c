@@ -33,7 +33,7 @@ static ssize_t follow(void *context, void *data, size_t room)
 static int upload(void *context)
 {
     pb_early_upload *self = context;
-    pb_task_adopt(NULL); /* it outlasts the step's */
+    pb_task_adopt(NULL); /* this thread outlives the step's task */
     struct stat status;
     while (self->growing && fstat(self->fd, &status) == 0 && status.st_size < PB_EARLY_UPLOAD_SIZE)
         usleep(LOOK_MICROSECONDS);

@@ -97,7 +97,7 @@ static void place(pb_inventory *self, const pb_item *item)
     json_object_set_new_nocheck(self->places, item->path, json_integer(number));
 }
 
-/* A hard link names whatever had its target's path last. */
+/* A hard link refers to the last earlier entry that had its target's path. */
 static void follow_links(pb_inventory *self)
 {
     PB_EACH_ITEM (item, self) {

@@ -1,4 +1,5 @@
-/* Every entry of an image's layers, and whether a container sees it. Nothing is unpacked. */
+/* Lists every entry of an image's layers, and whether a container sees it, without unpacking. The
+ * inventory owns its items. The caller sets `examine` and `context`, and zeroes the rest. */
 #pragma once
 
 #include "oci/origin.h"
@@ -10,7 +11,7 @@ typedef struct pb_item {
     mode_t mode; /* with no type for a hard link */
     uint32_t uid, gid;
     uint64_t size;
-    pb_digest digest; /* these two are the examiner's */
+    pb_digest digest; /* `examine` sets these two */
     json_t *facts;
 
     size_t layer;
@@ -21,7 +22,7 @@ typedef struct pb_item {
 
 typedef PB_LIST(pb_item) pb_items;
 
-/* Looks at the entry that the archive stands at. Several layers are read at once. */
+/* Called for the archive's current entry. Several threads call it at once, one for each layer. */
 typedef int pb_examiner(pb_archive *archive, struct archive_entry *entry, pb_item *item,
                         void *context);
 
@@ -36,7 +37,7 @@ typedef struct {
 
 /* Reads the manifest and the config. */
 int pb_inventory_open(pb_inventory *inventory, pb_origin *origin);
-/* The examiner must be set. Layers that `known`, which may be NULL, has are not read again. */
+/* Reads the layers. Those that `known` has are copied from it; `known` may be NULL. */
 int pb_inventory_read(pb_inventory *inventory, pb_origin *origin, const pb_inventory *known);
 void pb_inventory_release(pb_inventory *inventory);
 /* The visible item of that path, or NULL. */

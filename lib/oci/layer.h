@@ -1,4 +1,4 @@
-/* What a manifest and a config say of one layer. */
+/* What a manifest and a config say about one layer. A pb_layer is a plain value. */
 #pragma once
 
 #include "core/digest.h"

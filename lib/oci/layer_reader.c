@@ -59,8 +59,8 @@ static int run_pull(void *context)
     return result;
 }
 
-/* Follows the download's file as it grows. The diff_id judges the outcome, so a download that
- * starts over only costs the head start. */
+/* Unpacks the download's file as it grows. The diff_id checks the result, so a download that
+ * restarts only wastes the head start. */
 static bool unpack_during(const pull *download, char *dir)
 {
     const pb_layer *layer = download->layer;

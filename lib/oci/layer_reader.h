@@ -1,4 +1,5 @@
-/* Reads a layer's blob from the store, whatever its compression. */
+/* Reads, unpacks and recompresses a layer's blob in the store, whatever its compression. Threads
+ * may call these at once. A pb_entries_reader runs on a thread of its own. */
 #pragma once
 
 #include "oci/origin.h"

@@ -1,4 +1,5 @@
-/* Packs files into a layer in the store. */
+/* Packs files into a layer in the store. One thread uses a writer, and frees it; that discards a
+ * layer that was not finished. The store must outlive the writer. */
 #pragma once
 
 #include "oci/compressor.h"
@@ -13,10 +14,10 @@ int pb_layer_writer_open(pb_layer_writer **writer, const pb_store *store,
 void pb_layer_writer_keep_times(pb_layer_writer *writer);
 /* Also unpacks the layer into `dir` as it is written, which spares reading it back. */
 int pb_layer_writer_unpack_too(pb_layer_writer *writer, char *dir);
-/* Gives the content of the file at `path` as it is already compressed, or NULL. */
+/* Returns the already compressed content of the file at `path`, or NULL. */
 typedef const pb_deflated *pb_deflated_finder(const char *path, void *context);
 void pb_layer_writer_splice(pb_layer_writer *writer, pb_deflated_finder *find, void *context);
-/* The blob, which grows there until the layer is finished. */
+/* The path of the blob, which grows until the layer is finished. */
 const char *pb_layer_writer_path(const pb_layer_writer *writer);
 void pb_layer_writer_free(pb_layer_writer *writer);
 PB_DEFINE_CLEANUP(pb_layer_writer, pb_layer_writer_free)

@@ -24,10 +24,10 @@ typedef struct {
     uint64_t size, inode, seconds, nanoseconds; /* of index.json */
 } identity;
 
-/* As it is stored. */
+/* The lookup table, in its format on disk. */
 typedef struct {
     identity of;
-    uint64_t entries, list_end; /* the place of the bracket that closes "manifests" */
+    uint64_t entries, list_end; /* the offset of the bracket that closes "manifests" */
     uint64_t count;
     row rows[];
 } table;
@@ -154,7 +154,7 @@ typedef struct {
     const table *tags;
 } layout;
 
-/* For a layout whose table is stale, and which we may not write to. */
+/* A table in memory, for a layout whose stored table is stale and may be read-only. */
 static table *last_made;
 static pthread_mutex_t last_made_mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -183,7 +183,7 @@ static int judge_odd_index(const layout *self)
 {
     PB_AUTO_JSON json_t *index = pb_json_read(self->path);
     if (index && json_array_size(json_object_get(index, "manifests")))
-        return pb_fail("%s is no index that can be searched", self->path);
+        return pb_fail("%s is not an OCI index that can be searched", self->path);
     return index ? 1 : -1;
 }
 

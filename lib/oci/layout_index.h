@@ -1,6 +1,7 @@
 /* The tags of an OCI layout. A shared cache has tens of thousands in its index.json, so that file
- * is never held as a whole in parsed form, and a large one gets a sorted table beside it. The
- * table counts only while index.json is as we left it, so other tools may change that. */
+ * is never parsed as a whole, and a large one gets a sorted lookup table beside it. The table is
+ * ignored once another tool has changed index.json. Threads and processes may call these at
+ * once. */
 #pragma once
 
 #include "core/json.h"

@@ -108,10 +108,10 @@ int pb_location_parse_output(pb_pool *pool, const char *text, pb_location *locat
     }
     PB_TRY(result);
     if (result > 0 || location->kind == PB_AT_ROOTFS)
-        return pb_fail_usage("\"%s\" is no output; write oci:DIR[:TAG], oci-archive:FILE, "
-                             "docker-archive:FILE, squashfs:FILE, local:DIR or "
-                             "docker://HOST/REPOSITORY:TAG",
-                             text);
+        return pb_fail_usage(
+            "\"%s\" is not an output; write oci:DIR[:TAG], oci-archive:FILE, docker-archive:FILE, "
+            "squashfs:FILE, local:DIR or docker://HOST/REPOSITORY:TAG",
+            text);
     if (*location->digest.text)
         return pb_fail_usage("an output cannot name a digest; give %s a tag", location->repository);
     return 0;

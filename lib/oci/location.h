@@ -1,4 +1,4 @@
-/* Where an image is read from or written to, spelled as in skopeo. */
+/* Parses where an image is read from or written to, spelled as in skopeo. */
 #pragma once
 
 #include "core/digest.h"

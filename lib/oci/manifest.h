@@ -1,4 +1,5 @@
-/* Manifests, indexes and configs. Docker's media types are read; OCI's are written. */
+/* Manifests, indexes and configs. Docker's and OCI's media types are read, and OCI's are written. A
+ * function named _new returns a new reference. A pb_image owns its config and its list. */
 #pragma once
 
 #include "core/json.h"

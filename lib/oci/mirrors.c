@@ -6,7 +6,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* One image in a mirror. It lasts as long as the process, so a mirror that is down costs once. */
+/* One image in a mirror. It lives as long as the process, so a mirror that is down is tried
+ * once. */
 typedef struct endpoint {
     const char *name;
     bool is_insecure;
@@ -97,8 +98,7 @@ int pb_pull_through_mirrors(pb_registry *registry, const pb_location *image, con
         if (result == 0)
             return 0;
         if (!atomic_exchange(result < 0 ? &self->is_down : &self->has_lacked, true))
-            pb_say("base: warning: the mirror %s is passed over: %s", self->name,
-                   pb_error_message());
+            pb_say("base: warning: the mirror %s is skipped: %s", self->name, pb_error_message());
         pb_error_clear();
     }
     if (rule.is_blocked)

@@ -1,5 +1,6 @@
-/* The place that a base, or a step of a shared cache, comes from. Nothing is fetched before it is
- * asked for. */
+/* An origin: the registry, layout or archive from which a base or a shared cache's step comes.
+ * Nothing is fetched before it is needed. An origin borrows its store and strings, and its creator
+ * frees its registry session. */
 #pragma once
 
 #include "oci/manifest.h"
@@ -12,7 +13,7 @@ typedef struct {
     pb_registry *registry; /* for a location in one; the caller frees it */
     _Atomic bool gone;     /* set when it no longer has something that was asked for */
     _Atomic bool fetched;  /* set once a layer has been fetched */
-    _Atomic bool failed;   /* set when a layer could not be */
+    _Atomic bool failed;   /* set when a layer could not be fetched */
     const char *step;      /* whose layers it holds; NULL for the base */
     pb_patience *patience; /* for a cache; else NULL */
     pb_digest manifest;    /* of the image that was loaded */
@@ -20,7 +21,8 @@ typedef struct {
     const pb_platform *platform;
 } pb_origin;
 
-/* Sets and returns `origin->registry`, which is NULL for a location in none. It sends nothing. */
+/* Sets and returns `origin->registry`, which is NULL unless the location is a registry. No request
+ * is sent yet. */
 pb_registry *pb_origin_connect(pb_origin *origin, bool skip_tls_check);
 /* For a registry or a layout. Returns 1 if it has no image of the location's tag. */
 int pb_origin_look_for_tag(pb_origin *origin, pb_digest *digest);

@@ -1,4 +1,5 @@
-/* Writes a finished image. An output appears whole or not at all. */
+/* Writes a finished image to a registry, a layout or an archive. An output appears completely or
+ * not at all. A pb_finished_image borrows all that it points to. */
 #pragma once
 
 #include "oci/origin.h"
@@ -22,19 +23,19 @@ struct pb_finished_image {
     pb_origin *base;
     const pb_store *store;
     bool skip_tls_check;
-    bool repairs;              /* what the output has of it already may be damaged */
-    pb_patience *patience;     /* with an output that is a cache; else NULL */
+    bool repairs;              /* check blobs that the output has already */
+    pb_patience *patience;     /* only for an output that is a cache */
     const char *cpu, *variant; /* as its config has them */
     PB_LIST(pb_finished_image) parts;
 };
 
-/* Puts the config and the manifest into the store, and fills in what names them. */
+/* Stores the config and the manifest, and fills in their digests. The pool owns `manifest`. */
 int pb_finished_image_seal(pb_finished_image *image, const json_t *config, pb_pool *pool);
 /* Makes the index of several sealed images, which it borrows. */
 int pb_finished_index_seal(pb_finished_image *index, pb_finished_image *parts, size_t count,
                            pb_pool *pool);
-/* Finds what can be known to fail before a long build. */
+/* Fails early, before a long build, if the output is known to be unusable. */
 int pb_output_check(const pb_location *output);
 int pb_output_write(const pb_location *output, const pb_finished_image *image);
-/* For an image that is not sealed yet. */
+/* Pushes only the layers, of an image that is not finalized yet. */
 int pb_output_send_layers(const pb_location *registry, const pb_finished_image *image);

@@ -1,4 +1,5 @@
-/* What the three kinds of output share. */
+/* The state of one write of an image, shared by the three kinds of output. It is internal to
+ * lib/oci: pb_output_write owns it, and transfer threads only read it. */
 #pragma once
 
 #include "oci/output.h"

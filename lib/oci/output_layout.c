@@ -26,7 +26,7 @@ static int place_blob(size_t index, void *context)
     return 0;
 }
 
-/* Another build that was stopped may hold the lock of a cache for ever. */
+/* A build that was suspended may hold a shared cache's lock for ever. */
 static int await_lock(const pb_output_job *self, const char *path)
 {
     pb_patience *patience = self->image->patience;

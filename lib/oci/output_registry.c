@@ -38,7 +38,7 @@ static int push_blob(size_t index, void *context)
     pb_progress_action(NULL, blob->size);
     if (pb_registry_upload_blob(self->registry, upload, &blob->digest, self->image->store) == 0)
         return 0;
-    pb_store_check_blob(self->image->store, &blob->digest); /* a likely cause, with a cure */
+    pb_store_check_blob(self->image->store, &blob->digest); /* a damaged blob is a likely cause */
     return -1;
 }
 

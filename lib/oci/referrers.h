@@ -1,4 +1,5 @@
-/* Documents that a registry keeps beside an image. */
+/* Pushes OCI referrers: documents, such as an SBOM, that a registry keeps beside an image. All
+ * arguments are borrowed. */
 #pragma once
 
 #include "oci/registry.h"

@@ -46,7 +46,7 @@ static int read_mirror(json_t *mirror, bool is_digest_only)
     if (!pb_json_text(mirror, "location"))
         return pb_fail("a mirror needs a location");
     if (*use && is_digest_only)
-        return pb_fail("pull-from-mirror cannot stand beside mirror-by-digest-only; keep one");
+        return pb_fail("pull-from-mirror cannot be combined with mirror-by-digest-only; keep one");
     if (!*use)
         pb_json_set_text(mirror, "pull-from-mirror", is_digest_only ? "digest-only" : "all");
     else if (!pb_equal(use, "all") && !pb_equal(use, "digest-only") && !pb_equal(use, "tag-only"))

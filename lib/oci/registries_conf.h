@@ -1,4 +1,5 @@
-/* What containers-registries.conf(5) and its drop-in files say. They are read once. */
+/* The settings of containers-registries.conf(5) and its drop-in files. They are read once, and a
+ * rule's strings live as long as the process. Threads may call these at once. */
 #pragma once
 
 #include "core/json.h"

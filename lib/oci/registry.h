@@ -1,4 +1,5 @@
-/* Manifests and blobs in a registry. */
+/* Pulls and pushes manifests and blobs, over a session from registry_session.h. Threads may call
+ * these at once. The caller frees an upload's URL. */
 #pragma once
 
 #include "oci/registry_session.h"
@@ -18,8 +19,8 @@ int pb_registry_offer_blob(pb_registry *registry, const pb_digest *digest, const
                            char **upload);
 int pb_registry_upload_blob(pb_registry *registry, const char *upload, const pb_digest *digest,
                             const pb_store *store);
-/* One try at uploading what the request's source gives. `digest` is read once that has ended; if
- * it is empty, the upload is cancelled. */
+/* Makes one attempt to upload what the request's source gives. `digest` is read once the source has
+ * ended; if it is empty, the upload is cancelled. */
 int pb_registry_stream_blob(pb_registry *registry, pb_http_request *source,
                             const pb_digest *digest);
 

@@ -16,7 +16,7 @@ struct pb_registry {
 
     pthread_mutex_t mutex;
     const char *scheme;
-    bool is_insecure; /* by the caller's wish, or by registries.conf */
+    bool is_insecure; /* by --tls-verify, or by registries.conf */
     char *challenge;  /* the last WWW-Authenticate */
     pb_credentials credentials;
     char *token;

@@ -1,4 +1,5 @@
-/* Authorised requests to one repository of a registry. Safe to share between threads. */
+/* A session with one repository of a registry, which finds the scheme and keeps the login. Threads
+ * may share it, and its creator frees it. */
 #pragma once
 
 #include "oci/credentials.h"
@@ -22,7 +23,7 @@ PB_DEFINE_CLEANUP(pb_registry, pb_registry_free)
 int pb_registry_url(pb_registry *registry, char **url, const char *format, ...) PB_PRINTF(3);
 /* Sends a request, logging in or renewing the token as needed. It fits pb_download's `send`. */
 int pb_registry_send(void *registry, pb_http_request *request, pb_http_response *response);
-/* The same, repeated while the server is busy or the connection fails. */
+/* Like pb_registry_send, but retries while the server is busy or the connection fails. */
 int pb_registry_ask(pb_registry *registry, pb_http_request *request, pb_http_response *response);
 
 pb_registry_access pb_registry_access_of(const pb_registry *registry);
@@ -32,5 +33,6 @@ typedef struct {
     bool is_insecure, is_plain_http;
 } pb_registry_trust;
 
-/* For another program that is to reach the registry. It is known once a URL has been made. */
+/* The TLS settings, for another program that must reach the registry. They are known after the
+ * first pb_registry_url. */
 pb_registry_trust pb_registry_trust_of(const pb_registry *registry);

@@ -16,7 +16,7 @@ static int follow_location(const pb_http_response *response, char **url)
     const char *location = pb_env_get(&response->headers, "location");
     char *next = location ? pb_url_resolve(response->url, location) : NULL;
     if (!next)
-        return pb_fail("the registry did not say where the upload goes on");
+        return pb_fail("the registry's answer has no Location at which to continue the upload");
     free(*url);
     *url = next;
     return 0;
@@ -82,7 +82,7 @@ static int send_chunks(upload_state *upload)
     return 0;
 }
 
-/* A gateway gives up on a slow commit while the registry behind it goes on. The wait grows with
+/* A gateway may time out on a slow commit while the registry behind it goes on. The wait grows with
  * the time that the gateway took, so a quick failure costs nothing. */
 static bool appears(const upload_state *upload, double waited)
 {
@@ -156,7 +156,7 @@ static int resume(upload_state *upload)
     return pb_env_get(&response->headers, "location") ? follow_location(response, &upload->url) : 0;
 }
 
-/* Whether the answer was a refusal that another way of sending may avoid. It chooses that way. */
+/* If another way of sending may avoid the server's refusal, switches to it and returns true. */
 static bool change_way(upload_state *upload)
 {
     long status = upload->response.status;

@@ -10,7 +10,7 @@ enum { PB_TAR_BLOCK = 512 };
 
 typedef struct {
     const char *path, *link;
-    char type; /* as in tar.h */
+    char type; /* a type flag of <tar.h> */
     uint32_t mode, uid, gid;
     uint64_t size, time;
     const pb_xattrs *xattrs;

@@ -2,7 +2,7 @@
 
 #include "oci/tar.h"
 
-/* It skips nothing, but learns that the next bytes are no file's content. */
+/* This skips nothing. It only notes that the next bytes are not a file's content. */
 static la_int64_t note_skip(pb_archive *unused, void *context, la_int64_t bytes)
 {
     pb_tar_sink *sink = context;

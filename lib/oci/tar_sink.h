@@ -1,4 +1,5 @@
-/* Reads the entries of a tar on a thread of its own, while the caller produces its bytes. */
+/* Reads the entries of a tar on a thread of its own, while the caller produces its bytes. The sink
+ * must stay in place until pb_tar_sink_finish has returned. */
 #pragma once
 
 #include "core/relay.h"

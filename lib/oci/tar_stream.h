@@ -1,4 +1,5 @@
-/* The tar inside a blob, whatever its compression, hashed by another thread as it is read. */
+/* Reads the tar inside a blob, whatever its compression, while another thread hashes it. The stream
+ * owns its buffers and its descriptor, and must stay in place until it is released. */
 #pragma once
 
 #include "core/relay.h"
@@ -12,7 +13,7 @@
 /* The caller sets the first two, and zeroes the rest. */
 typedef struct {
     int fd;                     /* which the stream owns */
-    const atomic_bool *growing; /* while it is true, the end of the file is waited at */
+    const atomic_bool *growing; /* while true, reads wait at the end of the file */
 
     pb_compression compression;
     struct inflate_state *gzip;
@@ -28,7 +29,8 @@ typedef struct {
 
 int pb_tar_stream_start(pb_tar_stream *stream);
 void pb_tar_stream_release(pb_tar_stream *stream);
-/* 0 at the end, or at damage. A block stays until the next but one is read. */
+/* Returns the next block's size, or 0 at the end or at damage. A block stays valid until the second
+ * read after it. */
 size_t pb_tar_stream_read(pb_tar_stream *stream, const void **data);
 /* Reads to the end, and compares with `diff_id` or fills it in. False if the blob is damaged. */
 bool pb_tar_stream_finish(pb_tar_stream *stream, pb_digest *diff_id);

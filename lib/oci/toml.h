@@ -1,4 +1,4 @@
-/* TOML, for registries.conf. Debian 12 has no library for it in C. */
+/* A TOML reader for registries.conf. Debian 12 has no TOML library for C. */
 #pragma once
 
 #include "core/json.h"

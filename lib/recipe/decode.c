@@ -224,7 +224,7 @@ int pb_decode_labels(pb_recipe *recipe, const pb_yaml *node, void *field)
     return 0;
 }
 
-/* PATH: /x:$PATH is a Dockerfile's habit. */
+/* People who know Dockerfiles write PATH: /x:$PATH, which no shell expands here. */
 static void warn_of_shell_syntax(const char *name, const pb_yaml *value)
 {
     PB_AUTO_FREE char *bare = pb_format("$%s", name);

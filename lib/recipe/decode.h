@@ -1,4 +1,5 @@
-/* Turns YAML nodes into the recipe's field types, driven by tables of keys. */
+/* Decodes YAML nodes into the recipe's typed fields, driven by tables of keys. It is internal to
+ * lib/recipe. All that a decoder allocates belongs to the recipe's pool. */
 #pragma once
 
 #include "recipe/recipe.h"
@@ -50,7 +51,7 @@ pb_decoder pb_decode_labels, pb_decode_env;      /* pb_settings */
 pb_decoder pb_decode_package_set, pb_decode_pip_check, pb_decode_sources, pb_decode_components;
 pb_decoder pb_decode_build_system, pb_decode_build_options, pb_decode_memory;
 pb_decoder pb_decode_device_code, pb_decode_test, pb_decode_artifacts, pb_decode_uses;
-/* Adds the artifact that its build system has by itself. */
+/* Adds the artifact that the component's build system implies, such as `wheels`. */
 void pb_artifacts_complete(pb_component *component);
 
 int pb_check_variable_name(const pb_yaml *key);

@@ -128,7 +128,7 @@ static int decode_resources(pb_recipe *recipe, const pb_yaml *node, void *field)
     PB_TRY(pb_decode_map(recipe, node, keys, field));
     pb_text time = ((pb_resources *)field)->time;
     return time.text && !pb_only(time.text, PB_DIGITS ":-")
-               ? pb_fail_at(time.at, "a time is Slurm's: minutes, H:MM:SS or D-HH:MM")
+               ? pb_fail_at(time.at, "a time is in Slurm's format: minutes, H:MM:SS or D-HH:MM")
                : 0;
 }
 

@@ -81,7 +81,7 @@ static int decode_source(pb_recipe *recipe, const pb_yaml *node, pb_source *sour
     if (source->pypi.text && !strstr(source->pypi.text, "=="))
         return pb_fail_at(source->pypi.at, "write a pypi source as NAME==VERSION");
     if (source->url.text && !strstr(source->url.text, "://"))
-        return pb_fail_at(source->url.at, "this is no URL; for a local file, use path");
+        return pb_fail_at(source->url.at, "this is not a URL; for a local file, use path");
     return check_options(node, kind);
 }
 

@@ -109,7 +109,7 @@ json_t *pb_lock_packages_to_move(const pb_lock *lock, const json_t *pin)
     return packages;
 }
 
-/* A Debian base moves only as a whole. */
+/* A Debian base is updated only as a whole. */
 static bool is_moving(const pb_lock *lock, const char *owner, const json_t *pin)
 {
     PB_AUTO_JSON json_t *packages = pb_lock_packages_to_move(lock, pin);
@@ -160,8 +160,8 @@ static const json_t *keep(pb_lock *lock, const char *owner, json_t *pin)
     return pin;
 }
 
-/* An inherited pin is copied, so that this lock is whole by itself, and marked, so that it goes on
- * following the parent's. */
+/* An inherited pin is copied, so that this lock file is self-contained. It is flagged, so that it
+ * keeps following the parent's pin. */
 static json_t *inherit(const pb_lock *lock, const char *owner, const json_t *request)
 {
     PB_JSON_EACH (parent, lock->parents) {

@@ -1,4 +1,4 @@
-/* `matrix` and `when`: one recipe for several images. */
+/* `matrix` and `when`, which make several images from one recipe. Variants belong to the pool. */
 #pragma once
 
 #include "recipe/recipe.h"
@@ -12,12 +12,13 @@ typedef struct {
 
 typedef PB_LIST(pb_variant) pb_variants;
 
-/* None without a matrix. An axis that `sets` or `arch` gives has that value alone. */
+/* Lists the variants; a recipe without a matrix has none. An axis that `sets` or `arch` names is
+ * narrowed to that one value. */
 int pb_recipe_variants(pb_pool *pool, const char *name, const char *shipped_dir,
                        const pb_strings *sets, const char *arch, pb_variants *variants);
 int pb_matrix_expand(pb_recipe *recipe, const pb_yaml *matrix, const pb_strings *sets,
                      const char *arch, pb_variants *variants);
-/* `path` with the variant's name before its ending. `variant` may be NULL. */
+/* Returns a copy of `path` with the variant's name before its extension. `variant` may be NULL. */
 char *pb_variant_path(const char *path, const char *variant);
 
 /* Sets a bool, which is true if the component is left out. */

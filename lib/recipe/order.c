@@ -48,7 +48,7 @@ static int place_one(sorter *state, pb_text name, pb_component **other)
     return refuse_cycle(state, *other, name.at) ?: place(state, *other);
 }
 
-/* Marks `other`, and all that `others` marks. */
+/* Adds `other`, and every component in `others`, to the set. */
 static void mark(bool *marks, const pb_component *other, const bool *others)
 {
     marks[other->index] = true;
@@ -71,7 +71,7 @@ static int find_artifact(pb_component *maker, pb_use *use)
                       names.data ?: "list it under its `artifacts`");
 }
 
-/* A user does not see the maker's layer, so it does not follow it as far as files go. */
+/* A consumer does not see the producer's layer, so `uses` orders the builds but not the layers. */
 static int place_makers(sorter *state, pb_component *component)
 {
     PB_EACH (use, component->uses) {
@@ -83,7 +83,7 @@ static int place_makers(sorter *state, pb_component *component)
     return 0;
 }
 
-/* Places each named component, and marks it in `follows` and, if that is given, in `needed`. */
+/* Places each named component, and adds it to `follows` and, if that is given, to `needed`. */
 static int place_named(sorter *state, const pb_texts *names, bool *follows, bool *needed)
 {
     PB_EACH (name, *names) {

@@ -1,4 +1,4 @@
-/* The graph that `needs` and `after` make. */
+/* Orders a recipe's components by their `needs`, `after` and `uses`. Results belong to its pool. */
 #pragma once
 
 #include "recipe/recipe.h"

@@ -1,4 +1,4 @@
-/* Compares pins, which lock.h describes. */
+/* Searches and compares the pins that lock.h describes. Returned values are borrowed. */
 #pragma once
 
 #include "core/json.h"
@@ -10,6 +10,6 @@ json_t *pb_pins_match(const json_t *pins, const char *owner, const json_t *reque
 json_t *pb_pins_closest(const json_t *pins, const json_t *request);
 /* The pin's package of that name, in any spelling that pip takes for it; or NULL. */
 json_t *pb_pin_find_package(const json_t *pin, const char *name);
-/* Prints a line for each commit, digest and package of `now` that was another in `before`. Both
- * hold lists by owner. */
+/* Prints a line for each commit, digest and package that differs between `before` and `now`. Both
+ * hold lists of pins by owner. */
 void pb_pins_say_moves(const json_t *before, json_t *now);

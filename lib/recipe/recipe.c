@@ -160,7 +160,7 @@ static const char *lock_path_of(pb_pool *pool, const char *path, const char *shi
     return pb_pool_own(pool, pb_format("%s.lock", stem));
 }
 
-/* `asker` is the recipe that extends `name`; it may have the name of the shipped one it extends. */
+/* `child` is the recipe that extends `name`. It may have the name of the shipped one it extends. */
 static int locate(pb_pool *pool, const char *asker, const char *name, const char *shipped_dir,
                   const char **path)
 {
@@ -228,7 +228,7 @@ int pb_recipe_variants(pb_pool *pool, const char *name, const char *shipped_dir,
     return pb_matrix_expand(recipe, pb_yaml_get(root, "matrix"), sets, arch, variants);
 }
 
-/* A private package must not be displaced in a build either. */
+/* Build packages get the extra indexes too, so that no public package replaces a private one. */
 static void inherit_indexes(const pb_recipe *recipe, pb_package_set *set)
 {
     if (!set->pip_extra_index.count)

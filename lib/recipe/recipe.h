@@ -1,11 +1,13 @@
-/* A recipe as typed structures. Everything in it belongs to the pool that it was loaded with. */
+/* A recipe as typed structures. Everything in it belongs to the pool that it was loaded with. It is
+ * read-only once loaded, so threads may share it. */
 #pragma once
 
 #include "core/digest.h"
 #include "core/platform.h"
 
-/* Text with its place; `text` is NULL when the key was not given. Fields marked "template" still
- * hold their ${{ }}, because they may use the arch list or the base: see pb_template_expand. */
+/* Text with its position in the file; `text` is NULL when the key was not given. Fields marked
+ * "template" still hold their ${{ }}, because they may use the arch list or the base: see
+ * pb_template_expand. */
 typedef struct {
     const char *text;
     pb_position at;
@@ -54,9 +56,9 @@ typedef struct {
     pb_text git, url, pypi, path, bundled;
     pb_text ref, commit, to;
     pb_digest sha256; /* empty when not given */
-    int extract;      /* -1: if it is an archive */
-    int strip;        /* -1: a lone top folder */
-    int submodules;   /* -1: as 1 */
+    int extract;      /* -1: extract it if it is an archive */
+    int strip;        /* -1: strip a lone top folder */
+    int submodules;   /* -1: not given, which means yes */
     bool lfs, keep_git;
     pb_texts sparse, exclude;
 } pb_source;
@@ -65,7 +67,7 @@ typedef struct {
 typedef struct {
     pb_text file, url, subdir;
     pb_digest sha256;
-    int strip; /* -1: find it */
+    int strip; /* -1: detect it */
 } pb_patch;
 
 typedef enum { PB_NO_SYSTEM, PB_PYTHON, PB_CMAKE, PB_MAKE, PB_AUTOTOOLS } pb_build_system;
@@ -99,7 +101,7 @@ typedef struct {
     bool build_tree;
 } pb_test;
 
-/* Of a Slurm job; what is zero is left to the cluster. */
+/* What a step's Slurm job asks for. Zero leaves the choice to the cluster. */
 typedef struct {
     int cores;
     uint64_t memory;
@@ -154,8 +156,8 @@ struct pb_component {
     bool network, resume, rebuild;
     pb_build_system system;
     pb_build_options_text options;
-    uint64_t memory_per_job; /* 0: by its archs */
-    int ccache;              /* -1: if the build has it */
+    uint64_t memory_per_job; /* 0: estimated from its archs */
+    int ccache;              /* -1: use it if it is installed */
     pb_device_code_rules device_code;
     pb_texts optional_libraries;
     pb_texts check; /* templates */
@@ -170,7 +172,7 @@ typedef struct {
     pb_texts exclude;
     pb_owner owner;
     int mode;          /* -1: 0644, or 0755 for programs */
-    int look;          /* at a registry's base; -1: where that seems needed */
+    int look;          /* whether to inspect a registry's base; -1: if needed */
     bool any_platform; /* its programs may be for another CPU than the image's */
 } pb_file_entry;
 

@@ -33,7 +33,8 @@ static int look_up(const pb_template_scope *scope, const char *name, pb_strings 
     if (pb_after(name, "arch.") || pb_after(name, "base.")) {
         if (scope->lookup)
             return scope->lookup(name, values, scope->context);
-        return pb_fail("%s has no value here; it serves commands, variables and labels", name);
+        return pb_fail(
+            "%s has no value here; it can be used only in commands, variables and labels", name);
     }
     pb_suggestion_offer(&suggestion, "prefix");
     if (suggestion.best)

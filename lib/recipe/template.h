@@ -1,4 +1,4 @@
-/* ${{ NAME | filter }} in a recipe's text. */
+/* Expands ${{ NAME | filter }} in a recipe's text. A scope borrows all that it points to. */
 #pragma once
 
 #include "recipe/recipe.h"
@@ -11,7 +11,7 @@ typedef struct {
     const pb_recipe *recipe;    /* for its vars and prefix */
     pb_template_lookup *lookup; /* NULL where dotted names have no value yet */
     const void *context;
-    bool defer; /* the result is a template again, in which only prefix and arch.* are left */
+    bool defer; /* leave prefix and arch.* unexpanded, for a later pass */
 } pb_template_scope;
 
 /* Values are put in as they are, and never expanded again. The caller frees `result`. */

@@ -3,7 +3,7 @@
 #define OPEN "${{"
 #define CLOSE "}}"
 
-/* Quoted text may hold braces. An apostrophe inside a word starts none. */
+/* Quoted text may hold braces. An apostrophe inside a word starts no quote. */
 static const char *find_close(const char *at)
 {
     for (; *at && !pb_after(at, CLOSE); at++)

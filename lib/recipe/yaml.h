@@ -1,4 +1,5 @@
-/* YAML as a tree that remembers places. Scalars stay text, so 9.0 and 12.10 keep their spelling. */
+/* Reads YAML into a tree whose nodes know their positions. Scalars stay text, so 9.0 and 12.10 keep
+ * their spelling. Nodes belong to a pool and are read-only, since aliases share them. */
 #pragma once
 
 #include "core/text.h"

@@ -5,7 +5,7 @@
 /* Each of these returns the new node's id, or 0. */
 static int add_scalar(yaml_document_t *document, const char *text, bool is_inline)
 {
-    /* The emitter does not know which plain words a reader takes for no text. */
+    /* The emitter does not know which plain words a reader treats as null or as a merge key. */
     bool is_special =
         !*text || !strcasecmp(text, "null") || pb_equal(text, "~") || pb_equal(text, "<<");
     bool has_lines = strchr(text, '\n');

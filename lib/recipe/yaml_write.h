@@ -6,5 +6,5 @@
 
 /* `tree` holds only objects, arrays and strings. */
 char *pb_yaml_from_json(const json_t *tree);
-/* One line that may stand anywhere, also inside [ ] or { }. */
+/* Quotes `text` as a one-line scalar that is valid anywhere, also inside [ ] or { }. */
 char *pb_yaml_quote(const char *text);

@@ -75,7 +75,7 @@ int pb_account_find(const pb_strings *stack, const char *text, pb_account *accou
     return user.count && !*group_name ? add_memberships(stack, user.items[NAME], account) : 0;
 }
 
-/* Docker passes over a name that the image lacks, and so `*id` stays. */
+/* Docker ignores a name that the image lacks, so `*id` is left unchanged. */
 static int find_or_warn(const pb_strings *stack, const char *file, const char *name,
                         pb_strings *fields, uint32_t *id)
 {

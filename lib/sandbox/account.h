@@ -1,4 +1,5 @@
-/* Users and groups, by the /etc/passwd and /etc/group of an image. */
+/* Looks up users and groups in an image's /etc/passwd and /etc/group. An account starts zeroed, and
+ * the caller releases it, also after a failure. */
 #pragma once
 
 #include "core/text.h"
@@ -11,10 +12,10 @@ typedef struct {
     char *home;
 } pb_account;
 
-/* Whom a process runs as under USER[:GROUP], as a container runtime has it. Empty means root. */
+/* Resolves USER[:GROUP] as a container runtime does. Empty text means root. */
 int pb_account_find(const pb_strings *stack, const char *text, pb_account *account);
 /* The owner that --chown=USER[:GROUP] names. A lone number is the group's too. */
 int pb_account_find_owner(const pb_strings *stack, const char *text, pb_account *account);
-/* Whether that takes a look at the image's files. */
+/* Whether the owner has names, so that resolving it must read the image's files. */
 bool pb_owner_has_names(const char *text);
 void pb_account_release(pb_account *account);

@@ -74,12 +74,6 @@ int pb_boundary_open(const pb_sandbox *self, const char *path)
     return open_beneath(at.root, at.relative, !self->on_host);
 }
 
-int pb_boundary_open_below(const pb_sandbox *self, const char *path)
-{
-    PB_AUTO(place) at = locate(self, path, true);
-    return open_beneath(at.root, at.relative, !self->on_host);
-}
-
 bool pb_boundary_has(const pb_sandbox *self, const char *path)
 {
     PB_AUTO(place) at = locate(self, path, true);
@@ -131,7 +125,7 @@ static int force_parent(const place *at)
 {
     PB_AUTO_FREE char *clean = pb_path_inside(at->relative);
     if (!clean || !*clean)
-        return pb_fail("\"%s\" is no place inside the sandbox", at->relative);
+        return pb_fail("\"%s\" is not a path inside the sandbox", at->relative);
     PB_AUTO(pb_strings) parts = pb_split(clean, "/");
     PB_AUTO_CLOSE int fd = pb_file_open(at->root, O_RDONLY | O_DIRECTORY);
     PB_TRY(fd);

@@ -1,6 +1,7 @@
-/* The host's only way to what commands can write. Once one has run, any name there may be a symlink
- * to a file of the host, or a pipe that never ends. Paths are absolute, as the commands know them.
- * Under `install` there is no boundary, and they are the host's own. */
+/* The host's only access to files that a step's commands can write. Once a command has run, any
+ * name there may be a symlink to a host file, or a pipe that blocks for ever. Paths are absolute,
+ * as the commands see them; under `install` they are the host's own. The caller closes returned
+ * descriptors. */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -8,9 +9,7 @@
 /* Opens a regular file or a folder for reading. No symlink leads out of the mount that holds it.
  * Returns -1, with no error set, if there is no such thing. */
 int pb_boundary_open(const pb_sandbox *sandbox, const char *path);
-/* The same, for what was written before a share was put under an overlay. */
-int pb_boundary_open_below(const pb_sandbox *sandbox, const char *path);
-/* The same, for a folder that commands had as a share. */
+/* Like pb_boundary_open, for a host folder that commands had as a share. */
 int pb_boundary_open_in(const char *root, const char *relative);
 /* Whether there is an entry of any kind. */
 bool pb_boundary_has(const pb_sandbox *sandbox, const char *path);
@@ -23,12 +22,12 @@ int pb_boundary_walk(const pb_sandbox *sandbox, const char *path, pb_visitor *vi
 const char *pb_boundary_view(const pb_sandbox *sandbox, const char *name, const char *path,
                              pb_strings *stack);
 
-/* Makes real folders of all that leads to `path`, and removes what is there. Sets `host_path` to
- * the vacant place, which the host may fill until the next command starts. */
+/* Removes what is at `path`, and makes all its parents real folders. Sets `host_path`, which the
+ * caller frees, to that place on the host. The host may fill it until the next command starts. */
 int pb_boundary_vacate(const pb_sandbox *sandbox, const char *path, char **host_path);
 /* Writes a new file in the place of whatever is there. */
 int pb_boundary_put(const pb_sandbox *sandbox, const char *path, const char *text);
-/* Moves the folder `path` to the host's `to`, if it is one. What is in it stays hostile. */
+/* Moves `path` to the host's `to`, if it is a folder. Its contents are still untrusted. */
 int pb_boundary_take_folder(const pb_sandbox *sandbox, const char *path, const char *to);
-/* Readies the place in PB_INSIDE at which the share is mounted. */
+/* Creates the share's mount point in PB_INSIDE. */
 int pb_boundary_make_mount_point(const pb_sandbox *sandbox, const pb_share *share);

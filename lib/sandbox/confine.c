@@ -37,7 +37,7 @@ int pb_confine_fake_owners(pb_buffer *filter)
     return pb_confine_export(context, result, filter);
 }
 
-/* Without CAP_SYS_ADMIN, a filter takes the promise that no setuid program will gain anything. */
+/* Without CAP_SYS_ADMIN, loading a filter requires no_new_privs. */
 static int load(const pb_buffer *filter)
 {
     struct sock_fprog program = {filter->size / sizeof(struct sock_filter), (void *)filter->data};

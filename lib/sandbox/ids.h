@@ -1,4 +1,5 @@
-/* The user namespace that the whole tool works in, so that it is root over the cache's trees. */
+/* The user namespace that the whole program runs in, so that it is root over the cache's trees. The
+ * state is global, and any thread may read it after pb_ids_enter. */
 #pragma once
 
 #include "core/text.h"
@@ -16,5 +17,5 @@ bool pb_ids_are_single(void);
 int pb_ids_refusal(void);
 bool pb_ids_have_own_namespace(void);
 uid_t pb_ids_outer_uid(void);
-/* The words before a program that must see the user's own ids. */
+/* Returns a new list of the arguments to put before a program that must see the user's own ids. */
 pb_strings pb_ids_outer_prefix(void);

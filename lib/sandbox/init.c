@@ -1,4 +1,4 @@
-/* What runs inside the new namespaces: system calls only. */
+/* The code that runs inside the new namespaces. It may not allocate or take locks. */
 #include "sandbox/operation.h"
 
 #include "sandbox/chroot/tracer.h"
@@ -213,17 +213,18 @@ void pb_sandbox_init(const pb_launch *launch)
     dup2(launch->report, PB_REPORT_FD);
     fcntl(PB_REPORT_FD, F_SETFD, FD_CLOEXEC);
     closefrom(PB_REPORT_FD + 1);
-    /* If the tool died before the signal was armed, nobody holds the pipe's other end. */
+    /* If the parent died before the signal was armed, the pipe's other end is already closed. */
     if (poll(&(struct pollfd){PB_REPORT_FD}, 1, 0) != 0)
         _exit(127);
     if (!launch->root)
         set_up(launch);
-    /* Only now, since the host's own node could be changed through its descriptor. */
+    /* This comes after the set-up, since a descriptor of the host's /dev/null could change its
+     * mode. */
     if (launch->output >= 0) {
         close(STDIN_FILENO);
         open("/dev/null", O_RDONLY);
     }
-    /* Our memory is a copy of the tool's, with its tokens. */
+    /* Our command line and environment are copies of the parent's, and may hold tokens. */
     if (launch->arguments)
         memset(launch->arguments, 0, launch->arguments_size);
     int status = launch->root ? run_traced(launch) : run_directly(launch);

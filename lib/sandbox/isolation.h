@@ -1,10 +1,10 @@
-/* How steps are kept apart from the host: in namespaces, or where those are forbidden in a chroot.
- */
+/* How steps are isolated from the host: in namespaces, or in a chroot where those are forbidden.
+ * The choice is global to the process. */
 #pragma once
 
 #include "core/text.h"
 
 /* Takes a value of --isolation, or NULL for "auto". Call it before any step starts. */
 int pb_isolation_ask(const char *name);
-/* Settles "auto" on the first call. The answer then holds for the whole process. */
+/* Resolves "auto" on the first call, and gives the same answer from then on. It is thread-safe. */
 bool pb_isolation_is_chroot(const char *work_dir);

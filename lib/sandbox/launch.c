@@ -1,4 +1,4 @@
-/* Starts a sandbox's first process, and attends to it until it ends. */
+/* Starts a sandbox's first process, and relays its output until it ends. */
 #include "core/process.h"
 #include "sandbox/chroot/root.h"
 #include "sandbox/chroot/tracer.h"
@@ -120,7 +120,7 @@ static int relay_output(int fd, const pb_launch *launch, pid_t pid)
     }
 }
 
-/* Unless it hears of the fork, ThreadSanitizer takes the child for one more of our threads. */
+/* Unless it is told of the fork, ThreadSanitizer takes the child for one more of our threads. */
 static pid_t fork_into(long namespaces)
 {
 #ifdef __SANITIZE_THREAD__

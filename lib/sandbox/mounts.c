@@ -65,7 +65,7 @@ static void plan_devices(pb_launch *launch, const pb_strings *extra)
     ADD(PB_OP_SYMLINK, "dev/stderr", "/proc/self/fd/2");
 }
 
-/* A volatile mount leaves a mark in its work folder that bars the next. */
+/* A volatile mount leaves a marker in its work folder, which would make the next mount fail. */
 static int empty_folder(const pb_sandbox *self, const char *name)
 {
     PB_AUTO_FREE char *path = pb_path_join(self->scratch.path, name);

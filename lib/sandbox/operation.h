@@ -1,5 +1,6 @@
-/* A sandbox's set-up as a list, made by the tool and carried out by the new process. That process
- * is cloned from one with threads, so it may not allocate or take locks. */
+/* A sandbox's set-up as a list of operations; it is internal to lib/sandbox. The parent plans the
+ * list and owns the pb_launch, and the new process executes it. That process is cloned from one
+ * with threads, so it may not allocate or take locks. */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -13,7 +14,7 @@ typedef enum {
     PB_OP_BIND_DEVICE,    /* it can be written to, but its mode and owner cannot be changed */
     PB_OP_MKDIR,          /* this and the next leave alone what is there */
     PB_OP_CREATE,
-    PB_OP_MKDIR_OWN, /* a new one is the command's user's */
+    PB_OP_MKDIR_OWN, /* a new folder belongs to the command's user */
     PB_OP_SYMLINK,
     PB_OP_WRITE,        /* makes the file of the volume in `slot` */
     PB_OP_CLONE_MOUNT,  /* holds a copy of `path`, with the attributes `flags`, in `slot` */
@@ -68,13 +69,13 @@ typedef struct {
 
 /* The first process of the new namespaces. */
 _Noreturn void pb_sandbox_init(const pb_launch *launch);
-/* Without a PID namespace, this stands in for its end: it waits for `command` or for SIGTERM, and
- * then kills every descendant. Its signals must be blocked. Returns the wait status. */
+/* Does what the end of a PID namespace would: waits for `command` or for SIGTERM, and then kills
+ * every descendant. pb_supervised_signals must be blocked. Returns the wait status. */
 int pb_supervise(pid_t command);
 void pb_kill_descendants(void);
 sigset_t pb_supervised_signals(void);
-/* Makes a filter under which changes of owner and user report success and do nothing, which is how
- * apt gets by with one uid. */
+/* Makes a seccomp filter under which changes of owner and user report success and do nothing. It
+ * lets apt work with a single uid. */
 int pb_confine_fake_owners(pb_buffer *filter);
 /* Frees a context of libseccomp, and makes its filter unless `result` is one of its errors. */
 int pb_confine_export(void *context, int result, pb_buffer *filter);

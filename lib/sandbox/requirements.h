@@ -1,7 +1,7 @@
-/* What a sandbox takes of the host. These are quick, and fail with the cure. */
+/* Quick checks of what a sandbox needs from the host. A failure says how to fix the host. */
 #pragma once
 
 int pb_sandbox_require_namespaces(void);
 int pb_sandbox_require_storage(const char *work_dir);
-/* Both, or what a chroot takes. */
+/* Checks both of those, or else what a chroot needs. */
 int pb_sandbox_require(const char *work_dir);

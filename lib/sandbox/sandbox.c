@@ -34,7 +34,7 @@ static int open_root(pb_sandbox *self, const char *work_dir, const pb_strings *s
     PB_TRY(pb_sandbox_require(work_dir));
     self->is_chroot = pb_isolation_is_chroot(work_dir);
     if (stack->count > PB_LAYER_LIMIT)
-        return pb_fail("this step lies on %zu layers, and the kernel's limit is %d", stack->count,
+        return pb_fail("this step runs on %zu layers, and the kernel's limit is %d", stack->count,
                        PB_LAYER_LIMIT);
     PB_TRY(pb_scratch_make(&self->scratch, work_dir));
     const char *dir = self->scratch.path;

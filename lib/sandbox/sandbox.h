@@ -1,5 +1,6 @@
-/* Runs a command in its own namespaces, over an overlay of unpacked layers; or in a chroot
- * that stands in for both. */
+/* Runs a command in its own namespaces, over an overlay of unpacked layers; or in a chroot that
+ * emulates both. A sandbox starts zeroed, and owns its strings and its scratch folder, which its
+ * release removes. One thread uses it at a time. A command borrows all that it points to. */
 #pragma once
 
 #include "core/tree.h"
@@ -12,7 +13,7 @@
 /* An overlay takes 500 layers, of which two are ours. One of them may be an overlay itself. */
 enum { PB_LAYERS_IN_ONE_MOUNT = 498, PB_LAYER_LIMIT = 2 * PB_LAYERS_IN_ONE_MOUNT - 1 };
 
-/* A file or folder of the host that appears below PB_INSIDE. */
+/* A share: a file or folder of the host that appears below PB_INSIDE. */
 typedef struct {
     char *name, *host_path;
     enum { PB_SHARE_WRITABLE, PB_SHARE_READ_ONLY, PB_SHARE_UNDER_OVERLAY } mode;
@@ -32,17 +33,17 @@ typedef struct {
     bool on_host;
     bool is_plain;
     bool is_chroot;
-    int start_lock; /* if positive, it guards what pb_sandbox_start_from was given, and is closed on
-                       release */
+    /* If positive, a lock on the folder of pb_sandbox_start_from, which the release closes. */
+    int start_lock;
 } pb_sandbox;
 
 int pb_sandbox_open(pb_sandbox *sandbox, const char *work_dir, const pb_strings *stack);
-/* As a container: it has no PB_INSIDE, /tmp is a folder like any other, and /etc/hosts and
- * /etc/resolv.conf cannot be changed. */
+/* Opens a sandbox that looks like a container: it has no PB_INSIDE, /tmp is a folder like any
+ * other, and /etc/hosts and /etc/resolv.conf are read-only. */
 int pb_sandbox_open_plain(pb_sandbox *sandbox, const char *work_dir, const pb_strings *stack);
-/* Follows the symlinks in a volume's place, and makes its mount point where no layer gets it. */
+/* Resolves the symlinks in a volume's path, and makes its mount point outside any layer. */
 int pb_sandbox_reserve(const pb_sandbox *sandbox, pb_volume *volume);
-/* For `install`: commands run on the host itself, and only their processes are kept in check. */
+/* For `install`: commands run on the host itself, and only their leftover processes are killed. */
 int pb_sandbox_open_host(pb_sandbox *sandbox, const char *work_dir);
 void pb_sandbox_release(pb_sandbox *sandbox);
 
@@ -55,7 +56,8 @@ int pb_sandbox_start_from(pb_sandbox *sandbox, const char *dir);
 
 /* Adds a share, or changes the mode of the one that has its name. The strings are copied. */
 int pb_sandbox_share(pb_sandbox *sandbox, const pb_share *share);
-/* The path by which commands know `name`, a share or something in the sandbox's own folder. */
+/* Returns, for the caller to free, the path at which commands see `name`: a share, or something in
+ * the sandbox's own folder. */
 char *pb_sandbox_inside(const pb_sandbox *sandbox, const char *name);
 /* The share that holds `name`, a path below PB_INSIDE; or NULL. */
 pb_share *pb_sandbox_find_share(const pb_sandbox *sandbox, const char *name);
@@ -69,7 +71,7 @@ typedef struct {
     /* Gets stdout and stderr. If NULL, the command has the tool's own terminal and streams. */
     int (*output)(void *context, const char *data, size_t size);
     void *context;
-    /* Called again and again while `output` waits. Returns the seconds until the next call. */
+    /* Polled while the command runs, if `output` is set. Returns the seconds to the next call. */
     double (*watch)(void *context, pid_t first_process);
     void *watch_context;
     bool discard_changes; /* to the root; those to /tmp and the shares stay */
@@ -77,6 +79,6 @@ typedef struct {
     const char *hosts;    /* more lines for /etc/hosts, or NULL */
 } pb_sandbox_command;
 
-/* Returns the exit status, or -1. Every process that the command started is gone by then, and
- * goes when the tool dies. */
+/* Returns the exit status, or -1. Every process that the command started has ended by then, and is
+ * killed if this program dies. */
 int pb_sandbox_run(const pb_sandbox *sandbox, const pb_sandbox_command *command);

@@ -1,5 +1,5 @@
-/* Reads a stack of unpacked layers as an overlay would show it, without mounting one. A stack is
- * a list of folders, bottom first. */
+/* Reads a stack of unpacked layers as an overlay would show it, without mounting one. A stack is a
+ * list of folders, bottom first. The caller frees returned paths and lists. */
 #pragma once
 
 #include "core/tree.h"
@@ -27,16 +27,16 @@ bool pb_stack_has(const pb_strings *stack, const char *path);
 /* Leaves `content` empty if the stack has no such file. */
 int pb_stack_read(const pb_strings *stack, const char *path, pb_buffer *content);
 
-/* Puts the owner that a folder has in its image into `status`, where it could not be set. */
+/* If a folder's owner could not be set, reads it from PB_OWNER_XATTR into `status`. */
 void pb_stack_recall_owner(const char *dir, struct stat *status);
 
 /* Whether a layer has this folder only because it lists something below it. Unpacking gives every
- * listed entry a time of whole seconds, so the fraction tells, also in the trees of old caches. */
+ * listed entry a time of whole seconds, so a fraction reveals such a folder, even in old caches. */
 static inline bool pb_is_implied(const struct stat *status)
 {
     return S_ISDIR(status->st_mode) && status->st_mtim.tv_nsec;
 }
 
 /* Gives each folder below `dir` the mode, owner, attributes and time that it has in the stack, so
- * that `dir` can lie over that unnoticed. All else gets a fixed time. */
+ * that laying `dir` over the stack changes none of them. Everything else gets a fixed time. */
 int pb_stack_imitate(const pb_strings *stack, const char *dir);

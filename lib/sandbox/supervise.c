@@ -1,4 +1,4 @@
-/* Runs in a clone of a process with threads: system calls only. */
+/* This runs in a clone of a process with threads, so it may not allocate or take locks. */
 #include "sandbox/operation.h"
 
 #include <sys/wait.h>
@@ -12,7 +12,7 @@ sigset_t pb_supervised_signals(void)
     return signals;
 }
 
-/* Orphans come to us, so each round finds the next generation. */
+/* We are a subreaper, so orphans become our children and each round finds the next generation. */
 static bool kill_children(void)
 {
     PB_AUTO_CLOSE int fd = open("/proc/thread-self/children", O_RDONLY);
@@ -28,7 +28,7 @@ static bool kill_children(void)
 
 void pb_kill_descendants(void)
 {
-    /* A tracer must also collect the threads of what it has killed, or that never ends. */
+    /* A tracer must also reap the threads of a process that it has killed, or that never ends. */
     while (kill_children())
         waitpid(-1, NULL, __WALL);
 }

@@ -1,4 +1,5 @@
-/* What is mounted at a place of a person's choice. */
+/* Volumes: what `--volume` and RUN's --mount put at a path of the user's choice. A list owns its
+ * volumes, with their strings and content. */
 #pragma once
 
 #include "core/text.h"
@@ -20,11 +21,11 @@ typedef struct {
     bool takes_mode; /* of the folder that it covers */
 } pb_volume;
 
-/* Each comes after those that it lies in. */
+/* It is sorted, so a volume comes after any that contains it. */
 typedef PB_LIST(pb_volume) pb_volumes;
 
 /* Reads HOST:INSIDE[:ro|:rw]. */
 int pb_volumes_add(pb_volumes *volumes, const char *text);
-/* Takes the volume. */
+/* Takes ownership of the volume's contents. */
 void pb_volumes_insert(pb_volumes *volumes, pb_volume volume);
 void pb_volumes_release(pb_volumes *volumes);

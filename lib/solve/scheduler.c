@@ -32,7 +32,7 @@ static void link_places(schedule *self)
     for (size_t upper = 0; upper < self->steps->count; upper++) {
         self->places[upper].step = self->steps->items[upper];
         PB_AUTO(pb_steps) dependencies = pb_step_dependencies(self->places[upper].step);
-        size_t index = 0; /* as a rule the next dependency follows the last */
+        size_t index = 0; /* the next dependency usually follows the last one */
         PB_EACH (other, dependencies) {
             size_t tries = pb_step_has_record(*other) ? upper : 0;
             for (; tries && self->steps->items[index] != *other; tries--)

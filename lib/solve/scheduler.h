@@ -1,15 +1,16 @@
-/* Hands each step to a thread once its dependencies are done. Other threads deliver the results, so
- * that no registry holds up a step. */
+/* Runs each step on a worker thread once its dependencies are done. Other threads upload the
+ * results, so that a slow registry blocks no step. The steps are borrowed, and every thread has
+ * ended when pb_schedule returns. */
 #pragma once
 
 #include "solve/solver.h"
 
 typedef struct {
-    int jobs;            /* the steps that may run commands side by side */
-    bool packing_counts; /* a step that only packs files takes one of those too */
-    bool one_by_one;     /* in the list's order */
+    int jobs;            /* how many steps may run commands at once */
+    bool packing_counts; /* a step that only packs files counts toward `jobs` too */
+    bool one_by_one;     /* run them serially, in the list's order */
 } pb_schedule_limits;
 
-/* Each step comes after its dependencies. After a failure nothing new starts, and what runs may
- * finish, since its result is worth keeping. */
+/* `steps` must list each step after its dependencies. After a failure no new step starts, but
+ * running ones finish, since their results are worth caching. */
 int pb_schedule(const pb_steps *steps, const pb_schedule_limits *limits);

@@ -11,7 +11,7 @@ static void take_id_from_record(pb_step *step)
     step->id = pb_record_id(step->record, step->solver->policy->fields);
 }
 
-/* Takes `record`, which may be NULL. */
+/* Takes ownership of `record`, which may be NULL. */
 static bool adopt(pb_step *step, json_t *record)
 {
     if (!pb_record_is_well_typed(record, step->solver->policy->fields) ||
@@ -39,7 +39,7 @@ static bool recall(pb_step *step)
     return adopt(step, find_local(step, &step->key));
 }
 
-/* The record is kept, so that it serves by itself once its layer has been fetched. */
+/* The entry is also stored locally, so that it needs no shared cache once its layer is fetched. */
 static bool adopt_and_keep(pb_step *step, json_t *record)
 {
     if (!adopt(step, record))
@@ -128,7 +128,7 @@ static int make_remotely(pb_step *step)
     return 0;
 }
 
-/* The steps below are readied first, so that the time is this step's own. */
+/* The steps below are unpacked first, so that the measured time is this step's own. */
 static int make(pb_step *step)
 {
     const pb_store *store = step->solver->store;
@@ -263,7 +263,7 @@ static int unpack(pb_step *step)
     return 0;
 }
 
-/* The whole is waiting for its parts, and several of them may fail at once. */
+/* The parent is waiting for its parts, and several of them may fail at once. */
 static void pass_failure_on(const pb_step *part)
 {
     pb_step *whole = part->whole;
@@ -276,7 +276,7 @@ static void pass_failure_on(const pb_step *part)
     pthread_mutex_unlock(&whole->delivery);
 }
 
-/* A step whose failure is only that of one below has no error of its own, and stays skipped. */
+/* A step that fails only because a dependency did has no error of its own, and stays skipped. */
 static int exclusively(pb_step *step, int (*work)(pb_step *))
 {
     pthread_mutex_lock(&step->mutex);
@@ -296,7 +296,7 @@ static int exclusively(pb_step *step, int (*work)(pb_step *))
 
 int pb_step_identify(pb_step *step)
 {
-    /* Its mutex may be held for long, by a thread that unpacks it. */
+    /* A thread that unpacks the step may hold its mutex for a long time. */
     return step->settled ? 0 : exclusively(step, identify);
 }
 
@@ -304,7 +304,7 @@ int pb_steps_unpack(const pb_steps *steps, pb_strings *stack)
 {
     PB_EACH (step, *steps) {
         PB_TRY(exclusively(*step, unpack));
-        /* overlayfs refuses a folder twice; the upper place is the one that counts. */
+        /* overlayfs refuses to stack a folder twice, so only its upper position is kept. */
         PB_EACH (tree, (*step)->trees) {
             pb_strings_remove(stack, *tree);
             pb_strings_add(stack, *tree);

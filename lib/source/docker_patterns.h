@@ -1,5 +1,5 @@
 /* Docker's path patterns: those of .dockerignore, and of COPY's sources and --exclude. Paths have
- * no leading slash. */
+ * no leading slash. The caller frees compiled patterns, and threads may share them. */
 #pragma once
 
 #include "core/text.h"
@@ -17,7 +17,7 @@ PB_DEFINE_CLEANUP(pb_docker_patterns, pb_docker_patterns_free)
  * BuildKit, a pattern passes from a folder to what is in it only if it changed the folder's
  * verdict. Safe to call from several threads. */
 bool pb_docker_patterns_match(const pb_docker_patterns *self, const char *path);
-/* Whether a `!` pattern could take back something below this matched folder. */
+/* Whether a `!` pattern could include something below this excluded folder again. */
 bool pb_docker_patterns_may_except(const pb_docker_patterns *self, const char *folder);
 
 /* Go's filepath.Match on one name: 1 if it fits, else 0, or -1 for a malformed pattern. */

@@ -131,7 +131,7 @@ int pb_download_run(pb_download *download, pb_digest *digest)
         unlink(partial);
         return 0;
     }
-    /* An earlier run's bytes serve only where a checksum will judge them. */
+    /* An earlier run's bytes are reused only if a checksum will check them. */
     PB_TRY(*digest->text ? pb_hasher_add_file(&file.hasher, file.fd, partial) : start_over(&file));
     file.size = lseek(file.fd, 0, SEEK_CUR);
     if (transfer_and_check(download, &file, digest) < 0) {

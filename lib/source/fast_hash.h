@@ -1,6 +1,5 @@
-/* A large file's content as BLAKE2b hashes of its pieces, made on all cores. It is for keys, which
- * no other tool has to check: SHA-256 is one chain, and slow on a processor without its
- * instructions. */
+/* Hashes a large file in pieces with BLAKE2b, on all cores. It is only for keys, which no other
+ * tool has to check: SHA-256 is serial, and slow on a CPU without SHA instructions. */
 #pragma once
 
 #include "core/digest.h"

@@ -1,4 +1,5 @@
-/* Git sources through libgit2, with one bare mirror per URL. */
+/* Git sources through libgit2, with one bare mirror per URL. A file lock guards each mirror, so
+ * threads and processes may share the cache. A pb_git_source borrows all that it points to. */
 #pragma once
 
 #include "core/json.h"
@@ -10,7 +11,7 @@ typedef struct {
 /* Where the content of Git LFS files is kept, under its SHA-256. */
 typedef struct {
     const char *dir;
-    bool (*has)(const void *context, const pb_digest *digest); /* whole and undamaged */
+    bool (*has)(const void *context, const pb_digest *digest); /* and it is undamaged */
     const void *context;
 } pb_lfs_cache;
 
@@ -29,11 +30,11 @@ typedef struct {
     bool offline;             /* local repositories are read all the same */
     const pb_lfs_cache *lfs;  /* NULL leaves LFS files as pointers */
     json_t *skipped;          /* NULL, or an array for the submodules marked `update = none` */
-    /* With this, each module gets a .git. It holds their tags by path, and PB_GIT_TOP's. */
+    /* If set, each module gets a .git. This object has their tags by path, or under PB_GIT_TOP. */
     json_t *history;
     bool pins_history;     /* `history` is to be filled from the remotes */
-    bool only_for_version; /* a .git lacks the files of older commits, and overlooks edits */
-    time_t file_time;      /* that the files will get, for the index */
+    bool only_for_version; /* the .git lacks older commits' files, and ignores edits */
+    time_t file_time;      /* the time that the files will get, for the index */
 } pb_git_source;
 
 /* A path or a file: URL. */

@@ -11,7 +11,7 @@ typedef struct {
     const char *dir; /* NULL to fetch only */
     json_t *submodules;
     pb_lfs_objects *lfs; /* of the module that is being written */
-    size_t lfs_pointers; /* that stay */
+    size_t lfs_pointers; /* how many stay pointers */
     char *first_lfs_pointer;
     bool may_retry, is_retry;
 } checkout;
@@ -71,7 +71,7 @@ static int note_pointer(checkout *state, const char *text, const char *path)
         return 0;
     }
     if (!pb_lfs_parse_pointer(text, &object))
-        return pb_fail("%s is a damaged LFS pointer, or one that takes an LFS extension", path);
+        return pb_fail("%s is a damaged LFS pointer, or one that needs an LFS extension", path);
     object.path = pb_copy(path);
     PB_PUSH(*state->lfs, object);
     return 0;

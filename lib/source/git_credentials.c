@@ -54,7 +54,7 @@ int pb_git_next_login(const char *url, pb_git_login *login)
     PB_AUTO_FREE char *shown = pb_url_redact(url);
     return login->user
                ? 0
-               : pb_fail("%s wants credentials, and took none that were found; set "
+               : pb_fail("%s wants credentials, and accepted none that were found; set "
                          "PRIMUSBUILD_GIT_TOKENS=HOST=TOKEN, or set up a git credential helper",
                          shown);
 }
@@ -90,8 +90,8 @@ static int from_ssh(git_credential **credential, const char *user, int *next)
     size_t index = turn - (turn > agents_turn);
     if (keys.items && index < keys.count)
         return git_credential_ssh_key_new(credential, user, NULL, keys.items[index], NULL);
-    git_error_set_str(GIT_ERROR_SSH, "the server took no ssh key; add yours to ssh-agent, or set "
-                                     "PRIMUSBUILD_SSH_KEY to its file");
+    git_error_set_str(GIT_ERROR_SSH, "the server accepted no ssh key; add yours to ssh-agent, or "
+                                     "set PRIMUSBUILD_SSH_KEY to its file");
     return GIT_EAUTH;
 }
 

@@ -44,7 +44,9 @@ static int copy_commit(pb_mirror *self, const char *hex, pb_commit *commit)
     PB_AUTO(pb_strings) tip = pb_split(commit->hex, "");
     PB_TRY(pb_git_pack(self->local, &tip, false, git_repository_path(self->repository)));
     self->was_offered = true;
-    return mirror_has(self, *tip.items, commit) ? 0 : (pb_fail("commit %s has not come", hex), 1);
+    return mirror_has(self, *tip.items, commit)
+               ? 0
+               : (pb_fail("the fetch did not bring commit %s", hex), 1);
 }
 
 static int refuse_offline(const pb_git_source *source, const char *what, const char *hex)
@@ -74,7 +76,8 @@ int pb_mirror_deepen(pb_mirror *self, const pb_commit *commit, const json_t *end
 /* Tries the cheapest way first: a ref at that commit, the id itself, then ever more history. */
 static int fetch_commit(pb_mirror *self, const char *hex, pb_commit *commit)
 {
-    /* A branch "a" of then would stand in the way of an "a/b" of now. The pins keep what counts. */
+    /* An old branch "a" would block a new branch "a/b". refs/pins keeps the commits that we
+     * need. */
     PB_AUTO_FREE char *old_refs =
         pb_path_join(git_repository_path(self->repository), "refs/upstream");
     PB_TRY(pb_tree_remove(old_refs));
@@ -97,7 +100,7 @@ static int fetch_commit(pb_mirror *self, const char *hex, pb_commit *commit)
     };
     for (size_t i = 0; !mirror_has(self, hex, commit); i++) {
         if (i == PB_COUNT(wider))
-            return pb_fail("commit %s has not come", hex), 1;
+            return pb_fail("the fetch did not bring commit %s", hex), 1;
         PB_TRY(pb_mirror_connect(self));
         PB_TRY(pb_mirror_fetch(self, wider[i], false));
     }

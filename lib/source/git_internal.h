@@ -1,3 +1,6 @@
+/* What the files behind git.h share: mirrors, local repositories, history, submodules and logins.
+ * One thread uses a pb_mirror, which owns its lock and its libgit2 objects. A pb_git_module borrows
+ * all that it points to. The caller frees returned strings and repositories. */
 #pragma once
 
 #include "source/git.h"
@@ -28,7 +31,7 @@ typedef struct {
     size_t bytes_counted;
 } pb_git_session;
 
-/* The caller sets the first two, with -1 for the lock. */
+/* An open mirror. The caller sets `source`, sets `lock` to -1, and zeroes the rest. */
 typedef struct {
     const pb_git_source *source;
     int lock;
@@ -43,7 +46,7 @@ typedef struct {
 
 /* Holds the mirror's lock until it is released. */
 int pb_mirror_open(pb_mirror *mirror);
-/* Leaves it empty, until it is opened again. */
+/* Moves a damaged mirror's objects aside, and leaves it empty until it is opened again. */
 int pb_mirror_restart(pb_mirror *mirror);
 void pb_mirror_release(pb_mirror *mirror);
 int pb_mirror_connect(pb_mirror *mirror);
@@ -103,15 +106,15 @@ int pb_git_offer_ssh_key(git_credential **credential, const char *url, const cha
 
 /* The key files that exist, in the order in which they are tried. */
 pb_strings pb_git_ssh_keys(void);
-/* For a URL that names none. */
+/* The ssh user for a URL that names none. */
 const char *pb_git_ssh_user(void);
 
-/* For HTTP; starts zeroed. */
+/* A login for HTTP. It starts zeroed. */
 typedef struct {
     char *user, *password;
     int next_source;
 } pb_git_login;
 
-/* Takes the login from the next source that has one, or fails with the cure. */
+/* Takes the login from the next source that has one, or fails and says how to give one. */
 int pb_git_next_login(const char *url, pb_git_login *login);
 void pb_git_login_release(pb_git_login *login);

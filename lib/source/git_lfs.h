@@ -1,4 +1,5 @@
-/* Git LFS: pointers, and the server that has their content. */
+/* Git LFS: pointers, and the server that has their content. A list of objects and a server own
+ * their strings, and the caller releases them. */
 #pragma once
 
 #include "source/git_internal.h"
@@ -32,7 +33,7 @@ typedef struct {
 /* `remote` is the URL of the repository, and may be NULL. */
 int pb_lfs_server_find(pb_lfs_server *server, const pb_git_module *module, const char *remote);
 void pb_lfs_server_release(pb_lfs_server *server);
-/* The batch API's answer for these objects, or NULL. */
+/* Returns a new reference to the batch API's answer for these objects, or NULL. */
 json_t *pb_lfs_ask(pb_lfs_server *server, json_t *objects);
 /* Adds git's logins if the server's own host asks for one. */
 int pb_lfs_send(pb_lfs_server *server, pb_http_request *request, const pb_strings *headers,

@@ -53,7 +53,7 @@ static int ask_over_ssh(pb_lfs_server *server, const char *url)
     int status = pb_process_run(
         &(pb_command){(const char *const *)argv.items, .output = &output, .errors = &errors});
     if (status < 0)
-        return pb_hint("Git LFS over ssh takes OpenSSH's client; install it, or use an https URL");
+        return pb_hint("Git LFS over ssh needs OpenSSH's client; install it, or use an https URL");
     PB_AUTO_JSON json_t *grant = status ? NULL : pb_json_parse(&output, "git-lfs-authenticate");
     const char *given = pb_json_text(grant, "href");
     const char *name = strchr(host, '@') ? strrchr(host, '@') + 1 : host;

@@ -36,7 +36,7 @@ static char *mirror_path(const pb_git_source *source)
     return pb_path_join(source->mirrors_dir, pb_digest_hex(&name));
 }
 
-/* It may hold commits that upstream has lost, so its objects are only moved aside. */
+/* The mirror may hold commits that upstream has lost, so its objects are only moved aside. */
 int pb_mirror_restart(pb_mirror *self)
 {
     PB_AUTO_FREE char *path = mirror_path(self->source);

@@ -1,4 +1,4 @@
-/* What a commit says about its submodules, and where they are to be had. */
+/* Reads a commit's submodules, and finds the URL of each. */
 #include "source/git_internal.h"
 
 #include "core/tree.h"

@@ -1,4 +1,5 @@
-/* For the rebuild at launch and the written Dockerfile, which clone with git itself. */
+/* Shell commands for the rebuild at launch and the written Dockerfile, which clone with git
+ * itself. */
 #pragma once
 
 #include "core/text.h"

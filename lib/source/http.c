@@ -11,7 +11,7 @@
 
 enum { MOST_TRIES = 5, LONGEST_WAIT_SECONDS = 120, STALL_SECONDS = 120, BODY_LIMIT = 64 << 20 };
 
-/* A server that stores a blob may be silent so many times longer, and once more for each GiB. */
+/* While it stores a blob, a server may be silent this many times longer, plus once per GiB. */
 enum { LARGE_BODY = 32 << 20, STORING_FACTOR = 5 };
 
 typedef struct curl_slist curl_slist;
@@ -134,12 +134,12 @@ static int watch_silence(void *context, curl_off_t unused, curl_off_t received,
         state->seen_at = now;
         state->seen = received + sent;
     }
-    /* For a server that the build can do without, a trickle counts as silence. */
+    /* For an optional server, a trickle of bytes counts as a stall. */
     if (labs(received + sent - state->moved) >= 4096 || !state->moved_at) {
         state->moved_at = now;
         state->moved = received + sent;
     }
-    /* No socket holds so much, so the server has read it and is storing it. */
+    /* No socket buffer holds this much, so the server has read the body and is storing it. */
     bool is_storing = request->is_commit || (sent >= LARGE_BODY && state->is_all_sent);
     if (!is_storing && !pb_patience_bear(request->patience, now - state->moved_at))
         state->failed = pb_patience_failure();

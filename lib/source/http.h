@@ -1,4 +1,6 @@
-/* One HTTP exchange, and the policy for repeating it. Connections are kept between calls. */
+/* One HTTP exchange, and the policy for retrying it. Connections are pooled, and any thread may
+ * send. A request borrows all that it points to. A response starts zeroed, owns its members, and
+ * must be released. */
 #pragma once
 
 #include "core/text.h"
@@ -10,8 +12,8 @@ typedef struct {
     pb_strings headers;    /* name=value, with names in lower case */
     char *url;             /* after redirects */
     uint64_t sent;         /* of the request's body */
-    bool interrupted;      /* it failed in a way that another try may mend */
-    bool not_tls;          /* the TLS handshake failed before any certificate was judged */
+    bool interrupted;      /* it failed in a way that a retry may fix */
+    bool not_tls;          /* the TLS handshake failed before any certificate was checked */
     pb_patience *patience; /* the request's */
 } pb_http_response;
 
@@ -37,8 +39,8 @@ typedef struct {
     const char *extra_ca_file;
     const char *agent, *proxy; /* NULL for the defaults */
     pb_patience *patience;     /* may be NULL */
-    bool is_commit;            /* the server may take long, which spends no patience */
-    uint64_t commit_size;      /* of what it then stores */
+    bool is_commit;            /* the server may be slow, which spends no wait budget */
+    uint64_t commit_size;      /* bytes that the server then stores */
 } pb_http_request;
 
 /* Any answer is a success; see its status. `response` is reset first. */

@@ -1,5 +1,6 @@
-/* Files and folders on the host as inputs. Only names, bytes, symlinks, hard links, attributes
- * and the owner's run bit count; times, owners and the umask do not. */
+/* Files and folders on the host as inputs of a step. Only names, bytes, symlinks, hard links,
+ * attributes and the owner's execute bit count; times, owners and the umask do not. A pb_local owns
+ * `patterns` and borrows the rest. */
 #pragma once
 
 #include "core/digest.h"
@@ -15,10 +16,10 @@ typedef struct {
 void pb_local_release(pb_local *local);
 bool pb_local_excludes(const char *pattern, const char *path);
 
-/* Visits what counts, with modes made 0644 or 0755. A lone file is visited with the path "". */
+/* Visits what is not left out, with modes made 0644 or 0755. A lone file has the path "". */
 int pb_local_walk(const pb_local *local, pb_visitor *visit, void *context);
 
-/* Any choice of the host's files. */
+/* Any selection of the host's files, given as a function that walks them. */
 typedef struct {
     int (*walk)(const void *source, pb_visitor *visit, void *context);
     const void *source;
@@ -29,6 +30,6 @@ typedef struct {
 /* These read no file when `memo_dir` remembers a tree with the same inodes and change times. */
 int pb_files_digest(const pb_file_walk *files, const char *memo_dir, pb_digest *digest);
 int pb_local_digest(const pb_local *local, const char *memo_dir, pb_digest *digest);
-/* Fails unless it still has that digest, so that no result is filed under another's key. */
+/* Fails if the files no longer have that digest, so that no result is cached under a wrong key. */
 int pb_local_check(const pb_local *local, const char *memo_dir, const pb_digest *digest);
 int pb_local_copy(const pb_local *local, const char *dir);

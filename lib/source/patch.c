@@ -58,7 +58,7 @@ static int run_gnu_patch(const pb_diff *diff, const char *tree, int strip, const
                 "--no-backup-if-mismatch", "--get=0", "--reject-file=-", "--input", input),
         .dir = tree, .output = log});
     if (status < 0 || status == NOT_FOUND)
-        return pb_fail("it is a context diff, which takes GNU patch"),
+        return pb_fail("it is a context diff, which needs GNU patch"),
                pb_hint("install patch, or make the diff again with diff -u");
     if (status == 0)
         return 1;

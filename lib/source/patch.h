@@ -1,5 +1,6 @@
 /* Applies patches: git's as `git am` does, and plain ones as GNU patch does. The build and the
- * rebuild at launch share this code, which runs no other program for a unified diff. */
+ * rebuild at launch share this code, which runs no other program for a unified diff. A pb_patch_job
+ * borrows all that it points to. */
 #pragma once
 
 #include "core/text.h"

@@ -1,4 +1,5 @@
-/* The lines before a file's hunks: its names, modes and fate. */
+/* Parses the lines before a file's hunks: its names, its modes, and whether it is new or
+ * deleted. */
 #include "source/patch_internal.h"
 
 #include <time.h>

@@ -1,5 +1,5 @@
 /* Finds where hunks belong. Among repeated lines git and GNU patch choose differently, so git's
- * diffs are placed by git's rules. The other rules, which allow fuzz, serve all that is left. */
+ * diffs are placed by git's rules. GNU patch's rules, which allow fuzz, apply to all the rest. */
 #include "source/patch_internal.h"
 
 enum { MOST_FUZZ = 2, REJECT_LINES_SHOWN = 40 };

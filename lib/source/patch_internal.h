@@ -1,3 +1,5 @@
+/* What the files behind patch.h share: the parsed form of a patch, and the functions that read and
+ * apply it. A pb_diff owns its text, files and hunks, and spans point into that text. */
 #pragma once
 
 #include "source/patch.h"
@@ -65,7 +67,7 @@ void pb_diff_parse_names(pb_span *rest, const char *git_line, pb_file_diff *file
 char *pb_file_diff_path(const pb_file_diff *file, const char *name, int strip);
 int pb_diff_find_strip(const pb_diff *diff, const char *tree);
 
-/* These add the new content to `result`. Hunks that have moved are told in `log`. */
+/* These add the new content to `result`. Hunks that have moved are reported in `log`. */
 int pb_hunks_apply(const pb_file_diff *file, pb_span old, pb_buffer *result, pb_buffer *log);
 int pb_binary_apply(const pb_file_diff *file, pb_span old, pb_buffer *result);
 

@@ -54,7 +54,7 @@ bool pb_patience_pause(pb_patience *self, double seconds)
     double paused = self->paused += end - PB_MAX(now, self->paused_until);
     self->paused_until = end;
     pthread_mutex_unlock(&mutex);
-    /* With one silence after them, they stay under twice the limit. */
+    /* The factor keeps the pauses and one stall after them under twice the limit. */
     return pb_patience_bear(self, paused * 1.5);
 }
 

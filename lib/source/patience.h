@@ -1,5 +1,6 @@
-/* How long a server that the build can do without, such as a shared cache, may keep it waiting.
- * Once that time is spent, every request to it fails at once. Safe to share between threads. */
+/* A wait budget: how long an optional server, such as a shared cache, may delay the build. Once it
+ * is spent, every request to that server fails at once. Budgets are never freed, and threads may
+ * share them. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,14 +9,14 @@ enum { PB_PATIENCE_SECONDS = 15 };
 
 typedef struct pb_patience pb_patience;
 
-/* The same for each `name`, for as long as the process lives. */
+/* Returns the same budget for the same `name`. */
 pb_patience *pb_patience_for(const char *name);
 
-/* These take NULL for endless patience. */
+/* These take NULL for an unlimited budget. */
 bool pb_patience_is_spent(pb_patience *patience);
-/* Says that one request has met silence for so long. Returns whether it may wait on. */
+/* Notes that one request has stalled for `seconds`. Returns whether it may keep waiting. */
 bool pb_patience_bear(pb_patience *patience, double seconds);
-/* Counts a pause before another try. Returns whether to make that try. */
+/* Charges the pause before a retry. Returns whether to make that retry. */
 bool pb_patience_pause(pb_patience *patience, double seconds);
 /* Fails, saying that the server was given up. */
 int pb_patience_failure(void);

@@ -1,4 +1,5 @@
-/* Source distributions on the package index that this host's pip is set to use. */
+/* Finds source distributions on the package index that this host's pip is set to use. The caller
+ * frees each string that these return. */
 #pragma once
 
 #include "core/digest.h"

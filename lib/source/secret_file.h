@@ -1,4 +1,5 @@
-/* The values in a secret file, be it a bare token, or in env, ini, YAML, JSON or netrc form. */
+/* Finds the values in a secret file: a bare token, or env, ini, YAML, JSON or netrc form. A
+ * pb_secret_values owns its lists, and the caller releases it. */
 #pragma once
 
 #include "core/text.h"

@@ -1,4 +1,5 @@
-/* Hides secrets in text that people will read. */
+/* Hides secrets in text that people will read. A masker owns copies of the values, and only one
+ * thread may use it at a time. */
 #pragma once
 
 #include "core/text.h"

@@ -1,4 +1,5 @@
-/* Writes an archive's entries below a folder, and never outside it. */
+/* Unpacks an archive's entries below a folder, and never outside it. The caller opens and frees a
+ * pb_archive that it passes in. */
 #pragma once
 
 #include "core/tree.h"

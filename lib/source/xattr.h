@@ -1,4 +1,4 @@
-/* The extended attributes that belong in an image. */
+/* The extended attributes that belong in an image. A list owns its names and values. */
 #pragma once
 
 #include "core/text.h"
@@ -20,7 +20,7 @@ bool pb_xattr_ships(const char *name);
 /* Those of an open file that ship, sorted by name. */
 int pb_xattrs_read(int fd, const char *path, pb_xattrs *xattrs);
 void pb_xattrs_release(pb_xattrs *xattrs);
-/* Whether the file has one that a step may have set, but that does not ship. */
+/* Whether the file has an attribute that a step may have set, but that does not ship. */
 bool pb_xattrs_stay_behind(int fd);
 
 /* Sets the owner, or notes it in PB_OWNER_XATTR. */

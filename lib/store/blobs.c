@@ -12,7 +12,7 @@ char *pb_store_blob_path(const pb_store *store, const pb_digest *digest)
     return pb_path_join(store->blobs, pb_digest_hex(digest));
 }
 
-/* One that we cannot open may be whole. */
+/* A blob that we cannot open may be intact, so it is not removed. */
 static int drop(const char *path)
 {
     PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -41,7 +41,7 @@ static int fail_for_damage(const char *path)
     if (drop(path) < 0 && errno != ENOENT)
         return pb_fail_errno("cannot read %s", path);
     dropped_damage = true;
-    return pb_fail("%s was damaged, and is now removed; the next try makes it anew", path);
+    return pb_fail("%s was damaged, and is now removed; the next build makes it again", path);
 }
 
 bool pb_store_has_dropped_damage(void)

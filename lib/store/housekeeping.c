@@ -43,7 +43,7 @@ static pb_strings names_in(const char *dir)
     return names;
 }
 
-/* Builds change things meanwhile, so what cannot be read is passed over. */
+/* Running builds change the cache meanwhile, so whatever cannot be read is skipped. */
 static entries list_entries(const pb_store *store)
 {
     static const char *const parts[] = {"blobs",  "trees-full", "trees-single", "records", "logs",
@@ -95,7 +95,7 @@ json_t *pb_store_usage(const pb_store *store)
     return usage;
 }
 
-/* When the oldest other process that has the cache open began, or infinity. */
+/* Returns the start time of the oldest other process that has the cache open, or infinity. */
 static double first_start(const pb_store *store)
 {
     PB_AUTO_FREE char *dir = pb_path_parent(store->work.path);
@@ -129,7 +129,7 @@ static bool try_lock(const char *path, int *fd)
     return *fd < 0 || flock(*fd, LOCK_EX | LOCK_NB) == 0;
 }
 
-/* Each step and layer leaves an empty file there. */
+/* Each step and layer leaves an empty lock file behind. */
 static void remove_free_locks(const pb_store *store)
 {
     PB_AUTO(pb_strings) names = names_in(store->locks);

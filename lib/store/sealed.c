@@ -1,6 +1,6 @@
-/* Records and trees, whose names say nothing of their content. Each carries a digest of it in an
- * attribute. One without is trusted: not every file system, or copy of a cache, keeps attributes.
- */
+/* Cache entries and unpacked trees, which are named by a key and not by their content. Each has an
+ * integrity stamp: a digest of its content, in an extended attribute. One without a stamp is
+ * trusted, because not every file system or copy of a cache keeps attributes. */
 #include "store/store.h"
 
 #include "core/progress.h"
@@ -24,7 +24,8 @@ json_t *pb_store_get_record(const pb_store *store, const pb_digest *key)
 {
     PB_AUTO_FREE char *path = pb_path_join(store->records, pb_digest_hex(key));
     pb_store_mark_use(store, path);
-    /* Both must come from one file, which another build may replace meanwhile. */
+    /* The stamp and the text are read from one descriptor, as another build may replace the
+     * file. */
     PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return NULL;
@@ -51,7 +52,7 @@ int pb_store_put_record(const pb_store *store, const pb_digest *key, const json_
     PB_TRY(pb_staged_file_open(&file, path));
     PB_TRY(pb_write_all(file.fd, text, strlen(text), path));
     PB_TRY(put_seal(file.partial, &seal));
-    return pb_staged_file_commit_unsynced(&file); /* the seal shows what a crash has lost */
+    return pb_staged_file_commit_unsynced(&file); /* the stamp reveals truncation by a crash */
 }
 
 char *pb_store_tree_path(const pb_store *store, const pb_digest *id)
@@ -84,7 +85,7 @@ static int describe_entry(const pb_entry *entry, void *hasher)
     return 0;
 }
 
-/* Trees are not synced, and the sizes tell what a crash of the host has cut short. */
+/* Trees are not synced, so the digest covers the sizes, which reveal truncation by a crash. */
 static int describe_tree(const char *dir, pb_digest *digest)
 {
     pb_hasher hasher = {0};
@@ -99,7 +100,7 @@ bool pb_store_has_whole_tree(const pb_store *store, const pb_digest *id)
     if (!pb_store_has_tree(store, id))
         return false;
     pb_digest seal = seal_of(path), actual;
-    /* What keeps us from looking will stop the step too, and say more. */
+    /* If the tree cannot be read, the step will fail too, and with a better message. */
     if (!*seal.text || describe_tree(path, &actual) < 0 || pb_digest_equal(&actual, &seal))
         return pb_error_clear(), true;
     pb_say("cache: warning: %s was damaged, and is made anew", path);
@@ -107,8 +108,8 @@ bool pb_store_has_whole_tree(const pb_store *store, const pb_digest *id)
     return false;
 }
 
-/* Other builds may have the broken tree mounted, and look at its path. So it changes places with
- * the new one, and is left to `cache gc`. */
+/* Other builds may have the damaged tree mounted, and may use its path. So it is atomically
+ * exchanged with the new tree, and left for `cache gc` to remove. */
 static int replace_tree(const pb_store *store, const char *dir, const char *path)
 {
     PB_AUTO(pb_scratch) beside = {0};

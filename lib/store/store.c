@@ -40,7 +40,7 @@ static int take_over(const char *dir)
 {
     removexattr(dir, "system.posix_acl_default");
     if (chown(dir, -1, getegid()) < 0 || chmod(dir, 0700) < 0)
-        return pb_fail_errno("cannot take over %s", dir);
+        return pb_fail_errno("cannot set the group and mode of %s", dir);
     return 0;
 }
 
@@ -95,7 +95,9 @@ int pb_store_open(pb_store *store, const char *dir, const char *id_mode)
         open_work_folder(store, work) < 0)
         return pb_hint("choose a cache folder that you can write with --cache-dir");
     /* Trees hold setuid programs, which other users of the host must not reach. */
-    return chmod(store->trees, 0700) < 0 ? pb_fail_errno("cannot protect %s", store->trees) : 0;
+    return chmod(store->trees, 0700) < 0
+               ? pb_fail_errno("cannot restrict the mode of %s", store->trees)
+               : 0;
 }
 
 void pb_store_release(pb_store *store)
@@ -147,7 +149,7 @@ int pb_store_claim_build(const pb_store *store, const pb_digest *family, const p
     PB_TRY(fd);
     if (flock(fd, LOCK_EX | LOCK_NB) == 0)
         return pb_steal_descriptor(&fd);
-    /* Its owner may remove the folder, so we wait and then start over. */
+    /* The lock's holder may remove the folder, so we wait and then start over. */
     pb_close_descriptor(&guard);
     pb_note("waiting for another build, or a `run --step`, to leave its build tree");
     if (flock(fd, LOCK_EX) < 0)

@@ -26,7 +26,7 @@ def test_help_lists_the_verbs_and_each_verb_its_flags(project):
         ("image --recipe app.yaml --set A=1", "declares no such variable"),
         ("image --recipe app.yaml --arch gfx94x", "did you mean gfx942?"),
         ("image --recipe app.yaml --compression xz", "gzip or zstd"),
-        ("image --recipe app.yaml --output somewhere", "is no output"),
+        ("image --recipe app.yaml --output somewhere", "is not an output"),
         ("image --recipe app.yaml --max-layer-size 10X", "expected a size"),
         ("image --recipe app.yaml --cache-to type=registry", "is no cache"),
         ("image --recipe app.yaml --executor pbs", "takes local or slurm"),

@@ -130,7 +130,7 @@ def test_insecure_holds_for_one_place_and_pushes_are_not_moved(
     skopeo_copy(f"oci:{busybox}", f"docker://{host}/team/base:1")
     configure(project, rule(own.host, f'"{host}"', more="insecure = true"))
     project.verb("lock")
-    assert "is passed over" in project.stderr and "certificate" in project.stderr
+    assert "is skipped" in project.stderr and "certificate" in project.stderr
     configure(project, rule(own.host, f'"{host}"\ninsecure = true'))
     project.empty_cache()
     own.seen.clear()

@@ -59,7 +59,7 @@ TEST(a_vendor_without_archs_gets_no_variable)
 TEST(what_a_compiler_would_refuse_is_refused)
 {
     assert_fails(parse("gfx94x"), "did you mean gfx942?");
-    assert_fails(parse("gfx90a gfx90a:xnack+"), "cannot stand beside");
+    assert_fails(parse("gfx90a gfx90a:xnack+"), "cannot be combined with");
     assert_fails(parse("gfx90a:xnack"), "with a sign");
     assert_fails(parse("sm_80a"), "starts at sm_90");
     assert_fails(parse("sm_90f"), "starts at sm_100");

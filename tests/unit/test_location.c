@@ -48,7 +48,7 @@ TEST(local_is_a_folder_only_as_an_output)
 
 TEST(a_wrong_output_is_refused)
 {
-    assert_fails(parse_output("image.tar"), "is no output");
+    assert_fails(parse_output("image.tar"), "is not an output");
     assert_fails(parse_output("oci:"), "needs a path");
     assert_fails(parse_output("docker://host.example/Upper"), "lower case");
     assert_fails(parse_output("docker://host.example/a/../b"), "not an image's name");

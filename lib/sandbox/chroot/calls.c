@@ -80,7 +80,7 @@ static pid_t process_of(pid_t thread)
 
 enum { OUTSIDE_MAX = PATH_MAX + 64 };
 
-/* Names that depend on who asks would otherwise mean the tracer. */
+/* Rewrites names such as /proc/self, which would otherwise refer to the tracer. */
 static bool translate(const pb_launch *launch, pid_t thread, const char *path, char *outside)
 {
     static const char *const own[][2] = {{"/proc/self", ""},          {"/proc/thread-self", ""},
@@ -205,7 +205,7 @@ static bool try_to_forward(const pb_launch *launch, pb_tracee *tracee, const pat
 {
     char path[PATH_MAX], outside[OUTSIDE_MAX];
     uint64_t address = tracee->arguments[call->path];
-    /* Nearly all paths are done with after their first four bytes. */
+    /* The first four bytes rule out nearly all paths. */
     bool may_be_ours = pb_tracee_read(tracee, address, path, 4) &&
                        (memcmp(path, "/pro", 4) == 0 || memcmp(path, "/sys", 4) == 0 ||
                         memcmp(path, "/dev", 4) == 0);

@@ -1,7 +1,5 @@
-/*
- * What mounts would do before a file is changed. A read-only mount refuses, and an overlay parts a
- * lower layer's file from its other hard links.
- */
+/* Emulates what mounts do before a file is changed. A read-only mount refuses the change, and an
+ * overlay separates a lower layer's file from its other hard links. */
 #include "sandbox/chroot/root.h"
 #include "sandbox/chroot/tracer.h"
 
@@ -127,7 +125,7 @@ static bool is_read_only(const pb_launch *launch, const char *inside)
     return pb_chroot_mount_around(launch->mounts, inside + (*inside == '/'))->is_read_only;
 }
 
-/* An overlay does this unseen, so the folder keeps its times. */
+/* An overlay's copy-up is invisible, so the folder keeps its times. */
 static int part_from_links(char *real, const struct stat *status)
 {
     char copy[PATH_MAX + 32];

@@ -21,7 +21,8 @@ static int add_empty(pb_chroot_mounts *mounts, const pb_sandbox *sandbox, const 
     return chmod(dir, mode) < 0 ? pb_fail_errno("cannot prepare %s", dir) : 0;
 }
 
-/* The tracer opens the container's devices. These stand-ins only give the folder its names. */
+/* The tracer opens the container's real devices. These placeholders only make their names
+ * appear. */
 static int add_devices(pb_chroot_mounts *mounts, const pb_sandbox *sandbox)
 {
     static const char *const links[][2] = {{"fd", "/proc/self/fd"},

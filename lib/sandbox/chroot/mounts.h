@@ -1,5 +1,5 @@
-/* What a command would have mounted where, as a table. A chroot gets copies in place of the mounts.
- */
+/* The mounts that a command would have, as a table. A chroot gets copies in their place. The table
+ * owns its strings, and lookups return pointers into it. */
 #pragma once
 
 #include "sandbox/sandbox.h"

@@ -84,7 +84,7 @@ bool pb_stamp_take(const char *path, pb_stamp *stamp, struct stat *status)
     return true;
 }
 
-/* Those of an overlay and the host's labels are neither copied nor removed. */
+/* An overlay's attributes and the host's security labels are neither copied nor removed. */
 static bool is_carried(const char *name)
 {
     return pb_xattr_ships(name) || pb_after(name, "system.posix_acl_");
@@ -148,7 +148,8 @@ int pb_root_copy_entry(const char *from, const struct stat *status, const char *
         if (!target || symlink(target, to) < 0)
             return target ? pb_fail_errno("cannot make %s", to) : -1;
     } else if (S_ISSOCK(status->st_mode)) {
-        /* Only a link leads to the program that listens there. */
+        /* A copy of a socket would not reach the program that listens on it, but a hard link
+         * does. */
         return link(from, to) < 0 ? pb_fail_errno("cannot bring the socket %s into a chroot", from)
                                   : 0;
     } else if (mknod(to, status->st_mode, status->st_rdev) < 0 && mknod(to, S_IFSOCK, 0) < 0) {

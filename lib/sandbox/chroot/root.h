@@ -1,13 +1,13 @@
-/*
- * A real folder that holds what an overlay would show. Before a command it is brought in line with
- * the mounts, and afterwards what has changed is moved to where an overlay would have put it. Roots
- * are reused within a process, so only what differs from the last command's files is copied.
- */
+/* The root of a chroot: a real folder that holds what an overlay would show. Before a command it is
+ * synced with the mounts. Afterwards the changes are moved to where an overlay would have put them.
+ * The process keeps idle roots for reuse, so a sync copies only what differs from the last
+ * command's files. One thread uses a root at a time. */
 #pragma once
 
 #include "sandbox/chroot/mounts.h"
 
-/* No program can set a ctime, so a file with the same stamp is unchanged. */
+/* Identifies one version of a file. No program can set a ctime, so a file with the same fingerprint
+ * is unchanged. */
 typedef struct {
     uint64_t device, inode;
     int64_t ctime, birth;
@@ -41,8 +41,8 @@ int pb_root_scan(pb_root *root, const pb_chroot_mounts *mounts);
 bool pb_root_is_lower_link(const pb_root *root, const pb_stamp *file);
 int pb_root_copy_file(const char *from, const struct stat *status, const char *to);
 
-/* What the sync and the scan share. Returns false if there is no such entry; a symlink is not
- * followed. */
+/* The rest is shared by the sync and the scan. This returns false if there is no such entry, and
+ * does not follow a symlink. */
 bool pb_stamp_take(const char *path, pb_stamp *stamp, struct stat *status);
 static inline bool pb_stamp_equal(const pb_stamp *a, const pb_stamp *b)
 {

@@ -59,8 +59,7 @@ static int record_removal(folder *self, const char *name)
                : 0;
 }
 
-/* A move keeps the links between changed files, and leaves the root no name for what is now a
- * layer's. */
+/* A rename keeps the hard links between changed files, and removes them from the root. */
 static int move_file(const char *path, const struct stat *status, const char *place)
 {
     if (rename(path, place) == 0)
@@ -111,7 +110,7 @@ static bool has_only_lost_a_name(const folder *self, const pb_root_node *node, c
 
 static int scan_folder(folder *self, pb_root_node *node);
 
-/* One that was made anew hides all that the layers below have at its name. */
+/* A folder that was created anew is opaque: it hides what the layers below have at its name. */
 static int begin_anew(folder *self, bool replaces)
 {
     struct stat status;

@@ -1,4 +1,4 @@
-/* Brings a root in line with the mounts. */
+/* Makes a root's files match the table of mounts. */
 #include "sandbox/chroot/root.h"
 
 #include "core/json.h"
@@ -110,7 +110,7 @@ static int sync_file(sync_state *self, pb_root_node *node, const source *from, c
     if (!is_there && !pb_stamp_take(path, &node->placed, &status))
         return pb_fail_errno("cannot look at %s", path);
     node->links = is_there ? node->links : status.st_nlink;
-    /* Each link that is made or removed later changes its stamp. */
+    /* Making or removing a link later changes the file's fingerprint, so it is taken again. */
     if (has_links || node->links > 1)
         PB_PUSH(self->linked,
                 (__typeof__(*self->linked.items)){&node->placed, &node->links, pb_copy(path),
@@ -208,7 +208,7 @@ static int sync_folder(sync_state *self, pb_root_node *node, const source *from,
                                                        : pb_fail_errno("cannot look at %s", path);
 }
 
-/* A change within the tick in which a file was placed would leave it its stamp. */
+/* A change in the same clock tick in which a file was placed would not change its fingerprint. */
 static int await_next_tick(const char *root)
 {
     PB_AUTO_FREE char *probe = pb_format("%s.clock", root);
@@ -223,7 +223,7 @@ static int await_next_tick(const char *root)
                  : pb_fail_errno("cannot read the clock of the file system at %s", probe);
 }
 
-/* A link that is removed changes the ctime, so only these two tell the file. */
+/* Removing a link changes the ctime, so only the inode and birth time identify the file. */
 static int compare_files(const void *first, const void *second)
 {
     const pb_stamp *a = first, *b = second;

@@ -171,7 +171,7 @@ typedef struct {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 } envelope;
 
-/* A socket's name that is not in the file system reaches into a chroot. The kernel picks it. */
+/* An abstract socket can be reached from inside a chroot. The kernel picks its name. */
 static long pass_descriptor(pb_tracee *self, long socket_there, int fd)
 {
     uint64_t there = spare_stack(self, sizeof(envelope)),

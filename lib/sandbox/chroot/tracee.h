@@ -1,4 +1,5 @@
-/* A thread that has stopped at a system call. All of this runs in a clone: system calls only. */
+/* Reads and changes a traced thread that has stopped at a system call. Only the tracer calls these.
+ * It is cloned from a process with threads, so they may not allocate or take locks. */
 #pragma once
 
 #include <stdbool.h>

@@ -47,7 +47,7 @@ static int attend(const pb_launch *launch, pid_t id, int status)
     return 0;
 }
 
-/* A change of our fsuid disarms the signal for the tool's death, so its pipe is watched too. */
+/* Changing our fsuid clears the parent-death signal, so the parent's pipe is polled too. */
 static bool is_still_wanted(int signals, int timeout)
 {
     struct pollfd both[] = {{signals, POLLIN}, {PB_REPORT_FD}};
