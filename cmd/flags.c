@@ -8,7 +8,7 @@ enum {
     RECIPES = PB_RECIPE_VERBS,
     CACHES = PB_CACHE_DU | PB_CACHE_GC,
     BUILDS = PB_IMAGE | PB_INSTALL,
-    MAKERS = PB_IMAGE | PB_BUILD,
+    IMAGE_WRITERS = PB_IMAGE | PB_BUILD,
     WITH_FILE = PB_DOCKERFILE_VERBS,
     VIEWERS = PB_INSPECT | PB_DIFF,
     ALL = RECIPES | VIEWERS | PB_BUILD | PB_VERIFY | PB_INIT | PB_IMPORT,
@@ -87,7 +87,7 @@ SWITCH_SETTER(set_push, docker.pushes)
 SWITCH_SETTER(set_quiet, docker.is_quiet)
 SWITCH_SETTER(set_load, docker.loads)
 SWITCH_SETTER(set_no_cache, build.dockerfile.no_cache)
-SWITCH_SETTER(set_ptx_serves, build.dockerfile.allows_ptx)
+SWITCH_SETTER(set_dockerfile_allow_ptx, build.dockerfile.allows_ptx)
 /* clang-format on */
 
 /* For Docker's flags that ask for what is done anyway. */
@@ -362,7 +362,7 @@ const pb_flag pb_flags[] = {
      "run the instructions of these stages again"},
     {"secret", "id=ID,src=FILE", PB_BUILD, add_docker_secret,
      "a secret for RUN --mount=type=secret, or id=ID,env=VAR; repeatable"},
-    {"ssh", "ID[=SOCKET]", MAKERS, add_agent,
+    {"ssh", "ID[=SOCKET]", IMAGE_WRITERS, add_agent,
      "an agent for RUN --mount=type=ssh, as in --ssh default; repeatable"},
     {"cache-from", "DEST", PB_BUILD, add_docker_cache_from,
      "read a shared cache: oci:DIR, docker://REF or Docker's type=..."},
@@ -379,7 +379,7 @@ const pb_flag pb_flags[] = {
      "add the shipped hooks, and those in DIR; repeatable"},
     {"arch", "LIST", PB_BUILD, set_arch,
      "verify the device code for these archs, as in gfx942,gfx950"},
-    {"allow-ptx", NULL, PB_BUILD, set_ptx_serves,
+    {"allow-ptx", NULL, PB_BUILD, set_dockerfile_allow_ptx,
      "accept PTX where there is no compiled code for an arch"},
     {"ignore", "PATTERN", PB_BUILD, add_unverified,
      "files that need no device code for every arch; repeatable"},
@@ -453,7 +453,7 @@ const pb_flag pb_flags[] = {
      "false allows any certificate, and plain HTTP, for registries"},
     {"json", NULL, BUILDS | PB_BUILD | PB_PLAN | PB_VERIFY | VIEWERS | CACHES | PB_DOCTOR, set_json,
      "print the result as one JSON object"},
-    {"executor", "KIND", MAKERS, set_executor,
+    {"executor", "KIND", IMAGE_WRITERS, set_executor,
      "where steps run: local (the default), or slurm with --cache-to"},
     {"cache-from", "DEST", PB_IMAGE | PB_PLAN, add_cache_from,
      "read a shared cache: oci:DIR or docker://REF; repeatable"},
@@ -463,11 +463,11 @@ const pb_flag pb_flags[] = {
      "also keep ccache's files in the shared cache"},
     {"secret", "id=ID,src=FILE", PB_IMAGE | PB_PLAN | PB_RUN, add_secret,
      "a secret for the components that list its ID; repeatable"},
-    {"max-layer-size", "SIZE", MAKERS, set_max_layer_size,
+    {"max-layer-size", "SIZE", IMAGE_WRITERS, set_max_layer_size,
      "split the build's own layers that exceed SIZE, as in 10G"},
-    {"sbom", "FILE", MAKERS, set_sbom, "write an SPDX bill of materials"},
-    {"provenance", "FILE", MAKERS, set_provenance, "write SLSA provenance"},
-    {"sign", "KEY", MAKERS, set_signing_key, "sign each pushed image with this cosign key"},
+    {"sbom", "FILE", IMAGE_WRITERS, set_sbom, "write an SPDX bill of materials"},
+    {"provenance", "FILE", IMAGE_WRITERS, set_provenance, "write SLSA provenance"},
+    {"sign", "KEY", IMAGE_WRITERS, set_signing_key, "sign each pushed image with this cosign key"},
     {"attest", NULL, PB_IMAGE, set_attest,
      "attach the SBOM and the provenance to each pushed image"},
     {"attest", "[type=KIND]", PB_BUILD, set_docker_attest,

@@ -6,7 +6,8 @@
 #include "report/report.h"
 #include "report/signing.h"
 
-/* Docker calls the config's digest the image's id. An index has only its own. */
+/* Docker calls the config's digest the image's id. An index has no config, so its own digest is
+ * used. */
 static int write_ids(const pb_docker_flags *docker, const pb_builds *builds,
                      const pb_digest *digest)
 {

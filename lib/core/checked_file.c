@@ -2,25 +2,25 @@
 
 #include <fcntl.h>
 
-enum { MARK = 315532800 }; /* 1980-01-01, which every file system can hold */
+enum { STAMP_TIME = 315532800 }; /* 1980-01-01, which every file system can hold */
 
 void pb_file_mark_checked(const char *path)
 {
-    utimensat(AT_FDCWD, path, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {MARK}}, 0);
+    utimensat(AT_FDCWD, path, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {STAMP_TIME}}, 0);
 }
 
 bool pb_file_is_marked(const struct stat *status)
 {
-    return status->st_mtime == MARK;
+    return status->st_mtime == STAMP_TIME;
 }
 
 bool pb_file_check(const char *path, const pb_digest *digest)
 {
     pb_digest actual;
     pb_error *pending = pb_error_take();
-    bool right = pb_digest_of_file(path, &actual) == 0 && pb_digest_equal(&actual, digest);
+    bool matches = pb_digest_of_file(path, &actual) == 0 && pb_digest_equal(&actual, digest);
     pb_error_raise(pending);
-    if (right)
+    if (matches)
         pb_file_mark_checked(path);
-    return right;
+    return matches;
 }

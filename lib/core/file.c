@@ -3,7 +3,7 @@
 #include <sys/file.h>
 #include <sys/sendfile.h>
 
-enum { STRETCH = 8 << 20 }; /* the unit of writeback and of page cache eviction */
+enum { WINDOW = 8 << 20 }; /* the unit of writeback and of page cache eviction */
 
 int pb_file_open(const char *path, int flags)
 {
@@ -42,11 +42,11 @@ int pb_read_all(int fd, const char *path, size_t limit, pb_buffer *content)
 }
 
 /* Gigabytes that are read only once would push the compilers' pages out of the page cache. */
-static void uncache_behind(int fd, ssize_t size)
+static void drop_pages_behind(int fd, ssize_t size)
 {
     off_t end = lseek(fd, 0, SEEK_CUR);
-    if (size > 0 && end % STRETCH < size && end > STRETCH)
-        posix_fadvise(fd, 0, end - end % STRETCH, POSIX_FADV_DONTNEED);
+    if (size > 0 && end % WINDOW < size && end > WINDOW)
+        posix_fadvise(fd, 0, end - end % WINDOW, POSIX_FADV_DONTNEED);
 }
 
 ssize_t pb_read_growing(int fd, void *data, size_t room, const _Atomic bool *growing)
@@ -55,7 +55,7 @@ ssize_t pb_read_growing(int fd, void *data, size_t room, const _Atomic bool *gro
         bool may_grow = growing && *growing;
         ssize_t size = read(fd, data, room);
         if (growing)
-            uncache_behind(fd, size);
+            drop_pages_behind(fd, size);
         if (size || !may_grow)
             return size;
     }
@@ -93,8 +93,7 @@ void pb_file_start_writeback(int fd, uint64_t offset, size_t size)
 {
     /* Only complete windows are flushed, since a page under writeback would block the next
      * write. */
-    uint64_t start = offset - offset % STRETCH,
-             length = (offset + size - start) / STRETCH * STRETCH;
+    uint64_t start = offset - offset % WINDOW, length = (offset + size - start) / WINDOW * WINDOW;
     if (length)
         sync_file_range(fd, (off_t)start, (off_t)length, SYNC_FILE_RANGE_WRITE);
 }

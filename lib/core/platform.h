@@ -1,4 +1,5 @@
-/* The systems that images are built for. Each exists once, so pointers to them can be compared. */
+/* The platforms that images are built for. Each is a static constant, so pointers can be
+ * compared. */
 #pragma once
 
 #include "core/text.h"
@@ -23,14 +24,14 @@ extern const pb_platform pb_platforms[PB_PLATFORM_COUNT];
 #error "primusbuild supports x86-64 and AArch64"
 #endif
 
-/* The one that OS/ARCH[/VARIANT], or a lone ARCH, names; or NULL. */
+/* Returns the platform that OS/ARCH[/VARIANT], or a lone ARCH, names; or NULL. */
 const pb_platform *pb_platform_find(const char *text);
 /* The same, but any other text is a usage error. */
 int pb_platform_parse(const char *text, const pb_platform **platform);
 
 enum { PB_ELF_START_SIZE = 20 };
 
-/* That of an ELF file which starts with these bytes. NULL for other files, and for the code of GPUs
- * and of other CPUs. */
+/* Returns the platform of an ELF file that starts with these bytes. It is NULL for other files, and
+ * for the code of GPUs and of other CPUs. */
 const pb_platform *pb_platform_of_elf(const void *start, size_t size);
 const pb_platform *pb_platform_of_file(int fd);

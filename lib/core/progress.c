@@ -68,7 +68,7 @@ static void redraw(const char *permanent)
     fputs(pb_buffer_text(&frame), stderr);
 }
 
-static void print_lasting_tasks(void)
+static void print_long_running_tasks(void)
 {
     double now = pb_now();
     PB_EACH (task, view.tasks) {
@@ -87,7 +87,7 @@ static void *refresh(void *unused)
         if (view.live)
             redraw(NULL);
         else
-            print_lasting_tasks();
+            print_long_running_tasks();
         struct timespec next;
         clock_gettime(CLOCK_MONOTONIC, &next);
         next.tv_nsec += FRAME_NANOSECONDS;

@@ -38,11 +38,6 @@ long pb_sys_number(const char *root, const char *format, ...)
     return text && *text ? strtol(text, NULL, 0) : -1;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 pb_strings pb_sys_list(const char *root, const char *format, ...)
 {
     PATH_BELOW(path, root, format);
@@ -54,8 +49,7 @@ pb_strings pb_sys_list(const char *root, const char *format, ...)
         if (*entry->d_name != '.')
             pb_strings_add(&names, entry->d_name);
     closedir(folder);
-    if (names.count)
-        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    pb_strings_sort_versions(&names);
     return names;
 }
 

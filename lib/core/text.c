@@ -200,6 +200,17 @@ void pb_strings_sort(pb_strings *list)
         qsort(list->items, list->count, sizeof(char *), compare_strings);
 }
 
+static int compare_versions(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+void pb_strings_sort_versions(pb_strings *list)
+{
+    if (list->count)
+        qsort(list->items, list->count, sizeof(char *), compare_versions);
+}
+
 char *pb_strings_join(const pb_strings *list, const char *separator)
 {
     pb_buffer joined = {0};

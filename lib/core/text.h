@@ -82,6 +82,8 @@ void pb_strings_extend(pb_strings *list, const char *const *null_terminated);
 void pb_strings_remove(pb_strings *list, const char *text);
 bool pb_strings_has(const pb_strings *list, const char *text);
 void pb_strings_sort(pb_strings *list);
+/* Compares runs of digits as numbers, so sm_90 comes before sm_100. */
+void pb_strings_sort_versions(pb_strings *list);
 char *pb_strings_join(const pb_strings *list, const char *separator);
 void pb_strings_release(pb_strings *list);
 /* Hands the list to the pool, and returns it. It must not be added to or released. */

@@ -45,7 +45,7 @@ int pb_parallel_for(size_t count, int threads, int (*work)(size_t index, void *c
     return loop.failed ? pb_error_raise(loop.error) : 0;
 }
 
-static void *help(void *argument)
+static void *run_helper(void *argument)
 {
     pb_helper *helper = argument;
     pb_task_adopt(helper->task);
@@ -58,7 +58,7 @@ static void *help(void *argument)
 int pb_helper_start(pb_helper *helper, int (*work)(void *context), void *context)
 {
     *helper = (pb_helper){work, context, pb_task_current()};
-    helper->running = pthread_create(&helper->thread, NULL, help, helper) == 0;
+    helper->running = pthread_create(&helper->thread, NULL, run_helper, helper) == 0;
     return helper->running ? 0 : pb_fail("cannot start a thread; raise the limit on processes");
 }
 

@@ -104,15 +104,19 @@ int pb_tree_move_into(int from, int to)
     return 0;
 }
 
-static int open_in_root(int root, const char *path)
+int pb_openat2(int dir, const char *path, uint64_t flags, uint64_t resolve)
 {
-    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = resolve};
     int fd;
     /* A rename anywhere on the host can make the kernel fail a lookup of ".." with EAGAIN. */
-    while ((fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how)) < 0 && errno == EAGAIN)
+    while ((fd = (int)syscall(SYS_openat2, dir, path, &how, sizeof how)) < 0 && errno == EAGAIN)
         continue;
     return fd;
+}
+
+static int open_in_root(int root, const char *path)
+{
+    return pb_openat2(root, path, O_RDONLY | O_DIRECTORY, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
 int pb_tree_open_directory(int root, const char *path)

@@ -33,6 +33,8 @@ int pb_tree_remove(const char *path);
 /* Moves the contents of one open folder into another. Folders merge; anything else replaces. */
 int pb_tree_move_into(int from, int to);
 
+/* openat2(2) with O_CLOEXEC. It fails with only an errno, and does not allocate. */
+int pb_openat2(int dir, const char *path, uint64_t flags, uint64_t resolve);
 /* Opens the folder `path` below `root`, making what is missing. A symlink on the way is followed
  * as if `root` were "/". */
 int pb_tree_open_directory(int root, const char *path);

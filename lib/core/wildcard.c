@@ -31,29 +31,29 @@ pb_wildcard_run pb_wildcard_run_of(const pb_wildcard *pattern)
     return (pb_wildcard_run){pattern, memset(pb_resize(NULL, size), 0xff, size)};
 }
 
-static void lower(size_t *mark, size_t other)
+static void lower(size_t *label, size_t other)
 {
-    *mark = PB_MIN(*mark, other);
+    *label = PB_MIN(*label, other);
 }
 
 /* Moves attempts past the terms that need no character. */
-static size_t spread(pb_wildcard_run *run)
+static size_t follow_empty_terms(pb_wildcard_run *run)
 {
-    size_t *marks = run->marks, lowest = marks[run->pattern->count];
+    size_t *labels = run->labels, lowest = labels[run->pattern->count];
     for (size_t i = 0; i < run->pattern->count; i++) {
-        lower(&lowest, marks[i]);
+        lower(&lowest, labels[i]);
         if (run->pattern->items[i].kind != PB_WILDCARD_ONE)
-            lower(&marks[i + 1], marks[i]);
+            lower(&labels[i + 1], labels[i]);
         if (run->pattern->items[i].kind == PB_WILDCARD_OPTIONAL)
-            lower(&marks[i + 3], marks[i]);
+            lower(&labels[i + 3], labels[i]);
     }
     return lowest;
 }
 
-void pb_wildcard_start(pb_wildcard_run *run, size_t mark)
+void pb_wildcard_start(pb_wildcard_run *run, size_t label)
 {
-    lower(run->marks, mark);
-    spread(run);
+    lower(run->labels, label);
+    follow_empty_terms(run);
 }
 
 static bool accepts(const pb_wildcard_term *term, uint32_t character)
@@ -66,24 +66,24 @@ static bool accepts(const pb_wildcard_term *term, uint32_t character)
 
 size_t pb_wildcard_feed(pb_wildcard_run *run, uint32_t character)
 {
-    size_t *marks = run->marks;
-    marks[run->pattern->count] = PB_WILDCARD_NONE;
+    size_t *labels = run->labels;
+    labels[run->pattern->count] = PB_WILDCARD_NONE;
     for (size_t i = run->pattern->count; i-- > 0;) {
         const pb_wildcard_term *term = &run->pattern->items[i];
-        size_t mark = marks[i];
-        marks[i] = PB_WILDCARD_NONE;
-        if (mark != PB_WILDCARD_NONE && accepts(term, character))
-            lower(&marks[i + (term->kind == PB_WILDCARD_ONE)], mark);
+        size_t label = labels[i];
+        labels[i] = PB_WILDCARD_NONE;
+        if (label != PB_WILDCARD_NONE && accepts(term, character))
+            lower(&labels[i + (term->kind == PB_WILDCARD_ONE)], label);
     }
-    return spread(run);
+    return follow_empty_terms(run);
 }
 
 size_t pb_wildcard_matched(const pb_wildcard_run *run)
 {
-    return run->marks[run->pattern->count];
+    return run->labels[run->pattern->count];
 }
 
 void pb_wildcard_run_release(pb_wildcard_run *run)
 {
-    free(PB_STEAL(run->marks));
+    free(PB_STEAL(run->labels));
 }

@@ -30,14 +30,14 @@ void pb_wildcard_release(pb_wildcard *pattern);
  * each term, and for the end, `labels` has the lowest label of the attempts that are there. */
 typedef struct {
     const pb_wildcard *pattern;
-    size_t *marks;
+    size_t *labels;
 } pb_wildcard_run;
 
 #define PB_WILDCARD_NONE SIZE_MAX
 
 pb_wildcard_run pb_wildcard_run_of(const pb_wildcard *pattern);
 /* Starts an attempt at the next character. */
-void pb_wildcard_start(pb_wildcard_run *run, size_t mark);
+void pb_wildcard_start(pb_wildcard_run *run, size_t label);
 /* Returns the lowest label of the attempts that can still match, or PB_WILDCARD_NONE. */
 size_t pb_wildcard_feed(pb_wildcard_run *run, uint32_t character);
 /* Returns the lowest label of the attempts that match up to here, or PB_WILDCARD_NONE. */

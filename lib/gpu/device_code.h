@@ -16,7 +16,7 @@ typedef struct {
     json_t *files;
     /* If set, an object that gets each needed shared library, with the first file to need it. */
     json_t *libraries;
-    const pb_platform *platform; /* of the files whose needs count */
+    const pb_platform *platform; /* `libraries` covers only this platform's files */
 } pb_scan;
 
 /* Whether pb_scan_file knows the form of this file. */

@@ -25,8 +25,8 @@ void pb_mapping_release(pb_mapping *self)
 
 void pb_mapping_reached(const uint8_t *place)
 {
-    if (!current || (uintptr_t)place - (uintptr_t)current->forgotten_to < STRIDE)
+    if (!current || (uintptr_t)place - (uintptr_t)current->dropped_to < STRIDE)
         return;
     madvise((void *)current->bytes.data, current->bytes.size, MADV_DONTNEED);
-    current->forgotten_to = place;
+    current->dropped_to = place;
 }

@@ -6,7 +6,7 @@
 
 typedef struct pb_mapping {
     pb_bytes bytes;
-    const uint8_t *forgotten_to;
+    const uint8_t *dropped_to;
 } pb_mapping;
 
 /* Each thread may have one mapping open. The mapping shows later writes to the file. */

@@ -73,7 +73,7 @@ static char *set_of(const json_t *file)
 }
 
 typedef struct {
-    size_t judged, served;
+    size_t checked, served;
     pb_fit worst;
     bool lacks_ptx;
 } tally;
@@ -93,7 +93,7 @@ static tally count_containers(const json_t *file, const pb_arch *arch, bool allo
         }
         if (!of_vendor)
             continue;
-        count.judged++;
+        count.checked++;
         count.served += best >= (allow_ptx ? PB_FIT_PTX : PB_FIT_COMPATIBLE);
         count.worst = PB_MIN(count.worst, best);
         count.lacks_ptx |= arch->ptx && !has_ptx;
@@ -111,9 +111,9 @@ static bool serves(const json_t *file, const pb_arch *arch, bool allow_ptx, cons
     tally count = count_containers(file, arch, allow_ptx || pb_stock_library_relies_on_ptx(path));
     /* A request for PTX applies to the user's own code, and not to a vendor's library. */
     if (count.served && pb_is_stock_library(path))
-        return *cell = count.served < count.judged ? "stock" : served[count.worst], true;
-    bool whole = count.judged && count.served == count.judged;
-    *cell = !count.judged               ? NULL
+        return *cell = count.served < count.checked ? "stock" : served[count.worst], true;
+    bool whole = count.checked && count.served == count.checked;
+    *cell = !count.checked              ? NULL
             : whole && count.lacks_ptx  ? "no-ptx"
             : whole                     ? served[count.worst]
             : count.served              ? "partial"
@@ -123,8 +123,8 @@ static bool serves(const json_t *file, const pb_arch *arch, bool allow_ptx, cons
 }
 
 /* Fills in each row's cell for the arch. Returns whether any file is of its vendor. */
-static bool judge_arch(const json_t *files, const json_t *rows, const pb_arch *arch,
-                       const char *label, bool allow_ptx)
+static bool verify_arch(const json_t *files, const json_t *rows, const pb_arch *arch,
+                        const char *label, bool allow_ptx)
 {
     PB_AUTO_JSON json_t *served_sets = json_object();
     const char *cell;
@@ -173,7 +173,7 @@ json_t *pb_verdict_new(const json_t *files, const pb_verdict_rules *rules)
         const char *label = labels.items[arch - rules->arch->items];
         if (arch->vendor == PB_VENDOR_INTEL)
             json_array_append_new(unchecked, json_string(label));
-        else if (!judge_arch(files, rows, arch, label, rules->allow_ptx) && expects_code)
+        else if (!verify_arch(files, rows, arch, label, rules->allow_ptx) && expects_code)
             json_array_append_new(absent, json_string(label));
     }
     if (rules->required && !labels.count && !json_array_size(files))

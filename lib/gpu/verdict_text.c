@@ -24,12 +24,12 @@ static void describe_missing(const json_t *row, pb_strings *faults)
     }
     PB_AUTO_FREE char *code = listed(json_object_get(row, "code"));
     PB_AUTO_FREE char *lacking = pb_strings_join(&none, ", ");
-    PB_AUTO_FREE char *halved = pb_strings_join(&partial, ", ");
+    PB_AUTO_FREE char *partly = pb_strings_join(&partial, ", ");
     if (none.count)
         pb_strings_addf(faults, "%s has code for %s, but none for %s%s", path, code, lacking,
                         only_ptx ? " (PTX does not count unless it is allowed)" : "");
     if (partial.count)
-        pb_strings_addf(faults, "%s has %s code for only some of its source files", path, halved);
+        pb_strings_addf(faults, "%s has %s code for only some of its source files", path, partly);
 }
 
 void pb_verdict_faults(const json_t *verdict, pb_strings *faults)
@@ -50,11 +50,6 @@ void pb_verdict_faults(const json_t *verdict, pb_strings *faults)
         pb_strings_addf(faults, "no file has device code for %s", absent);
 }
 
-static int compare_versions(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 static pb_strings all_code(const json_t *rows)
 {
     pb_strings all = {0};
@@ -62,8 +57,7 @@ static pb_strings all_code(const json_t *rows)
         PB_JSON_EACH (code, json_object_get(row, "code"))
             if (!pb_strings_has(&all, json_string_value(code)))
                 pb_strings_add(&all, json_string_value(code));
-    if (all.count)
-        qsort(all.items, all.count, sizeof *all.items, compare_versions);
+    pb_strings_sort_versions(&all);
     return all;
 }
 
@@ -77,10 +71,10 @@ static const char *presence(const json_t *row, const char *code)
     return !count ? NULL : count < json_array_size(containers) ? "partial" : "yes";
 }
 
-static char *remark(const json_t *row, bool judged)
+static char *remark(const json_t *row, bool has_arch_list)
 {
     PB_AUTO(pb_strings) words = {0};
-    if (judged)
+    if (has_arch_list)
         words = pb_json_to_strings(json_object_get(row, "code"));
     for (const char *const *flag = PB_ARGV("external", "damaged", "ignored"); *flag; flag++)
         if (json_object_get(row, *flag))
@@ -92,19 +86,20 @@ json_t *pb_verdict_table(const json_t *verdict)
 {
     const json_t *rows = json_object_get(verdict, "files"),
                  *arch = json_object_get(verdict, "arch");
-    bool judged = json_array_size(arch);
-    PB_AUTO(pb_strings) columns = judged ? pb_json_to_strings(arch) : all_code(rows);
+    bool has_arch_list = json_array_size(arch);
+    PB_AUTO(pb_strings) columns = has_arch_list ? pb_json_to_strings(arch) : all_code(rows);
     json_t *heading = pb_json_from_strings(&columns), *table = json_pack("[o]", heading);
     json_array_insert_new(heading, 0, json_string("file"));
-    json_array_append_new(heading, json_string(judged ? "holds" : ""));
+    json_array_append_new(heading, json_string(has_arch_list ? "holds" : ""));
     PB_JSON_EACH (row, rows) {
         PB_AUTO(pb_strings) cells = {0};
         pb_strings_add(&cells, pb_json_text(row, "path"));
         PB_EACH (column, columns)
-            pb_strings_add(&cells, (judged ? pb_json_text(json_object_get(row, "arch"), *column)
-                                           : presence(row, *column))
-                                       ?: "-");
-        pb_strings_take(&cells, remark(row, judged));
+            pb_strings_add(&cells,
+                           (has_arch_list ? pb_json_text(json_object_get(row, "arch"), *column)
+                                          : presence(row, *column))
+                               ?: "-");
+        pb_strings_take(&cells, remark(row, has_arch_list));
         json_array_append_new(table, pb_json_from_strings(&cells));
     }
     return table;

@@ -27,7 +27,9 @@ typedef struct {
     /* Does the step's work. It ends in pb_step_keep_layer or pb_step_keep_tree, unless it has
      * nothing to ship. */
     int (*make)(pb_step *step);
+    /* Fills in `step->trees`. By default the layers of its cache entry are unpacked. */
     int (*unpack)(pb_step *step);
+    /* Downloads what `make` will need. */
     int (*fetch)(pb_step *step);
     /* Sets up an open sandbox for `run --step`. */
     int (*enter)(pb_step *step, pb_job *job);
@@ -96,7 +98,7 @@ struct pb_step {
 /* `below`, which may be NULL, is copied. */
 pb_step *pb_step_alloc(const char *name, const pb_step_kind *kind, const pb_steps *below,
                        bool ships);
-/* A new step has the host's. Its key does not depend on where it is built. */
+/* A new step has the host's platform. Its key does not depend on the host that builds it. */
 void pb_step_set_platform(pb_step *step, const pb_platform *platform);
 void pb_step_free(pb_step *step);
 /* Adds an input to the key. `name` is hashed too, so it must never change. It is one word, which a

@@ -167,7 +167,7 @@ static chunk *open_chunk(pb_compressor *self)
     return current;
 }
 
-static int hand_over(pb_compressor *self, bool is_last)
+static int submit_chunk(pb_compressor *self, bool is_last)
 {
     const chunk *full = open_chunk(self);
     if (self->tee)
@@ -198,7 +198,7 @@ int pb_compressor_write(pb_compressor *self, const void *data, size_t size)
         memcpy(current->data + current->size, (const char *)data + done, part);
         done += part;
         if ((current->size += part) == PB_CHUNK_SIZE)
-            PB_TRY(hand_over(self, false));
+            PB_TRY(submit_chunk(self, false));
     }
     return 0;
 }
@@ -214,7 +214,7 @@ int pb_compressor_write_file(pb_compressor *self, int fd, uint64_t size, const c
                         : pb_fail("%s shrank while it was being read", name);
         size -= part;
         if ((current->size += part) == PB_CHUNK_SIZE)
-            PB_TRY(hand_over(self, false));
+            PB_TRY(submit_chunk(self, false));
     }
     return 0;
 }
@@ -224,7 +224,7 @@ static int flush(pb_compressor *self, bool is_last)
 {
     static const uint8_t final_block[] = {1, 0, 0, 0xff, 0xff};
     if (open_chunk(self)->size || !self->filled)
-        PB_TRY(hand_over(self, is_last));
+        PB_TRY(submit_chunk(self, is_last));
     pthread_mutex_lock(&self->mutex);
     while (self->written < self->filled)
         pthread_cond_wait(&self->changed, &self->mutex);

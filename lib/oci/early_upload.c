@@ -4,7 +4,7 @@
 #include "core/threads.h"
 #include "oci/registry.h"
 
-enum { LOOK_MICROSECONDS = 5000 };
+enum { POLL_MICROSECONDS = 5000 };
 
 struct pb_early_upload {
     pb_registry *registry;
@@ -36,7 +36,7 @@ static int upload(void *context)
     pb_task_adopt(NULL); /* this thread outlives the step's task */
     struct stat status;
     while (self->growing && fstat(self->fd, &status) == 0 && status.st_size < PB_EARLY_UPLOAD_SIZE)
-        usleep(LOOK_MICROSECONDS);
+        usleep(POLL_MICROSECONDS);
     if (!self->growing)
         return 0;
     PB_AUTO(pb_task) task;

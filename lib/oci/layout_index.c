@@ -179,7 +179,7 @@ static bool fits(const table *tags, const mapping *index)
 }
 
 /* umoci writes null for an empty list, which only the whole parser takes. */
-static int judge_odd_index(const layout *self)
+static int check_unusual_index(const layout *self)
 {
     PB_AUTO_JSON json_t *index = pb_json_read(self->path);
     if (index && json_array_size(json_object_get(index, "manifests")))
@@ -199,7 +199,7 @@ static int load(layout *self)
     }
     if (result == 0 && !(last_made && fits(last_made, &self->index))) {
         free(last_made);
-        result = (last_made = make_table(&self->index)) ? 0 : judge_odd_index(self);
+        result = (last_made = make_table(&self->index)) ? 0 : check_unusual_index(self);
     }
     if (result > 0) {
         mapping_release(&self->index);

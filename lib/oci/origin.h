@@ -17,7 +17,7 @@ typedef struct {
     const char *step;      /* whose layers it holds; NULL for the base */
     pb_patience *patience; /* for a cache; else NULL */
     pb_digest manifest;    /* of the image that was loaded */
-    /* If NULL, an index gives the host's image, and a lone image may be for any. */
+    /* If NULL, an index gives the host's image, and a lone image may be for any platform. */
     const pb_platform *platform;
 } pb_origin;
 

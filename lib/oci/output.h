@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct pb_finished_image pb_finished_image;
 
-/* An index of images is one too, with `parts` in place of a config and layers. */
+/* It can also be an index of images, which has `parts` in place of a config and layers. */
 struct pb_finished_image {
     const char *name;
     const char *manifest; /* its exact bytes */
@@ -31,7 +31,7 @@ struct pb_finished_image {
 
 /* Stores the config and the manifest, and fills in their digests. The pool owns `manifest`. */
 int pb_finished_image_seal(pb_finished_image *image, const json_t *config, pb_pool *pool);
-/* Makes the index of several sealed images, which it borrows. */
+/* Makes the index of several finalized images, which it borrows. */
 int pb_finished_index_seal(pb_finished_image *index, pb_finished_image *parts, size_t count,
                            pb_pool *pool);
 /* Fails early, before a long build, if the output is known to be unusable. */

@@ -99,7 +99,7 @@ static int find_scheme(pb_registry *self)
 }
 
 /* A base, a cache and an output often share a registry, and each ping costs a round trip. */
-static int recall_or_find_scheme(pb_registry *self)
+static int find_scheme_cached(pb_registry *self)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     static pb_strings known;
@@ -124,7 +124,7 @@ static int connect_once(pb_registry *self)
     if (rule.is_blocked)
         return pb_registry_rule_refuse(&rule);
     self->is_insecure = self->access.skip_tls_check || rule.is_insecure;
-    return recall_or_find_scheme(self);
+    return find_scheme_cached(self);
 }
 
 int pb_registry_url(pb_registry *self, char **url, const char *format, ...)

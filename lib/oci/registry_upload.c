@@ -84,7 +84,7 @@ static int send_chunks(upload_state *upload)
 
 /* A gateway may time out on a slow commit while the registry behind it goes on. The wait grows with
  * the time that the gateway took, so a quick failure costs nothing. */
-static bool appears(const upload_state *upload, double waited)
+static bool wait_for_blob(const upload_state *upload, double waited)
 {
     enum { WAIT_FACTOR = 10, LONGEST_PAUSE_SECONDS = 5 };
     double seconds = PB_MIN(WAIT_FACTOR * waited, pb_http_storing_seconds(upload->size));
@@ -111,7 +111,7 @@ static int commit(upload_state *upload)
         pb_http_refused(url, response);
     }
     bool may_go_on = response->interrupted || response->status > 501;
-    return may_go_on && appears(upload, pb_now() - began) ? (pb_error_clear(), 0) : -1;
+    return may_go_on && wait_for_blob(upload, pb_now() - began) ? (pb_error_clear(), 0) : -1;
 }
 
 int pb_registry_stream_blob(pb_registry *registry, pb_http_request *source, const pb_digest *digest)
@@ -157,7 +157,7 @@ static int resume(upload_state *upload)
 }
 
 /* If another way of sending may avoid the server's refusal, switches to it and returns true. */
-static bool change_way(upload_state *upload)
+static bool switch_strategy(upload_state *upload)
 {
     long status = upload->response.status;
     /* Google takes no second chunk, and ECR reports an offset that is out of date. */
@@ -189,7 +189,7 @@ int pb_registry_upload_blob(pb_registry *registry, const char *url, const pb_dig
     pb_http_response *response = &upload.response;
     uint64_t furthest = 0;
     for (int tries = 0; upload.url && (send_chunks(&upload) < 0 || commit(&upload) < 0);) {
-        if (change_way(&upload)) {
+        if (switch_strategy(&upload)) {
             pb_error_clear();
             PB_TRY(start_again(&upload));
             continue;

@@ -110,7 +110,7 @@ json_t *pb_lock_packages_to_move(const pb_lock *lock, const json_t *pin)
 }
 
 /* A Debian base is updated only as a whole. */
-static bool is_moving(const pb_lock *lock, const char *owner, const json_t *pin)
+static bool is_being_updated(const pb_lock *lock, const char *owner, const json_t *pin)
 {
     PB_AUTO_JSON json_t *packages = pb_lock_packages_to_move(lock, pin);
     return json_array_size(packages) && !pb_equal(owner, "base");
@@ -188,7 +188,7 @@ int pb_lock_find(pb_lock *lock, const char *owner, const json_t *request, const 
     if (!own || (json_object_get(own, "inherited") && !lock->policy->frozen))
         pin = inherit(lock, owner, request);
     pin = pin ?: json_incref(own);
-    if (is_moving(lock, owner, pin))
+    if (is_being_updated(lock, owner, pin))
         json_decref(PB_STEAL(pin));
     if (pin)
         *result = keep(lock, owner, pin);

@@ -18,7 +18,7 @@ typedef struct {
     pb_strings update; /* names of owners or packages */
     json_t *carried;   /* in a matrix: collects the pins of the variants so far */
     bool keeps_others; /* keep the file's other pins, which belong to other variants */
-    json_t *settled;   /* among several platforms: it gathers the pins of those so far */
+    json_t *settled;   /* with several platforms: collects their pins so far */
 } pb_lock_policy;
 
 /* `recipe` and `policy` must outlive the lock. */

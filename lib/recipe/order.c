@@ -49,11 +49,11 @@ static int place_one(sorter *state, pb_text name, pb_component **other)
 }
 
 /* Adds `other`, and every component in `others`, to the set. */
-static void mark(bool *marks, const pb_component *other, const bool *others)
+static void add_to_set(bool *set, const pb_component *other, const bool *others)
 {
-    marks[other->index] = true;
+    set[other->index] = true;
     for (size_t i = 0; i < other->index; i++)
-        marks[i] |= others[i];
+        set[i] |= others[i];
 }
 
 static int find_artifact(pb_component *maker, pb_use *use)
@@ -72,13 +72,13 @@ static int find_artifact(pb_component *maker, pb_use *use)
 }
 
 /* A consumer does not see the producer's layer, so `uses` orders the builds but not the layers. */
-static int place_makers(sorter *state, pb_component *component)
+static int place_producers(sorter *state, pb_component *component)
 {
     PB_EACH (use, component->uses) {
         pb_component *maker;
         PB_TRY(place_one(state, use->maker, &maker));
         PB_TRY(find_artifact(maker, use));
-        mark(component->awaits, maker, maker->awaits);
+        add_to_set(component->awaits, maker, maker->awaits);
     }
     return 0;
 }
@@ -89,7 +89,7 @@ static int place_named(sorter *state, const pb_texts *names, bool *follows, bool
     PB_EACH (name, *names) {
         pb_component *other;
         PB_TRY(place_one(state, *name, &other));
-        mark(follows, other, other->follows);
+        add_to_set(follows, other, other->follows);
         if (!needed)
             continue;
         needed[other->index] = true;
@@ -111,14 +111,14 @@ static int place(sorter *state, pb_component *component)
     PB_PUSH(state->path, component);
     PB_TRY(place_named(state, &component->need_names, follows, needed));
     PB_TRY(place_named(state, &component->after_names, follows, NULL));
-    PB_TRY(place_makers(state, component));
+    PB_TRY(place_producers(state, component));
     state->path.count--;
     PB_EACH (earlier, state->sorted)
         if (needed[(*earlier)->index])
             PB_PUSH(component->needs, *earlier);
     pb_pool_own(pool, component->needs.items);
     PB_EACH (need, component->needs) {
-        mark(component->awaits, *need, (*need)->awaits);
+        add_to_set(component->awaits, *need, (*need)->awaits);
         if (component->rebuild && !(*need)->ships)
             return pb_fail_at(component->name.at,
                               "%s needs %s, which has `ship: false`, so no job can rebuild it; "

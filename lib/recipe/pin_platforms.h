@@ -9,5 +9,5 @@
 
 /* The pins of `file` that the platform uses, or with NULL all of them, without that member. */
 json_t *pb_pins_of_platform(json_t *file, const pb_platform *platform);
-/* `file` with `pins` in place of the platform's. A pin that another shares moves for both. */
+/* Returns `file` with `pins` in place of the platform's. A shared pin is updated for both. */
 json_t *pb_pins_with_platform(json_t *file, const pb_platform *platform, json_t *pins);

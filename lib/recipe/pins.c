@@ -59,7 +59,7 @@ static const char *content_of(const json_t *pin)
                ?: pb_json_text(pin, "sha256") ?: pb_after(digest ?: "", "sha256:") ?: "";
 }
 
-static void say_package_moves(const char *step, const json_t *before, const json_t *now)
+static void print_package_changes(const char *step, const json_t *before, const json_t *now)
 {
     PB_JSON_EACH (package, json_object_get(now, "packages")) {
         const char *name = pb_json_text(package, "name") ?: "",
@@ -81,7 +81,7 @@ static void say_package_moves(const char *step, const json_t *before, const json
     }
 }
 
-static bool holds(const json_t *pins, const json_t *pin)
+static bool contains(const json_t *pins, const json_t *pin)
 {
     PB_JSON_EACH (other, pins)
         if (json_equal(other, pin))
@@ -96,15 +96,15 @@ void pb_pins_say_moves(const json_t *before, json_t *now)
     json_object_foreach (now, owner, pins) {
         PB_AUTO_JSON json_t *replaced = json_array();
         PB_JSON_EACH (old, json_object_get(before, owner))
-            if (!holds(pins, old))
+            if (!contains(pins, old))
                 json_array_append(replaced, old);
         PB_JSON_EACH (pin, pins) {
             const json_t *request = json_object_get(pin, "for");
             const json_t *old = pb_pins_closest(replaced, request);
-            if (!old || holds(json_object_get(before, owner), pin))
+            if (!old || contains(json_object_get(before, owner), pin))
                 continue;
             const char *kind = pb_json_text(request, "kind") ?: "";
-            say_package_moves(strchr(kind, ':') ? kind : owner, old, pin);
+            print_package_changes(strchr(kind, ':') ? kind : owner, old, pin);
             if (!pb_equal(content_of(old), content_of(pin)))
                 pb_say("lock: %s: %s %.12s -> %.12s", owner,
                        pb_json_text(request, kind) ?: pb_json_text(request, "base") ?: kind,

@@ -161,14 +161,14 @@ static const char *lock_path_of(pb_pool *pool, const char *path, const char *shi
 }
 
 /* `child` is the recipe that extends `name`. It may have the name of the shipped one it extends. */
-static int locate(pb_pool *pool, const char *asker, const char *name, const char *shipped_dir,
+static int locate(pb_pool *pool, const char *child, const char *name, const char *shipped_dir,
                   const char **path)
 {
-    PB_AUTO_FREE char *dir = pb_path_parent(asker ?: ".");
+    PB_AUTO_FREE char *dir = pb_path_parent(child ?: ".");
     const char *local = pb_pool_own(pool, pb_path_join(dir, name));
     const char *shipped = pb_pool_own(pool, pb_path_join(shipped_dir, name));
     bool is_shipped = !strchr(name, '/') && pb_file_exists(shipped);
-    *path = is_shipped && (!pb_file_exists(local) || pb_equal(local, asker)) ? shipped : local;
+    *path = is_shipped && (!pb_file_exists(local) || pb_equal(local, child)) ? shipped : local;
     if (pb_file_exists(*path))
         return 0;
     return pb_fail_usage("there is no recipe %s, here or among those in %s", local, shipped_dir);

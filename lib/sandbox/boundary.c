@@ -4,7 +4,6 @@
 
 #include "sandbox/tmp.h"
 #include <linux/openat2.h>
-#include <sys/syscall.h>
 
 enum { OPEN_FOLDER = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
 
@@ -52,12 +51,9 @@ static place locate(const pb_sandbox *self, const char *path, bool below_overlay
 static int open_beneath(const char *root, const char *relative, bool is_confined)
 {
     PB_AUTO_CLOSE int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                           .resolve = is_confined ? RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS : 0};
-    PB_AUTO_CLOSE int fd = -1;
-    do
-        fd = (int)syscall(SYS_openat2, top, *relative ? relative : ".", &how, sizeof how);
-    while (fd < 0 && errno == EAGAIN);
+    PB_AUTO_CLOSE int fd =
+        pb_openat2(top, *relative ? relative : ".", O_RDONLY | O_NONBLOCK | O_NOCTTY,
+                   is_confined ? RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS : 0);
     struct stat status;
     bool is_plain = fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
     return is_plain ? pb_steal_descriptor(&fd) : -1;

@@ -3,6 +3,6 @@
 
 #include "core/platform.h"
 
-/* Uses the host's emulator, or else registers one in the tool's own user namespace, where it lasts
- * as long as the tool and is seen by nothing else. Threads may call this side by side. */
+/* Uses the host's emulator, or else registers one in this process's user namespace, where nothing
+ * else sees it and it ends with the process. Threads may call this at once. */
 int pb_emulation_require(const pb_platform *platform, const char *work_dir);

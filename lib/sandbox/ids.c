@@ -69,7 +69,7 @@ static int map_subordinate(pid_t pid, const char *program, range_lookup *look_up
 }
 
 /* Runs in a child that stays outside the namespace, as the kernel requires. */
-static void write_wide_maps(pid_t pid)
+static void write_full_maps(pid_t pid)
 {
     if (geteuid() == 0) {
         map_identically(pid, "uid_map");
@@ -102,7 +102,7 @@ static int enter_namespace(void)
         char go;
         close(entered[1]);
         if (read(entered[0], &go, 1) == 1)
-            write_wide_maps(self);
+            write_full_maps(self);
         _exit(0);
     }
     int error = unshare(CLONE_NEWUSER) == 0 && write(entered[1], "", 1) == 1 ? 0 : errno;

@@ -17,7 +17,7 @@
 
 enum { FIRST_SLOT_FD = PB_REPORT_FD + 1 };
 
-static _Noreturn void give_up(int operation)
+static _Noreturn void report_failure(int operation)
 {
     pb_setup_failure failure = {operation, errno};
     (void)!write(PB_REPORT_FD, &failure, sizeof failure);
@@ -96,7 +96,7 @@ static int write_file(const char *path, const pb_volume *volume)
                                                                        : fchmod(fd, volume->mode);
 }
 
-static int carry_out(const pb_launch *launch, const pb_operation *operation)
+static int execute(const pb_launch *launch, const pb_operation *operation)
 {
     const char *path = operation->path;
     switch (operation->kind) {
@@ -138,8 +138,8 @@ static int carry_out(const pb_launch *launch, const pb_operation *operation)
 static void set_up(const pb_launch *launch)
 {
     PB_EACH (operation, launch->operations)
-        if (carry_out(launch, operation) < 0)
-            give_up((int)(operation - launch->operations.items));
+        if (execute(launch, operation) < 0)
+            report_failure((int)(operation - launch->operations.items));
 }
 
 static _Noreturn void run_command(const pb_launch *launch)
@@ -155,7 +155,7 @@ static _Noreturn void run_command(const pb_launch *launch)
     if (!launch->on_host &&
         (pb_confine(launch) < 0 || syscall(SYS_setgid, command->account.gid) < 0 ||
          syscall(SYS_setuid, command->account.uid) < 0))
-        give_up(PB_FAILED_CONFINE);
+        report_failure(PB_FAILED_CONFINE);
     int reason = ENOENT;
     PB_EACH (program, launch->programs) {
         execve(*program, (char *const *)command->argv, command->env->items);
@@ -163,7 +163,7 @@ static _Noreturn void run_command(const pb_launch *launch)
             reason = errno;
     }
     errno = reason;
-    give_up(PB_FAILED_EXEC);
+    report_failure(PB_FAILED_EXEC);
 }
 
 /* The tracer stays outside the chroot, and the command waits until it is traced. */
@@ -172,7 +172,7 @@ static int run_traced(const pb_launch *launch)
     int ready[2];
     pid_t child = pipe2(ready, O_CLOEXEC) < 0 ? -1 : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child < 0)
-        give_up(PB_FAILED_CONFINE);
+        report_failure(PB_FAILED_CONFINE);
     if (child == 0) {
         close(ready[1]);
         if (read(ready[0], &(char){0}, 1) != 1)
@@ -181,7 +181,7 @@ static int run_traced(const pb_launch *launch)
         run_command(launch);
     }
     if (pb_tracer_attach(child) < 0 || write(ready[1], "", 1) != 1)
-        give_up(PB_FAILED_TRACE);
+        report_failure(PB_FAILED_TRACE);
     return pb_tracer_run(launch, child);
 }
 
@@ -192,7 +192,7 @@ static int run_directly(const pb_launch *launch)
     if (child == 0)
         run_command(launch);
     if (child < 0)
-        give_up(PB_FAILED_CONFINE);
+        report_failure(PB_FAILED_CONFINE);
     int status = launch->on_host ? pb_supervise(child) : 0;
     while (!launch->on_host && wait(&status) != child)
         continue;

@@ -133,7 +133,7 @@ static pid_t fork_into(long namespaces)
     return pid;
 }
 
-static int attend(pb_launch *launch)
+static int start_and_wait(pb_launch *launch)
 {
     const pb_sandbox_command *command = launch->command;
     bool has_namespaces = !launch->on_host && !launch->root;
@@ -165,8 +165,8 @@ static int attend(pb_launch *launch)
                                                                     : status;
 }
 
-static int attend_in_chroot(pb_launch *launch, const pb_sandbox *self, pb_root *root,
-                            pb_chroot_mounts *mounts, bool *is_sound)
+static int run_in_chroot(pb_launch *launch, const pb_sandbox *self, pb_root *root,
+                         pb_chroot_mounts *mounts, bool *is_reusable)
 {
     const pb_sandbox_command *command = launch->command;
     char *path = realpath(root->folder.path, NULL);
@@ -182,10 +182,10 @@ static int attend_in_chroot(pb_launch *launch, const pb_sandbox *self, pb_root *
     PB_TRY(pb_chroot_mounts_plan(mounts, self, command));
     PB_TRY(pb_root_sync(root, mounts));
     launch->began = time(NULL);
-    int status = attend(launch);
+    int status = start_and_wait(launch);
     PB_TRY(status);
     PB_TRY(pb_root_scan(root, mounts));
-    *is_sound = true;
+    *is_reusable = true;
     return status;
 }
 
@@ -203,12 +203,12 @@ int pb_sandbox_run(const pb_sandbox *self, const pb_sandbox_command *command)
         PB_TRY(pb_confine_fake_owners(&launch.filter));
     list_programs(&launch);
     if (!self->is_chroot)
-        return pb_launch_plan(&launch, self) ?: attend(&launch);
+        return pb_launch_plan(&launch, self) ?: start_and_wait(&launch);
     pb_root *root;
     PB_AUTO(pb_chroot_mounts) mounts = {0};
-    bool is_sound = false;
+    bool is_reusable = false;
     int status =
-        pb_root_take(self, &root) ?: attend_in_chroot(&launch, self, root, &mounts, &is_sound);
-    pb_root_give_back(root, is_sound);
+        pb_root_acquire(self, &root) ?: run_in_chroot(&launch, self, root, &mounts, &is_reusable);
+    pb_root_return(root, is_reusable);
     return status;
 }

@@ -149,7 +149,7 @@ void pb_stack_recall_owner(const char *dir, struct stat *status)
     status->st_gid = strtoul(gid + (*gid == ':'), NULL, 10);
 }
 
-static int imitate_folder(const pb_strings *copies, const char *dir, time_t *time)
+static int copy_folder_metadata(const pb_strings *copies, const char *dir, time_t *time)
 {
     struct stat model = {.st_mode = 0755}, status;
     PB_AUTO(pb_xattrs) xattrs = {0};
@@ -187,7 +187,7 @@ int pb_stack_imitate(const pb_strings *stack, const char *dir)
         if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
             free(pb_stack_child(stack, *name, &status, &copies));
             PB_TRY(pb_stack_imitate(&copies, path));
-            PB_TRY(imitate_folder(&copies, path, &time));
+            PB_TRY(copy_folder_metadata(&copies, path, &time));
         }
         PB_TRY(pb_entry_set_time(&(pb_entry){fd, *name, path}, time));
     }

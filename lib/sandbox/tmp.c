@@ -63,10 +63,10 @@ int pb_tmp_move(pb_sandbox *self, const char *dir)
 int pb_tmp_start_from(pb_sandbox *self, const char *dir)
 {
     for (size_t i = 0;; i++) {
-        PB_AUTO_FREE char *cover = place_of(dir, i);
-        if (!pb_is_directory(cover))
+        PB_AUTO_FREE char *layer = place_of(dir, i);
+        if (!pb_is_directory(layer))
             return pb_tmp_cover(self, NULL);
-        PB_TRY(add_folder(self, cover));
+        PB_TRY(add_folder(self, layer));
     }
 }
 
@@ -80,7 +80,7 @@ static bool is_unchanged(const char *before, const struct stat *old, const char 
             pb_digest_equal(&first, &second));
 }
 
-static int carry(const pb_strings *before, const pb_strings *after, const char *dir)
+static int apply_deletions(const pb_strings *before, const pb_strings *after, const char *dir)
 {
     PB_AUTO(pb_strings) names = {0};
     PB_TRY(pb_stack_list(before, &names));
@@ -92,7 +92,7 @@ static int carry(const pb_strings *before, const pb_strings *after, const char *
         PB_AUTO_FREE char *new_path = pb_stack_child(after, *name, &now, &new_folders);
         PB_AUTO_FREE char *path = pb_path_join(dir, *name);
         if (old_folders.count && new_folders.count) {
-            PB_TRY(carry(&old_folders, &new_folders, path));
+            PB_TRY(apply_deletions(&old_folders, &new_folders, path));
         } else if (!is_unchanged(old_path, &old, new_path, &now)) {
             bool is_emptied = S_ISREG(now.st_mode) && !now.st_size;
             PB_TRY(pb_make_directories(dir));
@@ -112,7 +112,7 @@ int pb_tmp_carry_deletions(const pb_sandbox *self)
     PB_TRY(pb_scratch_make(&changes, self->scratch.path));
     PB_AUTO_FREE char *made = pb_path_join(changes.path, "tmp");
     PB_AUTO_FREE char *place = pb_path_join(self->upper, "tmp");
-    PB_TRY(carry(&(pb_strings){self->tmp.items, self->tmp_of_image}, &self->tmp, made));
+    PB_TRY(apply_deletions(&(pb_strings){self->tmp.items, self->tmp_of_image}, &self->tmp, made));
     PB_TRY(pb_stack_imitate(&self->stack, changes.path));
     PB_TRY(pb_tree_remove(place));
     return rename(made, place) < 0 && errno != ENOENT ? pb_fail_errno("cannot make %s", place) : 0;

@@ -9,14 +9,14 @@ typedef struct {
     size_t unfinished_below;
     PB_LIST(size_t) above;
     bool started;
-} place;
+} node;
 
 typedef struct {
     const pb_steps *steps;
     const pb_schedule_limits *limits;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    place *places; /* in the order of the scheduled steps */
+    node *nodes; /* in the order of the scheduled steps */
     size_t waiting;
     int free_jobs;
     bool failed;
@@ -27,11 +27,11 @@ typedef struct {
 } schedule;
 
 /* A dependency that is not scheduled is made by the step that needs it. */
-static void link_places(schedule *self)
+static void link_nodes(schedule *self)
 {
     for (size_t upper = 0; upper < self->steps->count; upper++) {
-        self->places[upper].step = self->steps->items[upper];
-        PB_AUTO(pb_steps) dependencies = pb_step_dependencies(self->places[upper].step);
+        self->nodes[upper].step = self->steps->items[upper];
+        PB_AUTO(pb_steps) dependencies = pb_step_dependencies(self->nodes[upper].step);
         size_t index = 0; /* the next dependency usually follows the last one */
         PB_EACH (other, dependencies) {
             size_t tries = pb_step_has_record(*other) ? upper : 0;
@@ -39,8 +39,8 @@ static void link_places(schedule *self)
                 index = (index + 1) % upper;
             if (!tries)
                 continue;
-            PB_PUSH(self->places[index].above, upper);
-            self->places[upper].unfinished_below++;
+            PB_PUSH(self->nodes[index].above, upper);
+            self->nodes[upper].unfinished_below++;
         }
     }
 }
@@ -50,9 +50,9 @@ static int jobs_of(const schedule *self, const pb_step *step)
     return self->limits->packing_counts || !step->kind->runs_nothing;
 }
 
-static place *next_ready(const schedule *self)
+static node *next_ready(const schedule *self)
 {
-    for (place *one = self->places; one < self->places + self->steps->count; one++)
+    for (node *one = self->nodes; one < self->nodes + self->steps->count; one++)
         if (!one->started && !one->unfinished_below && jobs_of(self, one->step) <= self->free_jobs)
             return one;
     return NULL;
@@ -87,7 +87,7 @@ static int work(size_t worker, void *context)
     schedule *self = context;
     pthread_mutex_lock(&self->mutex);
     while (self->waiting && !self->failed) {
-        place *next = next_ready(self);
+        node *next = next_ready(self);
         if (!next) {
             pthread_cond_wait(&self->changed, &self->mutex);
             continue;
@@ -100,7 +100,7 @@ static int work(size_t worker, void *context)
         pthread_mutex_lock(&self->mutex);
         self->free_jobs += jobs_of(self, next->step);
         PB_EACH (upper, next->above)
-            self->places[*upper].unfinished_below--;
+            self->nodes[*upper].unfinished_below--;
         self->failed |= result < 0;
         if (next->step->record) {
             PB_PUSH(self->finished, next->step);
@@ -115,16 +115,16 @@ static int work(size_t worker, void *context)
 int pb_schedule(const pb_steps *steps, const pb_schedule_limits *limits)
 {
     size_t count = steps->count;
-    PB_AUTO_FREE place *places = pb_alloc(count * sizeof *places);
+    PB_AUTO_FREE node *nodes = pb_alloc(count * sizeof *nodes);
     schedule self = {steps,
                      limits,
                      PTHREAD_MUTEX_INITIALIZER,
                      PTHREAD_COND_INITIALIZER,
-                     places,
+                     nodes,
                      count,
                      limits->jobs,
                      .deliverable = PTHREAD_COND_INITIALIZER};
-    link_places(&self);
+    link_nodes(&self);
     int threads =
         limits->one_by_one ? 1 : (int)PB_MIN(count, (size_t)limits->jobs + PACKING_THREADS);
     pb_helper uploads;
@@ -145,6 +145,6 @@ int pb_schedule(const pb_steps *steps, const pb_schedule_limits *limits)
             (*step)->error = (*step)->draft->error;
         }
     for (size_t i = 0; i < count; i++)
-        free(places[i].above.items);
+        free(nodes[i].above.items);
     return self.failed ? -1 : 0;
 }

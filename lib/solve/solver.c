@@ -12,7 +12,7 @@ static void take_id_from_record(pb_step *step)
 }
 
 /* Takes ownership of `record`, which may be NULL. */
-static bool adopt(pb_step *step, json_t *record)
+static bool use_entry(pb_step *step, json_t *record)
 {
     if (!pb_record_is_well_typed(record, step->solver->policy->fields) ||
         (step->kind->outdated && step->kind->outdated(step, record)))
@@ -34,15 +34,15 @@ static json_t *find_local(const pb_step *step, const pb_digest *key)
     return PB_STEAL(record);
 }
 
-static bool recall(pb_step *step)
+static bool use_local_entry(pb_step *step)
 {
-    return adopt(step, find_local(step, &step->key));
+    return use_entry(step, find_local(step, &step->key));
 }
 
 /* The entry is also stored locally, so that it needs no shared cache once its layer is fetched. */
-static bool adopt_and_keep(pb_step *step, json_t *record)
+static bool use_and_store_entry(pb_step *step, json_t *record)
 {
-    if (!adopt(step, record))
+    if (!use_entry(step, record))
         return step->source = NULL, false;
     pb_store_put_record(step->solver->store, &step->key, step->record);
     return true;
@@ -54,16 +54,16 @@ static json_t *find_shared(pb_step *step, const pb_digest *key)
     return policy->find_shared ? policy->find_shared(step, key) : NULL;
 }
 
-static bool recall_shared(pb_step *step)
+static bool use_shared_entry(pb_step *step)
 {
-    return adopt_and_keep(step, find_shared(step, &step->key));
+    return use_and_store_entry(step, find_shared(step, &step->key));
 }
 
-static bool recall_released(pb_step *step, json_t *record)
+static bool use_former_entry(pb_step *step, json_t *record)
 {
     if (record && !step->solver->policy->former_result_serves(step, record))
         json_decref(PB_STEAL(record));
-    return adopt_and_keep(step, record);
+    return use_and_store_entry(step, record);
 }
 
 int pb_step_look_up(pb_step *step)
@@ -73,16 +73,17 @@ int pb_step_look_up(pb_step *step)
     PB_TRY(pb_step_find_key(step));
     const pb_solver_policy *policy = step->solver->policy;
     bool is_slow = step->kind->has_slow_former_key;
-    if (is_slow && (recall(step) || recall_shared(step)))
+    if (is_slow && (use_local_entry(step) || use_shared_entry(step)))
         return pb_error_clear(), 0;
     if (policy->former_key)
         step->released_key = policy->former_key(step);
     const pb_digest *released = *step->released_key.text ? &step->released_key : NULL;
     const pb_store *store = step->solver->store;
     if (pb_step_has_record(step)) {
-        (void)(recall(step) || (released && recall_released(step, find_local(step, released))) ||
-               (!is_slow && recall_shared(step)) ||
-               (released && recall_released(step, find_shared(step, released))));
+        (void)(use_local_entry(step) ||
+               (released && use_former_entry(step, find_local(step, released))) ||
+               (!is_slow && use_shared_entry(step)) ||
+               (released && use_former_entry(step, find_shared(step, released))));
     } else {
         step->id = step->key;
         step->tree = released && pb_store_has_tree(store, released) ? *released : step->key;
@@ -120,7 +121,7 @@ static int make_remotely(pb_step *step)
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, step->name, "queued");
     step->began = pb_now();
-    int result = step->solver->policy->make_remotely(step, recall_shared);
+    int result = step->solver->policy->make_remotely(step, use_shared_entry);
     step->seconds = pb_now() - step->began;
     PB_TRY(result);
     step->status = PB_BUILT;
@@ -144,7 +145,7 @@ static int make(pb_step *step)
     pb_task_begin(&task, step->name, "waiting for another build");
     PB_AUTO_CLOSE int claim = pb_store_claim(store, &step->key);
     PB_TRY(claim);
-    if (pb_step_has_record(step) ? recall(step) : pb_store_has_tree(store, &step->tree)) {
+    if (pb_step_has_record(step) ? use_local_entry(step) : pb_store_has_tree(store, &step->tree)) {
         step->status = PB_CACHED;
         return 0;
     }
@@ -264,7 +265,7 @@ static int unpack(pb_step *step)
 }
 
 /* The parent is waiting for its parts, and several of them may fail at once. */
-static void pass_failure_on(const pb_step *part)
+static void fail_parent(const pb_step *part)
 {
     pb_step *whole = part->whole;
     pthread_mutex_lock(&whole->delivery);
@@ -277,7 +278,7 @@ static void pass_failure_on(const pb_step *part)
 }
 
 /* A step that fails only because a dependency did has no error of its own, and stays skipped. */
-static int exclusively(pb_step *step, int (*work)(pb_step *))
+static int run_locked(pb_step *step, int (*work)(pb_step *))
 {
     pthread_mutex_lock(&step->mutex);
     pb_error_clear();
@@ -288,7 +289,7 @@ static int exclusively(pb_step *step, int (*work)(pb_step *))
         pb_error_attribute(step->name);
         step->solver->exit_code = pb_error_report();
         if (step->whole)
-            pass_failure_on(step);
+            fail_parent(step);
     }
     pthread_mutex_unlock(&step->mutex);
     return result;
@@ -297,13 +298,13 @@ static int exclusively(pb_step *step, int (*work)(pb_step *))
 int pb_step_identify(pb_step *step)
 {
     /* A thread that unpacks the step may hold its mutex for a long time. */
-    return step->settled ? 0 : exclusively(step, identify);
+    return step->settled ? 0 : run_locked(step, identify);
 }
 
 int pb_steps_unpack(const pb_steps *steps, pb_strings *stack)
 {
     PB_EACH (step, *steps) {
-        PB_TRY(exclusively(*step, unpack));
+        PB_TRY(run_locked(*step, unpack));
         /* overlayfs refuses to stack a folder twice, so only its upper position is kept. */
         PB_EACH (tree, (*step)->trees) {
             pb_strings_remove(stack, *tree);

@@ -35,7 +35,7 @@ static int save_answer(void *context, long status, const void *data, size_t size
     return pb_write_all(((exchange *)context)->answer, data, size, "git's answer");
 }
 
-static int send_until_whole(exchange *self, pb_http_response *response)
+static int send_with_retries(exchange *self, pb_http_response *response)
 {
     const connection *link = (connection *)self->base.subtransport;
     PB_AUTO_FREE char *url =
@@ -89,7 +89,7 @@ static int send_request(exchange *self)
     for (int logins = 0; !logins || (response.status == 401 && logins < MOST_LOGINS); logins++) {
         if (logins)
             PB_TRY(pb_git_next_login(link->url, &link->login));
-        PB_TRY(send_until_whole(self, &response));
+        PB_TRY(send_with_retries(self, &response));
         if (self->lists_refs)
             PB_TRY(follow_redirect(link, response.url));
     }

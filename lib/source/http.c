@@ -124,8 +124,8 @@ double pb_http_storing_seconds(uint64_t size)
     return stall_seconds() * (STORING_FACTOR + (double)size / (1 << 30));
 }
 
-static int watch_silence(void *context, curl_off_t unused, curl_off_t received,
-                         curl_off_t unused_too, curl_off_t sent)
+static int detect_stall(void *context, curl_off_t unused, curl_off_t received,
+                        curl_off_t unused_too, curl_off_t sent)
 {
     exchange *state = context;
     const pb_http_request *request = state->request;
@@ -202,7 +202,7 @@ static void set_transfer(exchange *state)
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, state);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, state);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch_silence);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, detect_stall);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, state);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     if (pb_equal(request->method, "HEAD")) {

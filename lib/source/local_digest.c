@@ -34,7 +34,7 @@ static int add_attributes_of_top(pb_hasher *hasher, const char *path)
 /* A write through a shared mapping sets the change time only if its page was clean, and on tmpfs
  * never. The kernel grants a read lease only where nobody can write; otherwise a sync cleans the
  * pages. Returns whether every later write will show. */
-static bool make_writes_show(int fd)
+static bool make_writes_detectable(int fd)
 {
     struct statfs system;
     if (fstatfs(fd, &system) < 0 || system.f_type == TMPFS_MAGIC)
@@ -76,7 +76,7 @@ static int add_status(const pb_entry *entry, void *context)
 typedef struct {
     pb_hasher hasher;
     json_t *first_names; /* of files with several links, by inode */
-    bool writes_show, is_fast;
+    bool writes_are_detectable, is_fast;
 } content;
 
 static int add_content(const pb_entry *entry, void *context)
@@ -104,7 +104,7 @@ static int add_content(const pb_entry *entry, void *context)
     PB_TRY(add_attributes(&state->hasher, fd, entry->path));
     if (S_ISDIR(status->st_mode))
         return 0;
-    state->writes_show = state->writes_show && make_writes_show(fd);
+    state->writes_are_detectable = state->writes_are_detectable && make_writes_detectable(fd);
     bool in_pieces = state->is_fast && status->st_size >= PB_FAST_HASH_FROM;
     pb_hasher_printf(&state->hasher, "%s %jd", in_pieces ? "pieces of" : "size",
                      (intmax_t)status->st_size);
@@ -132,7 +132,8 @@ int pb_files_digest(const pb_file_walk *files, const char *memo_dir, pb_digest *
                  ?: files->walk(files->source, add_content, &state);
     *digest = pb_hasher_finish(&state.hasher);
     PB_TRY(result);
-    return state.writes_show ? pb_file_replace(memo, digest->text, strlen(digest->text)) : 0;
+    return state.writes_are_detectable ? pb_file_replace(memo, digest->text, strlen(digest->text))
+                                       : 0;
 }
 
 static int walk_local(const void *local, pb_visitor *visit, void *context)

@@ -69,7 +69,7 @@ static long search(const lines *file, const lines *wanted, long guess, long firs
     return -1;
 }
 
-static void tell_drift(pb_buffer *log, long number, long line, long offset, long fuzz)
+static void log_offset(pb_buffer *log, long number, long line, long offset, long fuzz)
 {
     if (!offset && !fuzz)
         return;
@@ -105,7 +105,7 @@ static bool apply_as_git(const pb_file_diff *diff, pb_span old, pb_buffer *resul
                          hunk->old_start <= 1 ? 0 : end, 0, 0);
         if (at < 0 || (!hunk->leading && !hunk->trailing))
             return false;
-        tell_drift(&drift, hunk - diff->hunks.items + 1, at + 1, at - guess, 0);
+        log_offset(&drift, hunk - diff->hunks.items + 1, at + 1, at - guess, 0);
         splice(&file, at, before.count, &after);
     }
     PB_EACH (line, file)
@@ -173,7 +173,7 @@ static int apply_with_fuzz(const pb_file_diff *diff, pb_span old, pb_buffer *res
                                   "keep editors off it");
         }
         offset = at - start;
-        tell_drift(log, number, at + growth + 1, offset, fuzz);
+        log_offset(log, number, at + growth + 1, offset, fuzz);
         growth += hunk->new_count - hunk->old_count;
         /* Context comes from the file, since fuzz lets it differ. */
         PB_EACH (line, hunk->lines) {

@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-static atomic_bool dropped_damage;
+static atomic_bool removed_damaged_blob;
 
 char *pb_store_blob_path(const pb_store *store, const pb_digest *digest)
 {
@@ -13,7 +13,7 @@ char *pb_store_blob_path(const pb_store *store, const pb_digest *digest)
 }
 
 /* A blob that we cannot open may be intact, so it is not removed. */
-static int drop(const char *path)
+static int remove_if_readable(const char *path)
 {
     PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     return fd < 0 ? -1 : unlink(path);
@@ -31,28 +31,28 @@ bool pb_store_has_blob(const pb_store *store, const pb_digest *digest, int64_t s
     bool fits = size < 0 || status.st_size == size;
     if ((fits && pb_file_is_marked(&status)) || pb_file_check(path, digest))
         return fits;
-    if (drop(path) == 0)
+    if (remove_if_readable(path) == 0)
         pb_say("cache: warning: %s was damaged, and is now removed", path);
     return false;
 }
 
-static int fail_for_damage(const char *path)
+static int remove_damaged(const char *path)
 {
-    if (drop(path) < 0 && errno != ENOENT)
+    if (remove_if_readable(path) < 0 && errno != ENOENT)
         return pb_fail_errno("cannot read %s", path);
-    dropped_damage = true;
+    removed_damaged_blob = true;
     return pb_fail("%s was damaged, and is now removed; the next build makes it again", path);
 }
 
 bool pb_store_has_dropped_damage(void)
 {
-    return atomic_exchange(&dropped_damage, false);
+    return atomic_exchange(&removed_damaged_blob, false);
 }
 
 int pb_store_check_blob(const pb_store *store, const pb_digest *digest)
 {
     PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
-    return pb_file_check(path, digest) ? 0 : fail_for_damage(path);
+    return pb_file_check(path, digest) ? 0 : remove_damaged(path);
 }
 
 int pb_store_check_old_blob(const pb_store *store, const pb_digest *digest)
@@ -82,7 +82,7 @@ int pb_store_read_blob(const pb_store *store, const pb_digest *digest, pb_buffer
     PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
     PB_TRY(pb_file_read(path, 16 << 20, content));
     pb_digest actual = pb_digest_of(content->data, content->size);
-    return pb_digest_equal(&actual, digest) ? 0 : fail_for_damage(path);
+    return pb_digest_equal(&actual, digest) ? 0 : remove_damaged(path);
 }
 
 int pb_new_blob_open(pb_new_blob *blob, const pb_store *store)

@@ -9,7 +9,7 @@ typedef struct {
     const char *part;
     int64_t bytes;
     double used;
-    bool marks_use; /* otherwise its newest file tells when it was used */
+    bool is_touched_on_use; /* otherwise its newest file tells when it was used */
 } entry;
 
 typedef PB_LIST(entry) entries;
@@ -26,12 +26,12 @@ static double changed_at(const struct stat *status)
     return (double)status->st_ctim.tv_sec + (double)status->st_ctim.tv_nsec * 1e-9;
 }
 
-static int weigh(const pb_entry *file, void *context)
+static int add_file_size(const pb_entry *file, void *context)
 {
-    entry *whole = context;
-    whole->bytes += file->status.st_blocks * 512;
-    if (!whole->marks_use)
-        whole->used = PB_MAX(whole->used, changed_at(&file->status));
+    entry *total = context;
+    total->bytes += file->status.st_blocks * 512;
+    if (!total->is_touched_on_use)
+        total->used = PB_MAX(total->used, changed_at(&file->status));
     return 0;
 }
 
@@ -48,7 +48,7 @@ static entries list_entries(const pb_store *store)
 {
     static const char *const parts[] = {"blobs",  "trees-full", "trees-single", "records", "logs",
                                         "mounts", "git",        "ccache",       "builds",  "memos"};
-    enum { PARTS_THAT_MARK_USE = 6 };
+    enum { PARTS_TOUCHED_ON_USE = 6 };
     PB_AUTO_FREE char *top = pb_path_parent(store->blobs);
     entries list = {0};
     for (size_t i = 0; i < PB_COUNT(parts); i++) {
@@ -61,9 +61,9 @@ static entries list_entries(const pb_store *store)
                 continue;
             entry one = {NULL, pb_after(parts[i], "trees") ? "trees" : parts[i],
                          status.st_blocks * 512, changed_at(&status),
-                         i < PARTS_THAT_MARK_USE && (i || pb_only(*name, PB_HEX))};
+                         i < PARTS_TOUCHED_ON_USE && (i || pb_only(*name, PB_HEX))};
             if (S_ISDIR(status.st_mode))
-                pb_tree_walk(path, weigh, NULL, &one);
+                pb_tree_walk(path, add_file_size, NULL, &one);
             one.path = PB_STEAL(path);
             PB_PUSH(list, one);
         }
@@ -96,7 +96,7 @@ json_t *pb_store_usage(const pb_store *store)
 }
 
 /* Returns the start time of the oldest other process that has the cache open, or infinity. */
-static double first_start(const pb_store *store)
+static double oldest_process_start(const pb_store *store)
 {
     PB_AUTO_FREE char *dir = pb_path_parent(store->work.path);
     PB_AUTO(pb_strings) names = names_in(dir);
@@ -153,7 +153,7 @@ int pb_store_collect(const pb_store *store, pb_collection *self)
         self->left += one->bytes;
     PB_AUTO_CLOSE int guard = pb_file_lock(store->guard);
     PB_TRY(guard);
-    double busy_since = first_start(store), now = (double)time(NULL) + 1;
+    double busy_since = oldest_process_start(store), now = (double)time(NULL) + 1;
     PB_EACH (one, list) {
         struct stat status;
         bool is_due = self->most_bytes == 0 ||
@@ -163,7 +163,7 @@ int pb_store_collect(const pb_store *store, pb_collection *self)
             continue;
         PB_AUTO_CLOSE int lock = -1;
         if (busy_since <= PB_MAX(one->used, changed_at(&status)) ||
-            (!one->marks_use && !try_lock(one->path, &lock)))
+            (!one->is_touched_on_use && !try_lock(one->path, &lock)))
             continue;
         PB_AUTO_FREE char *trash = pb_format("%s/%zu", store->work.path, self->removed++);
         if (!self->dry && rename(one->path, trash) < 0)

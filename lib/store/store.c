@@ -36,7 +36,7 @@ static void sweep_abandoned(const char *dir, const char *prefix, const char *exc
 }
 
 /* A shared project folder would hand its group and its ACL down to every file of a step. */
-static int take_over(const char *dir)
+static int make_private(const char *dir)
 {
     removexattr(dir, "system.posix_acl_default");
     if (chown(dir, -1, getegid()) < 0 || chmod(dir, 0700) < 0)
@@ -51,7 +51,7 @@ static int open_work_folder(pb_store *store, const char *dir)
     PB_TRY(guard);
     sweep_abandoned(dir, "", NULL);
     PB_TRY(pb_scratch_make(&store->work, dir));
-    PB_TRY(take_over(store->work.path));
+    PB_TRY(make_private(store->work.path));
     PB_AUTO_FREE char *owner = pb_path_join(store->work.path, "owner");
     return store->work_lock = pb_file_lock(owner);
 }
@@ -62,18 +62,18 @@ static int make_part(const pb_store *store, const char *name, char **path)
     return pb_make_directories(*path);
 }
 
-#define YOUTH_MARK "keys-2"
+#define KEY_FORMAT_MARKER "keys-2"
 
 bool pb_store_is_from_first_release(const pb_store *store)
 {
-    PB_AUTO_FREE char *mark = pb_format("%s/" LAYOUT "/" YOUTH_MARK, store->root);
-    return !pb_file_exists(mark);
+    PB_AUTO_FREE char *marker = pb_format("%s/" LAYOUT "/" KEY_FORMAT_MARKER, store->root);
+    return !pb_file_exists(marker);
 }
 
-static int mark_if_new(const pb_store *store)
+static int write_marker_if_new(const pb_store *store)
 {
     PB_AUTO_FREE char *layout = pb_path_join(store->root, LAYOUT);
-    return pb_file_exists(layout) ? 0 : pb_file_put(layout, YOUTH_MARK, "");
+    return pb_file_exists(layout) ? 0 : pb_file_put(layout, KEY_FORMAT_MARKER, "");
 }
 
 int pb_store_open(pb_store *store, const char *dir, const char *id_mode)
@@ -85,7 +85,7 @@ int pb_store_open(pb_store *store, const char *dir, const char *id_mode)
     clock_gettime(CLOCK_REALTIME, &store->opened);
     PB_AUTO_FREE char *trees = pb_format("trees-%s", id_mode);
     PB_AUTO_FREE char *work = NULL;
-    if (pb_user_make_directories(store->root) < 0 || mark_if_new(store) < 0 ||
+    if (pb_user_make_directories(store->root) < 0 || write_marker_if_new(store) < 0 ||
         make_part(store, "blobs", &store->blobs) < 0 ||
         make_part(store, "records", &store->records) < 0 ||
         make_part(store, trees, &store->trees) < 0 || make_part(store, "git", &store->git) < 0 ||
@@ -144,7 +144,7 @@ int pb_store_claim_build(const pb_store *store, const pb_digest *family, const p
     PB_TRY(pb_make_directories(builds));
     sweep_abandoned(builds, prefix, name);
     PB_TRY(pb_make_directories(*dir));
-    PB_TRY(take_over(*dir));
+    PB_TRY(make_private(*dir));
     PB_AUTO_CLOSE int fd = pb_file_open(owner, O_RDWR | O_CREAT);
     PB_TRY(fd);
     if (flock(fd, LOCK_EX | LOCK_NB) == 0)

@@ -110,11 +110,8 @@ static bool read_whole_path(const pb_launch *launch, const pb_tracee *tracee,
 static char *resolve(const pb_launch *launch, const char *path, bool follows, char *real)
 {
     PB_AUTO_CLOSE int root = open(launch->root, O_PATH | O_CLOEXEC);
-    struct open_how how = {O_PATH | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW),
-                           .resolve = RESOLVE_IN_ROOT};
-    PB_AUTO_CLOSE int fd = -1;
-    while ((fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how)) < 0 && errno == EAGAIN)
-        continue;
+    PB_AUTO_CLOSE int fd =
+        pb_openat2(root, path, O_PATH | (follows ? 0 : O_NOFOLLOW), RESOLVE_IN_ROOT);
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     return fd < 0 ? NULL : read_place(launch, link, real);
@@ -126,7 +123,7 @@ static bool is_read_only(const pb_launch *launch, const char *inside)
 }
 
 /* An overlay's copy-up is invisible, so the folder keeps its times. */
-static int part_from_links(char *real, const struct stat *status)
+static int break_hard_link(char *real, const struct stat *status)
 {
     char copy[PATH_MAX + 32];
     char *slash = strrchr(real, '/');
@@ -159,14 +156,15 @@ static int prepare(const pb_launch *launch, const pb_tracee *tracee, const chang
         inside = effect & MAKES ? resolve(launch, path, true, real) : NULL;
         return inside && is_read_only(launch, inside) ? -EROFS : 0;
     }
-    pb_stamp stamp;
+    pb_fingerprint fingerprint;
     struct stat status;
-    if (!(effect & (CHANGES | REMOVES)) || !pb_stamp_take(real, &stamp, &status))
+    if (!(effect & (CHANGES | REMOVES)) || !pb_fingerprint_read(real, &fingerprint, &status))
         return 0;
     if (is_read_only(launch, inside))
         return call->effect == OPENS && !S_ISREG(status.st_mode) ? 0 : -EROFS;
-    return effect & CHANGES && status.st_nlink > 1 && pb_root_is_lower_link(launch->tree, &stamp)
-               ? part_from_links(real, &status)
+    return effect & CHANGES && status.st_nlink > 1 &&
+                   pb_root_is_lower_link(launch->tree, &fingerprint)
+               ? break_hard_link(real, &status)
                : 0;
 }
 

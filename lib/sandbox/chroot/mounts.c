@@ -52,7 +52,7 @@ static int add_share(pb_chroot_mounts *mounts, const pb_sandbox *sandbox, const 
         add(mounts, inside, share->mode != PB_SHARE_READ_ONLY, PB_ARGV(share->host_path));
     mount->is_read_only = share->mode == PB_SHARE_READ_ONLY;
     /* A file may be a secret. */
-    mount->is_fleeting = !pb_is_directory(share->host_path);
+    mount->is_transient = !pb_is_directory(share->host_path);
     if (share->mode != PB_SHARE_UNDER_OVERLAY)
         return 0;
     PB_AUTO_FREE char *start = pb_format("%s/start/over/%s", sandbox->scratch.path, share->name);
@@ -83,7 +83,7 @@ static int add_volume(pb_chroot_mounts *mounts, const pb_sandbox *sandbox, const
         add(mounts, inside, volume->kind == PB_VOLUME_BIND && !volume->is_read_only,
             PB_ARGV(volume->kind == PB_VOLUME_BIND ? volume->host : NULL));
     mount->is_read_only = volume->is_read_only;
-    mount->is_fleeting = !volume->is_folder;
+    mount->is_transient = !volume->is_folder;
     mount->content = volume->kind == PB_VOLUME_FILE ? volume : NULL;
     if (volume->kind != PB_VOLUME_STACK)
         return 0;

@@ -9,7 +9,7 @@ typedef struct {
     pb_strings layers;        /* the folders that make it up, bottom first; or one file */
     bool is_writable;         /* changes go to the last of them, and else are discarded */
     bool is_read_only;        /* changes are refused */
-    bool is_fleeting;         /* its copy goes as soon as the command has ended */
+    bool is_transient;        /* its copy goes as soon as the command has ended */
     const pb_volume *content; /* borrowed: a file that the host does not have */
 } pb_chroot_mount;
 

@@ -15,7 +15,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 /* Their folders lie in the store's work folder, and go with it. */
 static pb_root *idle;
 
-int pb_root_take(const pb_sandbox *sandbox, pb_root **taken)
+int pb_root_acquire(const pb_sandbox *sandbox, pb_root **taken)
 {
     PB_AUTO_FREE char *work_dir = pb_path_parent(sandbox->scratch.path);
     pthread_mutex_lock(&mutex);
@@ -33,9 +33,9 @@ int pb_root_take(const pb_sandbox *sandbox, pb_root **taken)
     return best ? 0 : pb_scratch_make(&root->folder, work_dir);
 }
 
-void pb_root_give_back(pb_root *root, bool is_sound)
+void pb_root_return(pb_root *root, bool is_reusable)
 {
-    if (is_sound) {
+    if (is_reusable) {
         pthread_mutex_lock(&mutex);
         root->next_idle = idle;
         idle = root;
@@ -65,14 +65,15 @@ static int64_t nanoseconds(struct statx_timestamp time)
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-bool pb_stamp_take(const char *path, pb_stamp *stamp, struct stat *status)
+bool pb_fingerprint_read(const char *path, pb_fingerprint *fingerprint, struct stat *status)
 {
     struct statx about;
     if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &about) < 0)
         return false;
-    *stamp = (pb_stamp){makedev(about.stx_dev_major, about.stx_dev_minor), about.stx_ino,
-                        nanoseconds(about.stx_ctime),
-                        about.stx_mask & STATX_BTIME ? nanoseconds(about.stx_btime) : 0};
+    *fingerprint =
+        (pb_fingerprint){makedev(about.stx_dev_major, about.stx_dev_minor), about.stx_ino,
+                         nanoseconds(about.stx_ctime),
+                         about.stx_mask & STATX_BTIME ? nanoseconds(about.stx_btime) : 0};
     *status = (struct stat){.st_mode = about.stx_mode,
                             .st_nlink = about.stx_nlink,
                             .st_uid = about.stx_uid,

@@ -90,17 +90,17 @@ static bool has_attributes(const char *path)
 
 /* Removing one name of a file changes the ctime of its others, which an overlay would leave alone.
  */
-static bool has_only_lost_a_name(const folder *self, const pb_root_node *node, const char *path,
+static bool has_only_lost_a_link(const folder *self, const pb_root_node *node, const char *path,
                                  const struct stat *now)
 {
     if (!S_ISREG(now->st_mode) || now->st_nlink >= node->links)
         return false;
     struct stat old;
-    pb_stamp stamp;
+    pb_fingerprint fingerprint;
     PB_AUTO_FREE char *original = pb_stack_child(&self->lower, node->name, &old, NULL);
     pb_digest before, after;
-    return original && pb_stamp_take(original, &stamp, &old) &&
-           pb_stamp_equal(&stamp, &node->source) && old.st_mode == now->st_mode &&
+    return original && pb_fingerprint_read(original, &fingerprint, &old) &&
+           pb_fingerprint_equal(&fingerprint, &node->source) && old.st_mode == now->st_mode &&
            old.st_uid == now->st_uid && old.st_gid == now->st_gid &&
            memcmp(&old.st_mtim, &now->st_mtim, sizeof old.st_mtim) == 0 &&
            !has_attributes(original) && !has_attributes(path) &&
@@ -111,7 +111,7 @@ static bool has_only_lost_a_name(const folder *self, const pb_root_node *node, c
 static int scan_folder(folder *self, pb_root_node *node);
 
 /* A folder that was created anew is opaque: it hides what the layers below have at its name. */
-static int begin_anew(folder *self, bool replaces)
+static int begin_opaque_folder(folder *self, bool replaces)
 {
     struct stat status;
     if (lstat(self->upper, &status) == 0 && (replaces || !S_ISDIR(status.st_mode)))
@@ -126,7 +126,7 @@ static int begin_anew(folder *self, bool replaces)
 }
 
 static int scan_subfolder(folder *parent, pb_root_node *node, const char *path, const char *inside,
-                          const pb_stamp *now)
+                          const pb_fingerprint *now)
 {
     PB_AUTO(folder) self = {parent->mounts, parent, path, inside};
     const char *name = pb_path_name(path);
@@ -141,7 +141,7 @@ static int scan_subfolder(folder *parent, pb_root_node *node, const char *path, 
         self.upper = pb_path_join(parent->upper, name);
         free(pb_stack_child(&parent->lower, name, &(struct stat){0}, &self.lower));
         if (is_new)
-            PB_TRY(begin_anew(&self, replaces));
+            PB_TRY(begin_opaque_folder(&self, replaces));
         else if (self.lower.count && pb_is_opaque(self.upper))
             pb_strings_release(&self.lower);
     }
@@ -152,10 +152,10 @@ static int scan_subfolder(folder *parent, pb_root_node *node, const char *path, 
 static int scan_mount(const folder *parent, const pb_chroot_mount *mount, pb_root_node *node,
                       const char *path)
 {
-    pb_stamp now;
+    pb_fingerprint now;
     struct stat status;
-    bool exists = pb_stamp_take(path, &now, &status);
-    if (exists && S_ISDIR(status.st_mode) && !mount->is_fleeting &&
+    bool exists = pb_fingerprint_read(path, &now, &status);
+    if (exists && S_ISDIR(status.st_mode) && !mount->is_transient &&
         pb_is_directory(*mount->layers.items)) {
         PB_AUTO(folder) self = {parent->mounts, NULL, path, mount->inside};
         enter_mount(&self, mount);
@@ -163,10 +163,11 @@ static int scan_mount(const folder *parent, const pb_chroot_mount *mount, pb_roo
             *node = (pb_root_node){pb_copy(pb_path_name(path)), .is_folder = true};
         return scan_folder(&self, node);
     }
-    bool is_same = exists && node->name && pb_stamp_equal(&now, &node->placed);
-    if (is_same && !mount->is_fleeting)
+    bool is_same = exists && node->name && pb_fingerprint_equal(&now, &node->placed);
+    if (is_same && !mount->is_transient)
         return 0;
-    if (exists && !is_same && mount->is_writable && mount->is_fleeting && S_ISREG(status.st_mode)) {
+    if (exists && !is_same && mount->is_writable && mount->is_transient &&
+        S_ISREG(status.st_mode)) {
         PB_AUTO_CLOSE int from = pb_file_open(path, O_RDONLY);
         PB_AUTO_CLOSE int to =
             from < 0 ? -1 : pb_file_open(*mount->layers.items, O_WRONLY | O_TRUNC);
@@ -185,17 +186,17 @@ static int scan_entry(folder *self, pb_root_node *node, const char *name)
     const pb_chroot_mount *mount = pb_chroot_mount_at(self->mounts, inside);
     if (mount)
         return scan_mount(self, mount, node, path);
-    pb_stamp now;
+    pb_fingerprint now;
     struct stat status;
-    bool exists = pb_stamp_take(path, &now, &status);
+    bool exists = pb_fingerprint_read(path, &now, &status);
     if (!exists && errno != ENOENT)
         return pb_fail_errno("cannot look at /%s", inside);
     if (exists && S_ISDIR(status.st_mode))
         return scan_subfolder(self, node, path, inside, &now);
-    if (exists && node->name && pb_stamp_equal(&now, &node->placed))
+    if (exists && node->name && pb_fingerprint_equal(&now, &node->placed))
         return 0;
     if (exists && node->name && now.inode == node->placed.inode &&
-        has_only_lost_a_name(self, node, path, &status))
+        has_only_lost_a_link(self, node, path, &status))
         return node->placed = now, node->links = status.st_nlink, 0;
     pb_root_node_release(node);
     return exists ? record_file(self, path, &status) : record_removal(self, name);
@@ -235,16 +236,16 @@ static int scan_children(folder *self, pb_root_node *node, bool may_have_new_nam
 static int scan_folder(folder *self, pb_root_node *node)
 {
     /* Moving files out changes the folder's times, so they are read first. */
-    pb_stamp now;
+    pb_fingerprint now;
     struct stat status;
-    if (!pb_stamp_take(self->path, &now, &status))
+    if (!pb_fingerprint_read(self->path, &now, &status))
         return pb_fail_errno("cannot look at /%s", self->inside);
-    bool is_touched = !pb_stamp_equal(&now, &node->placed);
+    bool is_touched = !pb_fingerprint_equal(&now, &node->placed);
     if (is_touched && self->upper)
         PB_TRY(copy_up(self));
     PB_TRY(scan_children(self, node, is_touched));
     if (is_touched || self->has_changed)
-        node->source = (pb_stamp){0};
+        node->source = (pb_fingerprint){0};
     if (!self->has_changed)
         return 0;
     PB_AUTO_FREE char *upper = realpath(self->upper, NULL);

@@ -9,7 +9,7 @@ typedef struct {
     size_t prefix;       /* the length of the root's own path, with its slash */
     json_t *first_names; /* of each source file that has several */
     PB_LIST(struct {
-        pb_stamp *placed;
+        pb_fingerprint *placed;
         uint32_t *links;
         char *path;
         bool is_lower;
@@ -22,7 +22,7 @@ typedef struct {
     char *path;
     pb_strings folders;
     struct stat status;
-    pb_stamp stamp;
+    pb_fingerprint fingerprint;
     const pb_volume *content;
 } source;
 
@@ -38,7 +38,7 @@ static int take_mount(const pb_chroot_mount *mount, source *found)
         return 0;
     const char *top = mount->layers.items[mount->layers.count - 1];
     if (!(found->path = realpath(top, NULL)) ||
-        !pb_stamp_take(found->path, &found->stamp, &found->status))
+        !pb_fingerprint_read(found->path, &found->fingerprint, &found->status))
         return pb_fail_errno("cannot bring %s to /%s", top, mount->inside);
     if (S_ISDIR(found->status.st_mode))
         pb_strings_extend(&found->folders, (const char *const *)mount->layers.items);
@@ -62,13 +62,13 @@ static int find_source(const sync_state *self, const pb_strings *folders, const 
     if (mount)
         return take_mount(mount, found) ?: 1;
     found->path = pb_stack_child(folders, pb_path_name(path), &found->status, &found->folders);
-    if (found->path && !pb_stamp_take(found->path, &found->stamp, &found->status))
+    if (found->path && !pb_fingerprint_read(found->path, &found->fingerprint, &found->status))
         free(PB_STEAL(found->path));
     if (S_ISDIR(found->status.st_mode) || !near_mount || !leads_to_mount(self, inside))
         return found->path != NULL;
     free(PB_STEAL(found->path));
     found->status = (struct stat){.st_mode = S_IFDIR | 0755};
-    found->stamp = (pb_stamp){.inode = 1};
+    found->fingerprint = (pb_fingerprint){.inode = 1};
     return 1;
 }
 
@@ -96,8 +96,8 @@ static int sync_file(sync_state *self, pb_root_node *node, const source *from, c
                      bool is_there)
 {
     char key[48];
-    snprintf(key, sizeof key, "%ju %ju", (uintmax_t)from->stamp.device,
-             (uintmax_t)from->stamp.inode);
+    snprintf(key, sizeof key, "%ju %ju", (uintmax_t)from->fingerprint.device,
+             (uintmax_t)from->fingerprint.inode);
     bool has_links = S_ISREG(from->status.st_mode) && from->status.st_nlink > 1;
     const char *twin = has_links ? pb_json_text(self->first_names, key) : NULL;
     if (!is_there && from->content)
@@ -107,7 +107,7 @@ static int sync_file(sync_state *self, pb_root_node *node, const source *from, c
     if (has_links && !twin)
         json_object_set_new(self->first_names, key, json_string_nocheck(path));
     struct stat status;
-    if (!is_there && !pb_stamp_take(path, &node->placed, &status))
+    if (!is_there && !pb_fingerprint_read(path, &node->placed, &status))
         return pb_fail_errno("cannot look at %s", path);
     node->links = is_there ? node->links : status.st_nlink;
     /* Making or removing a link later changes the file's fingerprint, so it is taken again. */
@@ -129,7 +129,7 @@ static int sync_entry(sync_state *self, pb_root_node *node, const pb_strings *fo
     PB_TRY(exists);
     bool is_folder = S_ISDIR(from.status.st_mode);
     bool is_there = exists && node->name && node->is_folder == is_folder && !from.content &&
-                    (is_folder || pb_stamp_equal(&node->source, &from.stamp));
+                    (is_folder || pb_fingerprint_equal(&node->source, &from.fingerprint));
     if (node->name && !is_there) {
         pb_root_node_release(node);
         PB_TRY(pb_tree_remove(path));
@@ -142,7 +142,7 @@ static int sync_entry(sync_state *self, pb_root_node *node, const pb_strings *fo
         return pb_fail_errno("cannot make %s", path);
     if (is_folder)
         return sync_folder(self, node, &from, path);
-    node->source = from.stamp;
+    node->source = from.fingerprint;
     return sync_file(self, node, &from, path, is_there);
 }
 
@@ -197,15 +197,16 @@ static int sync_children(sync_state *self, pb_root_node *node, const pb_strings 
 static int sync_folder(sync_state *self, pb_root_node *node, const source *from, const char *path)
 {
     PB_TRY(sync_children(self, node, &from->folders, path));
-    pb_stamp now;
+    pb_fingerprint now;
     struct stat status;
-    if (pb_stamp_take(path, &now, &status) && pb_stamp_equal(&now, &node->placed) &&
-        pb_stamp_equal(&node->source, &from->stamp))
+    if (pb_fingerprint_read(path, &now, &status) && pb_fingerprint_equal(&now, &node->placed) &&
+        pb_fingerprint_equal(&node->source, &from->fingerprint))
         return 0;
     PB_TRY(pb_root_copy_metadata(from->path, &from->status, path));
-    node->source = from->stamp;
-    return pb_stamp_take(path, &node->placed, &status) ? 0
-                                                       : pb_fail_errno("cannot look at %s", path);
+    node->source = from->fingerprint;
+    return pb_fingerprint_read(path, &node->placed, &status)
+               ? 0
+               : pb_fail_errno("cannot look at %s", path);
 }
 
 /* A change in the same clock tick in which a file was placed would not change its fingerprint. */
@@ -213,12 +214,13 @@ static int await_next_tick(const char *root)
 {
     PB_AUTO_FREE char *probe = pb_format("%s.clock", root);
     PB_TRY(pb_file_write(probe, "", 0));
-    pb_stamp first, now;
+    pb_fingerprint first, now;
     struct stat status;
-    bool works = pb_stamp_take(probe, &first, &status);
+    bool works = pb_fingerprint_read(probe, &first, &status);
     for (now = first; works && now.ctime == first.ctime;
          usleep(now.ctime == first.ctime ? 1000 : 0))
-        works = utimensat(AT_FDCWD, probe, NULL, 0) == 0 && pb_stamp_take(probe, &now, &status);
+        works =
+            utimensat(AT_FDCWD, probe, NULL, 0) == 0 && pb_fingerprint_read(probe, &now, &status);
     return works ? pb_tree_remove(probe)
                  : pb_fail_errno("cannot read the clock of the file system at %s", probe);
 }
@@ -226,12 +228,12 @@ static int await_next_tick(const char *root)
 /* Removing a link changes the ctime, so only the inode and birth time identify the file. */
 static int compare_files(const void *first, const void *second)
 {
-    const pb_stamp *a = first, *b = second;
+    const pb_fingerprint *a = first, *b = second;
     return a->inode != b->inode ? (a->inode < b->inode ? -1 : 1)
                                 : (a->birth > b->birth) - (a->birth < b->birth);
 }
 
-bool pb_root_is_lower_link(const pb_root *root, const pb_stamp *file)
+bool pb_root_is_lower_link(const pb_root *root, const pb_fingerprint *file)
 {
     return root->lower_links.count && bsearch(file, root->lower_links.items,
                                               root->lower_links.count, sizeof *file, compare_files);
@@ -247,14 +249,15 @@ int pb_root_sync(pb_root *root, const pb_chroot_mounts *mounts)
     root->lower_links.count = 0;
     PB_EACH (file, self.linked) {
         struct stat status;
-        if (result == 0 && pb_stamp_take(file->path, file->placed, &status))
+        if (result == 0 && pb_fingerprint_read(file->path, file->placed, &status))
             *file->links = status.st_nlink;
         if (result == 0 && file->is_lower)
             PB_PUSH(root->lower_links, *file->placed);
         free(file->path);
     }
     if (root->lower_links.count)
-        qsort(root->lower_links.items, root->lower_links.count, sizeof(pb_stamp), compare_files);
+        qsort(root->lower_links.items, root->lower_links.count, sizeof(pb_fingerprint),
+              compare_files);
     free(self.linked.items);
     return result ?: await_next_tick(root->folder.path);
 }

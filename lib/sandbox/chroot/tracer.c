@@ -29,7 +29,7 @@ static int serve_call(const pb_launch *launch, pid_t id)
     return tracee.pending;
 }
 
-static int attend(const pb_launch *launch, pid_t id, int status)
+static int handle_stop(const pb_launch *launch, pid_t id, int status)
 {
     int event = status >> 16, signal = WSTOPSIG(status);
     if (event == PTRACE_EVENT_SECCOMP)
@@ -48,7 +48,7 @@ static int attend(const pb_launch *launch, pid_t id, int status)
 }
 
 /* Changing our fsuid clears the parent-death signal, so the parent's pipe is polled too. */
-static bool is_still_wanted(int signals, int timeout)
+static bool should_continue(int signals, int timeout)
 {
     struct pollfd both[] = {{signals, POLLIN}, {PB_REPORT_FD}};
     struct signalfd_siginfo info = {0};
@@ -59,16 +59,16 @@ static bool is_still_wanted(int signals, int timeout)
 
 int pb_tracer_run(const pb_launch *launch, pid_t command)
 {
-    enum { CALLS_BETWEEN_LOOKS = 256 };
+    enum { CALLS_BETWEEN_POLLS = 256 };
     sigset_t awaited = pb_supervised_signals();
     int signals = signalfd(-1, &awaited, SFD_CLOEXEC), result = -1;
     for (unsigned turn = 1; result < 0; turn++) {
         int status;
         pid_t id = waitpid(-1, &status, __WALL | WNOHANG);
         if (id < 0 ||
-            ((!id || turn % CALLS_BETWEEN_LOOKS == 0) && !is_still_wanted(signals, id ? 0 : -1)))
+            ((!id || turn % CALLS_BETWEEN_POLLS == 0) && !should_continue(signals, id ? 0 : -1)))
             break;
-        if (id && WIFSTOPPED(status) && !(status = attend(launch, id, status)))
+        if (id && WIFSTOPPED(status) && !(status = handle_stop(launch, id, status)))
             continue;
         result = id == command ? status : -1;
     }

@@ -7,15 +7,15 @@
 
 #include <sys/xattr.h>
 
-#define SEAL "user.primusbuild.seal"
+#define STAMP_XATTR "user.primusbuild.seal"
 
 #define BROKEN "broken"
 
 enum { RECORD_LIMIT = 64 << 20 };
 
-static int put_seal(const char *path, const pb_digest *digest)
+static int write_stamp(const char *path, const pb_digest *digest)
 {
-    if (setxattr(path, SEAL, digest->text, strlen(digest->text), 0) < 0 && errno != ENOTSUP)
+    if (setxattr(path, STAMP_XATTR, digest->text, strlen(digest->text), 0) < 0 && errno != ENOTSUP)
         return pb_fail_errno("cannot write %s", path);
     return 0;
 }
@@ -29,13 +29,13 @@ json_t *pb_store_get_record(const pb_store *store, const pb_digest *key)
     PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    pb_digest seal = {""};
-    fgetxattr(fd, SEAL, seal.text, sizeof seal.text - 1);
+    pb_digest stamp = {""};
+    fgetxattr(fd, STAMP_XATTR, stamp.text, sizeof stamp.text - 1);
     PB_AUTO(pb_buffer) text = {0};
     PB_AUTO_JSON json_t *record =
         pb_read_all(fd, path, RECORD_LIMIT, &text) < 0 ? NULL : pb_json_parse(&text, path);
-    pb_digest actual = record && *seal.text ? pb_json_digest(record) : seal;
-    if (record && pb_digest_equal(&actual, &seal))
+    pb_digest actual = record && *stamp.text ? pb_json_digest(record) : stamp;
+    if (record && pb_digest_equal(&actual, &stamp))
         return PB_STEAL(record);
     pb_say("cache: warning: %s was damaged, and is now removed", path);
     pb_error_clear();
@@ -47,11 +47,11 @@ int pb_store_put_record(const pb_store *store, const pb_digest *key, const json_
 {
     PB_AUTO_FREE char *path = pb_path_join(store->records, pb_digest_hex(key));
     PB_AUTO_FREE char *text = pb_json_pretty(record);
-    pb_digest seal = pb_json_digest(record);
+    pb_digest stamp = pb_json_digest(record);
     PB_AUTO(pb_staged_file) file = {0};
     PB_TRY(pb_staged_file_open(&file, path));
     PB_TRY(pb_write_all(file.fd, text, strlen(text), path));
-    PB_TRY(put_seal(file.partial, &seal));
+    PB_TRY(write_stamp(file.partial, &stamp));
     return pb_staged_file_commit_unsynced(&file); /* the stamp reveals truncation by a crash */
 }
 
@@ -60,21 +60,21 @@ char *pb_store_tree_path(const pb_store *store, const pb_digest *id)
     return pb_path_join(store->trees, pb_digest_hex(id));
 }
 
-static pb_digest seal_of(const char *path)
+static pb_digest read_stamp(const char *path)
 {
-    pb_digest seal = {""};
-    getxattr(path, SEAL, seal.text, sizeof seal.text - 1);
-    return seal;
+    pb_digest stamp = {""};
+    getxattr(path, STAMP_XATTR, stamp.text, sizeof stamp.text - 1);
+    return stamp;
 }
 
 bool pb_store_has_tree(const pb_store *store, const pb_digest *id)
 {
     PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
     pb_store_mark_use(store, path);
-    return pb_is_directory(path) && !pb_equal(seal_of(path).text, BROKEN);
+    return pb_is_directory(path) && !pb_equal(read_stamp(path).text, BROKEN);
 }
 
-static int describe_entry(const pb_entry *entry, void *hasher)
+static int hash_entry(const pb_entry *entry, void *hasher)
 {
     const struct stat *status = &entry->status;
     bool is_file = S_ISREG(status->st_mode) || S_ISLNK(status->st_mode);
@@ -86,10 +86,10 @@ static int describe_entry(const pb_entry *entry, void *hasher)
 }
 
 /* Trees are not synced, so the digest covers the sizes, which reveal truncation by a crash. */
-static int describe_tree(const char *dir, pb_digest *digest)
+static int hash_tree(const char *dir, pb_digest *digest)
 {
     pb_hasher hasher = {0};
-    int result = pb_tree_walk(dir, describe_entry, NULL, &hasher);
+    int result = pb_tree_walk(dir, hash_entry, NULL, &hasher);
     *digest = pb_hasher_finish(&hasher);
     return result;
 }
@@ -99,12 +99,12 @@ bool pb_store_has_whole_tree(const pb_store *store, const pb_digest *id)
     PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
     if (!pb_store_has_tree(store, id))
         return false;
-    pb_digest seal = seal_of(path), actual;
+    pb_digest stamp = read_stamp(path), actual;
     /* If the tree cannot be read, the step will fail too, and with a better message. */
-    if (!*seal.text || describe_tree(path, &actual) < 0 || pb_digest_equal(&actual, &seal))
+    if (!*stamp.text || hash_tree(path, &actual) < 0 || pb_digest_equal(&actual, &stamp))
         return pb_error_clear(), true;
     pb_say("cache: warning: %s was damaged, and is made anew", path);
-    put_seal(path, &(pb_digest){BROKEN});
+    write_stamp(path, &(pb_digest){BROKEN});
     return false;
 }
 
@@ -124,11 +124,11 @@ static int replace_tree(const pb_store *store, const char *dir, const char *path
 int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *dir)
 {
     PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
-    pb_digest seal;
+    pb_digest stamp;
     if (pb_store_has_tree(store, id))
         return 0;
-    PB_TRY(describe_tree(dir, &seal) ?: put_seal(dir, &seal));
-    if (pb_equal(seal_of(path).text, BROKEN))
+    PB_TRY(hash_tree(dir, &stamp) ?: write_stamp(dir, &stamp));
+    if (pb_equal(read_stamp(path).text, BROKEN))
         return replace_tree(store, dir, path);
     if (rename(dir, path) < 0 && errno != ENOTEMPTY && errno != EEXIST)
         return pb_fail_errno("cannot move %s into the cache", dir);
