@@ -159,8 +159,8 @@ static primuscomm_status run_plan(primuscomm_group *group, primuscomm_plan *plan
             "this collective reduces nothing, so it has no average");
     TRY(comm_check_arrays(request->input_bytes, request->from, request->to));
     char text[ERROR_CAPACITY / 4];
-    const char *misfit = plan_misfit(group, plan, request, text, sizeof text);
-    REQUIRE(!misfit, "the plan %s cannot serve this call: %s", plan->facts.name, misfit);
+    const char *mismatch = plan_mismatch(group, plan, request, text, sizeof text);
+    REQUIRE(!mismatch, "the plan %s cannot serve this call: %s", plan->facts.name, mismatch);
     return plan_run(group, plan, request);
 }
 

@@ -144,7 +144,7 @@ static primuscomm_status dispatch_on_cpu(primuscomm_group *group,
 {
     AUTO_ROUTE primuscomm_route *route = NULL;
     TRY(open_route(group, handle, &route));
-    TRY(comm_route_trade_counts(route));
+    TRY(comm_route_exchange_counts(route));
     TRY(fill_handle(route, handle));
     if (payload->cast)
         TRY(cast_and_dispatch(route, payload));

@@ -23,7 +23,7 @@ static primuscomm_status make_route(primuscomm_group *group, const primuscomm_ro
     TRY(primuscomm_copy(&device, own + group->size, layout->tokens_per_expert,
                         routing->experts * sizeof *own, stream));
     TRY(primuscomm_synchronize(&device, stream));
-    return comm_route_trade_counts(*route);
+    return comm_route_exchange_counts(*route);
 }
 
 primuscomm_status primuscomm_ep_route(primuscomm_group *group, const primuscomm_routing *routing,
@@ -51,9 +51,9 @@ static primuscomm_status make_handle(const primuscomm_route *route, const comm_g
     size_t rows = route->by_expert ? route->bins * route->bin_rows : received;
     size_t bytes =
         route->destinations * sizeof(int64_t) + (counts + route->bins + 1 + rows) * sizeof(int32_t);
-    comm_buffer *scratch = &call->side->scratch;
+    comm_buffer *scratch = &call->state->scratch;
     if (bytes > scratch->bytes) {
-        TRY(comm_side_alloc(call->side, MEMORY_PRIVATE, 2 * bytes, &scratch->data));
+        TRY(comm_state_alloc(call->state, MEMORY_PRIVATE, 2 * bytes, &scratch->data));
         scratch->bytes = 2 * bytes;
     }
     int32_t *words = (int32_t *)((int64_t *)scratch->data + route->destinations);
@@ -67,7 +67,7 @@ static primuscomm_status make_handle(const primuscomm_route *route, const comm_g
         .sources = words + counts + route->bins + 1,
         .totals = words + counts + 1,
         .most_tokens = words + counts};
-    return comm_gpu_copy(call->side->gpu, words, comm_route_own_counts(route),
+    return comm_gpu_copy(call->state->gpu, words, comm_route_own_counts(route),
                          counts * sizeof *words, call->stream);
 }
 

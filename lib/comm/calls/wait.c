@@ -2,7 +2,7 @@
 #include "wait.h"
 
 #include "../stream/mesh.h"
-#include "../stream/watcher.h"
+#include "../stream/watchdog.h"
 
 static primuscomm_status change_stream(primuscomm_group *group, const primuscomm_queue *queue,
                                        primuscomm_queue *own)
@@ -11,11 +11,11 @@ static primuscomm_status change_stream(primuscomm_group *group, const primuscomm
             "it cannot be captured; use the call that has \"enqueue\" in its name");
     comm_gpu_call call;
     TRY(comm_gpu_call_begin(group, queue, &call));
-    comm_gpu_side *side = call.side;
-    *own = (primuscomm_queue){queue->device, side->own_stream};
-    TRY(GPU_CALL(side->gpu, "recording an event", event_record, side->handover, queue->stream));
-    return GPU_CALL(side->gpu, "ordering streams", stream_wait_event, side->own_stream,
-                    side->handover, 0);
+    comm_gpu_state *state = call.state;
+    *own = (primuscomm_queue){queue->device, state->own_stream};
+    TRY(GPU_CALL(state->gpu, "recording an event", event_record, state->handover, queue->stream));
+    return GPU_CALL(state->gpu, "ordering streams", stream_wait_event, state->own_stream,
+                    state->handover, 0);
 }
 
 primuscomm_status comm_before_waiting_call(primuscomm_group *group, const primuscomm_queue *queue,
@@ -28,7 +28,7 @@ static primuscomm_status await_stream(primuscomm_group *group, const primuscomm_
 {
     if (comm_gpu_of(queue))
         TRY(comm_gpu_synchronize(comm_gpu_of(queue), queue->stream));
-    return group->gpu_side ? comm_watcher_status(group->gpu_side) : PRIMUSCOMM_OK;
+    return group->gpu_state ? comm_watchdog_status(group->gpu_state) : PRIMUSCOMM_OK;
 }
 
 primuscomm_status comm_after_waiting_call(primuscomm_group *group, const primuscomm_queue *queue)
@@ -58,7 +58,7 @@ primuscomm_status primuscomm_connect(primuscomm_group *group, const primuscomm_q
 
 int32_t primuscomm_is_busy(primuscomm_group *group)
 {
-    return group->gpu_side && comm_side_is_busy(group->gpu_side);
+    return group->gpu_state && comm_state_is_busy(group->gpu_state);
 }
 
 void primuscomm_set_max_blocks(primuscomm_group *group, int32_t blocks)

@@ -7,24 +7,24 @@
 #include "meter.h"
 
 typedef enum {
-    ORDER_WAIT,      /* says that rank 0 is still there, and has no answer */
-    ORDER_DESCRIBE,  /* answered with a check_member */
-    ORDER_TEST_GPUS, /* answered with a check_gpu for each */
-    ORDER_OPEN,      /* answered with the device's address */
-    ORDER_SEND, /* these two bring the peer's address, and are answered with a new own one if they
+    COMMAND_WAIT,      /* says that rank 0 is still there, and has no answer */
+    COMMAND_DESCRIBE,  /* answered with a check_member */
+    COMMAND_TEST_GPUS, /* answered with a check_gpu for each */
+    COMMAND_OPEN,      /* answered with the device's address */
+    COMMAND_SEND, /* these two bring the peer's address, and are answered with a new own one if they
                    fail */
-    ORDER_RECEIVE,
-    ORDER_KEEP, /* brings the host's JSON, a NUL, and its metrics */
-    ORDER_END,  /* has no answer */
-} check_order_kind;
+    COMMAND_RECEIVE,
+    COMMAND_WRITE_RESULTS, /* brings the host's JSON, a NUL, and its metrics */
+    COMMAND_END,           /* has no answer */
+} check_command_kind;
 
 /* An order, or its answer. */
 typedef struct {
     struct {
-        check_order_kind kind;
+        check_command_kind kind;
         int32_t device, peer; /* a device of -1 is shared memory */
         uint32_t round;
-        double patience;
+        double wait_seconds;
         float gbps;
         uint8_t corrupt, failed;
         char text[NOTE_BYTES]; /* the error, or a receiver's transport */
@@ -44,17 +44,17 @@ typedef struct {
 bool check_write_message(int link, const check_message *message, double deadline);
 bool check_read_message(int link, check_message *message, double deadline);
 
-void check_obey(check_agent *agent, const check_message *order, check_message *answer);
+void check_execute(check_agent *agent, const check_message *command, check_message *reply);
 /* These run a whole check, on rank 0 and on the others, and set `passed`. */
 primuscomm_status check_coordinate(check_agent *agent, bool *passed);
-primuscomm_status check_follow(check_agent *agent, bool *passed);
+primuscomm_status check_run_agent(check_agent *agent, bool *passed);
 
 /* The longest that a rank may take over an order. */
-static inline double check_order_seconds(const primuscomm_group *group)
+static inline double check_command_seconds(const primuscomm_group *group)
 {
     return group->timeout * 1.5 + 3;
 }
 
 /* results.c. Returns NULL if none are to be kept. */
 const char *check_results_folder(const tool_options *options);
-primuscomm_status check_keep_results(const char *folder, const char *host, comm_buffer texts);
+primuscomm_status check_write_results(const char *folder, const char *host, comm_buffer texts);

@@ -13,9 +13,9 @@ static primuscomm_status take_part(check_agent *agent, bool *passed)
     /* Page faults must not count against the first pair. */
     memset(buffer->words, 1, buffer->largest);
     double timeout = agent->options->timeout ?: comm_setting(SETTING_TIMEOUT) ? 0 : USUAL_TIMEOUT;
-    TRY(comm_rendezvous(&(primuscomm_join_options){.timeout = timeout, .without_absent = true},
-                        &agent->group));
-    return (agent->group->rank ? check_follow : check_coordinate)(agent, passed);
+    TRY(comm_join_without_monitor(
+        &(primuscomm_join_options){.timeout = timeout, .without_absent = true}, &agent->group));
+    return (agent->group->rank ? check_run_agent : check_coordinate)(agent, passed);
 }
 
 int tool_check(const tool_options *options)

@@ -40,13 +40,13 @@ typedef struct {
     int32_t first; /* as check_pair.next */
     int32_t pairs, slow, confirmed;
     int32_t queued; /* retests in this pass */
-    bool blamed, has_witnesses;
+    bool blamed, has_reference_pairs;
 } check_end;
 
 /* The devices that talk to each other, one on each host. The last rail is shared memory. */
 typedef struct {
     char name[DEVICE_BYTES];
-    char transport[TEXT_BYTES], trouble[NOTE_BYTES]; /* as a rank has first reported them */
+    char transport[TEXT_BYTES], first_error[NOTE_BYTES]; /* as a rank has first reported them */
     int8_t *devices; /* [ranks]: an index into the member's, or -1 for a rank that takes no part */
     check_end (*ends)[2];
     float usual;
@@ -77,7 +77,7 @@ typedef struct check_run check_run;
 struct check_run {
     const tool_options *options;
     int32_t ranks, hosts, launch_size;
-    const comm_card *cards;
+    const comm_peer_info *peer_info;
     const comm_peer *peers;
     int32_t *leaders; /* [hosts]: the first rank of each, which measures its rails */
     check_member *members;
@@ -119,10 +119,9 @@ static inline check_pair *check_pair_at(const check_run *run, int32_t link)
 primuscomm_status check_run_begin(check_run *run);
 void check_run_free(check_run *run);
 /* `rank` and `peer` may be -1. The result lasts until the next suspect is added. */
-__attribute__((format(printf, 6, 7))) check_suspect *check_accuse(check_run *run, const char *kind,
-                                                                  int32_t rank, int32_t peer,
-                                                                  const char *device,
-                                                                  const char *format, ...);
+__attribute__((format(printf, 6, 7))) check_suspect *
+check_add_suspect(check_run *run, const char *kind, int32_t rank, int32_t peer, const char *device,
+                  const char *format, ...);
 /* The index of the most common value. Of equally common ones it takes the greatest, or the first.
  */
 size_t check_most_common(const char *const *values, size_t count, bool greatest, size_t *how_many);
@@ -134,7 +133,7 @@ void check_read_devices(check_member *member);
 primuscomm_status check_match_rails(check_run *run);
 
 /* schedule.c */
-primuscomm_status check_survey(check_run *run);
+primuscomm_status check_measure_network(check_run *run);
 void check_record(check_pair *pair, float gbps, bool corrupt);
 
 /* judge.c */
@@ -143,8 +142,8 @@ bool check_is_slow(const check_run *run, const check_pair *pair);
 bool check_is_confirmed(const check_pair *pair);
 bool check_is_explained(const check_run *run, const check_pair *pair);
 /* Finds each rail's usual speed, and the ends that are to blame, from what is known so far. */
-primuscomm_status check_weigh(check_run *run);
-void check_judge_network(check_run *run);
+primuscomm_status check_find_slow_ends(check_run *run);
+void check_diagnose_network(check_run *run);
 
 /* versions.c and inventory.c */
 extern const char *const check_version_names[VERSION_KINDS];
@@ -158,7 +157,7 @@ void check_test_gpus(const check_member *member, size_t bytes, check_gpu *result
 /* gpu_judge.c */
 extern const char *const check_gpu_test_names[GPU_TO_PEER];
 /* Sets the flag of each rank that has a slow GPU. With NULL it names the suspects instead. */
-primuscomm_status check_judge_gpus(check_run *run, bool *slow_ranks);
+primuscomm_status check_diagnose_gpus(check_run *run, bool *slow_ranks);
 
 /* print_text.c, print_json.c and print_metrics.c. A `host` of -1 is all of them. */
 primuscomm_status check_print_text(const check_run *run);

@@ -40,11 +40,11 @@ static void find_rdma_ports(check_member *member)
         const char *name = found.gl_pathv[i] + strlen("/sys/class/infiniband/");
         int length = (int)strcspn(name, "/");
         long port = strtol(name + length + strlen("/ports/"), NULL, 10);
-        char card[DEVICE_BYTES - 8], device[2 * DEVICE_BYTES];
-        snprintf(card, sizeof card, "%.*s", length, name);
-        snprintf(device, sizeof device, "%s:%ld", card, port);
+        char hca[DEVICE_BYTES - 8], device[2 * DEVICE_BYTES];
+        snprintf(hca, sizeof hca, "%.*s", length, name);
+        snprintf(device, sizeof device, "%s:%ld", hca, port);
         if (is_active(found.gl_pathv[i]) &&
-            comm_filter_selects(comm_getenv("NCCL_IB_HCA") ?: "^", card, port))
+            comm_filter_selects(comm_getenv("NCCL_IB_HCA") ?: "^", hca, port))
             add_device(member, device);
     }
     globfree(&found);
@@ -76,13 +76,13 @@ static int compare_names(const void *a, const void *b)
 void check_read_devices(check_member *member)
 {
     /* A RoCE fabric may carry only one class of traffic well. */
-    static const char *const twins[][2] = {{"NCCL_IB_GID_INDEX", "UCX_IB_GID_INDEX"},
-                                           {"NCCL_IB_TC", "UCX_IB_TRAFFIC_CLASS"},
-                                           {"NCCL_IB_SL", "UCX_IB_SL"}};
-    for (size_t i = 0; i < COUNT(twins); i++) {
-        const char *value = comm_getenv(twins[i][0]);
+    static const char *const ucx_equivalents[][2] = {{"NCCL_IB_GID_INDEX", "UCX_IB_GID_INDEX"},
+                                                     {"NCCL_IB_TC", "UCX_IB_TRAFFIC_CLASS"},
+                                                     {"NCCL_IB_SL", "UCX_IB_SL"}};
+    for (size_t i = 0; i < COUNT(ucx_equivalents); i++) {
+        const char *value = comm_getenv(ucx_equivalents[i][0]);
         if (value && *value != '-')
-            setenv(twins[i][1], value, false);
+            setenv(ucx_equivalents[i][1], value, false);
     }
     find_rdma_ports(member);
     const char *interfaces = comm_getenv("NCCL_SOCKET_IFNAME");

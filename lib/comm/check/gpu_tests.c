@@ -90,7 +90,7 @@ static primuscomm_status read_back(const bench *own, const void *from, size_t by
 {
     memset(own->pinned, 0, bytes);
     TRY(copy(own, own->pinned, from, bytes, speed));
-    *corrupt |= !check_holds(own->pinned, bytes, salt);
+    *corrupt |= !check_has_pattern(own->pinned, bytes, salt);
     return PRIMUSCOMM_OK;
 }
 
@@ -98,7 +98,7 @@ static primuscomm_status test_memory(const bench *own, size_t bytes, uint64_t sa
                                      check_gpu *result)
 {
     float *speeds = result->speeds;
-    check_fill(own->pinned, bytes, salt);
+    check_fill_pattern(own->pinned, bytes, salt);
     TRY(copy(own, own->from, own->pinned, bytes, &speeds[GPU_FROM_HOST]));
     TRY(read_back(own, own->from, bytes, salt, &speeds[GPU_TO_HOST],
                   &result->corrupt[GPU_TO_HOST]));

@@ -12,9 +12,9 @@ static void compare_versions(check_run *run, int kind, const char **values, int3
     size_t usual = check_most_common(values, count, false, &most);
     for (size_t i = 0; i < count; i++)
         if (strcmp(values[i], values[usual]) != 0)
-            check_accuse(run, "version", ranks[i], -1, "",
-                         "its %s is %s, and that of %zu other%s is %s", check_version_names[kind],
-                         values[i], most, most > 1 ? "s" : "", values[usual]);
+            check_add_suspect(
+                run, "version", ranks[i], -1, "", "its %s is %s, and that of %zu other%s is %s",
+                check_version_names[kind], values[i], most, most > 1 ? "s" : "", values[usual]);
 }
 
 static const char *next_line(const char *line)
@@ -49,10 +49,10 @@ static void compare_item(check_run *run, const char *name, size_t length, const 
     size_t usual = check_most_common(values, count, true, &most);
     for (size_t i = 0; i < count; i++)
         if (strcmp(values[i], values[usual]) != 0)
-            check_accuse(run, "inventory", ranks[i], -1, "",
-                         "its %.*s is %s, and that of %zu other%s is %s", (int)length - 1, name,
-                         *values[i] ? values[i] : "missing", most, most > 1 ? "s" : "",
-                         *values[usual] ? values[usual] : "missing");
+            check_add_suspect(run, "inventory", ranks[i], -1, "",
+                              "its %.*s is %s, and that of %zu other%s is %s", (int)length - 1,
+                              name, *values[i] ? values[i] : "missing", most, most > 1 ? "s" : "",
+                              *values[usual] ? values[usual] : "missing");
 }
 
 static bool is_new_item(const check_run *run, int32_t host, const char *name, size_t length)

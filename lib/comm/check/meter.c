@@ -18,13 +18,13 @@ static uint64_t word_at(uint64_t salt, size_t index)
     return (index + salt) * 0x9e3779b97f4a7c15;
 }
 
-void check_fill(uint64_t *words, size_t bytes, uint64_t salt)
+void check_fill_pattern(uint64_t *words, size_t bytes, uint64_t salt)
 {
     for (size_t i = 0; i < bytes / sizeof *words; i++)
         words[i] = word_at(salt, i);
 }
 
-bool check_holds(const uint64_t *words, size_t bytes, uint64_t salt)
+bool check_has_pattern(const uint64_t *words, size_t bytes, uint64_t salt)
 {
     uint64_t difference = 0;
     for (size_t i = 0; i < bytes / sizeof *words; i++)
@@ -52,8 +52,8 @@ static primuscomm_status exchange_in_host(const check_channel *channel,
             TRY(comm_advance(channel->group, &transfers[i], &progress[i], &moved));
         if (moved)
             since = comm_now();
-        else if (comm_now() - since > channel->patience)
-            return FAIL(PRIMUSCOMM_TIMED_OUT, "nothing has come for %g s", channel->patience);
+        else if (comm_now() - since > channel->wait_seconds)
+            return FAIL(PRIMUSCOMM_TIMED_OUT, "nothing has come for %g s", channel->wait_seconds);
         else
             check_pause(channel, since);
     }
@@ -78,7 +78,7 @@ primuscomm_status check_serve(const check_channel *channel, const check_buffer *
         if (!asked.bytes)
             return PRIMUSCOMM_OK;
         REQUIRE(asked.bytes <= buffer->largest, "the ranks are given different --bytes");
-        check_fill(buffer->words, asked.bytes, asked.salt);
+        check_fill_pattern(buffer->words, asked.bytes, asked.salt);
         TRY(move(channel, NULL, 0, SENDS));
         TRY(move(channel, NULL, 0, RECEIVES));
         TRY(move(channel, buffer->words, asked.bytes, SENDS));
@@ -97,7 +97,7 @@ static primuscomm_status fetch(const check_channel *channel, uint64_t *words, si
     double began = comm_now();
     TRY(exchange(channel, both, COUNT(both)));
     *seconds = comm_now() - began;
-    *corrupt |= !check_holds(words, bytes, asked.salt);
+    *corrupt |= !check_has_pattern(words, bytes, asked.salt);
     return PRIMUSCOMM_OK;
 }
 

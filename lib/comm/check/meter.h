@@ -10,8 +10,8 @@ typedef struct {
     primuscomm_group *group;
     check_port *port;
     int32_t peer;
-    uint32_t round;  /* keeps out what an earlier, failed round has left on the way */
-    double patience; /* seconds for each message */
+    uint32_t round;      /* keeps out what an earlier, failed round has left on the way */
+    double wait_seconds; /* seconds for each message */
 } check_channel;
 
 typedef struct {
@@ -24,8 +24,8 @@ primuscomm_status check_time(const check_channel *channel, const check_buffer *b
                              bool *corrupt);
 
 /* The test pattern. Returns whether the words hold it. */
-void check_fill(uint64_t *words, size_t bytes, uint64_t salt);
-bool check_holds(const uint64_t *words, size_t bytes, uint64_t salt);
+void check_fill_pattern(uint64_t *words, size_t bytes, uint64_t salt);
+bool check_has_pattern(const uint64_t *words, size_t bytes, uint64_t salt);
 /* One turn of a wait that has seen nothing move since then. */
 void check_pause(const check_channel *channel, double since);
 

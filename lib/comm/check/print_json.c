@@ -42,8 +42,8 @@ static void print_members(printer *self)
     for (int32_t rank = 0; rank < run->ranks; rank++) {
         if (!shows(self, rank))
             continue;
-        fprintf(self->stream, "%s{\"rank\": %d", separator(self), run->cards[rank].launch_rank);
-        print_string(self->stream, "host", run->cards[rank].host_name);
+        fprintf(self->stream, "%s{\"rank\": %d", separator(self), run->peer_info[rank].launch_rank);
+        print_string(self->stream, "host", run->peer_info[rank].host_name);
         for (int kind = 0; kind < VERSION_KINDS; kind++)
             print_string(self->stream, check_version_names[kind],
                          run->members[rank].versions[kind]);
@@ -65,8 +65,8 @@ static void print_rails(printer *self)
 static void print_pair(printer *self, const check_pair *pair)
 {
     const check_run *run = self->run;
-    const comm_card *from = &run->cards[pair->ranks[SENDS]],
-                    *to = &run->cards[pair->ranks[RECEIVES]];
+    const comm_peer_info *from = &run->peer_info[pair->ranks[SENDS]],
+                         *to = &run->peer_info[pair->ranks[RECEIVES]];
     if (!check_is_measured(run, pair))
         return;
     fprintf(self->stream, "%s{\"from\": %d, \"to\": %d, \"gbps\": %.4g", separator(self),
@@ -112,8 +112,8 @@ static void print_gpus(printer *self)
         if (!shows(self, gpu->rank))
             continue;
         fprintf(self->stream, "%s{\"rank\": %d, \"number\": %d", separator(self),
-                run->cards[gpu->rank].launch_rank, gpu->number);
-        print_string(self->stream, "host", run->cards[gpu->rank].host_name);
+                run->peer_info[gpu->rank].launch_rank, gpu->number);
+        print_string(self->stream, "host", run->peer_info[gpu->rank].host_name);
         print_string(self->stream, "device", run->members[gpu->rank].gpus[gpu->number]);
         print_string(self->stream, "model", gpu->model);
         if (*gpu->error)

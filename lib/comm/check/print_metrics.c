@@ -27,7 +27,8 @@ static void print_label(FILE *stream, const char *name, const char *value)
 static void print_sample(const printer *self, double value, const char *const *labels)
 {
     fprintf(self->stream, "primusbuild_check_%s{", self->metric);
-    print_label(self->stream, "node", self->run->cards[self->run->leaders[self->host]].host_name);
+    print_label(self->stream, "node",
+                self->run->peer_info[self->run->leaders[self->host]].host_name);
     for (; *labels; labels += 2) {
         fputc(',', self->stream);
         print_label(self->stream, labels[0], labels[1]);
@@ -48,9 +49,10 @@ static void print_suspects(printer *self)
         EACH (one, self->run->suspects)
             if (strcmp(one->kind, kinds[i]) == 0 && check_concerns(self->run, one, self->host)) {
                 count++;
-                excluded |= one->excluded &&
-                            strcmp(one->host,
-                                   self->run->cards[self->run->leaders[self->host]].host_name) == 0;
+                excluded |=
+                    one->excluded &&
+                    strcmp(one->host,
+                           self->run->peer_info[self->run->leaders[self->host]].host_name) == 0;
             }
         SAMPLE(self, count, "kind", kinds[i]);
     }

@@ -75,7 +75,7 @@ static void print_map(const heat_map *map)
         printf("\nGb/s from each row to each column%s; ! is slow, x passes nothing\n%21s", rails,
                "");
         for (int32_t column = 0; column < map->side; column++)
-            printf("%7d ", run->cards[rank_of(map, column)].launch_rank);
+            printf("%7d ", run->peer_info[rank_of(map, column)].launch_rank);
         putchar('\n');
     } else {
         printf("\nFrom each row to each column%s, %d %s%s to a cell: . usual, + below 75%%, # "
@@ -83,8 +83,8 @@ static void print_map(const heat_map *map)
                rails, map->span, run->hosts > 1 ? "host" : "rank", map->span > 1 ? "s" : "");
     }
     for (int32_t row = 0; row < map->side; row++) {
-        const comm_card *card = &run->cards[rank_of(map, row)];
-        printf("%4d %-15.15s ", card->launch_rank, card->host_name);
+        const comm_peer_info *info = &run->peer_info[rank_of(map, row)];
+        printf("%4d %-15.15s ", info->launch_rank, info->host_name);
         for (int32_t column = 0; column < map->side; column++)
             print_cell(&map->cells[row][column], numbered);
         putchar('\n');

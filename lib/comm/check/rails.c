@@ -36,16 +36,16 @@ static void place_devices(check_run *run, int32_t rank)
         if ((run->rails[rail].devices[rank] = index) >= 0)
             placed[index] = true;
         else if (member->device_count)
-            check_accuse(
+            check_add_suspect(
                 run, "rail", rank, -1, run->rails[rail].name,
                 "the other hosts have this device; here it is down, missing or not selected");
     }
     for (int32_t index = 0; index < member->device_count; index++)
         if (!placed[index])
-            check_accuse(run, "rail", rank, -1, member->devices[index],
-                         "the job would use this device, and most hosts have none like it");
+            check_add_suspect(run, "rail", rank, -1, member->devices[index],
+                              "the job would use this device, and most hosts have none like it");
     if (!member->device_count)
-        check_accuse(run, "rail", rank, -1, "", "%s", member->device_note);
+        check_add_suspect(run, "rail", rank, -1, "", "%s", member->device_note);
 }
 
 primuscomm_status check_match_rails(check_run *run)
@@ -65,7 +65,7 @@ primuscomm_status check_match_rails(check_run *run)
         snprintf(rail->name, sizeof rail->name, "%s", shared ? "shm" : model->devices[index]);
     }
     if (run->hosts > 1 && !run->rail_count)
-        check_accuse(run, "rail", -1, -1, "", "on every host, %s", model->device_note);
+        check_add_suspect(run, "rail", -1, -1, "", "on every host, %s", model->device_note);
     for (int32_t host = 0; run->rail_count && host < run->hosts; host++)
         if (!run->lost[run->leaders[host]])
             place_devices(run, run->leaders[host]);

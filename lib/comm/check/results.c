@@ -27,7 +27,7 @@ static primuscomm_status replace_file(const char *folder, const char *host, cons
     return PRIMUSCOMM_SYSTEM_ERROR;
 }
 
-primuscomm_status check_keep_results(const char *folder, const char *host, comm_buffer texts)
+primuscomm_status check_write_results(const char *folder, const char *host, comm_buffer texts)
 {
     REQUIRE(folder, "rank 0 keeps results, and this rank is given no folder for them");
     if (mkdir(folder, 0777) < 0 && errno != EEXIST)

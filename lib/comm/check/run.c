@@ -34,12 +34,12 @@ static int32_t name_rank(const check_run *run, int32_t rank, char *host)
 {
     if (rank < 0)
         return -1;
-    snprintf(host, TEXT_BYTES, "%s", run->cards[rank].host_name);
-    return run->cards[rank].launch_rank;
+    snprintf(host, TEXT_BYTES, "%s", run->peer_info[rank].host_name);
+    return run->peer_info[rank].launch_rank;
 }
 
-check_suspect *check_accuse(check_run *run, const char *kind, int32_t rank, int32_t peer,
-                            const char *device, const char *format, ...)
+check_suspect *check_add_suspect(check_run *run, const char *kind, int32_t rank, int32_t peer,
+                                 const char *device, const char *format, ...)
 {
     run->suspects.count += run->suspects.count < SUSPECT_LIMIT;
     check_suspect *suspect = &run->suspects.items[run->suspects.count - 1];
@@ -72,7 +72,7 @@ bool check_concerns(const check_run *run, const check_suspect *suspect, int32_t 
 {
     if (host < 0 || suspect->rank < 0)
         return true;
-    const char *name = run->cards[run->leaders[host]].host_name;
+    const char *name = run->peer_info[run->leaders[host]].host_name;
     return strcmp(suspect->host, name) == 0 || strcmp(suspect->peer_host, name) == 0;
 }
 

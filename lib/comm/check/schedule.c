@@ -5,16 +5,16 @@
 #include "check.h"
 
 enum { ALL_PAIRS_UP_TO = 32, USUAL_PEERS = 4 };
-enum { NARROWING_PASSES = 12, RETESTS_PER_END = 3, WITNESSES = 3, DEAD_PAIRS_TO_GIVE_UP = 3 };
+enum { NARROWING_PASSES = 12, RETESTS_PER_END = 3, REFERENCE_PEERS = 3, DEAD_PAIRS_TO_GIVE_UP = 3 };
 
 typedef struct {
     check_run *run;
     LIST(int32_t) queue; /* indexes of pairs */
-    int32_t *players,
-        player_count; /* the ranks of the rail, or of the host, that is being planned */
+    int32_t *participants,
+        participant_count; /* the ranks of the rail, or of the host, that is being planned */
     check_pair **round;
     int32_t *busy_in; /* [ranks]: the last round of a rank, or of a host */
-} planner;
+} scheduler;
 
 void check_record(check_pair *pair, float gbps, bool corrupt)
 {
@@ -31,7 +31,7 @@ static bool has_pair(const check_run *run, int32_t rail, int32_t from, int32_t t
     return false;
 }
 
-static primuscomm_status add_pair(planner *self, int32_t rail, int32_t from, int32_t to)
+static primuscomm_status add_pair(scheduler *self, int32_t rail, int32_t from, int32_t to)
 {
     check_run *run = self->run;
     int32_t *sent = &run->rails[rail].ends[from][SENDS].first;
@@ -43,36 +43,37 @@ static primuscomm_status add_pair(planner *self, int32_t rail, int32_t from, int
 }
 
 /* In a round-robin tournament. With an odd number of players, one gets a number past the last. */
-static int32_t opponent_of(int32_t player, int32_t round, int32_t players)
+static int32_t partner_of(int32_t participant, int32_t round, int32_t participants)
 {
-    int32_t last = players - 1 + players % 2;
-    int32_t other = player == last ? round : (2 * round + last - player) % last;
-    return other == player ? last : other;
+    int32_t last = participants - 1 + participants % 2;
+    int32_t other = participant == last ? round : (2 * round + last - participant) % last;
+    return other == participant ? last : other;
 }
 
-static primuscomm_status plan_all_pairs(planner *self, int32_t rail)
+static primuscomm_status schedule_all_pairs(scheduler *self, int32_t rail)
 {
-    int32_t count = self->player_count;
+    int32_t count = self->participant_count;
     for (int32_t round = 0; round < 2 * (count - 1 + count % 2); round++)
-        for (int32_t player = 0; player < count; player++) {
-            int32_t other = opponent_of(player, round / 2, count);
-            if (other < count && (player < other) != round % 2)
-                TRY(add_pair(self, rail, self->players[player], self->players[other]));
+        for (int32_t participant = 0; participant < count; participant++) {
+            int32_t other = partner_of(participant, round / 2, count);
+            if (other < count && (participant < other) != round % 2)
+                TRY(add_pair(self, rail, self->participants[participant],
+                             self->participants[other]));
         }
     return PRIMUSCOMM_OK;
 }
 
 /* Neighbours come first, since rings use them. Each rail then reaches other hosts that are far off.
  */
-static primuscomm_status plan_some_pairs(planner *self, int32_t rail, int32_t peers)
+static primuscomm_status schedule_some_pairs(scheduler *self, int32_t rail, int32_t peers)
 {
-    int32_t count = self->player_count, far_distances = (count - 1) / 2 - 1;
+    int32_t count = self->participant_count, far_distances = (count - 1) / 2 - 1;
     for (int32_t step = 0; step < (peers + 1) / 2; step++) {
         int32_t distance = step ? 2 + (far_distances / 2 + rail + step) % far_distances : 1;
         for (int back = 0; back < 2; back++)
-            for (int32_t player = 0; player < count; player++) {
-                int32_t ends[] = {self->players[player],
-                                  self->players[(player + distance) % count]};
+            for (int32_t participant = 0; participant < count; participant++) {
+                int32_t ends[] = {self->participants[participant],
+                                  self->participants[(participant + distance) % count]};
                 TRY(add_pair(self, rail, ends[back], ends[!back]));
             }
     }
@@ -80,18 +81,18 @@ static primuscomm_status plan_some_pairs(planner *self, int32_t rail, int32_t pe
 }
 
 /* A `host` of -1 is all of them. */
-static void list_players(planner *self, int32_t rail, int32_t host)
+static void list_participants(scheduler *self, int32_t rail, int32_t host)
 {
     const check_run *run = self->run;
-    self->player_count = 0;
+    self->participant_count = 0;
     for (int32_t rank = 0; rank < run->ranks; rank++)
         if (run->rails[rail].devices[rank] >= 0 && !run->lost[rank] &&
             (host < 0 || check_host_of(run, rank) == host))
-            self->players[self->player_count++] = rank;
+            self->participants[self->participant_count++] = rank;
 }
 
 /* Each pair that passes nothing costs its whole round a wait. */
-static bool is_hopeless(const check_run *run, const check_pair *pair, int side)
+static bool has_dead_end(const check_run *run, const check_pair *pair, int side)
 {
     int32_t dead = 0;
     EACH_PAIR_OF (other, run, pair->rail, pair->ranks[side], side) {
@@ -103,7 +104,7 @@ static bool is_hopeless(const check_run *run, const check_pair *pair, int side)
 }
 
 /* In a crowd, the ranks of one host measure side by side. */
-static void measure_queue(planner *self, bool crowd)
+static void measure_queue(scheduler *self, bool within_hosts)
 {
     check_run *run = self->run;
     while (self->queue.count) {
@@ -112,12 +113,12 @@ static void measure_queue(planner *self, bool crowd)
         EACH (index, self->queue) {
             check_pair *pair = &run->pairs.items[*index];
             int32_t from = pair->ranks[SENDS], to = pair->ranks[RECEIVES];
-            int32_t *sender = &self->busy_in[crowd ? from : check_host_of(run, from)];
-            int32_t *receiver = &self->busy_in[crowd ? to : check_host_of(run, to)];
+            int32_t *sender = &self->busy_in[within_hosts ? from : check_host_of(run, from)];
+            int32_t *receiver = &self->busy_in[within_hosts ? to : check_host_of(run, to)];
             if (*sender == round || *receiver == round) {
                 self->queue.items[left++] = *index;
-            } else if (!run->lost[from] && !run->lost[to] && !is_hopeless(run, pair, SENDS) &&
-                       !is_hopeless(run, pair, RECEIVES)) {
+            } else if (!run->lost[from] && !run->lost[to] && !has_dead_end(run, pair, SENDS) &&
+                       !has_dead_end(run, pair, RECEIVES)) {
                 *sender = *receiver = round;
                 self->round[count++] = pair;
             }
@@ -132,19 +133,20 @@ static void measure_queue(planner *self, bool crowd)
 
 /* An end with a few peers may only have had bad ones, so it also meets hosts that have done well.
  */
-static primuscomm_status plan_witnesses(planner *self, int32_t rail, int32_t player, int side)
+static primuscomm_status schedule_reference_pairs(scheduler *self, int32_t rail,
+                                                  int32_t participant, int side)
 {
     const check_run *run = self->run;
-    int32_t rank = self->players[player], count = self->player_count;
+    int32_t rank = self->participants[participant], count = self->participant_count;
     check_end *end = &run->rails[rail].ends[rank][side];
-    if (end->slow < 2 || end->has_witnesses)
+    if (end->slow < 2 || end->has_reference_pairs)
         return PRIMUSCOMM_OK;
-    end->has_witnesses = true;
-    for (int32_t step = 1, found = 0; step < count && found < WITNESSES; step++) {
-        int32_t witness = self->players[(player + count / 4 + step) % count];
-        const check_end *other = &run->rails[rail].ends[witness][!side];
-        int32_t from = side == SENDS ? rank : witness, to = side == SENDS ? witness : rank;
-        if (witness == rank || other->slow || !other->pairs || has_pair(run, rail, from, to))
+    end->has_reference_pairs = true;
+    for (int32_t step = 1, found = 0; step < count && found < REFERENCE_PEERS; step++) {
+        int32_t reference = self->participants[(participant + count / 4 + step) % count];
+        const check_end *other = &run->rails[rail].ends[reference][!side];
+        int32_t from = side == SENDS ? rank : reference, to = side == SENDS ? reference : rank;
+        if (reference == rank || other->slow || !other->pairs || has_pair(run, rail, from, to))
             continue;
         TRY(add_pair(self, rail, from, to));
         found++;
@@ -152,7 +154,7 @@ static primuscomm_status plan_witnesses(planner *self, int32_t rail, int32_t pla
     return PRIMUSCOMM_OK;
 }
 
-static primuscomm_status plan_retests(planner *self)
+static primuscomm_status schedule_retests(scheduler *self)
 {
     check_run *run = self->run;
     EACH (pair, run->pairs) {
@@ -170,53 +172,53 @@ static primuscomm_status plan_retests(planner *self)
     return PRIMUSCOMM_OK;
 }
 
-static primuscomm_status narrow_down(planner *self)
+static primuscomm_status narrow_down(scheduler *self)
 {
     check_run *run = self->run;
     for (int pass = 0; pass < NARROWING_PASSES; pass++) {
-        TRY(check_weigh(run));
-        TRY(plan_retests(self));
+        TRY(check_find_slow_ends(run));
+        TRY(schedule_retests(self));
         for (int32_t rail = 0; pass && rail < run->rail_count; rail++) {
-            list_players(self, rail, -1);
-            for (int32_t i = 0; !run->rails[rail].all_slow && i < 2 * self->player_count; i++)
-                TRY(plan_witnesses(self, rail, i / 2, i % 2));
+            list_participants(self, rail, -1);
+            for (int32_t i = 0; !run->rails[rail].all_slow && i < 2 * self->participant_count; i++)
+                TRY(schedule_reference_pairs(self, rail, i / 2, i % 2));
         }
         if (!self->queue.count)
             break;
         measure_queue(self, false);
     }
-    return check_weigh(run);
+    return check_find_slow_ends(run);
 }
 
-static primuscomm_status survey(planner *self)
+static primuscomm_status measure_all(scheduler *self)
 {
     check_run *run = self->run;
-    ALLOCATE(self->players, run->ranks);
+    ALLOCATE(self->participants, run->ranks);
     ALLOCATE(self->round, run->ranks);
     ALLOCATE(self->busy_in, run->ranks);
     for (int32_t host = 0; run->hosts < run->ranks && host < run->hosts; host++) {
-        list_players(self, run->rail_count, host);
-        TRY(plan_all_pairs(self, run->rail_count));
+        list_participants(self, run->rail_count, host);
+        TRY(schedule_all_pairs(self, run->rail_count));
     }
     measure_queue(self, true);
     for (int32_t rail = 0; rail < run->rail_count; rail++) {
-        list_players(self, rail, -1);
-        int32_t count = self->player_count;
+        list_participants(self, rail, -1);
+        int32_t count = self->participant_count;
         long peers = run->options->peers ?: count > ALL_PAIRS_UP_TO ? USUAL_PEERS : count;
         peers = MAX(peers, USUAL_PEERS);
-        TRY(peers + 2 >= count ? plan_all_pairs(self, rail)
-                               : plan_some_pairs(self, rail, (int32_t)peers));
+        TRY(peers + 2 >= count ? schedule_all_pairs(self, rail)
+                               : schedule_some_pairs(self, rail, (int32_t)peers));
         measure_queue(self, false);
     }
     return narrow_down(self);
 }
 
-primuscomm_status check_survey(check_run *run)
+primuscomm_status check_measure_network(check_run *run)
 {
-    planner self = {run};
-    primuscomm_status status = survey(&self);
+    scheduler self = {run};
+    primuscomm_status status = measure_all(&self);
     free(self.queue.items);
-    free(self.players);
+    free(self.participants);
     free(self.round);
     free(self.busy_in);
     return status;

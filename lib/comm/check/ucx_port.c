@@ -32,7 +32,7 @@ static void stop_worker(check_port *port)
     for (size_t i = 0; i < COUNT(port->requests); i++) {
         if (UCS_PTR_IS_PTR(port->requests[i]))
             ucx->ucp_request_cancel(ucx->worker, port->requests[i]);
-        comm_ucx_settle(ucx, port->requests[i], deadline);
+        comm_ucx_await_request(ucx, port->requests[i], deadline);
         port->requests[i] = NULL;
     }
     if (port->own.address)
@@ -116,11 +116,11 @@ static primuscomm_status finish(const check_channel *channel, void **request, do
             since = comm_now();
         else if (comm_now() > deadline)
             return FAIL(PRIMUSCOMM_TIMED_OUT, "a message has not arrived within %g s",
-                        channel->patience);
+                        channel->wait_seconds);
         else
             check_pause(channel, since);
     }
-    comm_ucx_settle(ucx, *request, 0);
+    comm_ucx_await_request(ucx, *request, 0);
     *request = NULL;
     return status == UCS_OK
                ? PRIMUSCOMM_OK
@@ -130,7 +130,7 @@ static primuscomm_status finish(const check_channel *channel, void **request, do
 primuscomm_status check_port_exchange(const check_channel *channel,
                                       const primuscomm_transfer *transfers, size_t count)
 {
-    double deadline = comm_now() + channel->patience;
+    double deadline = comm_now() + channel->wait_seconds;
     for (size_t i = 0; i < count; i++)
         channel->port->requests[i] = begin(channel, &transfers[i]);
     for (size_t i = 0; i < count; i++)

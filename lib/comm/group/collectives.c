@@ -1,7 +1,7 @@
 /* The collectives that only move bytes. */
 #include "collectives.h"
 
-#include "boards.h"
+#include "shm_collectives.h"
 
 /* Up to here the number of messages costs more than their bytes. */
 enum { FEW_BYTES = 64 << 10, FEW_RANKS = 4 };
@@ -9,8 +9,8 @@ enum { FEW_BYTES = 64 << 10, FEW_RANKS = 4 };
 primuscomm_status comm_barrier(comm_call *call)
 {
     primuscomm_group *group = call->group;
-    if (comm_boards_serve(call))
-        return comm_boards_barrier(call);
+    if (comm_shm_can_serve(call))
+        return comm_shm_barrier(call);
     TRY(comm_prepare(call, 2));
     for (int32_t step = 1; step < group->size; step *= 2) {
         comm_add_receive(call, comm_behind(group, step), NULL, 0);
@@ -31,18 +31,18 @@ static primuscomm_status gather_by_doubling(comm_call *call, const void *from, c
                                             size_t bytes)
 {
     primuscomm_group *group = call->group;
-    AUTO_FREE char *turned = NULL;
-    ALLOCATE(turned, bytes * group->size);
-    comm_copy(turned, from, bytes);
+    AUTO_FREE char *rotated = NULL;
+    ALLOCATE(rotated, bytes * group->size);
+    comm_copy(rotated, from, bytes);
     for (int32_t have = 1; have < group->size; have *= 2) {
         size_t more = MIN(have, group->size - have) * bytes;
-        comm_add_receive(call, comm_ahead(group, have), turned + have * bytes, more);
-        comm_add_send(call, comm_behind(group, have), turned, more);
+        comm_add_receive(call, comm_ahead(group, have), rotated + have * bytes, more);
+        comm_add_send(call, comm_behind(group, have), rotated, more);
         TRY(comm_flush(call));
     }
     size_t before = group->rank * bytes, rest = group->size * bytes - before;
-    comm_copy(to + before, turned, rest);
-    comm_copy(to, turned + rest, before);
+    comm_copy(to + before, rotated, rest);
+    comm_copy(to, rotated + rest, before);
     return PRIMUSCOMM_OK;
 }
 

@@ -12,26 +12,26 @@ typedef struct {
     size_t row_bytes;
     char **first_rows;
     primuscomm_row_table table;
-} passage;
+} row_exchange;
 
 static primuscomm_device cpu;
 
-static void close_passage(passage *self)
+static void close_exchange(row_exchange *self)
 {
     free(self->first_rows);
 }
 
-static char *received_row(const passage *self, int32_t bin, int64_t row)
+static char *received_row(const row_exchange *self, int32_t bin, int64_t row)
 {
     return self->received ? self->received + (bin * self->route->bin_rows + row) * self->row_bytes
                           : NULL;
 }
 
-static primuscomm_status open_passage(passage *self, bool returning)
+static primuscomm_status open_exchange(row_exchange *self, bool is_combine)
 {
     const primuscomm_route *route = self->route;
     self->call =
-        comm_call_of(route->group, returning ? 'C' : 'D', self->row_bytes, route->bin_rows);
+        comm_call_of(route->group, is_combine ? 'C' : 'D', self->row_bytes, route->bin_rows);
     ALLOCATE(self->first_rows, route->destinations);
     int32_t rank = route->group->rank;
     size_t rows = 0;
@@ -51,7 +51,7 @@ static primuscomm_status open_passage(passage *self, bool returning)
     return PRIMUSCOMM_OK;
 }
 
-static primuscomm_status carry(passage *self, bool returning)
+static primuscomm_status transfer_rows(row_exchange *self, bool is_combine)
 {
     const primuscomm_route *route = self->route;
     comm_call *call = &self->call;
@@ -63,10 +63,10 @@ static primuscomm_status carry(passage *self, bool returning)
             int32_t target = comm_ahead(group, step), theirs = target * route->bins + bin;
             primuscomm_transfer both[] = {
                 {received_row(self, bin, comm_route_rows_before(route, source, own)),
-                 comm_route_count(route, source, own) * self->row_bytes, source, returning},
+                 comm_route_count(route, source, own) * self->row_bytes, source, is_combine},
                 {self->first_rows[theirs],
                  comm_route_count(route, group->rank, theirs) * self->row_bytes, target,
-                 !returning}};
+                 !is_combine}};
             for (size_t i = 0; i < COUNT(both); i++)
                 if (both[i].bytes)
                     call->transfers[call->count++] = both[i];
@@ -77,18 +77,19 @@ static primuscomm_status carry(passage *self, bool returning)
 primuscomm_status comm_route_dispatch(const primuscomm_route *route, const void *tokens,
                                       size_t row_bytes, void *received)
 {
-    __attribute__((cleanup(close_passage))) passage self = {route, .received = received, row_bytes};
-    TRY(open_passage(&self, false));
+    __attribute__((cleanup(close_exchange)))
+    row_exchange self = {route, .received = received, row_bytes};
+    TRY(open_exchange(&self, false));
     TRY(primuscomm_ep_scatter(&cpu, &self.table, tokens, row_bytes, NULL));
-    return carry(&self, false);
+    return transfer_rows(&self, false);
 }
 
 primuscomm_status comm_route_combine(const primuscomm_route *route, const void *received,
                                      const primuscomm_row_sum *sum, void *tokens)
 {
-    __attribute__((cleanup(close_passage))) passage self = {
+    __attribute__((cleanup(close_exchange))) row_exchange self = {
         route, .received = (char *)received, sum->hidden * primuscomm_type_size(sum->type)};
-    TRY(open_passage(&self, true));
-    TRY(carry(&self, true));
+    TRY(open_exchange(&self, true));
+    TRY(transfer_rows(&self, true));
     return primuscomm_ep_gather(&cpu, &self.table, sum, tokens, NULL);
 }

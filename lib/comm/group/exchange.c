@@ -12,19 +12,19 @@ static primuscomm_status sweep(const comm_call *call, comm_progress *progress, b
     for (size_t i = 0; i < call->count; i++) {
         const primuscomm_transfer *transfer = &call->transfers[i];
         comm_peer *peer = &group->peers[transfer->peer];
-        uint64_t *held_up = &peer->last_sweep[transfer->sends != 0];
-        if (progress[i].done || transfer->peer == group->rank || *held_up == number)
+        uint64_t *blocked_in = &peer->last_sweep[transfer->sends != 0];
+        if (progress[i].done || transfer->peer == group->rank || *blocked_in == number)
             continue;
         TRY(comm_advance(group, transfer, &progress[i], moved));
         if (!progress[i].done && !peer->transport->overlaps)
-            *held_up = number;
+            *blocked_in = number;
         if (!progress[i].done && (*late < 0 || peer->has_left))
             *late = transfer->peer;
     }
     return PRIMUSCOMM_OK;
 }
 
-static primuscomm_status see_through(const comm_call *call, comm_progress *progress)
+static primuscomm_status run_to_completion(const comm_call *call, comm_progress *progress)
 {
     for (comm_waiter waiter = {0};;) {
         bool moved = false;
@@ -92,7 +92,7 @@ primuscomm_status comm_flush(comm_call *call)
     comm_progress *progress = group->progress.data;
     for (size_t i = 0; i < call->count; i++)
         progress[i] = (comm_progress){LANE_CALLS, call->signature};
-    primuscomm_status status = see_through(call, progress);
+    primuscomm_status status = run_to_completion(call, progress);
     if (status != PRIMUSCOMM_OK)
         ON_EACH_TRANSPORT(group, halt);
     call->count = 0;

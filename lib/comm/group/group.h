@@ -19,7 +19,7 @@ typedef struct {
     cpu_set_t cpus;
     int32_t launch_rank;
     int32_t without_gpu_ipc;
-} comm_card;
+} comm_peer_info;
 
 typedef struct comm_transport comm_transport;
 
@@ -42,7 +42,7 @@ typedef enum { ENDING_LEAVE, ENDING_EXIT, ENDING_FAILED_EXIT } comm_ending;
 struct primuscomm_group {
     int32_t rank, size, launch_size;
     int32_t local_size, hosts;
-    comm_card *cards;
+    comm_peer_info *peer_info;
     comm_peer *peers;
     _Atomic double timeout;
     bool without_gpu_ipc;                 /* on any rank */
@@ -57,9 +57,9 @@ struct primuscomm_group {
     int wake_monitor;
     primuscomm_group *next_open;
     _Atomic int32_t awaited; /* by this rank, when it last looked */
-    _Atomic double last_look;
+    _Atomic double last_poll;
     _Atomic int32_t
-        complainant; /* at rank 0: one more than the first rank whose wait has run out */
+        timed_out_rank; /* at rank 0: one more than the first rank whose wait has run out */
 
     _Atomic primuscomm_status failed; /* the first failure here or elsewhere */
     char failure[ERROR_CAPACITY];
@@ -73,16 +73,17 @@ struct primuscomm_group {
     comm_buffer scratch, transfers, progress;
 
     /* The layers above keep their state here, and say how it ends. */
-    struct comm_gpu_side *_Atomic gpu_side;
-    void (*settle_gpu_side)(primuscomm_group *group, comm_ending ending); /* before the goodbye */
-    void (*close_gpu_side)(primuscomm_group *group, bool alone);
+    struct comm_gpu_state *_Atomic gpu_state;
+    void (*stop_gpu_state)(primuscomm_group *group, comm_ending ending); /* before the goodbye */
+    void (*free_gpu_state)(primuscomm_group *group, bool alone);
     struct plan_workspace *plans;
     void (*close_plans)(primuscomm_group *group);
 };
 
 /* A join that opens only shared memory. No thread reads the links, which are the caller's to use.
  */
-primuscomm_status comm_rendezvous(const primuscomm_join_options *options, primuscomm_group **group);
+primuscomm_status comm_join_without_monitor(const primuscomm_join_options *options,
+                                            primuscomm_group **group);
 /* Removes the file in /dev/shm that a join is sharing at this moment. A signal handler may call it.
  */
 void comm_shm_abandon(void);
@@ -96,14 +97,14 @@ primuscomm_status comm_reserve(comm_buffer *buffer, size_t bytes);
 primuscomm_status comm_start_thread(pthread_t *thread, void *(*body)(void *), void *context);
 
 /* Every public call on a group goes between these. A failure breaks it and reaches all ranks. */
-primuscomm_status comm_begin(primuscomm_group *group, const char *call);
-primuscomm_status comm_break(primuscomm_group *group, primuscomm_status status);
+primuscomm_status comm_begin_call(primuscomm_group *group, const char *call);
+primuscomm_status comm_fail_call(primuscomm_group *group, primuscomm_status status);
 
 #define GROUP_CALL(group, name, work)                                                              \
     ({                                                                                             \
-        primuscomm_status outcome_ = comm_begin(group, name);                                      \
+        primuscomm_status outcome_ = comm_begin_call(group, name);                                 \
         if (outcome_ == PRIMUSCOMM_OK && (outcome_ = (work)) != PRIMUSCOMM_OK)                     \
-            outcome_ = comm_break(group, outcome_);                                                \
+            outcome_ = comm_fail_call(group, outcome_);                                            \
         outcome_;                                                                                  \
     })
 

@@ -9,7 +9,7 @@
 
 typedef struct {
     uint32_t magic;
-    comm_place place;
+    comm_endpoint endpoint;
 } id_content;
 _Static_assert(sizeof(id_content) <= sizeof(primuscomm_id), "an id must hold its place");
 
@@ -23,22 +23,22 @@ static open_id *open_ids;
 static pthread_mutex_t open_ids_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 /* The others try each in turn. Gloo's interface, which the hooks set, is known to work. */
-static void list_addresses(comm_place *place)
+static void list_addresses(comm_endpoint *endpoint)
 {
     const char *preferred = comm_getenv("GLOO_SOCKET_IFNAME") ?: "";
     struct ifaddrs *all = NULL;
     getifaddrs(&all);
     for (int pass = 0; pass < 3; pass++)
-        for (struct ifaddrs *one = all; one && place->address_count < MEETING_ADDRESSES - 1;
+        for (struct ifaddrs *one = all; one && endpoint->address_count < ENDPOINT_ADDRESSES - 1;
              one = one->ifa_next)
             if (one->ifa_addr && one->ifa_flags & IFF_UP && !(one->ifa_flags & IFF_LOOPBACK) &&
                 pass == (strcmp(one->ifa_name, preferred) == 0 ? 0
                          : one->ifa_addr->sa_family == AF_INET ? 1
                                                                : 2))
-                comm_place_add(place, one->ifa_addr);
+                comm_endpoint_add(endpoint, one->ifa_addr);
     freeifaddrs(all);
-    comm_place_add(place,
-                   (struct sockaddr *)&(struct sockaddr_in){AF_INET, 0, {htonl(INADDR_LOOPBACK)}});
+    comm_endpoint_add(
+        endpoint, (struct sockaddr *)&(struct sockaddr_in){AF_INET, 0, {htonl(INADDR_LOOPBACK)}});
 }
 
 primuscomm_status primuscomm_id_create(primuscomm_id *id)
@@ -47,12 +47,12 @@ primuscomm_status primuscomm_id_create(primuscomm_id *id)
     id_content content;
     memset(&content, 0, sizeof content);
     content.magic = ID_MAGIC;
-    content.place.key = (comm_key){{comm_random(), comm_random()}};
-    content.place.port_count = 1;
-    list_addresses(&content.place);
+    content.endpoint.key = (comm_key){{comm_random(), comm_random()}};
+    content.endpoint.port_count = 1;
+    list_addresses(&content.endpoint);
     open_id *entry;
     ALLOCATE(entry, 1);
-    *entry = (open_id){NULL, content.place.key, comm_listen(false, &content.place.port)};
+    *entry = (open_id){NULL, content.endpoint.key, comm_listen(false, &content.endpoint.port)};
     if (entry->listener < 0) {
         free(entry);
         return FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot listen for the other ranks: %m");
@@ -79,19 +79,19 @@ static int take_listener(comm_key key)
     return found ? found->listener : -1;
 }
 
-primuscomm_status comm_meeting_from_id(const primuscomm_join_options *options,
-                                       comm_meeting *meeting)
+primuscomm_status comm_rendezvous_from_id(const primuscomm_join_options *options,
+                                          comm_rendezvous *rendezvous)
 {
     id_content content;
     memcpy(&content, options->id, sizeof content);
-    REQUIRE(content.magic == ID_MAGIC && content.place.address_count <= MEETING_ADDRESSES,
+    REQUIRE(content.magic == ID_MAGIC && content.endpoint.address_count <= ENDPOINT_ADDRESSES,
             "this id does not come from primuscomm_id_create");
-    meeting->place = content.place;
-    meeting->rank = options->rank;
-    meeting->size = options->size;
+    rendezvous->endpoint = content.endpoint;
+    rendezvous->rank = options->rank;
+    rendezvous->size = options->size;
     if (options->rank == 0)
-        meeting->listener = take_listener(content.place.key);
-    REQUIRE(options->rank != 0 || meeting->listener >= 0,
+        rendezvous->listener = take_listener(content.endpoint.key);
+    REQUIRE(options->rank != 0 || rendezvous->listener >= 0,
             "rank 0 must be the process that has made the id, and an id serves one join");
     return PRIMUSCOMM_OK;
 }

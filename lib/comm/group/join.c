@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 #define USUAL_TIMEOUT 600.0
-#define PARTING_SECONDS 2.0
+#define LEAVE_WAIT_SECONDS 2.0
 
 /* A few microseconds, since the peer may yet have been put on this core. */
 enum { SPINS_ON_AN_OWN_CORE = 200 };
@@ -23,52 +23,52 @@ static comm_key mix_identity(comm_key key, const char *path)
 }
 
 /* Containers with a network or a /dev/shm of their own count as hosts of their own. */
-static void write_card(comm_card *card, int32_t rank)
+static void write_peer_info(comm_peer_info *info, int32_t rank)
 {
     char boot[40] = "";
     AUTO_CLOSE int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     (void)!read(fd, boot, sizeof boot - 1);
     const char *name = comm_setting(SETTING_HOST) ?: comm_getenv("SLURMD_NODENAME");
     if (name)
-        snprintf(card->host_name, sizeof card->host_name, "%s", name);
+        snprintf(info->host_name, sizeof info->host_name, "%s", name);
     else
-        gethostname(card->host_name, sizeof card->host_name - 1);
+        gethostname(info->host_name, sizeof info->host_name - 1);
     comm_key machine = comm_key_mix((comm_key){{0}}, boot);
-    comm_key host = mix_identity(mix_identity(comm_key_mix(machine, card->host_name), "/dev/shm"),
+    comm_key host = mix_identity(mix_identity(comm_key_mix(machine, info->host_name), "/dev/shm"),
                                  "/proc/thread-self/ns/net");
-    card->machine = machine.words[0];
-    card->host = host.words[0];
-    card->process = mix_identity(host, "/proc/self/ns/pid").words[0] + getpid();
-    sched_getaffinity(0, sizeof card->cpus, &card->cpus);
-    card->salt = comm_random();
-    card->launch_rank = rank;
-    card->without_gpu_ipc = comm_setting_is_off(SETTING_GPU_IPC);
+    info->machine = machine.words[0];
+    info->host = host.words[0];
+    info->process = mix_identity(host, "/proc/self/ns/pid").words[0] + getpid();
+    sched_getaffinity(0, sizeof info->cpus, &info->cpus);
+    info->salt = comm_random();
+    info->launch_rank = rank;
+    info->without_gpu_ipc = comm_setting_is_off(SETTING_GPU_IPC);
 }
 
-static void survey(primuscomm_group *group)
+static void find_topology(primuscomm_group *group)
 {
-    const comm_card *own = &group->cards[group->rank];
+    const comm_peer_info *own = &group->peer_info[group->rank];
     cpu_set_t cpus = own->cpus;
-    int rivals = 0;
+    int cpu_sharers = 0;
     for (int32_t rank = 0; rank < group->size; rank++) {
-        const comm_card *card = &group->cards[rank];
+        const comm_peer_info *info = &group->peer_info[rank];
         int32_t first = 0;
-        while (group->cards[first].host != card->host)
+        while (group->peer_info[first].host != info->host)
             first++;
         group->peers[rank].host_number =
             first == rank ? group->hosts++ : group->peers[first].host_number;
-        group->peers[rank].local_rank = card->host == own->host ? group->local_size++ : -1;
+        group->peers[rank].local_rank = info->host == own->host ? group->local_size++ : -1;
         group->peers[rank].transport =
-            card->host == own->host ? &comm_shm_transport : &comm_ucx_transport;
-        group->without_gpu_ipc |= card->without_gpu_ipc;
+            info->host == own->host ? &comm_shm_transport : &comm_ucx_transport;
+        group->without_gpu_ipc |= info->without_gpu_ipc;
         cpu_set_t shared;
-        CPU_AND(&shared, &own->cpus, &card->cpus);
-        if (card->machine == own->machine && CPU_COUNT(&shared)) {
-            CPU_OR(&cpus, &cpus, &card->cpus);
-            rivals++;
+        CPU_AND(&shared, &own->cpus, &info->cpus);
+        if (info->machine == own->machine && CPU_COUNT(&shared)) {
+            CPU_OR(&cpus, &cpus, &info->cpus);
+            cpu_sharers++;
         }
     }
-    group->spin_limit = rivals > CPU_COUNT(&cpus) ? 0 : SPINS_ON_AN_OWN_CORE;
+    group->spin_limit = cpu_sharers > CPU_COUNT(&cpus) ? 0 : SPINS_ON_AN_OWN_CORE;
 }
 
 static primuscomm_status choose_timeout(double given, _Atomic double *timeout)
@@ -92,10 +92,12 @@ static primuscomm_status choose_max_blocks(primuscomm_group *group)
     return PRIMUSCOMM_OK;
 }
 
-static primuscomm_status meet(comm_meeting *meeting, bool connects, primuscomm_group *group)
+static primuscomm_status connect_ranks(comm_rendezvous *rendezvous, bool connects,
+                                       primuscomm_group *group)
 {
-    TRY(meeting->rank ? comm_meeting_attend(meeting, group) : comm_meeting_host(meeting, group));
-    survey(group);
+    TRY(rendezvous->rank ? comm_rendezvous_connect(rendezvous, group)
+                         : comm_rendezvous_serve(rendezvous, group));
+    find_topology(group);
     TRY((group->transports[0] = &comm_shm_transport)->open(group));
     if (!connects)
         return PRIMUSCOMM_OK;
@@ -104,24 +106,25 @@ static primuscomm_status meet(comm_meeting *meeting, bool connects, primuscomm_g
     return comm_monitor_start(group);
 }
 
-static primuscomm_status set_up(const primuscomm_join_options *options, comm_meeting *meeting,
+static primuscomm_status set_up(const primuscomm_join_options *options, comm_rendezvous *rendezvous,
                                 bool connects, primuscomm_group *group)
 {
     TRY(choose_timeout(options->timeout, &group->timeout));
     TRY(choose_max_blocks(group));
-    TRY(options->id ? comm_meeting_from_id(options, meeting) : comm_meeting_from_launcher(meeting));
-    REQUIRE(meeting->rank >= 0 && meeting->rank < meeting->size, "there is no rank %d among %d",
-            meeting->rank, meeting->size);
-    REQUIRE(meeting->size <= MAX_RANKS, "%d ranks are more than the limit of %d", meeting->size,
-            MAX_RANKS);
-    ALLOCATE(group->cards, meeting->size);
-    ALLOCATE(group->peers, meeting->size);
-    ALLOCATE(group->links, meeting->size);
-    memset(group->links, -1, meeting->size * sizeof *group->links);
-    group->rank = meeting->rank;
-    group->size = group->launch_size = meeting->size;
-    write_card(&group->cards[group->rank], group->rank);
-    return GROUP_CALL(group, "the join", meet(meeting, connects, group));
+    TRY(options->id ? comm_rendezvous_from_id(options, rendezvous)
+                    : comm_rendezvous_from_launcher(rendezvous));
+    REQUIRE(rendezvous->rank >= 0 && rendezvous->rank < rendezvous->size,
+            "there is no rank %d among %d", rendezvous->rank, rendezvous->size);
+    REQUIRE(rendezvous->size <= MAX_RANKS, "%d ranks are more than the limit of %d",
+            rendezvous->size, MAX_RANKS);
+    ALLOCATE(group->peer_info, rendezvous->size);
+    ALLOCATE(group->peers, rendezvous->size);
+    ALLOCATE(group->links, rendezvous->size);
+    memset(group->links, -1, rendezvous->size * sizeof *group->links);
+    group->rank = rendezvous->rank;
+    group->size = group->launch_size = rendezvous->size;
+    write_peer_info(&group->peer_info[group->rank], group->rank);
+    return GROUP_CALL(group, "the join", connect_ranks(rendezvous, connects, group));
 }
 
 static primuscomm_status join(const primuscomm_join_options *options, bool connects,
@@ -131,9 +134,9 @@ static primuscomm_status join(const primuscomm_join_options *options, bool conne
     ALLOCATE(*group, 1);
     **group = (primuscomm_group){.control = PTHREAD_MUTEX_INITIALIZER, .wake_monitor = -1};
     const primuscomm_join_options given = options ? *options : (primuscomm_join_options){0};
-    comm_meeting meeting = {.listener = -1, given.without_absent, !given.id};
-    primuscomm_status status = set_up(&given, &meeting, connects, *group);
-    comm_close(&meeting.listener);
+    comm_rendezvous rendezvous = {.listener = -1, given.without_absent, !given.id};
+    primuscomm_status status = set_up(&given, &rendezvous, connects, *group);
+    comm_close(&rendezvous.listener);
     if (status != PRIMUSCOMM_OK) {
         primuscomm_leave(*group);
         *group = NULL;
@@ -146,7 +149,8 @@ primuscomm_status primuscomm_join(const primuscomm_join_options *options, primus
     return join(options, true, group);
 }
 
-primuscomm_status comm_rendezvous(const primuscomm_join_options *options, primuscomm_group **group)
+primuscomm_status comm_join_without_monitor(const primuscomm_join_options *options,
+                                            primuscomm_group **group)
 {
     return join(options, false, group);
 }
@@ -155,16 +159,17 @@ void primuscomm_leave(primuscomm_group *group)
 {
     if (!group || group->inherited)
         return;
-    if (group->settle_gpu_side)
-        group->settle_gpu_side(group, ENDING_LEAVE);
-    bool alone = comm_monitor_stop(group, group->gpu_side && !group->failed ? PARTING_SECONDS : 0);
+    if (group->stop_gpu_state)
+        group->stop_gpu_state(group, ENDING_LEAVE);
+    bool alone =
+        comm_monitor_stop(group, group->gpu_state && !group->failed ? LEAVE_WAIT_SECONDS : 0);
     if (group->plans && group->close_plans)
         group->close_plans(group);
     /* A transport may have registered the GPU side's memory. */
     ON_EACH_TRANSPORT(group, close);
-    if (group->close_gpu_side)
-        group->close_gpu_side(group, alone);
-    void *owned[] = {group->cards,          group->peers,         group->links, group->scratch.data,
+    if (group->free_gpu_state)
+        group->free_gpu_state(group, alone);
+    void *owned[] = {group->peer_info,      group->peers,         group->links, group->scratch.data,
                      group->transfers.data, group->progress.data, group};
     for (size_t i = 0; i < COUNT(owned); i++)
         free(owned[i]);
@@ -195,7 +200,7 @@ static bool has_rank(const primuscomm_group *group, int32_t rank)
 
 const char *primuscomm_host_name(const primuscomm_group *group, int32_t rank)
 {
-    return has_rank(group, rank) ? group->cards[rank].host_name : "";
+    return has_rank(group, rank) ? group->peer_info[rank].host_name : "";
 }
 
 int32_t primuscomm_host_number(const primuscomm_group *group, int32_t rank)
@@ -205,7 +210,7 @@ int32_t primuscomm_host_number(const primuscomm_group *group, int32_t rank)
 
 int32_t primuscomm_launch_rank(const primuscomm_group *group, int32_t rank)
 {
-    return has_rank(group, rank) ? group->cards[rank].launch_rank : -1;
+    return has_rank(group, rank) ? group->peer_info[rank].launch_rank : -1;
 }
 
 int32_t primuscomm_launch_size(const primuscomm_group *group)

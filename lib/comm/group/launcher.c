@@ -17,7 +17,7 @@ static primuscomm_status read_number(const char *name, long limit, int32_t *numb
 }
 
 /* The innermost launcher comes first. A batch script has Slurm's variables, but is no task. */
-static primuscomm_status read_ranks(comm_meeting *meeting, const char **local_size)
+static primuscomm_status read_ranks(comm_rendezvous *rendezvous, const char **local_size)
 {
     static const char *const launchers[][3] = {
         {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
@@ -35,8 +35,8 @@ static primuscomm_status read_ranks(comm_meeting *meeting, const char **local_si
         if (!comm_getenv(launchers[i][0]) || !comm_getenv(launchers[i][1]))
             continue;
         *local_size = comm_getenv(launchers[i][2]);
-        TRY(read_number(launchers[i][0], INT32_MAX, &meeting->rank));
-        return read_number(launchers[i][1], INT32_MAX, &meeting->size);
+        TRY(read_number(launchers[i][0], INT32_MAX, &rendezvous->rank));
+        return read_number(launchers[i][1], INT32_MAX, &rendezvous->size);
     }
     return FAIL(PRIMUSCOMM_BAD_ARGUMENT,
                 "nothing says which rank this is; start it with srun, torchrun or "
@@ -55,29 +55,29 @@ static comm_key derive_key(void)
 }
 
 /* MASTER_PORT itself is PyTorch's. */
-static primuscomm_status choose_ports(comm_place *place)
+static primuscomm_status choose_ports(comm_endpoint *endpoint)
 {
-    int32_t port = (int32_t)(FIRST_OWN_PORT + comm_sign_nonce(place->key, 0) % OWN_PORTS);
-    place->port_count = PORT_CANDIDATES;
+    int32_t port = (int32_t)(FIRST_OWN_PORT + comm_sign_nonce(endpoint->key, 0) % OWN_PORTS);
+    endpoint->port_count = PORT_CANDIDATES;
     if (comm_setting(SETTING_PORT)) {
         TRY(read_number(comm_setting_variable(SETTING_PORT), UINT16_MAX, &port));
-        place->port_count = 1;
+        endpoint->port_count = 1;
     } else if (comm_getenv("MASTER_PORT")) {
         TRY(read_number("MASTER_PORT", UINT16_MAX, &port));
         port += port + PORT_CANDIDATES <= UINT16_MAX ? 1 : -PORT_CANDIDATES;
     }
-    place->port = (uint16_t)port;
+    endpoint->port = (uint16_t)port;
     return PRIMUSCOMM_OK;
 }
 
-primuscomm_status comm_meeting_from_launcher(comm_meeting *meeting)
+primuscomm_status comm_rendezvous_from_launcher(comm_rendezvous *rendezvous)
 {
     const char *local_size = NULL;
-    TRY(read_ranks(meeting, &local_size));
-    meeting->place.key = derive_key();
-    TRY(choose_ports(&meeting->place));
+    TRY(read_ranks(rendezvous, &local_size));
+    rendezvous->endpoint.key = derive_key();
+    TRY(choose_ports(&rendezvous->endpoint));
     bool one_host =
-        meeting->size == 1 || (local_size && strtol(local_size, NULL, 10) == meeting->size);
+        rendezvous->size == 1 || (local_size && strtol(local_size, NULL, 10) == rendezvous->size);
     const char *master = comm_getenv("MASTER_ADDR") ?: one_host ? "localhost" : NULL;
     char first[256];
     if (!master && comm_slurm_host_of(0, first, sizeof first))
@@ -85,7 +85,7 @@ primuscomm_status comm_meeting_from_launcher(comm_meeting *meeting)
     REQUIRE(master, "nothing names the host of rank 0; give it to every rank in MASTER_ADDR");
     master = strcmp(master, "localhost") == 0 ? "127.0.0.1" : master;
     /* A host's own name may resolve to a loopback address, so only these keep the port private. */
-    if (meeting->rank == 0 && strcmp(master, "127.0.0.1") != 0)
+    if (rendezvous->rank == 0 && strcmp(master, "127.0.0.1") != 0)
         return PRIMUSCOMM_OK;
     struct addrinfo *all;
     int error = getaddrinfo(master, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all);
@@ -93,7 +93,7 @@ primuscomm_status comm_meeting_from_launcher(comm_meeting *meeting)
         return FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot resolve %s, the host of rank 0: %s", master,
                     gai_strerror(error));
     for (struct addrinfo *one = all; one; one = one->ai_next)
-        comm_place_add(&meeting->place, one->ai_addr);
+        comm_endpoint_add(&rendezvous->endpoint, one->ai_addr);
     freeaddrinfo(all);
     return PRIMUSCOMM_OK;
 }

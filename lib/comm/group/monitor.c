@@ -1,6 +1,6 @@
 #include "monitor.h"
 
-#include "inquiry.h"
+#include "stall.h"
 #include "transport.h"
 #include "wire.h"
 
@@ -12,7 +12,7 @@
 
 #define FRAME_SECONDS 5.0
 
-enum { TENDING_MILLISECONDS = 5, IDLE_MILLISECONDS = 100 };
+enum { PROGRESS_MILLISECONDS = 5, IDLE_MILLISECONDS = 100 };
 
 static primuscomm_group *open_groups;
 static pthread_mutex_t open_groups_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -29,17 +29,18 @@ static primuscomm_status receive_setup(primuscomm_group *group, int32_t from, vo
     double deadline = comm_now() + group->timeout + (from ? 0 : FRAME_SECONDS);
     comm_frame frame = {FRAME_DATA};
     char text[ERROR_CAPACITY];
-    bool heard = comm_read_frame(group->links[from], &frame, text, deadline);
-    if (heard && frame.kind == FRAME_FAILURE)
+    bool received = comm_read_frame(group->links[from], &frame, text, deadline);
+    if (received && frame.kind == FRAME_FAILURE)
         return FAIL((primuscomm_status)frame.number ?: PRIMUSCOMM_PEER_FAILED, "%s", text);
-    if (!heard || frame.bytes != bytes || !comm_read_all(group->links[from], data, bytes, deadline))
+    if (!received || frame.bytes != bytes ||
+        !comm_read_all(group->links[from], data, bytes, deadline))
         return FAIL(PRIMUSCOMM_PEER_FAILED, "lost %s: %m", comm_name_of(group, from));
     return PRIMUSCOMM_OK;
 }
 
 /* A link that fails to take a frame is noticed when it is next read. */
-static void tell_all(primuscomm_group *group, comm_frame_kind kind, int32_t number,
-                     const void *data, size_t bytes)
+static void send_to_links(primuscomm_group *group, comm_frame_kind kind, int32_t number,
+                          const void *data, size_t bytes)
 {
     for (int32_t i = 0; i < link_count(group); i++)
         if (group->links[i] >= 0)
@@ -51,88 +52,88 @@ primuscomm_status comm_setup_allgather(primuscomm_group *group, const void *own,
                                        void *all)
 {
     if (group->rank != 0) {
-        tell_all(group, FRAME_DATA, group->rank, own, bytes);
+        send_to_links(group, FRAME_DATA, group->rank, own, bytes);
         return receive_setup(group, 0, all, bytes * group->size);
     }
     memcpy(all, own, bytes);
     for (int32_t rank = 1; rank < group->size; rank++)
         TRY(receive_setup(group, rank, (char *)all + rank * bytes, bytes));
-    tell_all(group, FRAME_DATA, 0, all, bytes * group->size);
+    send_to_links(group, FRAME_DATA, 0, all, bytes * group->size);
     return PRIMUSCOMM_OK;
 }
 
-void comm_monitor_announce(primuscomm_group *group, primuscomm_status status, const char *text)
+void comm_monitor_fail_group(primuscomm_group *group, primuscomm_status status, const char *text)
 {
     pthread_mutex_lock(&group->control);
     if (!group->failed) {
         snprintf(group->failure, sizeof group->failure, "%s", text);
         group->failed = status;
-        tell_all(group, FRAME_FAILURE, status, group->failure, strlen(group->failure));
+        send_to_links(group, FRAME_FAILURE, status, group->failure, strlen(group->failure));
     }
     pthread_mutex_unlock(&group->control);
 }
 
-static void tell_briefly(primuscomm_group *group, comm_frame_kind kind, int32_t number)
+static void send_empty_frame(primuscomm_group *group, comm_frame_kind kind, int32_t number)
 {
     pthread_mutex_lock(&group->control);
-    tell_all(group, kind, number, NULL, 0);
+    send_to_links(group, kind, number, NULL, 0);
     pthread_mutex_unlock(&group->control);
 }
 
-static void take_complaint(primuscomm_group *group, int32_t from)
+static void note_timeout(primuscomm_group *group, int32_t from)
 {
-    atomic_compare_exchange_strong(&group->complainant, &(int32_t){0}, from + 1);
+    atomic_compare_exchange_strong(&group->timed_out_rank, &(int32_t){0}, from + 1);
 }
 
-void comm_monitor_complain(primuscomm_group *group)
+void comm_monitor_report_timeout(primuscomm_group *group)
 {
     if (group->rank == 0)
-        take_complaint(group, 0);
+        note_timeout(group, 0);
     else
-        tell_briefly(group, FRAME_OVERDUE, 0);
+        send_empty_frame(group, FRAME_TIMED_OUT, 0);
 }
 
-static void inquire(primuscomm_group *group, double *began)
+static void query_stall(primuscomm_group *group, double *began)
 {
     if (!*began) {
         *began = comm_now();
         for (int32_t rank = 0; rank < group->size; rank++)
             group->peers[rank].awaits = rank ? HAS_NOT_ANSWERED : comm_awaited_now(group);
-        tell_briefly(group, FRAME_QUESTION, 0);
-    } else if (comm_now() - *began > INQUIRY_SECONDS) {
+        send_empty_frame(group, FRAME_STALL_QUERY, 0);
+    } else if (comm_now() - *began > STALL_QUERY_SECONDS) {
         char text[ERROR_CAPACITY];
-        comm_explain_overdue(group, group->complainant - 1, text);
-        comm_monitor_announce(group, PRIMUSCOMM_TIMED_OUT, text);
+        comm_explain_stall(group, group->timed_out_rank - 1, text);
+        comm_monitor_fail_group(group, PRIMUSCOMM_TIMED_OUT, text);
     }
 }
 
 /* Returns whether the link is still open. */
-static bool hear(primuscomm_group *group, int32_t from)
+static bool read_link(primuscomm_group *group, int32_t from)
 {
     comm_frame frame;
     char text[ERROR_CAPACITY];
     if (!comm_read_frame(group->links[from], &frame, text, comm_now() + FRAME_SECONDS)) {
-        const char *fate = errno == ECONNRESET ? "has died" : "can no longer be reached";
-        snprintf(text, sizeof text, "%s %s", comm_name_of(group, from), fate);
+        const char *cause = errno == ECONNRESET ? "has died" : "can no longer be reached";
+        snprintf(text, sizeof text, "%s %s", comm_name_of(group, from), cause);
         if (!group->peers[from].has_left)
-            comm_monitor_announce(group, PRIMUSCOMM_PEER_FAILED, text);
+            comm_monitor_fail_group(group, PRIMUSCOMM_PEER_FAILED, text);
         return false;
     }
     if (frame.kind == FRAME_FAILURE)
-        comm_monitor_announce(group,
-                              frame.number == PRIMUSCOMM_TIMED_OUT ? PRIMUSCOMM_TIMED_OUT
-                                                                   : PRIMUSCOMM_PEER_FAILED,
-                              text);
-    if (frame.kind == FRAME_OVERDUE)
-        take_complaint(group, from);
-    if (frame.kind == FRAME_QUESTION)
-        tell_briefly(group, FRAME_ANSWER, comm_awaited_now(group));
-    if (frame.kind == FRAME_ANSWER && frame.number < group->size)
+        comm_monitor_fail_group(group,
+                                frame.number == PRIMUSCOMM_TIMED_OUT ? PRIMUSCOMM_TIMED_OUT
+                                                                     : PRIMUSCOMM_PEER_FAILED,
+                                text);
+    if (frame.kind == FRAME_TIMED_OUT)
+        note_timeout(group, from);
+    if (frame.kind == FRAME_STALL_QUERY)
+        send_empty_frame(group, FRAME_STALL_REPLY, comm_awaited_now(group));
+    if (frame.kind == FRAME_STALL_REPLY && frame.number < group->size)
         group->peers[from].awaits = frame.number;
     if (frame.kind != FRAME_LEAVE || frame.number < 0 || frame.number >= group->size)
         return true;
     if (group->rank == 0)
-        tell_briefly(group, FRAME_LEAVE, frame.number);
+        send_empty_frame(group, FRAME_LEAVE, frame.number);
     group->peers[frame.number].has_left = true;
     return true;
 }
@@ -144,23 +145,23 @@ static void *watch(void *context)
     struct pollfd sockets[count + 1];
     for (int32_t i = 0; i <= count; i++)
         sockets[i] = (struct pollfd){i < count ? group->links[i] : group->wake_monitor, POLLIN, 0};
-    for (double inquiry = 0; !sockets[count].revents;) {
+    for (double query_began = 0; !sockets[count].revents;) {
         int ready =
-            poll(sockets, count + 1, group->hosts > 1 ? TENDING_MILLISECONDS : IDLE_MILLISECONDS);
+            poll(sockets, count + 1, group->hosts > 1 ? PROGRESS_MILLISECONDS : IDLE_MILLISECONDS);
         for (int32_t i = 0; ready > 0 && i < count; i++)
-            if (sockets[i].revents && !hear(group, i))
+            if (sockets[i].revents && !read_link(group, i))
                 sockets[i].fd = -1;
-        if (group->complainant && !group->failed)
-            inquire(group, &inquiry);
-        ON_EACH_TRANSPORT(group, tend);
+        if (group->timed_out_rank && !group->failed)
+            query_stall(group, &query_began);
+        ON_EACH_TRANSPORT(group, drain_progress);
     }
     return NULL;
 }
 
-static void say_goodbye(primuscomm_group *group)
+static void announce_leave(primuscomm_group *group)
 {
     ON_EACH_TRANSPORT(group, flush);
-    tell_briefly(group, FRAME_LEAVE, group->rank);
+    send_empty_frame(group, FRAME_LEAVE, group->rank);
 }
 
 /* A rank that ends well without primuscomm_leave has not died. */
@@ -171,11 +172,11 @@ static void leave_at_exit(int status, void *unused)
         return;
     pthread_mutex_lock(&open_groups_mutex);
     for (primuscomm_group *group = open_groups; group; group = group->next_open) {
-        if (group->gpu_side)
-            group->settle_gpu_side(group, status ? ENDING_FAILED_EXIT : ENDING_EXIT);
+        if (group->gpu_state)
+            group->stop_gpu_state(group, status ? ENDING_FAILED_EXIT : ENDING_EXIT);
         if (status == 0)
-            say_goodbye(group);
-        ON_EACH_TRANSPORT(group, retire);
+            announce_leave(group);
+        ON_EACH_TRANSPORT(group, disable_at_exit);
     }
     pthread_mutex_unlock(&open_groups_mutex);
 }
@@ -251,7 +252,7 @@ static bool neighbours_have_left(const primuscomm_group *group)
     return true;
 }
 
-bool comm_monitor_stop(primuscomm_group *group, double patience)
+bool comm_monitor_stop(primuscomm_group *group, double wait_seconds)
 {
     if (group->wake_monitor >= 0) {
         pthread_mutex_lock(&open_groups_mutex);
@@ -260,8 +261,9 @@ bool comm_monitor_stop(primuscomm_group *group, double patience)
             link = &(*link)->next_open;
         *link = group->next_open;
         pthread_mutex_unlock(&open_groups_mutex);
-        say_goodbye(group);
-        for (double end = comm_now() + patience; comm_now() < end && !neighbours_have_left(group);)
+        announce_leave(group);
+        for (double end = comm_now() + wait_seconds;
+             comm_now() < end && !neighbours_have_left(group);)
             usleep(1000);
         eventfd_write(group->wake_monitor, 1);
         pthread_join(group->monitor, NULL);

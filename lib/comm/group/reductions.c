@@ -2,8 +2,8 @@
  * Each rank gets one share of the array from all the others and reduces it. That moves no more than
  * a ring would, and lets every element be folded in the order of ranks, in one place.
  */
-#include "boards.h"
 #include "collectives.h"
+#include "shm_collectives.h"
 
 enum { SCRATCH_BYTES = 8 << 20, GATHERED_BYTES = 32 << 10 };
 
@@ -14,11 +14,11 @@ typedef struct {
     char *to;
     size_t bytes, share;
     int32_t recipient; /* of the other ranks' results */
-} job;
+} reduction;
 
 /* Rank r's bytes lie at others + r * stride, except for this rank's own. */
-static void fold(const job *self, const char *own, const char *others, size_t stride, char *to,
-                 size_t bytes)
+static void fold(const reduction *self, const char *own, const char *others, size_t stride,
+                 char *to, size_t bytes)
 {
     const primuscomm_group *group = self->call.group;
     size_t count = bytes / primuscomm_type_size(self->how.type);
@@ -34,14 +34,14 @@ typedef struct {
     size_t start, bytes;
 } span;
 
-static span piece_of(const job *self, int32_t rank, size_t offset, size_t piece)
+static span piece_of(const reduction *self, int32_t rank, size_t offset, size_t piece)
 {
     size_t end = MIN((rank + 1) * self->share, self->bytes),
            start = MIN(rank * self->share + offset, end);
     return (span){start, MIN(piece, end - start)};
 }
 
-static primuscomm_status reduce_piece(job *self, char *scratch, size_t offset, size_t piece)
+static primuscomm_status reduce_piece(reduction *self, char *scratch, size_t offset, size_t piece)
 {
     comm_call *call = &self->call;
     primuscomm_group *group = call->group;
@@ -68,7 +68,7 @@ static primuscomm_status reduce_piece(job *self, char *scratch, size_t offset, s
     return comm_flush(call);
 }
 
-static primuscomm_status reduce_shares(job *self)
+static primuscomm_status reduce_shares(reduction *self)
 {
     comm_call *call = &self->call;
     size_t ranks = call->group->size;
@@ -87,10 +87,11 @@ static primuscomm_status reduce_shares(job *self)
 primuscomm_status comm_reduce_ranks(comm_call *call, const void *from, void *to, size_t count,
                                     comm_reduction how, int32_t recipient)
 {
-    if (recipient == TO_ALL && comm_boards_serve(call))
-        return comm_boards_allreduce(call, from, to, count, how);
+    if (recipient == TO_ALL && comm_shm_can_serve(call))
+        return comm_shm_allreduce(call, from, to, count, how);
     size_t ranks = call->group->size, bytes = count * primuscomm_type_size(how.type);
-    job self = {*call, how, from, to, bytes, ROUND_UP((bytes + ranks - 1) / ranks, 64), recipient};
+    reduction self = {*call,    how, from, to, bytes, ROUND_UP((bytes + ranks - 1) / ranks, 64),
+                      recipient};
     if (recipient == TO_EACH_ITS_SHARE) {
         self.share = bytes;
         self.bytes *= ranks;

@@ -15,7 +15,7 @@ int32_t *comm_route_own_counts(const primuscomm_route *route)
            route->group->rank * ((size_t)route->routing.ranks + route->routing.experts);
 }
 
-primuscomm_status comm_route_trade_counts(primuscomm_route *route)
+primuscomm_status comm_route_exchange_counts(primuscomm_route *route)
 {
     int32_t ranks = route->routing.ranks, experts = route->routing.experts, local = experts / ranks;
     size_t width = (size_t)ranks + experts;

@@ -39,7 +39,7 @@ primuscomm_status comm_route_create(primuscomm_group *group, const primuscomm_ro
 /* Where this rank's tokens_per_rank go, followed by its tokens_per_expert. */
 int32_t *comm_route_own_counts(const primuscomm_route *route);
 /* All ranks call it, once they have filled in their own. */
-primuscomm_status comm_route_trade_counts(primuscomm_route *route);
+primuscomm_status comm_route_exchange_counts(primuscomm_route *route);
 
 /* On host memory. */
 primuscomm_status comm_route_dispatch(const primuscomm_route *route, const void *tokens,

@@ -47,31 +47,31 @@ static primuscomm_status create(const char *name, size_t bytes, int32_t ranks)
 }
 
 static primuscomm_status share(primuscomm_group *group, const char *name, comm_buffer *memory,
-                               primuscomm_status (*meet)(primuscomm_group *))
+                               primuscomm_status (*barrier)(primuscomm_group *))
 {
     if (group->peers[group->rank].local_rank == 0 && memory->bytes)
         TRY(create(name, memory->bytes, group->local_size));
-    TRY(meet(group));
+    TRY(barrier(group));
     AUTO_CLOSE int fd = memory->bytes ? shm_open(name, O_RDWR, 0) : -1;
     void *start =
         fd < 0 ? MAP_FAILED : mmap(NULL, memory->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (start == MAP_FAILED && memory->bytes)
         return FAIL(PRIMUSCOMM_SYSTEM_ERROR, "cannot map /dev/shm%s: %m", name);
     memory->data = memory->bytes ? start : NULL;
-    return meet(group);
+    return barrier(group);
 }
 
 primuscomm_status comm_shm_map(primuscomm_group *group, comm_buffer *memory,
-                               primuscomm_status (*meet)(primuscomm_group *))
+                               primuscomm_status (*barrier)(primuscomm_group *))
 {
     int32_t leader = 0;
     while (group->peers[leader].local_rank != 0)
         leader++;
     char name[40];
     snprintf(name, sizeof name, "/primuscomm-%016" PRIx64,
-             group->cards[leader].salt + group->shm->mappings++);
+             group->peer_info[leader].salt + group->shm->mappings++);
     snprintf(path_in_use, sizeof path_in_use, "/dev/shm%s", name);
-    primuscomm_status status = share(group, name, memory, meet);
+    primuscomm_status status = share(group, name, memory, barrier);
     /* Whoever comes first, so that a leader's death leaves nothing behind. */
     shm_unlink(name);
     *path_in_use = '\0';
@@ -85,7 +85,7 @@ void comm_shm_unmap(comm_buffer *memory)
     *memory = (comm_buffer){0};
 }
 
-static primuscomm_status meet_in_setup(primuscomm_group *group)
+static primuscomm_status setup_barrier(primuscomm_group *group)
 {
     char nothing = 0;
     return comm_setup_allgather(group, &nothing, 0, &nothing);
@@ -102,10 +102,10 @@ static primuscomm_status open_shm(primuscomm_group *group)
         shm->ring_bytes /= 2;
     if (ranks > 1)
         shm->memory.bytes =
-            2 * ranks * sizeof(comm_board) + rings * (sizeof(comm_ring) + shm->ring_bytes);
-    TRY(comm_shm_map(group, &shm->memory, meet_in_setup));
-    shm->boards = shm->memory.data;
-    shm->rings = shm->boards ? (char *)(shm->boards + 2 * ranks) : NULL;
+            2 * ranks * sizeof(comm_shm_slot) + rings * (sizeof(comm_ring) + shm->ring_bytes);
+    TRY(comm_shm_map(group, &shm->memory, setup_barrier));
+    shm->slots = shm->memory.data;
+    shm->rings = shm->slots ? (char *)(shm->slots + 2 * ranks) : NULL;
     return PRIMUSCOMM_OK;
 }
 

@@ -1,6 +1,6 @@
 /* Finds the host of a task from Slurm's variables. */
 #include "../src/slurm_lists.h"
-#include "meeting.h"
+#include "rendezvous.h"
 
 #include <stdio.h>
 

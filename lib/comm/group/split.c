@@ -2,18 +2,18 @@
 
 typedef struct {
     int32_t color, key;
-} wish;
+} split_request;
 
-static bool comes_before(const wish *all, int32_t a, int32_t b)
+static bool comes_before(const split_request *all, int32_t a, int32_t b)
 {
     return all[a].key < all[b].key || (all[a].key == all[b].key && a < b);
 }
 
-static primuscomm_status split(primuscomm_group *group, wish own, primuscomm_group **part)
+static primuscomm_status split(primuscomm_group *group, split_request own, primuscomm_group **part)
 {
     REQUIRE(part, "the place for the group is NULL");
     *part = NULL;
-    AUTO_FREE wish *all = NULL;
+    AUTO_FREE split_request *all = NULL;
     AUTO_FREE primuscomm_id *ids = NULL;
     ALLOCATE(all, group->size);
     ALLOCATE(ids, group->size);
@@ -38,5 +38,5 @@ static primuscomm_status split(primuscomm_group *group, wish own, primuscomm_gro
 primuscomm_status primuscomm_split(primuscomm_group *group, int32_t color, int32_t key,
                                    primuscomm_group **part)
 {
-    return GROUP_CALL(group, "split", split(group, (wish){color, key}, part));
+    return GROUP_CALL(group, "split", split(group, (split_request){color, key}, part));
 }

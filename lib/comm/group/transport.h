@@ -33,7 +33,7 @@ struct comm_transport {
     /* Drives transfers that have begun. Returns whether it has had work lately. */
     bool (*poll)(primuscomm_group *group);
     /* The same between calls, until it has no more work. */
-    void (*tend)(primuscomm_group *group);
+    void (*drain_progress)(primuscomm_group *group);
     /* Sends what it has held back. */
     void (*flush)(primuscomm_group *group);
     /* Withdraws a transfer, so that its memory may go. */
@@ -41,7 +41,7 @@ struct comm_transport {
     /* Ends all transfers for good, so that none touches its memory later. */
     void (*halt)(primuscomm_group *group);
     /* Keeps our threads out of a library whose exit handlers are about to run. */
-    void (*retire)(primuscomm_group *group);
+    void (*disable_at_exit)(primuscomm_group *group);
 };
 
 extern const comm_transport comm_shm_transport, comm_ucx_transport;

@@ -57,7 +57,7 @@ primuscomm_status comm_ucx_start(comm_ucx *ucx, const char *device, int32_t rank
     return check(ucx, "start", status);
 }
 
-static primuscomm_status trade_addresses(primuscomm_group *group, const void *own, size_t bytes)
+static primuscomm_status exchange_addresses(primuscomm_group *group, const void *own, size_t bytes)
 {
     comm_ucx *ucx = group->ucx;
     AUTO_FREE size_t *sizes = NULL;
@@ -81,7 +81,7 @@ static primuscomm_status open_ucx(primuscomm_group *group)
     TRY(comm_ucx_start(ucx, NULL, group->size));
     ucp_worker_attr_t own;
     TRY(comm_ucx_make_worker(ucx, &own));
-    primuscomm_status status = trade_addresses(group, own.address, own.address_length);
+    primuscomm_status status = exchange_addresses(group, own.address, own.address_length);
     ucx->ucp_worker_release_address(ucx->worker, own.address);
     return status;
 }
@@ -106,7 +106,7 @@ void comm_ucx_disconnect(comm_ucx *ucx, ucp_ep_h endpoint, double deadline)
 {
     ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                  .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    comm_ucx_settle(ucx, ucx->ucp_ep_close_nbx(endpoint, &force), deadline);
+    comm_ucx_await_request(ucx, ucx->ucp_ep_close_nbx(endpoint, &force), deadline);
 }
 
 primuscomm_status comm_ucx_endpoint(primuscomm_group *group, int32_t peer, ucp_ep_h *endpoint)
@@ -186,7 +186,7 @@ static bool reads_gpu_memory(primuscomm_group *group, int32_t peer, primuscomm_b
     return knows_it && !strstr(describe(group, peer, names, sizeof names), "tcp/");
 }
 
-void comm_ucx_settle(comm_ucx *ucx, void *request, double deadline)
+void comm_ucx_await_request(comm_ucx *ucx, void *request, double deadline)
 {
     if (!UCS_PTR_IS_PTR(request))
         return;
@@ -220,17 +220,17 @@ static void halt(primuscomm_group *group)
     pthread_mutex_unlock(&ucx->mutex);
 }
 
-static void retire(primuscomm_group *group)
+static void disable_at_exit(primuscomm_group *group)
 {
     pthread_mutex_lock(&group->ucx->mutex);
-    group->ucx->retired = true;
+    group->ucx->disabled = true;
     pthread_mutex_unlock(&group->ucx->mutex);
 }
 
 static void close_ucx(primuscomm_group *group)
 {
     comm_ucx *ucx = group->ucx;
-    if (!ucx || ucx->retired)
+    if (!ucx || ucx->disabled)
         return;
     halt(group);
     if (ucx->context)
@@ -248,9 +248,9 @@ const comm_transport comm_ucx_transport = {
     .overlaps = true,
     .reads_gpu_memory = reads_gpu_memory,
     .poll = comm_ucx_poll,
-    .tend = comm_ucx_tend,
+    .drain_progress = comm_ucx_drain_progress,
     .flush = comm_ucx_flush,
     .cancel = cancel,
     .halt = halt,
-    .retire = retire,
+    .disable_at_exit = disable_at_exit,
 };

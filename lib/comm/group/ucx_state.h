@@ -42,7 +42,7 @@ typedef struct comm_ucx {
     char *addresses;
     size_t address_bytes;
     ucp_ep_h *endpoints; /* made on first use */
-    atomic_bool retired;
+    atomic_bool disabled;
     comm_progress *open; /* the transfers that UCX holds */
     ucs_memory_type_t gpu_memory_type;
     _Atomic double last_busy;
@@ -60,12 +60,12 @@ const char *comm_ucx_describe(comm_ucx *ucx, ucp_ep_h endpoint, char *names, siz
 
 primuscomm_status comm_ucx_endpoint(primuscomm_group *group, int32_t peer, ucp_ep_h *endpoint);
 /* Waits a little for a request, and frees it. */
-void comm_ucx_settle(comm_ucx *ucx, void *request, double deadline);
+void comm_ucx_await_request(comm_ucx *ucx, void *request, double deadline);
 /* Takes a transfer out of UCX. With a deadline it is cancelled, else it must have ended. */
 void comm_ucx_end(comm_ucx *ucx, comm_progress *progress, double deadline);
 
 primuscomm_status comm_ucx_advance(primuscomm_group *group, const primuscomm_transfer *transfer,
                                    comm_progress *progress, bool *moved);
 bool comm_ucx_poll(primuscomm_group *group);
-void comm_ucx_tend(primuscomm_group *group);
+void comm_ucx_drain_progress(primuscomm_group *group);
 void comm_ucx_flush(primuscomm_group *group);

@@ -40,7 +40,7 @@ void comm_ucx_end(comm_ucx *ucx, comm_progress *progress, double deadline)
 {
     if (deadline && UCS_PTR_IS_PTR(progress->request))
         ucx->ucp_request_cancel(ucx->worker, progress->request);
-    comm_ucx_settle(ucx, progress->request, deadline);
+    comm_ucx_await_request(ucx, progress->request, deadline);
     if ((*progress->link_to_it = progress->next_open))
         progress->next_open->link_to_it = progress->link_to_it;
     progress->link_to_it = NULL;
@@ -95,7 +95,7 @@ static bool take_if_idle(comm_ucx *ucx)
 {
     if (pthread_mutex_trylock(&ucx->mutex) != 0)
         return false;
-    if (ucx->worker && !ucx->retired)
+    if (ucx->worker && !ucx->disabled)
         return true;
     pthread_mutex_unlock(&ucx->mutex);
     return false;
@@ -114,7 +114,7 @@ bool comm_ucx_poll(primuscomm_group *group)
 }
 
 /* UCX may hold bytes back after a send, and only works while it is called. */
-void comm_ucx_tend(primuscomm_group *group)
+void comm_ucx_drain_progress(primuscomm_group *group)
 {
     comm_ucx *ucx = group->ucx;
     if (!take_if_idle(ucx))
@@ -128,8 +128,9 @@ void comm_ucx_flush(primuscomm_group *group)
 {
     comm_ucx *ucx = group->ucx;
     pthread_mutex_lock(&ucx->mutex);
-    if (ucx->worker && !ucx->retired && !group->failed)
-        comm_ucx_settle(ucx, ucx->ucp_worker_flush_nbx(ucx->worker, &(ucp_request_param_t){0}),
-                        comm_now() + MIN(group->timeout, FLUSH_SECONDS));
+    if (ucx->worker && !ucx->disabled && !group->failed)
+        comm_ucx_await_request(ucx,
+                               ucx->ucp_worker_flush_nbx(ucx->worker, &(ucp_request_param_t){0}),
+                               comm_now() + MIN(group->timeout, FLUSH_SECONDS));
     pthread_mutex_unlock(&ucx->mutex);
 }

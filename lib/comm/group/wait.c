@@ -1,6 +1,6 @@
 /* How a rank waits, and how a call fails. */
-#include "inquiry.h"
 #include "monitor.h"
+#include "stall.h"
 
 #include <stdio.h>
 
@@ -13,17 +13,17 @@ const char *comm_name_of(const primuscomm_group *group, int32_t rank)
     static _Thread_local char names[3][96];
     static _Thread_local unsigned turn;
     char *name = names[turn++ % COUNT(names)];
-    snprintf(name, sizeof *names, "rank %d on %s", group->cards[rank].launch_rank,
-             group->cards[rank].host_name);
+    snprintf(name, sizeof *names, "rank %d on %s", group->peer_info[rank].launch_rank,
+             group->peer_info[rank].host_name);
     return name;
 }
 
 static primuscomm_status give_up(primuscomm_group *group, int32_t peer)
 {
-    comm_monitor_complain(group);
-    for (double end = comm_now() + 4 * INQUIRY_SECONDS; !group->failed && comm_now() < end;
+    comm_monitor_report_timeout(group);
+    for (double end = comm_now() + 4 * STALL_QUERY_SECONDS; !group->failed && comm_now() < end;
          usleep(1000))
-        group->last_look = comm_now();
+        group->last_poll = comm_now();
     return FAIL(PRIMUSCOMM_TIMED_OUT, "waited %g s for %s, and the timeout is over: %s",
                 group->timeout, comm_name_of(group, peer),
                 group->failed ? group->failure : "rank 0 does not answer, or has left");
@@ -35,7 +35,7 @@ primuscomm_status comm_check_wait(primuscomm_group *group, comm_waiter *waiter, 
     if (!waiter->since)
         waiter->since = now;
     atomic_store_explicit(&group->awaited, peer, memory_order_relaxed);
-    atomic_store_explicit(&group->last_look, now, memory_order_relaxed);
+    atomic_store_explicit(&group->last_poll, now, memory_order_relaxed);
     bool hopeless = group->failed || group->peers[peer].has_left;
     if (hopeless && !waiter->noticed)
         waiter->noticed = now;
@@ -49,7 +49,7 @@ primuscomm_status comm_check_wait(primuscomm_group *group, comm_waiter *waiter, 
 primuscomm_status comm_pause_slowly(primuscomm_group *group, comm_waiter *waiter, int32_t peer)
 {
     TRY(comm_check_wait(group, waiter, peer));
-    double waited = atomic_load_explicit(&group->last_look, memory_order_relaxed) - waiter->since;
+    double waited = atomic_load_explicit(&group->last_poll, memory_order_relaxed) - waiter->since;
     /* A sleep of a fiftieth of the wait so far frees the core, and adds little to the wait. */
     if (waited < YIELD_SECONDS || waiter->is_busy)
         sched_yield();
@@ -64,14 +64,14 @@ primuscomm_status primuscomm_health(primuscomm_group *group)
     return group->failed ? FAIL(group->failed, "%s", group->failure) : PRIMUSCOMM_OK;
 }
 
-primuscomm_status comm_begin(primuscomm_group *group, const char *call)
+primuscomm_status comm_begin_call(primuscomm_group *group, const char *call)
 {
     REQUIRE(group, "the group is NULL");
     group->call = call;
     return group->broken ? primuscomm_health(group) : PRIMUSCOMM_OK;
 }
 
-primuscomm_status comm_break(primuscomm_group *group, primuscomm_status status)
+primuscomm_status comm_fail_call(primuscomm_group *group, primuscomm_status status)
 {
     /* A call that is made of others has been through here. */
     if (group->broken)
@@ -79,7 +79,7 @@ primuscomm_status comm_break(primuscomm_group *group, primuscomm_status status)
     group->broken = true;
     primuscomm_set_error("%s of %s: %s", group->call, comm_name_of(group, group->rank),
                          primuscomm_last_error());
-    comm_monitor_announce(group, status, primuscomm_last_error());
+    comm_monitor_fail_group(group, status, primuscomm_last_error());
     return status;
 }
 
@@ -88,7 +88,7 @@ void primuscomm_abort(primuscomm_group *group, const char *reason)
     char text[ERROR_CAPACITY];
     snprintf(text, sizeof text, "%s has given up: %s", comm_name_of(group, group->rank),
              reason ?: "it gives no reason");
-    comm_monitor_announce(group, PRIMUSCOMM_PEER_FAILED, text);
+    comm_monitor_fail_group(group, PRIMUSCOMM_PEER_FAILED, text);
 }
 
 void primuscomm_set_timeout(primuscomm_group *group, double seconds)

@@ -88,7 +88,7 @@ void comm_tune_link(int fd)
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 9);
 }
 
-void comm_place_add(comm_place *place, const struct sockaddr *address)
+void comm_endpoint_add(comm_endpoint *endpoint, const struct sockaddr *address)
 {
     struct in6_addr mapped = {.s6_addr = {[10] = 0xff, 0xff}};
     if (address->sa_family == AF_INET)
@@ -97,8 +97,8 @@ void comm_place_add(comm_place *place, const struct sockaddr *address)
         mapped = ((const struct sockaddr_in6 *)address)->sin6_addr;
     else
         return;
-    if (place->address_count < MEETING_ADDRESSES && !IN6_IS_ADDR_LINKLOCAL(&mapped))
-        place->addresses[place->address_count++] = mapped;
+    if (endpoint->address_count < ENDPOINT_ADDRESSES && !IN6_IS_ADDR_LINKLOCAL(&mapped))
+        endpoint->addresses[endpoint->address_count++] = mapped;
 }
 
 static bool move_all(int fd, char *data, size_t bytes, short direction, double deadline)

@@ -2,7 +2,7 @@
  * errno when they fail. */
 #pragma once
 
-#include "meeting.h"
+#include "rendezvous.h"
 
 uint64_t comm_random(void);
 /* Returns a socket, or -1. Port 0 is any, and is filled in. */
@@ -11,7 +11,7 @@ int comm_connect(const struct in6_addr *address, uint16_t port, double deadline)
 /* Also notices a host that has vanished without a word. */
 void comm_tune_link(int fd);
 /* Adds an IPv4 or routable IPv6 address, if there is room. */
-void comm_place_add(comm_place *place, const struct sockaddr *address);
+void comm_endpoint_add(comm_endpoint *endpoint, const struct sockaddr *address);
 
 bool comm_write_all(int fd, const void *data, size_t bytes, double deadline);
 bool comm_read_all(int fd, void *data, size_t bytes, double deadline);
@@ -20,9 +20,9 @@ typedef enum {
     FRAME_DATA,
     FRAME_LEAVE,
     FRAME_FAILURE,
-    FRAME_OVERDUE,
-    FRAME_QUESTION,
-    FRAME_ANSWER
+    FRAME_TIMED_OUT,
+    FRAME_STALL_QUERY,
+    FRAME_STALL_REPLY
 } comm_frame_kind;
 
 typedef struct {

@@ -3,7 +3,7 @@
 
 #include "dialect.h"
 
-enum { VOTE_CELLS = 3, FINE = 0, HOPELESS = INT32_MAX };
+enum { VOTE_CELLS = 3, VOTE_OK = 0, VOTE_ABORT = INT32_MAX };
 
 typedef struct {
     int32_t cells[VOTE_CELLS];
@@ -12,12 +12,12 @@ typedef struct {
 /* Each thread has its own. */
 typedef struct {
     vote_cells *votes;
-    watch_words *watch;
+    watchdog_words *watch;
     int32_t turn;
     int32_t is_waiting; /* and the host has been told */
 } block_state;
 
-DEVICE block_state block_begin(vote_cells *votes, watch_words *watch)
+DEVICE block_state block_begin(vote_cells *votes, watchdog_words *watch)
 {
     if (THREAD_INDEX < VOTE_CELLS)
         votes->cells[THREAD_INDEX] = 0;
@@ -39,16 +39,16 @@ DEVICE int32_t block_max(block_state *self, int32_t value)
     return cells[turn];
 }
 
-/* For any one thread. It gives HOPELESS, with which that thread's next vote ends the block. */
+/* For any one thread. It gives VOTE_ABORT, with which that thread's next vote ends the block. */
 DEVICE int32_t report_fault(const block_state *self, fault_kind kind, int32_t peer)
 {
     if (kind != FAULT_STOPPED || !SYSTEM_LOAD(&self->watch->fault))
         SYSTEM_STORE(&self->watch->fault, (uint64_t)kind << 32 | (uint32_t)peer);
-    return HOPELESS;
+    return VOTE_ABORT;
 }
 
 /* Tells the host, which keeps the deadline, that the block waits for `peer`, or with -1 no more. */
-DEVICE void show_wait(block_state *self, int32_t peer)
+DEVICE void report_wait(block_state *self, int32_t peer)
 {
     if (THREAD_INDEX == 0 && (peer >= 0 || self->is_waiting)) {
         uint64_t *word = &self->watch->waits[BLOCK_INDEX];
@@ -61,16 +61,16 @@ DEVICE void show_wait(block_state *self, int32_t peer)
 /* One turn of a long wait. Returns whether to go on waiting. */
 DEVICE int keep_waiting(block_state *self, int32_t peer)
 {
-    show_wait(self, peer);
-    int32_t verdict = FINE;
+    report_wait(self, peer);
+    int32_t outcome = VOTE_OK;
     if (THREAD_INDEX == 0) {
         YIELD();
         if (SYSTEM_LOAD(&self->watch->stop))
-            verdict = report_fault(self, FAULT_STOPPED, peer);
+            outcome = report_fault(self, FAULT_STOPPED, peer);
     }
-    if (block_max(self, verdict) == FINE)
+    if (block_max(self, outcome) == VOTE_OK)
         return 1;
-    show_wait(self, -1);
+    report_wait(self, -1);
     return 0;
 }
 

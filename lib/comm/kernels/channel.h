@@ -33,15 +33,15 @@ DEVICE char *const *in_slots(channel self)
     return self.mesh->cursors.in_slots + cursor_of(self, 0);
 }
 
-/* The next four are for one thread. A poll gives FINE, the peer + 1, or HOPELESS. */
+/* The next four are for one thread. A poll gives VOTE_OK, the peer + 1, or VOTE_ABORT. */
 DEVICE int32_t poll_room(channel self, int32_t peer)
 {
     const mesh_link *link = &self.mesh->links[peer];
     uint64_t sent = self.mesh->cursors.sent[cursor_of(self, peer)];
-    if (LOAD_ACQUIRE(&link->heard[self.number].freed) + SLOTS <= sent)
+    if (LOAD_ACQUIRE(&link->flags_in[self.number].freed) + SLOTS <= sent)
         return peer + 1;
     self.mesh->cursors.out_slots[cursor_of(self, peer)] = link->out + slot_offset(self, sent);
-    return FINE;
+    return VOTE_OK;
 }
 
 DEVICE int32_t poll_message(const block_state *block, channel self, int32_t peer,
@@ -49,25 +49,25 @@ DEVICE int32_t poll_message(const block_state *block, channel self, int32_t peer
 {
     const mesh_link *link = &self.mesh->links[peer];
     uint64_t received = self.mesh->cursors.received[cursor_of(self, peer)];
-    uint64_t flag = LOAD_ACQUIRE(&link->heard[self.number].filled[received % SLOTS]);
+    uint64_t flag = LOAD_ACQUIRE(&link->flags_in[self.number].filled[received % SLOTS]);
     if (!FLAG_ANNOUNCES(flag, received))
         return peer + 1;
     self.mesh->cursors.in_slots[cursor_of(self, peer)] = link->in + slot_offset(self, received);
-    return FLAG_AGREES(flag, signature) ? FINE : report_fault(block, FAULT_MISMATCH, peer);
+    return FLAG_AGREES(flag, signature) ? VOTE_OK : report_fault(block, FAULT_MISMATCH, peer);
 }
 
 /* These two come after a publishing_barrier. */
 DEVICE void post_message(channel self, int32_t peer, uint32_t signature, int64_t bytes)
 {
     uint64_t sent = self.mesh->cursors.sent[cursor_of(self, peer)]++;
-    STORE_RELEASE(&self.mesh->links[peer].told[self.number].filled[sent % SLOTS],
+    STORE_RELEASE(&self.mesh->links[peer].flags_out[self.number].filled[sent % SLOTS],
                   FLAG_OF(sent, signature, (uint32_t)bytes));
 }
 
 DEVICE void free_message(channel self, int32_t peer)
 {
     uint64_t received = ++self.mesh->cursors.received[cursor_of(self, peer)];
-    STORE_RELEASE(&self.mesh->links[peer].told[self.number].freed, received);
+    STORE_RELEASE(&self.mesh->links[peer].flags_out[self.number].freed, received);
 }
 
 /* The rest is for a whole block, in which a peer always belongs to the same thread. */
@@ -86,18 +86,18 @@ DEVICE int32_t poll_own_peers(const block_state *block, channel self, int for_ro
     EACH_OWN_PEER(peer, self.mesh)
     {
         const mesh_link *link = &self.mesh->links[peer];
-        if (!is_among(link, peers) || !(for_room ? link->sends : link->hears))
+        if (!is_among(link, peers) || !(for_room ? link->sends : link->receives))
             continue;
         for (int polls = 1;; polls++) {
             int32_t state = for_room ? poll_room(self, peer)
                                      : poll_message(block, self, peer, self.mesh->signature);
-            if (state == FINE)
+            if (state == VOTE_OK)
                 break;
-            if (state == HOPELESS || polls >= QUICK_POLLS)
+            if (state == VOTE_ABORT || polls >= QUICK_POLLS)
                 return state;
         }
     }
-    return FINE;
+    return VOTE_OK;
 }
 
 /* Returns 0 if the kernel must end. */
@@ -105,9 +105,9 @@ DEVICE int await_peers(block_state *block, channel self, int for_room, int peers
 {
     for (;;) {
         int32_t state = block_max(block, poll_own_peers(block, self, for_room, peers));
-        if (state == FINE || state == HOPELESS) {
-            show_wait(block, -1);
-            return state == FINE;
+        if (state == VOTE_OK || state == VOTE_ABORT) {
+            report_wait(block, -1);
+            return state == VOTE_OK;
         }
         if (!keep_waiting(block, state - 1))
             return 0;
@@ -137,7 +137,7 @@ DEVICE void free_all(channel self, int peers)
 {
     publishing_barrier();
     EACH_OWN_PEER(peer, self.mesh)
-    if (self.mesh->links[peer].hears && is_among(&self.mesh->links[peer], peers))
+    if (self.mesh->links[peer].receives && is_among(&self.mesh->links[peer], peers))
         free_message(self, peer);
 }
 
@@ -150,12 +150,12 @@ DEVICE int32_t nth_peer(channel self, int32_t n)
 /* The host cannot see a graph come between the two phases of a call. Returns 0 if one has. */
 DEVICE int begin_phases(block_state *block, channel self, int32_t phases)
 {
-    int32_t verdict = FINE;
+    int32_t outcome = VOTE_OK;
     if (THREAD_INDEX == 0) {
         uint64_t *is_open = &self.mesh->cursors.is_open[self.number];
         if (*is_open != (phases == PHASE_RECEIVE))
-            verdict = report_fault(block, FAULT_OPEN_CALL, self.mesh->rank);
+            outcome = report_fault(block, FAULT_OPEN_CALL, self.mesh->rank);
         *is_open = phases == PHASE_SEND;
     }
-    return block_max(block, verdict) == FINE;
+    return block_max(block, outcome) == VOTE_OK;
 }

@@ -33,13 +33,13 @@ DEVICE void send_parts(const piece *self)
 {
     const collective_arguments *args = self->args;
     const mesh_view *mesh = &args->mesh;
-    team crew = team_for(mesh->ranks, mesh->threads);
-    for (int32_t n = crew.number; n < mesh->ranks; n += crew.count) {
+    team workers = team_for(mesh->ranks, mesh->threads);
+    for (int32_t n = workers.number; n < mesh->ranks; n += workers.count) {
         int32_t peer = nth_peer(self->channel, n);
         int64_t bytes = sent_bytes(self, mesh->rank, peer);
         if (bytes)
             copy_bytes(out_slots(self->channel)[peer],
-                       args->from + args->from_stride * peer + self->offset, bytes, crew);
+                       args->from + args->from_stride * peer + self->offset, bytes, workers);
     }
     publishing_barrier();
     EACH_OWN_PEER(peer, mesh)
@@ -50,13 +50,13 @@ DEVICE void place_parts(const piece *self)
 {
     const collective_arguments *args = self->args;
     const mesh_view *mesh = &args->mesh;
-    team crew = team_for(mesh->ranks, mesh->threads);
-    for (int32_t n = crew.number; n < mesh->ranks; n += crew.count) {
+    team workers = team_for(mesh->ranks, mesh->threads);
+    for (int32_t n = workers.number; n < mesh->ranks; n += workers.count) {
         int32_t peer = nth_peer(self->channel, n);
         int64_t bytes = piece_bytes(self, args->share * peer);
         if (bytes)
             copy_bytes(args->to + args->share * peer + self->offset, in_slots(self->channel)[peer],
-                       bytes, crew);
+                       bytes, workers);
     }
 }
 
@@ -83,9 +83,9 @@ DEVICE void merge_parts(const piece *self, int64_t bytes)
         fold_arrays(&how, &sources, &targets, bytes, mesh->threads);
         return;
     }
-    team crew = team_for(targets.count, mesh->threads);
-    for (int32_t n = crew.number; n < targets.count; n += crew.count)
-        copy_bytes(operand(&targets, n), sources.list[args->source], bytes, crew);
+    team workers = team_for(targets.count, mesh->threads);
+    for (int32_t n = workers.number; n < targets.count; n += workers.count)
+        copy_bytes(operand(&targets, n), sources.list[args->source], bytes, workers);
 }
 
 DEVICE int run_piece(block_state *block, const piece *self)

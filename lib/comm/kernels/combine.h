@@ -62,7 +62,7 @@ DEVICE void find_rows(const combiner *self, token_span span)
 DEVICE int32_t write_heads(const block_state *block, const combiner *self)
 {
     const combine_arguments *args = self->args;
-    int32_t bins = args->route.bins, verdict = FINE;
+    int32_t bins = args->route.bins, outcome = VOTE_OK;
     EACH_OWN_PEER(peer, &args->mesh)
     {
         four_bytes *head = (four_bytes *)out_slots(self->channel)[peer];
@@ -73,9 +73,9 @@ DEVICE int32_t write_heads(const block_state *block, const combiner *self)
             self->shared->ends[i] = (int32_t)(rows += self->shared->ends[i]);
         }
         if (rows > args->most_rows)
-            verdict = report_fault(block, FAULT_MISMATCH, peer);
+            outcome = report_fault(block, FAULT_MISMATCH, peer);
     }
-    return verdict;
+    return outcome;
 }
 
 DEVICE int64_t message_bytes(const combine_arguments *args, int64_t rows)
@@ -87,18 +87,18 @@ DEVICE void write_rows(const combiner *self)
 {
     const combine_arguments *args = self->args;
     int32_t bins = args->route.bins;
-    team crew = team_for(ROW_TEAMS, args->mesh.threads);
+    team workers = team_for(ROW_TEAMS, args->mesh.threads);
     /* The teams take the rows of all messages in turn. */
-    for (int32_t n = 0, row = crew.number; n < args->mesh.ranks; n++) {
+    for (int32_t n = 0, row = workers.number; n < args->mesh.ranks; n++) {
         int32_t peer = nth_peer(self->channel, n);
         const int32_t *ends = self->shared->ends + (int64_t)peer * bins;
-        for (; row < ends[bins - 1]; row += crew.count) {
+        for (; row < ends[bins - 1]; row += workers.count) {
             int32_t bin = lower_bound(ends, bins, row + 1);
             int64_t from = (int64_t)bin * args->route.bin_rows +
                            self->shared->first_rows[peer * bins + bin] + row -
                            (bin ? ends[bin - 1] : 0);
             copy_bytes(out_slots(self->channel)[peer] + message_bytes(args, row),
-                       args->received + from * args->row_bytes, args->row_bytes, crew);
+                       args->received + from * args->row_bytes, args->row_bytes, workers);
         }
         row -= ends[bins - 1];
     }
@@ -110,7 +110,7 @@ DEVICE int return_rows(block_state *block, const combiner *self, int32_t round)
     const mesh_view *mesh = &args->mesh;
     int32_t most = self->most_tokens;
     find_rows(self, span_of(most, most, mesh, self->channel.number, args->tile, round));
-    if (!await_room(block, self->channel) || block_max(block, write_heads(block, self)) != FINE)
+    if (!await_room(block, self->channel) || block_max(block, write_heads(block, self)) != VOTE_OK)
         return 0;
     if (args->row_bytes)
         write_rows(self);
@@ -126,7 +126,7 @@ DEVICE int32_t locate_copies(const block_state *block, const combiner *self, tok
 {
     const combine_arguments *args = self->args;
     const token_route *route = &args->route;
-    int32_t verdict = FINE;
+    int32_t outcome = VOTE_OK;
     for (int32_t i = THREAD_INDEX; i < span.count * route->fanout; i += args->mesh.threads) {
         int32_t destination = destination_of(route, args->mesh.ranks,
                                              span.first + i / route->fanout, i % route->fanout);
@@ -139,9 +139,9 @@ DEVICE int32_t locate_copies(const block_state *block, const combiner *self, tok
         if (row < (uint32_t)args->most_rows)
             self->shared->rows[i] = message + message_bytes(args, row);
         else
-            verdict = report_fault(block, FAULT_MISMATCH, destination / route->bins);
+            outcome = report_fault(block, FAULT_MISMATCH, destination / route->bins);
     }
-    return verdict;
+    return outcome;
 }
 
 DEVICE int sum_rows(block_state *block, const combiner *self, int32_t round)
@@ -151,14 +151,14 @@ DEVICE int sum_rows(block_state *block, const combiner *self, int32_t round)
     token_span span = span_of(args->route.tokens, self->most_tokens, mesh, self->channel.number,
                               args->tile, round);
     if (!await_messages(block, self->channel, ALL_PEERS) ||
-        block_max(block, locate_copies(block, self, span)) != FINE)
+        block_max(block, locate_copies(block, self, span)) != VOTE_OK)
         return 0;
-    team crew = team_for(MINIMUM(span.count, ROW_TEAMS), mesh->threads);
-    for (int32_t i = crew.number; i < span.count; i += crew.count) {
+    team workers = team_for(MINIMUM(span.count, ROW_TEAMS), mesh->threads);
+    for (int32_t i = workers.number; i < span.count; i += workers.count) {
         token_sum sum = {&args->sum,     self->shared->rows + (int64_t)i * args->route.fanout,
                          NULL,           args->route.fanout,
                          span.first + i, args->tokens};
-        sum_token(&sum, args->aligned, crew);
+        sum_token(&sum, args->aligned, workers);
     }
     free_all(self->channel, ALL_PEERS);
     return 1;

@@ -26,12 +26,12 @@ typedef struct {
     const dispatch_arguments *args;
     dispatch_storage *shared;
     channel channel;
-    int64_t board_offset;
+    int64_t staging_offset;
 } dispatcher;
 
-DEVICE char *board_of(const dispatcher *self, int32_t source)
+DEVICE char *staging_of(const dispatcher *self, int32_t source)
 {
-    return self->args->mesh.links[source].board + self->board_offset;
+    return self->args->mesh.links[source].staging + self->staging_offset;
 }
 
 DEVICE tile_head *head_of(const char *tile)
@@ -59,13 +59,13 @@ DEVICE int32_t destination_in(const dispatch_arguments *args, const char *record
     return args->route.destinations ? (int32_t)words[1 + fanout + copy] : copy;
 }
 
-DEVICE void write_route(const dispatch_arguments *args, char *record, int64_t token, team crew)
+DEVICE void write_route(const dispatch_arguments *args, char *record, int64_t token, team workers)
 {
     const token_route *route = &args->route;
     four_bytes *words = (four_bytes *)record;
-    if (crew.lane == 0)
+    if (workers.lane == 0)
         words[0] = (uint32_t)token;
-    for (int32_t copy = crew.lane; copy < route->fanout; copy += crew.width) {
+    for (int32_t copy = workers.lane; copy < route->fanout; copy += workers.width) {
         int32_t destination = destination_of(route, args->mesh.ranks, token, copy);
         words[1 + copy] = destination < 0 ? -1 : route->slots[token * route->fanout + copy];
         if (route->destinations)
@@ -93,7 +93,7 @@ DEVICE void write_tile(const dispatcher *self, int32_t round)
     const mesh_view *mesh = &args->mesh;
     int32_t tokens = args->route.tokens;
     token_span span = span_of(tokens, tokens, mesh, self->channel.number, args->tile, round);
-    char *tile = board_of(self, mesh->rank), *records = tile + args->head_bytes;
+    char *tile = staging_of(self, mesh->rank), *records = tile + args->head_bytes;
     if (THREAD_INDEX == 0) {
         head_of(tile)->tokens = tokens;
         head_of(tile)->records = span.count;
@@ -101,16 +101,16 @@ DEVICE void write_tile(const dispatcher *self, int32_t round)
     for (int32_t to = THREAD_INDEX; round == 0 && to < args->route.bins * mesh->ranks;
          to += mesh->threads)
         counts_of(tile)[to] = args->counts[to];
-    team crew = team_for(span.count, mesh->threads);
-    for (int32_t i = crew.number; i < span.count; i += crew.count) {
+    team workers = team_for(span.count, mesh->threads);
+    for (int32_t i = workers.number; i < span.count; i += workers.count) {
         char *record = records + (int64_t)i * args->record_bytes;
-        write_route(args, record, span.first + i, crew);
+        write_route(args, record, span.first + i, workers);
         ROLLED
         for (int32_t a = args->casts ? 2 : 0; a < args->array_count; a++)
             if (args->arrays[a].row_bytes)
                 copy_bytes(record + args->arrays[a].offset,
                            args->arrays[a].from + (span.first + i) * args->arrays[a].row_bytes,
-                           args->arrays[a].row_bytes, crew);
+                           args->arrays[a].row_bytes, workers);
     }
     if (args->casts && span.count)
         cast_tile(self, records, span.first, span.count);
@@ -149,7 +149,7 @@ DEVICE void send_to_host(const dispatcher *self, int32_t peer)
 {
     const dispatch_arguments *args = self->args;
     const mesh_view *mesh = &args->mesh;
-    const char *tile = board_of(self, mesh->rank);
+    const char *tile = staging_of(self, mesh->rank);
     char *message = out_slots(self->channel)[peer];
     for (int32_t i = THREAD_INDEX; i < head_of(tile)->records; i += mesh->threads)
         if (is_for_host(args, tile + tile_bytes(args, i), mesh->links[peer].host))
@@ -161,10 +161,10 @@ DEVICE void send_to_host(const dispatcher *self, int32_t peer)
     }
     copy_bytes((char *)counts_of(message), (const char *)counts_of(tile),
                args->head_bytes - (int64_t)sizeof(tile_head), whole_block(mesh->threads));
-    team crew = team_for(count, mesh->threads);
-    for (int32_t i = crew.number; i < count; i += crew.count)
+    team workers = team_for(count, mesh->threads);
+    for (int32_t i = workers.number; i < count; i += workers.count)
         copy_bytes(message + tile_bytes(args, i), self->shared->records[i], args->record_bytes,
-                   crew);
+                   workers);
     publishing_barrier();
     if (THREAD_INDEX == peer % mesh->threads)
         post_message(self->channel, peer, mesh->signature, tile_bytes(args, count));
@@ -195,11 +195,11 @@ DEVICE int forward_tiles(block_state *block, const dispatcher *self)
     if (!await_messages(block, self->channel, REMOTE_PEERS))
         return 0;
     for (int32_t peer = 0; peer < mesh->ranks; peer++) {
-        if (!mesh->links[peer].remote || !mesh->links[peer].hears)
+        if (!mesh->links[peer].remote || !mesh->links[peer].receives)
             continue;
         const char *message = in_slots(self->channel)[peer];
-        copy_bytes(board_of(self, peer), message, tile_bytes(self->args, head_of(message)->records),
-                   whole_block(mesh->threads));
+        copy_bytes(staging_of(self, peer), message,
+                   tile_bytes(self->args, head_of(message)->records), whole_block(mesh->threads));
     }
     free_all(self->channel, REMOTE_PEERS);
     post_to_all(self->channel, LOCAL_PEERS, 0);
@@ -212,9 +212,9 @@ DEVICE int find_first_rows(block_state *block, const dispatcher *self)
     const dispatch_arguments *args = self->args;
     const mesh_view *mesh = &args->mesh;
     dispatch_storage *shared = self->shared;
-    int32_t bins = args->route.bins, ranks = mesh->ranks, most = 0, verdict = FINE;
+    int32_t bins = args->route.bins, ranks = mesh->ranks, most = 0, outcome = VOTE_OK;
     for (int32_t i = THREAD_INDEX; i < bins * ranks; i += mesh->threads) {
-        const char *tile = board_of(self, i % ranks);
+        const char *tile = staging_of(self, i % ranks);
         shared->first_rows[i] = (int32_t)counts_of(tile)[mesh->rank * bins + i / ranks];
         most = MAXIMUM(most, head_of(tile)->tokens);
     }
@@ -232,14 +232,14 @@ DEVICE int find_first_rows(block_state *block, const dispatcher *self)
         if (reports)
             args->totals[bin] = (int32_t)row;
         if (row > args->route.bin_rows)
-            verdict = report_fault(block, FAULT_OVERFLOW, mesh->rank);
+            outcome = report_fault(block, FAULT_OVERFLOW, mesh->rank);
     }
     if (THREAD_INDEX == 0) {
         shared->most_tokens = most;
         if (reports)
             *args->route.most_tokens = most;
     }
-    return block_max(block, verdict) == FINE;
+    return block_max(block, outcome) == VOTE_OK;
 }
 
 /* A candidate is one copy of one place in one source's tile. */
@@ -251,7 +251,7 @@ DEVICE void consider(const dispatcher *self, int32_t candidate, int32_t copies)
     int32_t source = nth_peer(self->channel, candidate % ranks);
     int32_t copy = route->destinations ? candidate / ranks % copies : rank;
     int32_t index = candidate / ranks / copies;
-    const char *tile = board_of(self, source), *record = tile + tile_bytes(args, index);
+    const char *tile = staging_of(self, source), *record = tile + tile_bytes(args, index);
     if (index >= head_of(tile)->records)
         return;
     int32_t destination = destination_in(args, record, copy);
@@ -267,17 +267,17 @@ DEVICE void consider(const dispatcher *self, int32_t candidate, int32_t copies)
 DEVICE void read_rows(const dispatcher *self, int32_t count)
 {
     const dispatch_arguments *args = self->args;
-    team crew = team_for(MINIMUM(count, ROW_TEAMS), args->mesh.threads);
-    for (int32_t i = crew.number; i < count; i += crew.count) {
+    team workers = team_for(MINIMUM(count, ROW_TEAMS), args->mesh.threads);
+    for (int32_t i = workers.number; i < count; i += workers.count) {
         const char *record = self->shared->records[i];
         int64_t row = self->shared->rows[i];
-        if (crew.lane == 0 && args->route.sources)
+        if (workers.lane == 0 && args->route.sources)
             args->route.sources[row] = (int32_t) * (const four_bytes *)record;
         ROLLED
         for (int32_t a = 0; a < args->array_count; a++)
             if (args->arrays[a].row_bytes)
                 copy_bytes(args->arrays[a].to + row * args->arrays[a].row_bytes,
-                           record + args->arrays[a].offset, args->arrays[a].row_bytes, crew);
+                           record + args->arrays[a].offset, args->arrays[a].row_bytes, workers);
     }
 }
 
@@ -311,7 +311,7 @@ DEVICE int dispatch_on(block_state *block, dispatcher *self)
     /* Every link of this mesh counts the same rounds. */
     uint64_t message = mesh->cursors.received[cursor_of(self->channel, mesh->rank)];
     for (int32_t round = 0;; round++) {
-        self->board_offset = slot_offset(self->channel, message + round);
+        self->staging_offset = slot_offset(self->channel, message + round);
         if (args->phases & PHASE_SEND && !send_round(block, self, round))
             return 0;
         if (!(args->phases & PHASE_RECEIVE))

@@ -7,13 +7,13 @@
 #include "channel.h"
 #include "copy.h"
 
-enum { MOST_STRANDS = MOST_TRANSFERS * MOST_CHANNELS };
+enum { MOST_STRIPES = MOST_TRANSFERS * MOST_CHANNELS };
 
 /* A strand is one transfer's pieces on one channel. */
 typedef struct {
     vote_cells votes;
-    int32_t pieces_done[MOST_STRANDS];
-    uint8_t can_move[MOST_STRANDS];
+    int32_t pieces_done[MOST_STRIPES];
+    uint8_t can_move[MOST_STRIPES];
 } exchange_storage;
 
 typedef struct {
@@ -21,12 +21,12 @@ typedef struct {
     int32_t index; /* of the transfer */
     int64_t offset, bytes;
     int32_t is_over;
-} strand;
+} stripe;
 
-DEVICE strand strand_of(const exchange_arguments *args, const exchange_storage *shared,
+DEVICE stripe stripe_of(const exchange_arguments *args, const exchange_storage *shared,
                         int32_t number)
 {
-    strand self;
+    stripe self;
     self.channel.mesh = &args->mesh;
     self.channel.number = BLOCK_INDEX + number / args->count * args->mesh.blocks;
     self.index = number % args->count;
@@ -46,20 +46,21 @@ DEVICE int has_its_turn(const exchange_arguments *args, const exchange_storage *
     int32_t first = number - number % args->count;
     for (int32_t earlier = args->transfers[number - first].after; earlier >= 0;
          earlier = args->transfers[earlier].after)
-        if (!strand_of(args, shared, first + earlier).is_over)
+        if (!stripe_of(args, shared, first + earlier).is_over)
             return 0;
     return 1;
 }
 
-enum { CAN_MOVE = HOPELESS - 1 };
+enum { CAN_MOVE = VOTE_ABORT - 1 };
 
-/* Gives FINE if this thread's strands are over, else an awaited peer + 1, CAN_MOVE or HOPELESS. */
-DEVICE int32_t poll_strands(const exchange_arguments *args, exchange_storage *shared,
-                            const block_state *block, int32_t strands)
+/* Gives VOTE_OK if this thread's strands are over, else an awaited peer + 1, CAN_MOVE or
+ * VOTE_ABORT. */
+DEVICE int32_t poll_stripes(const exchange_arguments *args, exchange_storage *shared,
+                            const block_state *block, int32_t stripe_count)
 {
-    int32_t verdict = FINE;
-    for (int32_t number = THREAD_INDEX; number < strands; number += args->mesh.threads) {
-        strand self = strand_of(args, shared, number);
+    int32_t outcome = VOTE_OK;
+    for (int32_t number = THREAD_INDEX; number < stripe_count; number += args->mesh.threads) {
+        stripe self = stripe_of(args, shared, number);
         shared->can_move[number] = 0;
         if (self.is_over || !has_its_turn(args, shared, number))
             continue;
@@ -68,34 +69,35 @@ DEVICE int32_t poll_strands(const exchange_arguments *args, exchange_storage *sh
             args->transfers[self.index].sends
                 ? poll_room(self.channel, peer)
                 : poll_message(block, self.channel, peer, args->transfers[self.index].signature);
-        shared->can_move[number] = state == FINE;
-        verdict = MAXIMUM(verdict, state == FINE ? CAN_MOVE : state);
+        shared->can_move[number] = state == VOTE_OK;
+        outcome = MAXIMUM(outcome, state == VOTE_OK ? CAN_MOVE : state);
     }
-    return verdict;
+    return outcome;
 }
 
-DEVICE void move_strands(const exchange_arguments *args, exchange_storage *shared, int32_t strands)
+DEVICE void move_stripes(const exchange_arguments *args, exchange_storage *shared,
+                         int32_t stripe_count)
 {
     int32_t movable = 0;
-    for (int32_t number = 0; number < strands; number++)
+    for (int32_t number = 0; number < stripe_count; number++)
         movable += shared->can_move[number];
-    team crew = team_for(movable, args->mesh.threads);
-    for (int32_t number = 0, seen = 0; number < strands; number++) {
-        if (!shared->can_move[number] || seen++ % crew.count != crew.number)
+    team workers = team_for(movable, args->mesh.threads);
+    for (int32_t number = 0, seen = 0; number < stripe_count; number++) {
+        if (!shared->can_move[number] || seen++ % workers.count != workers.number)
             continue;
-        strand self = strand_of(args, shared, number);
+        stripe self = stripe_of(args, shared, number);
         if (!self.bytes)
             continue;
         int32_t peer = args->transfers[self.index].peer, sends = args->transfers[self.index].sends;
         char *data = args->transfers[self.index].data + self.offset;
         copy_bytes(sends ? out_slots(self.channel)[peer] : data,
-                   sends ? data : in_slots(self.channel)[peer], self.bytes, crew);
+                   sends ? data : in_slots(self.channel)[peer], self.bytes, workers);
     }
     publishing_barrier();
-    for (int32_t number = THREAD_INDEX; number < strands; number += args->mesh.threads) {
+    for (int32_t number = THREAD_INDEX; number < stripe_count; number += args->mesh.threads) {
         if (!shared->can_move[number])
             continue;
-        strand self = strand_of(args, shared, number);
+        stripe self = stripe_of(args, shared, number);
         int32_t peer = args->transfers[self.index].peer;
         if (args->transfers[self.index].sends)
             post_message(self.channel, peer, args->transfers[self.index].signature, self.bytes);
@@ -110,17 +112,17 @@ MESH_KERNEL primuscomm_run_exchange(const exchange_arguments args)
 {
     BLOCK_SHARED(exchange_storage, shared);
     int32_t channels = (args.mesh.channels - BLOCK_INDEX + args.mesh.blocks - 1) / args.mesh.blocks;
-    int32_t strands = channels * args.count;
-    for (int32_t number = THREAD_INDEX; number < strands; number += args.mesh.threads)
+    int32_t stripe_count = channels * args.count;
+    for (int32_t number = THREAD_INDEX; number < stripe_count; number += args.mesh.threads)
         shared->pieces_done[number] = 0;
     block_state block = block_begin(&shared->votes, args.mesh.watch);
     for (int polls = 1;; polls++) {
-        int32_t state = block_max(&block, poll_strands(&args, shared, &block, strands));
-        if (state == FINE || state >= CAN_MOVE) {
-            show_wait(&block, -1);
+        int32_t state = block_max(&block, poll_stripes(&args, shared, &block, stripe_count));
+        if (state == VOTE_OK || state >= CAN_MOVE) {
+            report_wait(&block, -1);
             if (state != CAN_MOVE)
                 return;
-            move_strands(&args, shared, strands);
+            move_stripes(&args, shared, stripe_count);
             polls = 0;
         } else if (polls >= QUICK_POLLS) {
             if (!keep_waiting(&block, state - 1))

@@ -24,12 +24,12 @@ typedef struct __attribute__((aligned(64))) {
 /* Each array is by channel, then slot. For a rank that this GPU cannot map, all are the proxy's. */
 typedef struct {
     char *out, *in;
-    channel_flags *told, *heard;
-    char *board;    /* for a dispatch: where this host has the peer's tokens */
-    int32_t host;   /* equal for ranks that map each other's memory */
-    uint8_t sends;  /* whether this rank posts to the peer in each round */
-    uint8_t hears;  /* whether the peer posts to this rank */
-    uint8_t remote; /* whether the proxy carries that */
+    channel_flags *flags_out, *flags_in;
+    char *staging;    /* for a dispatch: where this host has the peer's tokens */
+    int32_t host;     /* equal for ranks that map each other's memory */
+    uint8_t sends;    /* whether this rank posts to the peer in each round */
+    uint8_t receives; /* whether the peer posts to this rank */
+    uint8_t remote;   /* whether the proxy carries that */
 } mesh_link;
 
 typedef enum {
@@ -45,7 +45,7 @@ typedef struct {
     uint64_t stop;
     uint64_t fault;              /* its kind << 32, and the peer */
     uint64_t waits[MOST_BLOCKS]; /* a serial number << 32, and the awaited peer + 1, or 0 */
-} watch_words;
+} watchdog_words;
 
 /* A channel's own count of messages, and the slots that it holds now. */
 typedef struct {
@@ -57,7 +57,7 @@ typedef struct {
 typedef struct {
     const mesh_link *links;
     mesh_cursors cursors;
-    watch_words *watch;
+    watchdog_words *watch;
     int32_t rank, ranks;
     int32_t slot_bytes;
     int32_t channels;        /* that this call uses */

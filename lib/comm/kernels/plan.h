@@ -126,7 +126,7 @@ PLAN_KERNEL primuscomm_run_plan(const plan_arguments args)
             awaited = next < args.ends[i] ? args.peers[next] : awaited;
         }
         if (moved || awaited < 0) {
-            show_wait(&block, -1);
+            report_wait(&block, -1);
             block_barrier();
         } else if (!keep_waiting(&block, awaited)) {
             return;

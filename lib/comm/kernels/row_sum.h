@@ -108,13 +108,13 @@ DEVICE void sum_element(const token_sum *self, int64_t column)
 }
 
 /* `aligned` says that all rows and arrays are, to 16 bytes. */
-DEVICE void sum_token(const token_sum *self, int aligned, team crew)
+DEVICE void sum_token(const token_sum *self, int aligned, team workers)
 {
     if (aligned && self->sum->type == PRIMUSCOMM_BFLOAT16) {
-        for (int64_t i = crew.lane; i < self->sum->hidden / CHUNK_ELEMENTS; i += crew.width)
+        for (int64_t i = workers.lane; i < self->sum->hidden / CHUNK_ELEMENTS; i += workers.width)
             sum_chunk(self, i);
     } else {
-        for (int64_t column = crew.lane; column < self->sum->hidden; column += crew.width)
+        for (int64_t column = workers.lane; column < self->sum->hidden; column += workers.width)
             sum_element(self, column);
     }
 }

@@ -52,7 +52,7 @@ typedef struct {
 typedef struct {
     plan_ids posts, takes; /* in the order in which they were run */
     bool is_shared;        /* by several posters or several takers */
-} plan_tally;
+} plan_counter_uses;
 
 typedef struct {
     LIST(char *) lines;
@@ -71,8 +71,8 @@ typedef struct {
     int64_t (*area_starts)[AREA_KINDS]; /* by rank: its first cell, or its first tally */
     int32_t *first_agents;
     plan_cell *cells;
-    plan_tally *tallies;
-    size_t cell_count, tally_count, clock_words;
+    plan_counter_uses *counter_uses;
+    size_t cell_count, counter_count, clock_words;
 } plan_analysis;
 
 primuscomm_status plan_analysis_open(plan_analysis *self);
@@ -104,10 +104,10 @@ static inline plan_cell *plan_cell_at(const plan_analysis *self, plan_place plac
     return &self->cells[self->area_starts[place.rank][place.area] + place.offset + cell];
 }
 
-static inline plan_tally *plan_tally_of(const plan_analysis *self, const plan_event *event)
+static inline plan_counter_uses *plan_uses_of(const plan_analysis *self, const plan_event *event)
 {
-    return &self->tallies[self->area_starts[event->places->rank][AREA_COUNTERS] +
-                          event->places->offset];
+    return &self->counter_uses[self->area_starts[event->places->rank][AREA_COUNTERS] +
+                               event->places->offset];
 }
 
 static inline bool plan_event_is(const plan_event *event, plan_step_kind kind)

@@ -20,12 +20,12 @@ static void visit_causes(drawing *self, const plan_event *event, cause_visitor *
     if (event->after != NONE)
         visit(self, event, &events[event->after]);
     if (plan_event_is(event, STEP_TAKE) && event->turn >= event->step->amount)
-        visit(self, event,
-              &events[plan_tally_of(analysis, event)
-                          ->posts.items[event->turn - event->step->amount]]);
+        visit(
+            self, event,
+            &events[plan_uses_of(analysis, event)->posts.items[event->turn - event->step->amount]]);
     if (plan_event_is(event, STEP_AWAIT))
         visit(self, event,
-              &events[plan_tally_of(analysis, event)->posts.items[event->step->amount - 1]]);
+              &events[plan_uses_of(analysis, event)->posts.items[event->step->amount - 1]]);
     for (int32_t i = 0; plan_event_is(event, STEP_MOVE) && i < event->step->sources; i++)
         if (event->places[i].area == AREA_PACKETS)
             visit(self, event,

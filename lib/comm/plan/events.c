@@ -86,9 +86,9 @@ static void place_areas(plan_analysis *self, int32_t rank)
     starts[AREA_SCRATCH] =
         first + (plan->facts.in_place ? MAX(input, output) : input + output) * chunk;
     starts[AREA_PACKETS] = starts[AREA_SCRATCH] + scratch * chunk;
-    starts[AREA_COUNTERS] = (int64_t)self->tally_count;
+    starts[AREA_COUNTERS] = (int64_t)self->counter_count;
     self->cell_count = starts[AREA_PACKETS] + scratch * chunk;
-    self->tally_count += plan->ranks[rank].counters.count;
+    self->counter_count += plan->ranks[rank].counters.count;
 }
 
 primuscomm_status plan_analysis_open(plan_analysis *self)
@@ -104,7 +104,7 @@ primuscomm_status plan_analysis_open(plan_analysis *self)
             return too_large("parts in its arrays");
     }
     ALLOCATE(self->cells, self->cell_count);
-    ALLOCATE(self->tallies, self->tally_count);
+    ALLOCATE(self->counter_uses, self->counter_count);
     for (size_t i = 0; i < self->cell_count; i++)
         self->cells[i] = (plan_cell){.first_writer = NONE, NONE, NONE};
     for (int32_t rank = 0; rank < facts->ranks; rank++) {
@@ -124,15 +124,15 @@ void plan_analysis_release(plan_analysis *self)
 {
     for (int32_t rank = 0; self->programs && rank < self->plan->facts.ranks; rank++)
         plan_program_release(&self->programs[rank]);
-    for (size_t i = 0; self->tallies && i < self->tally_count; i++) {
-        free(self->tallies[i].posts.items);
-        free(self->tallies[i].takes.items);
+    for (size_t i = 0; self->counter_uses && i < self->counter_count; i++) {
+        free(self->counter_uses[i].posts.items);
+        free(self->counter_uses[i].takes.items);
     }
     EACH (event, self->events)
         if (event->owns_clock)
             free(event->clock);
     void *owned[] = {self->programs,    self->agents.items, self->events.items, self->order.items,
-                     self->area_starts, self->first_agents, self->cells,        self->tallies};
+                     self->area_starts, self->first_agents, self->cells,        self->counter_uses};
     for (size_t i = 0; i < COUNT(owned); i++)
         free(owned[i]);
 }

@@ -86,7 +86,7 @@ static void close_workspace(primuscomm_group *group)
     plan_workspace *space = group->plans;
     comm_shm_unmap(&space->memory);
     plan_program_release(&space->program);
-    plan_gpu_state_free(space->gpu);
+    plan_gpu_cache_free(space->gpu);
     free(space->areas);
     free(space->next);
     free(space);

@@ -34,7 +34,7 @@ typedef struct plan_workspace {
     char **areas; /* [ranks, AREA_KINDS] */
     int32_t *next;
     uint64_t shuffle;
-    struct plan_gpu_state *gpu;
+    struct plan_gpu_cache *gpu;
 } plan_workspace;
 
 typedef struct {
@@ -52,8 +52,8 @@ typedef struct {
 } plan_launch;
 
 /* NULL if the plan can serve the call, else the reason, which may lie in `text`. */
-const char *plan_misfit(const primuscomm_group *group, const primuscomm_plan *plan,
-                        const primuscomm_request *request, char *text, size_t capacity);
+const char *plan_mismatch(const primuscomm_group *group, const primuscomm_plan *plan,
+                          const primuscomm_request *request, char *text, size_t capacity);
 bool plan_is_in_place(const primuscomm_group *group, const primuscomm_request *request);
 /* Within a call on the group. On a GPU it only enqueues. */
 primuscomm_status plan_run(primuscomm_group *group, primuscomm_plan *plan,
@@ -61,7 +61,7 @@ primuscomm_status plan_run(primuscomm_group *group, primuscomm_plan *plan,
 
 primuscomm_status plan_launch_on_cpu(plan_launch *launch, const primuscomm_request *request);
 primuscomm_status plan_launch_on_gpu(plan_launch *launch, const primuscomm_request *request);
-void plan_gpu_state_free(struct plan_gpu_state *state);
+void plan_gpu_cache_free(struct plan_gpu_cache *state);
 
 /* Sets `program`, which holds until the next run. */
 primuscomm_status plan_launch_unroll(plan_launch *launch);

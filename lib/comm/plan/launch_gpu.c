@@ -23,76 +23,76 @@ typedef struct {
     plan_arguments args;
 } table;
 
-typedef struct plan_gpu_state {
+typedef struct plan_gpu_cache {
     LIST(arena) arenas;
     LIST(table) tables;
     uint64_t uses;
-} plan_gpu_state;
+} plan_gpu_cache;
 
-void plan_gpu_state_free(plan_gpu_state *state)
+void plan_gpu_cache_free(plan_gpu_cache *cache)
 {
-    if (!state)
+    if (!cache)
         return;
-    EACH (one, state->arenas)
+    EACH (one, cache->arenas)
         free(one->starts);
-    free(state->arenas.items);
-    free(state->tables.items);
-    free(state);
+    free(cache->arenas.items);
+    free(cache->tables.items);
+    free(cache);
 }
 
 static primuscomm_status add_arena(const comm_gpu_call *call, const plan_launch *launch,
-                                   plan_gpu_state *state)
+                                   plan_gpu_cache *cache)
 {
     TRY(comm_require_no_capture(call));
-    PUSH(state->arenas, (arena){0});
-    arena *fresh = &state->arenas.items[state->arenas.count - 1];
+    PUSH(cache->arenas, (arena){0});
+    arena *fresh = &cache->arenas.items[cache->arenas.count - 1];
     size_t *bytes = fresh->capacities.bytes;
     for (int part = 0; part < PART_KINDS; part++) {
-        size_t had = state->arenas.count > 1 ? fresh[-1].capacities.bytes[part] : 0;
+        size_t had = cache->arenas.count > 1 ? fresh[-1].capacities.bytes[part] : 0;
         size_t needed = launch->layout.needs.bytes[part];
         bytes[part] = needed > had ? MAX(needed, 2 * had) : had;
     }
     ALLOCATE(fresh->starts, launch->call.group->size);
     comm_window window;
-    TRY(comm_window_create(call->side, plan_parts_total(&fresh->capacities),
+    TRY(comm_window_create(call->state, plan_parts_total(&fresh->capacities),
                            bytes[PART_COUNTERS] + bytes[PART_PACKETS], &window));
-    TRY(comm_side_alloc_zeros(call->side, MEMORY_PRIVATE, sizeof *fresh->epoch, &fresh->epoch));
-    return comm_window_share(call->side, &window, launch->call.signature, NULL, fresh->starts);
+    TRY(comm_state_alloc_zeros(call->state, MEMORY_PRIVATE, sizeof *fresh->epoch, &fresh->epoch));
+    return comm_window_share(call->state, &window, launch->call.signature, NULL, fresh->starts);
 }
 
 static primuscomm_status find_arena(const comm_gpu_call *call, const plan_launch *launch,
-                                    plan_gpu_state *state, const arena **found)
+                                    plan_gpu_cache *cache, const arena **found)
 {
     size_t i = 0;
-    while (i < state->arenas.count &&
-           !plan_parts_hold(&state->arenas.items[i].capacities, &launch->layout.needs))
+    while (i < cache->arenas.count &&
+           !plan_parts_hold(&cache->arenas.items[i].capacities, &launch->layout.needs))
         i++;
-    if (i == state->arenas.count)
-        TRY(add_arena(call, launch, state));
-    *found = &state->arenas.items[i];
+    if (i == cache->arenas.count)
+        TRY(add_arena(call, launch, cache));
+    *found = &cache->arenas.items[i];
     return PRIMUSCOMM_OK;
 }
 
 /* Freeing would wait for the whole GPU, so the table that has been idle longest is reused. */
-static primuscomm_status make_room(const comm_gpu_call *call, plan_gpu_state *state, size_t bytes,
+static primuscomm_status make_room(const comm_gpu_call *call, plan_gpu_cache *cache, size_t bytes,
                                    table **room)
 {
     *room = NULL;
-    EACH (one, state->tables)
+    EACH (one, cache->tables)
         if (!one->is_in_graph && one->capacity >= bytes &&
             (!*room || one->last_use < (*room)->last_use))
             *room = one;
-    if (*room && state->tables.count >= KEPT_TABLES)
-        return comm_side_await_calls(call->side);
+    if (*room && cache->tables.count >= KEPT_TABLES)
+        return comm_state_await_calls(call->state);
     table fresh = {.capacity = ROUND_UP(bytes + 1, SMALLEST_TABLE)};
-    TRY(comm_side_alloc(call->side, MEMORY_PRIVATE, fresh.capacity, &fresh.memory));
-    PUSH(state->tables, fresh);
-    *room = &state->tables.items[state->tables.count - 1];
+    TRY(comm_state_alloc(call->state, MEMORY_PRIVATE, fresh.capacity, &fresh.memory));
+    PUSH(cache->tables, fresh);
+    *room = &cache->tables.items[cache->tables.count - 1];
     return PRIMUSCOMM_OK;
 }
 
 static primuscomm_status add_table(const comm_gpu_call *call, plan_launch *launch,
-                                   plan_gpu_state *state, table **added)
+                                   plan_gpu_cache *cache, table **added)
 {
     TRY(comm_require_no_capture(call));
     TRY(plan_launch_unroll(launch));
@@ -111,7 +111,7 @@ static primuscomm_status add_table(const comm_gpu_call *call, plan_launch *launc
             (program->places.items[i].area == AREA_PACKETS ? PACKET_BIT : 0);
     for (size_t i = 0; i < steps; i++)
         ((int32_t *)(copy + peers_at))[i] = plan_awaited_rank(launch, &program->steps.items[i]);
-    TRY(make_room(call, state, bytes, added));
+    TRY(make_room(call, cache, bytes, added));
     table *one = *added;
     one->hash = launch->plan->hash;
     one->chunk = launch->geometry.chunk;
@@ -120,7 +120,7 @@ static primuscomm_status add_table(const comm_gpu_call *call, plan_launch *launc
                                  .peers = (int32_t *)(one->memory + peers_at),
                                  .ends = (int32_t *)(one->memory + ends_at),
                                  .plan_blocks = (int32_t)blocks};
-    return comm_side_upload(call->side, one->memory, copy, bytes);
+    return comm_state_upload(call->state, one->memory, copy, bytes);
 }
 
 static primuscomm_status find_arguments(const comm_gpu_call *call, plan_launch *launch,
@@ -129,19 +129,19 @@ static primuscomm_status find_arguments(const comm_gpu_call *call, plan_launch *
     primuscomm_group *group = launch->call.group;
     if (!group->plans->gpu)
         ALLOCATE(group->plans->gpu, 1);
-    plan_gpu_state *state = group->plans->gpu;
+    plan_gpu_cache *cache = group->plans->gpu;
     const arena *memory;
-    TRY(find_arena(call, launch, state, &memory));
+    TRY(find_arena(call, launch, cache, &memory));
     for (int32_t rank = 0; rank < group->size; rank++)
         if (memory->starts[rank])
             plan_point_into(launch, &memory->capacities, rank, memory->starts[rank]);
     table *found = NULL;
-    EACH (one, state->tables)
+    EACH (one, cache->tables)
         found =
             one->hash == launch->plan->hash && one->chunk == launch->geometry.chunk ? one : found;
     if (!found)
-        TRY(add_table(call, launch, state, &found));
-    found->last_use = ++state->uses;
+        TRY(add_table(call, launch, cache, &found));
+    found->last_use = ++cache->uses;
     found->is_in_graph |= call->capture != 0;
     *args = found->args;
     args->epoch = memory->epoch;
@@ -156,7 +156,7 @@ static primuscomm_status find_arguments(const comm_gpu_call *call, plan_launch *
 static primuscomm_status deliver(const comm_gpu_call *call, const plan_launch *launch,
                                  const primuscomm_request *request, const char *result)
 {
-    comm_gpu *gpu = call->side->gpu;
+    comm_gpu *gpu = call->state->gpu;
     size_t bytes = launch->geometry.chunk * launch->plan->facts.output_chunks;
     if (request->op != PRIMUSCOMM_AVERAGE)
         return comm_gpu_copy(gpu, request->to, result, bytes, call->stream);
@@ -179,7 +179,7 @@ primuscomm_status plan_launch_on_gpu(plan_launch *launch, const primuscomm_reque
     args.mesh = comm_mesh_view(mesh, 1, launch->call.signature);
     char **own = launch->areas + (size_t)group->rank * AREA_KINDS;
     TRY(comm_gpu_call_follow(&call));
-    TRY(comm_gpu_copy(call.side->gpu, own[AREA_INPUT], request->from, request->input_bytes,
+    TRY(comm_gpu_copy(call.state->gpu, own[AREA_INPUT], request->from, request->input_bytes,
                       call.stream));
     TRY(comm_launch_on_mesh(&call, KERNEL_primuscomm_start_plan, &args.mesh, 1, MESH_THREADS));
     if (args.plan_blocks)

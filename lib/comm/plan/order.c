@@ -56,18 +56,19 @@ static int compare_numbers(const void *a, const void *b)
  * Several blocks post, or take. The take needs as many posts as there are takes before it, but any
  * that do not follow it will do. So it knows only what that many of them must know.
  */
-static primuscomm_status join_any_posts(ordering *self, plan_event *take, const plan_tally *tally)
+static primuscomm_status join_any_posts(ordering *self, plan_event *take,
+                                        const plan_counter_uses *counter_use)
 {
     const plan_analysis *analysis = self->analysis;
     int64_t needed = -take->step->amount;
-    EACH (id, tally->takes)
+    EACH (id, counter_use->takes)
         needed += plan_comes_before(analysis, &analysis->events.items[*id], take, false);
     AUTO_FREE int32_t *known = NULL;
-    ALLOCATE(known, tally->posts.count);
+    ALLOCATE(known, counter_use->posts.count);
     for (size_t word = 0; needed > 0 && word < (is_relaxed(analysis, take) ? 1 : 2) * self->agents;
          word++) {
         size_t count = 0, informed = 0;
-        EACH (id, tally->posts) {
+        EACH (id, counter_use->posts) {
             const plan_event *post = &analysis->events.items[*id];
             if (plan_comes_before(analysis, take, post, false))
                 continue;
@@ -87,14 +88,14 @@ static primuscomm_status join_any_posts(ordering *self, plan_event *take, const 
 static primuscomm_status join_posts(ordering *self, plan_event *event)
 {
     const plan_analysis *analysis = self->analysis;
-    const plan_tally *tally = plan_tally_of(analysis, event);
+    const plan_counter_uses *counter_use = plan_uses_of(analysis, event);
     int64_t amount = event->step->amount;
-    if (event->step->kind == STEP_TAKE && tally->is_shared)
-        return join_any_posts(self, event, tally);
+    if (event->step->kind == STEP_TAKE && counter_use->is_shared)
+        return join_any_posts(self, event, counter_use);
     int64_t first = event->step->kind == STEP_TAKE ? event->turn - amount : amount - event->turn;
     int64_t end = event->step->kind == STEP_TAKE ? first + 1 : amount;
     for (int64_t i = MAX(first, 0); i < end; i++) {
-        const plan_event *post = &analysis->events.items[tally->posts.items[i]];
+        const plan_event *post = &analysis->events.items[counter_use->posts.items[i]];
         join(self, event, post, !is_relaxed(analysis, post) && !is_relaxed(analysis, event));
     }
     return PRIMUSCOMM_OK;
@@ -151,7 +152,7 @@ static primuscomm_status size_barriers(plan_analysis *self)
             event->at_fault = true;
             TRY(plan_report(self, "race",
                             "%s is a barrier of %d blocks, but others use it too, so it is open "
-                            "which of them meet",
+                            "which of them synchronize",
                             NAME_OF(event), event->turn));
         }
     }
@@ -160,9 +161,10 @@ static primuscomm_status size_barriers(plan_analysis *self)
 
 static primuscomm_status check_counters(plan_analysis *self)
 {
-    for (plan_tally *tally = self->tallies; tally < self->tallies + self->tally_count; tally++) {
+    for (plan_counter_uses *counter_use = self->counter_uses;
+         counter_use < self->counter_uses + self->counter_count; counter_use++) {
         plan_event *last = NULL;
-        EACH (id, tally->takes) {
+        EACH (id, counter_use->takes) {
             plan_event *take = &self->events.items[*id];
             if (last && !plan_comes_before(self, last, take, false))
                 TRY(plan_report(
@@ -171,14 +173,14 @@ static primuscomm_status check_counters(plan_analysis *self)
                     NAME_OF(last), NAME_OF(take), PLACE_OF(*take->places, 0)));
             last = take;
         }
-        if (!last || tally->posts.count == tally->takes.count)
+        if (!last || counter_use->posts.count == counter_use->takes.count)
             continue;
         last->at_fault = true;
         TRY(plan_report(self, "imbalance",
                         "%s gets %zu signals and %zu waits, the last being %s; the next launch "
                         "would start out of step",
-                        PLACE_OF(*last->places, 0), tally->posts.count, tally->takes.count,
-                        NAME_OF(last)));
+                        PLACE_OF(*last->places, 0), counter_use->posts.count,
+                        counter_use->takes.count, NAME_OF(last)));
     }
     return PRIMUSCOMM_OK;
 }
@@ -187,8 +189,8 @@ primuscomm_status plan_find_order(plan_analysis *analysis)
 {
     TRY(size_barriers(analysis));
     bool any_shared = false;
-    for (size_t i = 0; i < analysis->tally_count; i++)
-        any_shared |= analysis->tallies[i].is_shared && analysis->tallies[i].takes.count;
+    for (size_t i = 0; i < analysis->counter_count; i++)
+        any_shared |= analysis->counter_uses[i].is_shared && analysis->counter_uses[i].takes.count;
     ordering self = {analysis, analysis->agents.count, true};
     /* Each round can only add to what is known, and all of it is true. */
     for (int round = 0; self.changed && round < (any_shared ? MOST_ROUNDS : 1); round++) {

@@ -1,7 +1,7 @@
 #include "ports.h"
 
 /* Every rank has the whole plan, so it knows how many letters to wait for. */
-static primuscomm_status count_letters(plan_ports *ports, int32_t sender)
+static primuscomm_status count_messages(plan_ports *ports, int32_t sender)
 {
     const plan_launch *launch = ports->launch;
     __attribute__((cleanup(plan_program_release))) plan_program program = {0};
@@ -16,14 +16,14 @@ static primuscomm_status count_letters(plan_ports *ports, int32_t sender)
 primuscomm_status plan_ports_open(plan_ports *ports, const plan_launch *launch)
 {
     primuscomm_group *group = launch->call.group;
-    size_t letters = group->size + launch->program->ends.count;
+    size_t messages = group->size + launch->program->ends.count;
     ports->launch = launch;
     ALLOCATE(ports->expected, group->size);
-    ALLOCATE(ports->letters, letters);
-    ALLOCATE(ports->progress, 2 * letters);
+    ALLOCATE(ports->messages, messages);
+    ALLOCATE(ports->progress, 2 * messages);
     for (int32_t rank = 0; rank < group->size; rank++)
         if (group->peers[rank].local_rank < 0)
-            TRY(count_letters(ports, rank));
+            TRY(count_messages(ports, rank));
     return PRIMUSCOMM_OK;
 }
 
@@ -34,22 +34,22 @@ void plan_ports_close(plan_ports *ports, bool failed)
     if (failed)
         ON_EACH_TRANSPORT(ports->launch->call.group, halt);
     free(ports->expected);
-    free(ports->letters);
+    free(ports->messages);
     free(ports->progress);
 }
 
-static primuscomm_status advance(const plan_ports *ports, size_t letter, int part)
+static primuscomm_status advance(const plan_ports *ports, size_t message, int part)
 {
     const comm_call *call = &ports->launch->call;
-    comm_progress *progress = &ports->progress[2 * letter + part];
+    comm_progress *progress = &ports->progress[2 * message + part];
     progress->signature = call->signature + 1;
-    return comm_advance(call->group, &ports->letters[letter].parts[part], progress, &(bool){0});
+    return comm_advance(call->group, &ports->messages[message].parts[part], progress, &(bool){0});
 }
 
 /* Makes the letter's place free again, if both its parts are through. */
-static bool retire(const plan_ports *ports, size_t letter)
+static bool recycle(const plan_ports *ports, size_t message)
 {
-    comm_progress *progress = &ports->progress[2 * letter];
+    comm_progress *progress = &ports->progress[2 * message];
     bool done = progress[0].done && progress[1].done;
     if (done)
         progress[0] = progress[1] = (comm_progress){0};
@@ -63,17 +63,17 @@ primuscomm_status plan_ports_send(plan_ports *ports, size_t block, const plan_st
     const plan_place *places = launch->program->places.items + step->first_place,
                      *target = places + step->sources;
     size_t index = launch->call.group->size + block;
-    plan_letter *letter = &ports->letters[index];
+    plan_message *message = &ports->messages[index];
     if (!ports->progress[2 * index].begun) {
         int64_t bytes = step->sources ? step->amount * (target->area == AREA_PACKETS ? 2 : 1) : 0;
-        *letter = (plan_letter){
+        *message = (plan_message){
             {*target, bytes},
-            {{&letter->head, sizeof letter->head, target->rank, true},
+            {{&message->head, sizeof message->head, target->rank, true},
              {bytes ? plan_address(launch, *places) : NULL, bytes, target->rank, true}}};
     }
     TRY(advance(ports, index, 0));
     TRY(advance(ports, index, 1));
-    *done = retire(ports, index);
+    *done = recycle(ports, index);
     return PRIMUSCOMM_OK;
 }
 
@@ -82,20 +82,21 @@ primuscomm_status plan_ports_receive(plan_ports *ports, bool *moved, bool *all_d
     const plan_launch *launch = ports->launch;
     ports->is_busy = comm_poll(launch->call.group);
     for (int32_t rank = 0; rank < launch->call.group->size; rank++) {
-        plan_letter *letter = &ports->letters[rank];
+        plan_message *message = &ports->messages[rank];
         if (!ports->expected[rank])
             continue;
         *all_done = false;
-        letter->parts[0] = (primuscomm_transfer){&letter->head, sizeof letter->head, rank, false};
+        message->parts[0] =
+            (primuscomm_transfer){&message->head, sizeof message->head, rank, false};
         TRY(advance(ports, rank, 0));
         if (!ports->progress[2 * (size_t)rank].done)
             continue;
-        char *place = plan_address(launch, letter->head.place);
-        letter->parts[1] = (primuscomm_transfer){place, letter->head.bytes, rank, false};
+        char *place = plan_address(launch, message->head.place);
+        message->parts[1] = (primuscomm_transfer){place, message->head.bytes, rank, false};
         TRY(advance(ports, rank, 1));
-        if (!retire(ports, rank))
+        if (!recycle(ports, rank))
             continue;
-        if (letter->head.place.area == AREA_COUNTERS)
+        if (message->head.place.area == AREA_COUNTERS)
             __atomic_fetch_add(&((plan_counter *)place)->posted, 1, __ATOMIC_RELEASE);
         ports->expected[rank]--;
         *moved = true;

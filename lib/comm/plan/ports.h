@@ -10,13 +10,13 @@ typedef struct {
         int64_t bytes; /* 0 for a signal */
     } head;
     primuscomm_transfer parts[2];
-} plan_letter;
+} plan_message;
 
 /* One letter from each rank and one from each block can be on its way. */
 typedef struct {
     const plan_launch *launch;
     int64_t *expected; /* letters, by rank */
-    plan_letter *letters;
+    plan_message *messages;
     comm_progress *progress; /* two for each letter */
     bool is_busy;            /* as for a comm_waiter */
 } plan_ports;

@@ -1,7 +1,7 @@
 #include "select.h"
 #include "tuning.h"
 
-atomic_bool plan_choice_is_open = true;
+atomic_bool plan_selection_needed = true;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static plan_list registered;
@@ -24,7 +24,7 @@ static primuscomm_status add(primuscomm_plan *plan)
         primuscomm_plan_free(*place);
         *place = plan;
     }
-    plan_choice_is_open = true;
+    plan_selection_needed = true;
     return PRIMUSCOMM_OK;
 }
 
@@ -39,7 +39,7 @@ static primuscomm_status add_file(const char *path)
 static primuscomm_status add_path(const char *path)
 {
     struct dirent **entries;
-    int count = scandir(path, &entries, plan_has_its_name, versionsort);
+    int count = scandir(path, &entries, plan_is_json_file, versionsort);
     if (count < 0)
         return comm_setting(SETTING_PLANS) ? add_file(path) : PRIMUSCOMM_OK;
     primuscomm_status status = PRIMUSCOMM_OK;
@@ -65,7 +65,7 @@ static primuscomm_status read_files(void)
     }
     TRY(plan_tuning_load());
     files_are_read = true;
-    plan_choice_is_open = registered.count || comm_setting(SETTING_LOG);
+    plan_selection_needed = registered.count || comm_setting(SETTING_LOG);
     return PRIMUSCOMM_OK;
 }
 

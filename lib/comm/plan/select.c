@@ -42,11 +42,11 @@ static void keep_those_that_fit(choice *self)
     size_t kept = 0;
     EACH (plan, self->plans) {
         char text[ERROR_CAPACITY / 4];
-        const char *misfit = plan_misfit(self->group, *plan, self->request, text, sizeof text);
-        if (!misfit)
+        const char *mismatch = plan_mismatch(self->group, *plan, self->request, text, sizeof text);
+        if (!mismatch)
             self->plans.items[kept++] = *plan;
         else if ((*plan)->facts.collective == self->request->collective)
-            explain(self, "; not %s, since %s", (*plan)->facts.name, misfit);
+            explain(self, "; not %s, since %s", (*plan)->facts.name, mismatch);
     }
     self->plans.count = kept;
 }

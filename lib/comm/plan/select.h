@@ -4,12 +4,12 @@
 #include "launch.h"
 
 /* False once it is known that there is nothing to choose, or to log. */
-extern atomic_bool plan_choice_is_open;
+extern atomic_bool plan_selection_needed;
 
 /* In a collective, before its built-in algorithm. The arguments are a group and a request's. */
 #define RUN_PLAN_IF_CHOSEN(group, ...)                                                             \
     do {                                                                                           \
-        if (!atomic_load_explicit(&plan_choice_is_open, memory_order_relaxed))                     \
+        if (!atomic_load_explicit(&plan_selection_needed, memory_order_relaxed))                   \
             break;                                                                                 \
         primuscomm_request request_ = {__VA_ARGS__};                                               \
         primuscomm_plan *plan_;                                                                    \

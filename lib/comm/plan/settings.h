@@ -9,7 +9,7 @@
 
 #define TUNING_HEADING "primuscomm tuning 1"
 
-static inline int plan_has_its_name(const struct dirent *entry)
+static inline int plan_is_json_file(const struct dirent *entry)
 {
     return *entry->d_name != '.' && strcasecmp(strrchr(entry->d_name, '.') ?: "", ".json") == 0;
 }

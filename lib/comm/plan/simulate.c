@@ -36,10 +36,10 @@ static bool can_run(const plan_analysis *self, plan_event *event)
     if (event->after != NONE && !self->events.items[event->after].done)
         return false;
     if (plan_event_is(event, STEP_TAKE))
-        return plan_tally_of(self, event)->posts.count + event->step->amount >
-               plan_tally_of(self, event)->takes.count;
+        return plan_uses_of(self, event)->posts.count + event->step->amount >
+               plan_uses_of(self, event)->takes.count;
     if (plan_event_is(event, STEP_AWAIT))
-        return plan_tally_of(self, event)->posts.count >= (size_t)event->step->amount;
+        return plan_uses_of(self, event)->posts.count >= (size_t)event->step->amount;
     return !plan_event_is(event, STEP_MOVE) || !missing_packets(self, event);
 }
 
@@ -72,7 +72,7 @@ static primuscomm_status move_cell(plan_analysis *self, plan_event *event, int64
 
 static primuscomm_status note_use(const plan_analysis *self, plan_event *event, plan_ids *uses)
 {
-    plan_tally_of(self, event)->is_shared |=
+    plan_uses_of(self, event)->is_shared |=
         uses->count && self->events.items[uses->items[0]].agent != event->agent;
     event->turn = (int32_t)uses->count;
     PUSH(*uses, (int32_t)(event - self->events.items));
@@ -84,9 +84,9 @@ static primuscomm_status run(plan_analysis *self, plan_event *event)
     event->done = true;
     PUSH(self->order, (int32_t)(event - self->events.items));
     if (plan_event_is(event, STEP_POST))
-        return note_use(self, event, &plan_tally_of(self, event)->posts);
+        return note_use(self, event, &plan_uses_of(self, event)->posts);
     if (plan_event_is(event, STEP_TAKE))
-        return note_use(self, event, &plan_tally_of(self, event)->takes);
+        return note_use(self, event, &plan_uses_of(self, event)->takes);
     for (int32_t i = 0; plan_event_is(event, STEP_MOVE) && i < event->cells; i++)
         TRY(move_cell(self, event, event->first + i));
     return PRIMUSCOMM_OK;
@@ -100,7 +100,7 @@ static const plan_event *awaited_by(const plan_analysis *self, const plan_event 
         if (event->done)
             continue;
         if (!packets && plan_event_is(event, STEP_POST) &&
-            plan_tally_of(self, event) == plan_tally_of(self, waiter))
+            plan_uses_of(self, event) == plan_uses_of(self, waiter))
             return event;
         for (int32_t i = 0; packets && plan_event_is(event, STEP_MOVE) && i < event->step->targets;
              i++)
@@ -116,7 +116,7 @@ static primuscomm_status report_deadlock(plan_analysis *self)
     enum { MOST_EXPLAINED = 64 };
     int explained = 0;
     /* Those that nothing would ever free are the cause, and come first. */
-    for (int hopeless = 1; hopeless >= 0; hopeless--, explained = 0)
+    for (int is_root_cause = 1; is_root_cause >= 0; is_root_cause--, explained = 0)
         EACH (agent, self->agents) {
             plan_event *event = agent->at == NONE ? NULL : &self->events.items[agent->at];
             if (!event || plan_event_is(event, STEP_FLUSH) ||
@@ -128,7 +128,7 @@ static primuscomm_status report_deadlock(plan_analysis *self)
             const plan_place *packets =
                 event->step->kind == STEP_MOVE ? missing_packets(self, event) : NULL;
             const plan_event *awaited = awaited_by(self, event, packets);
-            if ((awaited == NULL) == hopeless)
+            if ((awaited == NULL) == is_root_cause)
                 TRY(plan_report(self, "deadlock", "%s waits for %s, %s%s%s", NAME_OF(event),
                                 PLACE_OF(*(packets ?: event->places), packets ? event->first : 0),
                                 awaited ? "and " : "which nothing more comes to",

@@ -8,7 +8,7 @@
 typedef struct {
     void *host, *gpu;
     size_t bytes;
-} twin;
+} mirrored;
 
 typedef struct {
     primuscomm_group *group;
@@ -18,7 +18,7 @@ typedef struct {
     int32_t replays;
     const char *plan; /* a file, or NULL */
     uint64_t random;
-    twin arrays[256];
+    mirrored arrays[256];
     size_t array_count;
 } tester;
 
@@ -26,14 +26,14 @@ __attribute__((noreturn)) void fail(const tester *self, const char *what);
 #define CHECK(self, call) ((call) == PRIMUSCOMM_OK ? (void)0 : fail(self, #call))
 
 /* It is zeroed, and lasts until the rank ends. Freeing could wait for another rank's kernel. */
-twin twin_create(tester *self, size_t bytes);
+mirrored mirrored_create(tester *self, size_t bytes);
 /* New bf16 numbers of all sizes, the same on both sides. */
-void twin_shuffle(tester *self, twin array);
-void twin_upload(const tester *self, twin array);
-void twin_compare(const tester *self, twin array, const char *name);
+void mirrored_shuffle(tester *self, mirrored array);
+void mirrored_upload(const tester *self, mirrored array);
+void mirrored_compare(const tester *self, mirrored array, const char *name);
 uint32_t draw(tester *self, uint32_t choices);
 
-static inline void *side_of(twin array, const primuscomm_queue *queue)
+static inline void *side_of(mirrored array, const primuscomm_queue *queue)
 {
     return queue ? array.gpu : array.host;
 }
@@ -44,8 +44,8 @@ typedef struct {
     int32_t max_tokens; /* or 0 */
     int32_t rows;       /* that can arrive, in all bins */
     bool casts, defers;
-    twin topk_idx, x, weights, layout[7], ranges, sources, totals, most_tokens;
-    twin received, scales, expert_output, combined;
+    mirrored topk_idx, x, weights, layout[7], ranges, sources, totals, most_tokens;
+    mirrored received, scales, expert_output, combined;
 } layer;
 
 void layer_create(tester *self, layer *shape);

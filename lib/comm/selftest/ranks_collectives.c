@@ -3,7 +3,7 @@
 
 typedef struct {
     size_t count; /* of bf16, for each rank */
-    twin input, outputs[8];
+    mirrored input, outputs[8];
     primuscomm_plan *plan;
 } calls;
 
@@ -67,7 +67,7 @@ static void make_plan_calls(const tester *self, const calls *all, const primusco
 
 static void run_round(tester *self, const calls *all, call_maker *make, void *graph)
 {
-    twin_shuffle(self, all->input);
+    mirrored_shuffle(self, all->input);
     make(self, all, NULL);
     usleep(draw(self, 3) ? 0 : 5000);
     if (graph)
@@ -75,7 +75,7 @@ static void run_round(tester *self, const calls *all, call_maker *make, void *gr
     else
         make(self, all, &self->queue);
     for (size_t i = 0; i < COUNT(all->outputs); i++)
-        twin_compare(self, all->outputs[i], "a collective's output");
+        mirrored_compare(self, all->outputs[i], "a collective's output");
 }
 
 /* The small graph is replayed after the large calls, for which memory may have grown. */
@@ -85,9 +85,9 @@ static void check_at_sizes(tester *self, call_maker *make, primuscomm_plan *plan
     calls sizes[2] = {{small, .plan = plan}, {large, .plan = plan}};
     void *graphs[2];
     for (size_t i = 0; i < COUNT(sizes); i++) {
-        sizes[i].input = twin_create(self, 2 * sizes[i].count * self->size);
+        sizes[i].input = mirrored_create(self, 2 * sizes[i].count * self->size);
         for (size_t k = 0; k < COUNT(sizes[i].outputs); k++)
-            sizes[i].outputs[k] = twin_create(self, sizes[i].input.bytes);
+            sizes[i].outputs[k] = mirrored_create(self, sizes[i].input.bytes);
         run_round(self, &sizes[i], make, NULL);
         CHECK(self, graph_begin(&self->queue));
         make(self, &sizes[i], &self->queue);

@@ -8,19 +8,20 @@ void layer_create(tester *self, layer *shape)
     const size_t layout[] = {ranks,          shape->experts, tokens * ranks, tokens * ranks,
                              tokens * ranks, choices,        choices};
     for (size_t i = 0; i < COUNT(layout); i++)
-        shape->layout[i] = twin_create(self, layout[i] * word);
-    shape->topk_idx = twin_create(self, choices * sizeof(int64_t));
-    shape->weights = twin_create(self, choices * sizeof(float));
-    shape->x = twin_create(self, 2 * tokens * hidden);
-    shape->combined = twin_create(self, 2 * tokens * hidden);
-    shape->ranges = twin_create(self, shape->experts * sizeof(int64_t));
-    shape->sources = twin_create(self, rows * word);
-    shape->totals = twin_create(self, shape->experts * word);
-    shape->most_tokens = twin_create(self, word);
-    shape->received = twin_create(self, rows * hidden * (shape->casts ? 1 : 2));
+        shape->layout[i] = mirrored_create(self, layout[i] * word);
+    shape->topk_idx = mirrored_create(self, choices * sizeof(int64_t));
+    shape->weights = mirrored_create(self, choices * sizeof(float));
+    shape->x = mirrored_create(self, 2 * tokens * hidden);
+    shape->combined = mirrored_create(self, 2 * tokens * hidden);
+    shape->ranges = mirrored_create(self, shape->experts * sizeof(int64_t));
+    shape->sources = mirrored_create(self, rows * word);
+    shape->totals = mirrored_create(self, shape->experts * word);
+    shape->most_tokens = mirrored_create(self, word);
+    shape->received = mirrored_create(self, rows * hidden * (shape->casts ? 1 : 2));
     shape->scales =
-        twin_create(self, shape->casts * rows * ROUND_UP(hidden, 128) / 128 * sizeof(float));
-    shape->expert_output = shape->casts ? twin_create(self, 2 * rows * hidden) : shape->received;
+        mirrored_create(self, shape->casts * rows * ROUND_UP(hidden, 128) / 128 * sizeof(float));
+    shape->expert_output =
+        shape->casts ? mirrored_create(self, 2 * rows * hidden) : shape->received;
 }
 
 /* A token's experts differ. Now and then a choice is none, or all tokens crowd one rank. */
@@ -39,8 +40,8 @@ void layer_route(tester *self, const layer *one)
         } while (is_taken);
         ((float *)one->weights.host)[at] = (float)draw(self, 1000) / 333;
     }
-    twin_upload(self, one->topk_idx);
-    twin_upload(self, one->weights);
+    mirrored_upload(self, one->topk_idx);
+    mirrored_upload(self, one->weights);
 }
 
 static primuscomm_ep_handle handle_of(const tester *self, const layer *one,
@@ -107,21 +108,21 @@ static void run_layer(const tester *self, const layer *one, const primuscomm_que
 static void run_round(tester *self, const layer *one, void *graph)
 {
     layer_route(self, one);
-    twin_shuffle(self, one->x);
+    mirrored_shuffle(self, one->x);
     if (one->casts)
-        twin_shuffle(self, one->expert_output);
+        mirrored_shuffle(self, one->expert_output);
     run_layer(self, one, NULL);
     usleep(draw(self, 50) ? 0 : 5000);
     if (graph)
         CHECK(self, graph_launch(&self->queue, graph));
     else
         run_layer(self, one, &self->queue);
-    twin_compare(self, one->received, "the received rows");
-    twin_compare(self, one->scales, "the scales");
-    twin_compare(self, one->ranges, "the ranges");
-    twin_compare(self, one->sources, "the sources");
-    twin_compare(self, one->totals, "the totals");
-    twin_compare(self, one->combined, "the combined tokens");
+    mirrored_compare(self, one->received, "the received rows");
+    mirrored_compare(self, one->scales, "the scales");
+    mirrored_compare(self, one->ranges, "the ranges");
+    mirrored_compare(self, one->sources, "the sources");
+    mirrored_compare(self, one->totals, "the totals");
+    mirrored_compare(self, one->combined, "the combined tokens");
 }
 
 void check_experts(tester *self)

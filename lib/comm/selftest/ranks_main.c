@@ -28,32 +28,32 @@ uint32_t draw(tester *self, uint32_t choices)
     return (uint32_t)(self->random >> 33) % choices;
 }
 
-twin twin_create(tester *self, size_t bytes)
+mirrored mirrored_create(tester *self, size_t bytes)
 {
-    twin array = {calloc(1, bytes + 1), .bytes = bytes};
+    mirrored array = {calloc(1, bytes + 1), .bytes = bytes};
     if (!array.host || self->array_count == COUNT(self->arrays))
         fail(self, "no room for an array");
     CHECK(self, primuscomm_alloc(self->queue.device, bytes + 1, &array.gpu));
-    twin_upload(self, array);
+    mirrored_upload(self, array);
     return self->arrays[self->array_count++] = array;
 }
 
-void twin_upload(const tester *self, twin array)
+void mirrored_upload(const tester *self, mirrored array)
 {
     CHECK(self, primuscomm_copy(self->queue.device, array.gpu, array.host, array.bytes,
                                 self->queue.stream));
 }
 
-void twin_shuffle(tester *self, twin array)
+void mirrored_shuffle(tester *self, mirrored array)
 {
     for (size_t i = 0; i < array.bytes / 2; i++) {
         uint32_t bits = draw(self, 1 << 12);
         ((uint16_t *)array.host)[i] = (bits & 1) << 15 | (0x3b00 + (bits >> 1));
     }
-    twin_upload(self, array);
+    mirrored_upload(self, array);
 }
 
-void twin_compare(const tester *self, twin array, const char *name)
+void mirrored_compare(const tester *self, mirrored array, const char *name)
 {
     char *copy = malloc(array.bytes + 1);
     CHECK(self,

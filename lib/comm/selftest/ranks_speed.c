@@ -54,7 +54,7 @@ static double prepare(tester *self, layer *one)
 {
     layer_create(self, one);
     layer_route(self, one);
-    twin_shuffle(self, one->x);
+    mirrored_shuffle(self, one->x);
     layer_lay_out(self, one, &self->queue);
     layer_dispatch(self, one, &self->queue);
     CHECK(self, primuscomm_copy(self->queue.device, one->totals.host, one->totals.gpu,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../group/collectives.h"
-#include "side.h"
+#include "gpu_state.h"
 
 /* As their twins in group/collectives.h. */
 primuscomm_status comm_enqueue_allgather(const comm_call *call, const primuscomm_queue *queue,

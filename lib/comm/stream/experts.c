@@ -56,10 +56,10 @@ static primuscomm_status choose_mesh(const comm_gpu_call *call, tiling *self, me
 {
     size_t least = self->head_bytes + self->token_bytes;
     REQUIRE(least <= LARGEST_SLOT, "a token's %zu bytes are too many", self->token_bytes);
-    comm_mesh_shape shape = comm_mesh_shape_for(call->side, self->kind, least);
+    comm_mesh_shape shape = comm_mesh_shape_for(call->state, self->kind, least);
     size_t share = (self->max_tokens + (size_t)shape.channels - 1) / shape.channels;
     size_t whole = MIN(self->head_bytes + share * self->token_bytes, LARGEST_SLOT);
-    comm_mesh_shape roomy = comm_mesh_shape_for(call->side, self->kind, MAX(whole, least));
+    comm_mesh_shape roomy = comm_mesh_shape_for(call->state, self->kind, MAX(whole, least));
     if (try_shape(self, roomy))
         shape = roomy;
     try_shape(self, shape);
@@ -71,7 +71,7 @@ static primuscomm_status choose_mesh(const comm_gpu_call *call, tiling *self, me
 
 static primuscomm_status launch(const comm_gpu_call *call, comm_mesh_kind kind, int32_t phases)
 {
-    comm_deferred *held = &call->side->deferred[kind];
+    comm_deferred *held = &call->state->deferred[kind];
     *(kind == MESH_DISPATCH ? &held->dispatch.phases : &held->combine.phases) = phases;
     return comm_enqueue(call,
                         kind == MESH_DISPATCH ? KERNEL_primuscomm_run_dispatch
@@ -81,7 +81,7 @@ static primuscomm_status launch(const comm_gpu_call *call, comm_mesh_kind kind, 
 
 static primuscomm_status complete(const comm_gpu_call *call, comm_mesh_kind kind)
 {
-    comm_deferred *held = &call->side->deferred[kind];
+    comm_deferred *held = &call->state->deferred[kind];
     if (!held->ticket)
         return PRIMUSCOMM_OK;
     REQUIRE(held->capture == call->capture,
@@ -95,8 +95,8 @@ static primuscomm_status start(const comm_gpu_call *call, const tiling *cut, uin
 {
     if (!ticket || !cut->is_one_round)
         return launch(call, cut->kind, PHASE_SEND | PHASE_RECEIVE);
-    comm_deferred *held = &call->side->deferred[cut->kind];
-    *ticket = held->ticket = ++call->side->tickets;
+    comm_deferred *held = &call->state->deferred[cut->kind];
+    *ticket = held->ticket = ++call->state->tickets;
     held->capture = call->capture;
     return launch(call, cut->kind, PHASE_SEND);
 }
@@ -104,7 +104,7 @@ static primuscomm_status start(const comm_gpu_call *call, const tiling *cut, uin
 primuscomm_status comm_enqueue_deferred(const comm_gpu_call *call, uint64_t ticket)
 {
     for (comm_mesh_kind kind = MESH_DISPATCH; kind <= MESH_COMBINE; kind++)
-        if (call->side->deferred[kind].ticket == ticket)
+        if (call->state->deferred[kind].ticket == ticket)
             TRY(complete(call, kind));
     /* Another call may have completed it, on another stream. */
     return comm_gpu_call_follow(call);
@@ -135,7 +135,7 @@ primuscomm_status comm_enqueue_dispatch(const comm_gpu_call *call,
                                                             : handle->layout.tokens_per_rank,
                                .totals = handle->totals,
                                .casts = payload->cast != NULL,
-                               .spans_hosts = call->side->islands.count > 1};
+                               .spans_hosts = call->state->domains.count > 1};
     TRY(route_of(handle, &args.route));
     size_t words = 1 + (size_t)args.route.fanout * (handle->max_tokens ? 2 : 1);
     size_t counts = (size_t)args.route.bins * handle->routing.ranks;
@@ -162,7 +162,7 @@ primuscomm_status comm_enqueue_dispatch(const comm_gpu_call *call,
     args.record_bytes = (int32_t)cut.token_bytes;
     args.tile = cut.tile;
     TRY(complete(call, MESH_DISPATCH));
-    call->side->deferred[MESH_DISPATCH].dispatch = args;
+    call->state->deferred[MESH_DISPATCH].dispatch = args;
     return start(call, &cut, ticket);
 }
 
@@ -188,9 +188,9 @@ primuscomm_status comm_enqueue_combine(const comm_gpu_call *call,
     args.tile = cut.tile;
     args.most_rows = cut.tile * copies;
     /* A dispatch that has only sent has not filled its handle yet. */
-    if (call->side->deferred[MESH_DISPATCH].dispatch.route.ranges == handle->ranges)
+    if (call->state->deferred[MESH_DISPATCH].dispatch.route.ranges == handle->ranges)
         TRY(complete(call, MESH_DISPATCH));
     TRY(complete(call, MESH_COMBINE));
-    call->side->deferred[MESH_COMBINE].combine = args;
+    call->state->deferred[MESH_COMBINE].combine = args;
     return start(call, &cut, ticket);
 }

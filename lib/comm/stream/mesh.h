@@ -32,7 +32,7 @@ typedef struct {
 } comm_mesh_shape;
 
 /* The shape whose slots hold at least `bytes`, which must be at most LARGEST_SLOT. */
-comm_mesh_shape comm_mesh_shape_for(const comm_gpu_side *side, comm_mesh_kind kind, size_t bytes);
+comm_mesh_shape comm_mesh_shape_for(const comm_gpu_state *state, comm_mesh_kind kind, size_t bytes);
 #define LARGEST_SLOT ((size_t)1 << (SLOT_SIZES - 1))
 
 /* Makes the mesh, and its links to the ranks that are `wanted` or with NULL all, where missing. */
@@ -43,7 +43,7 @@ void comm_mesh_free(comm_mesh *mesh);
 static inline primuscomm_status comm_mesh_of_collectives(const comm_gpu_call *call,
                                                          const bool *wanted, comm_mesh **mesh)
 {
-    return comm_mesh_get(call, comm_mesh_shape_for(call->side, MESH_COLLECTIVES, 0), wanted, mesh);
+    return comm_mesh_get(call, comm_mesh_shape_for(call->state, MESH_COLLECTIVES, 0), wanted, mesh);
 }
 
 static inline mesh_view comm_mesh_view(const comm_mesh *mesh, int64_t channels, uint32_t signature)

@@ -1,11 +1,11 @@
 /* The thread that carries channels between islands. */
 #pragma once
 
-#include "side.h"
+#include "gpu_state.h"
 
 /* Starts the thread if need be, and has it serve all links to this peer. */
-primuscomm_status comm_proxy_serve(comm_gpu_side *side, int32_t peer);
+primuscomm_status comm_proxy_serve(comm_gpu_state *state, int32_t peer);
 /* With `drains`, it first sends what the kernels have posted. */
-void comm_proxy_stop(comm_gpu_side *side, bool drains);
+void comm_proxy_stop(comm_gpu_state *state, bool drains);
 /* Takes NULL. */
 void comm_proxy_free(struct comm_proxy *proxy);

@@ -3,53 +3,53 @@
 /* CUDA shares whole blocks of this size, and a smaller allocation would show its neighbours. */
 enum { WINDOW_UNIT = 2 << 20 };
 
-static primuscomm_status keep(comm_gpu_side *side, comm_allocation allocation)
+static primuscomm_status keep(comm_gpu_state *state, comm_allocation allocation)
 {
-    PUSH(side->allocations, allocation);
+    PUSH(state->allocations, allocation);
     return PRIMUSCOMM_OK;
 }
 
-primuscomm_status comm_side_alloc(comm_gpu_side *side, comm_memory_kind kind, size_t bytes,
-                                  void *memory)
+primuscomm_status comm_state_alloc(comm_gpu_state *state, comm_memory_kind kind, size_t bytes,
+                                   void *memory)
 {
     void *start;
-    TRY(comm_gpu_alloc(side->gpu, kind, bytes, &start));
+    TRY(comm_gpu_alloc(state->gpu, kind, bytes, &start));
     memcpy(memory, &start, sizeof start);
-    return keep(side, (comm_allocation){start, kind});
+    return keep(state, (comm_allocation){start, kind});
 }
 
-primuscomm_status comm_side_upload(comm_gpu_side *side, void *to, const void *from, size_t bytes)
+primuscomm_status comm_state_upload(comm_gpu_state *state, void *to, const void *from, size_t bytes)
 {
     if (bytes)
-        TRY(comm_gpu_copy(side->gpu, to, from, bytes, side->own_stream));
-    return comm_gpu_synchronize(side->gpu, side->own_stream);
+        TRY(comm_gpu_copy(state->gpu, to, from, bytes, state->own_stream));
+    return comm_gpu_synchronize(state->gpu, state->own_stream);
 }
 
-static primuscomm_status clear(comm_gpu_side *side, void *memory, size_t bytes)
+static primuscomm_status clear(comm_gpu_state *state, void *memory, size_t bytes)
 {
     AUTO_FREE char *zeros = NULL;
     ALLOCATE(zeros, bytes);
-    return comm_side_upload(side, memory, zeros, bytes);
+    return comm_state_upload(state, memory, zeros, bytes);
 }
 
-primuscomm_status comm_side_alloc_zeros(comm_gpu_side *side, comm_memory_kind kind, size_t bytes,
-                                        void *memory)
+primuscomm_status comm_state_alloc_zeros(comm_gpu_state *state, comm_memory_kind kind, size_t bytes,
+                                         void *memory)
 {
     void *start;
-    TRY(comm_side_alloc(side, kind, bytes, &start));
+    TRY(comm_state_alloc(state, kind, bytes, &start));
     memcpy(memory, &start, sizeof start);
     if (kind != MEMORY_PINNED)
-        return clear(side, start, bytes);
+        return clear(state, start, bytes);
     memset(start, 0, bytes);
     return PRIMUSCOMM_OK;
 }
 
 static bool is_this_process(const primuscomm_group *group, int32_t peer)
 {
-    return group->cards[peer].process == group->cards[group->rank].process;
+    return group->peer_info[peer].process == group->peer_info[group->rank].process;
 }
 
-static primuscomm_status with_cure(primuscomm_status status)
+static primuscomm_status with_hint(primuscomm_status status)
 {
     return status == PRIMUSCOMM_OK ? status
                                    : FAIL(status,
@@ -58,39 +58,39 @@ static primuscomm_status with_cure(primuscomm_status status)
                                           primuscomm_last_error());
 }
 
-primuscomm_status comm_window_create(comm_gpu_side *side, size_t bytes, size_t zeros,
+primuscomm_status comm_window_create(comm_gpu_state *state, size_t bytes, size_t zeros,
                                      comm_window *window)
 {
-    *window = (comm_window){.device = side->gpu->device};
-    TRY(comm_side_alloc(side, MEMORY_WINDOW, ROUND_UP(bytes, WINDOW_UNIT), &window->address));
-    bool *is_shared = &side->allocations.items[side->allocations.count - 1].is_shared;
+    *window = (comm_window){.device = state->gpu->device};
+    TRY(comm_state_alloc(state, MEMORY_WINDOW, ROUND_UP(bytes, WINDOW_UNIT), &window->address));
+    bool *is_shared = &state->allocations.items[state->allocations.count - 1].is_shared;
     bool is_exported = false;
-    for (int32_t peer = 0; peer < side->group->size; peer++) {
-        *is_shared |= peer != side->group->rank && comm_is_near(side, peer);
-        is_exported |= comm_is_near(side, peer) && !is_this_process(side->group, peer);
+    for (int32_t peer = 0; peer < state->group->size; peer++) {
+        *is_shared |= peer != state->group->rank && comm_shares_domain(state, peer);
+        is_exported |= comm_shares_domain(state, peer) && !is_this_process(state->group, peer);
     }
     if (is_exported)
-        TRY(with_cure(comm_gpu_export(side->gpu, window->address, &window->handle)));
-    return clear(side, window->address, zeros);
+        TRY(with_hint(comm_gpu_export(state->gpu, window->address, &window->handle)));
+    return clear(state, window->address, zeros);
 }
 
-static primuscomm_status map(comm_gpu_side *side, int32_t peer, const comm_window *window,
+static primuscomm_status map(comm_gpu_state *state, int32_t peer, const comm_window *window,
                              char **start)
 {
-    if (!is_this_process(side->group, peer)) {
-        TRY(with_cure(comm_gpu_map(side->gpu, &window->handle, (void **)start)));
-        return keep(side, (comm_allocation){*start, .is_mapped = true});
+    if (!is_this_process(state->group, peer)) {
+        TRY(with_hint(comm_gpu_map(state->gpu, &window->handle, (void **)start)));
+        return keep(state, (comm_allocation){*start, .is_mapped = true});
     }
     /* A process cannot map its own handle. */
     *start = window->address;
-    bool shares_gpu = peer != side->group->rank && window->device == side->gpu->device;
-    side->sharers += shares_gpu && !side->shares_gpu[peer];
-    side->shares_gpu[peer] = shares_gpu;
-    return with_cure(comm_gpu_enable_peer(side->gpu, (int)window->device));
+    bool shares_gpu = peer != state->group->rank && window->device == state->gpu->device;
+    state->sharers += shares_gpu && !state->shares_gpu[peer];
+    state->shares_gpu[peer] = shares_gpu;
+    return with_hint(comm_gpu_enable_peer(state->gpu, (int)window->device));
 }
 
-static primuscomm_status trade(comm_call *call, const bool *chosen, const comm_window *own,
-                               comm_window *all, size_t bytes)
+static primuscomm_status exchange_handles(comm_call *call, const bool *chosen,
+                                          const comm_window *own, comm_window *all, size_t bytes)
 {
     TRY(comm_prepare(call, 2 * (size_t)call->group->size));
     for (int32_t peer = 0; peer < call->group->size; peer++)
@@ -101,31 +101,31 @@ static primuscomm_status trade(comm_call *call, const bool *chosen, const comm_w
     return comm_flush(call);
 }
 
-primuscomm_status comm_window_share(comm_gpu_side *side, const comm_window *own, uint32_t signature,
-                                    const bool *chosen, char **starts)
+primuscomm_status comm_window_share(comm_gpu_state *state, const comm_window *own,
+                                    uint32_t signature, const bool *chosen, char **starts)
 {
-    comm_call call = comm_call_of(side->group, 'w', signature, 0);
+    comm_call call = comm_call_of(state->group, 'w', signature, 0);
     AUTO_FREE comm_window *all = NULL;
-    ALLOCATE(all, side->group->size);
-    TRY(trade(&call, chosen, own, all, sizeof *own));
-    for (int32_t peer = 0; peer < side->group->size; peer++)
-        if ((!chosen || chosen[peer]) && comm_is_near(side, peer))
-            TRY(map(side, peer, &all[peer], &starts[peer]));
+    ALLOCATE(all, state->group->size);
+    TRY(exchange_handles(&call, chosen, own, all, sizeof *own));
+    for (int32_t peer = 0; peer < state->group->size; peer++)
+        if ((!chosen || chosen[peer]) && comm_shares_domain(state, peer))
+            TRY(map(state, peer, &all[peer], &starts[peer]));
     /* No rank may go on, and perhaps end, before the others have mapped its window. */
-    return trade(&call, chosen, own, all, 0);
+    return exchange_handles(&call, chosen, own, all, 0);
 }
 
-void comm_side_unmap(comm_gpu_side *side)
+void comm_state_unmap(comm_gpu_state *state)
 {
-    EACH (one, side->allocations)
+    EACH (one, state->allocations)
         if (one->is_mapped)
-            comm_gpu_unmap(side->gpu, one->memory);
+            comm_gpu_unmap(state->gpu, one->memory);
 }
 
-void comm_side_free_memory(comm_gpu_side *side, bool alone)
+void comm_state_free_memory(comm_gpu_state *state, bool alone)
 {
-    EACH (one, side->allocations)
+    EACH (one, state->allocations)
         if (!one->is_mapped && (alone || !one->is_shared))
-            comm_gpu_free(side->gpu, one->kind, one->memory);
-    free(side->allocations.items);
+            comm_gpu_free(state->gpu, one->kind, one->memory);
+    free(state->allocations.items);
 }

@@ -35,10 +35,10 @@ endforeach()
 target_sources(primuscomm-test-faults PRIVATE ../group/keyed_hash.c ../group/slurm.c
                                               ../src/slurm_lists.c)
 
-add_executable(primuscomm-test-survey test_survey.c ../check/run.c ../check/rails.c
-                                      ../check/schedule.c ../check/judge.c)
-target_include_directories(primuscomm-test-survey PRIVATE ${CMOCKA_INCLUDE_DIR})
-target_link_libraries(primuscomm-test-survey PRIVATE primuscomm ${CMOCKA_LIBRARY})
+add_executable(primuscomm-test-check test_check.c ../check/run.c ../check/rails.c
+                                      ../check/schedule.c ../check/diagnose_network.c)
+target_include_directories(primuscomm-test-check PRIVATE ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(primuscomm-test-check PRIVATE primuscomm ${CMOCKA_LIBRARY})
 
 # A second copy of our NCCL library stands in for the real one, which needs a GPU.
 add_library(primuscomm-nccl-below MODULE ${nccl_sources})
@@ -61,7 +61,7 @@ endfunction()
 
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(selftest $<TARGET_FILE:primuscomm-selftest>)
-foreach(name reference kernels formats collectives faults experts nccl streams survey)
+foreach(name reference kernels formats collectives faults experts nccl streams check)
   primuscomm_add_test(${name} primuscomm-test-${name})
 endforeach()
 foreach(isa avx2 portable)

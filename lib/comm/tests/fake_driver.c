@@ -180,7 +180,7 @@ static bool can_poll(const void *flags)
 static bool can_reach_peers(const mesh_view *mesh)
 {
     for (int32_t peer = 0; peer < mesh->ranks; peer++)
-        if (!can_poll(mesh->links[peer].told) || !can_poll(mesh->links[peer].heard))
+        if (!can_poll(mesh->links[peer].flags_out) || !can_poll(mesh->links[peer].flags_in))
             return false;
     return fake_memory_about(mesh->watch).kind == FAKE_PINNED;
 }

@@ -1,6 +1,6 @@
 /* Ranks that die, stall, leave or disagree, and strangers. The timeout is two minutes unless a test
  * sets it, so a failure that is reported at all has been noticed, and not waited out. */
-#include "../group/meeting.h"
+#include "../group/rendezvous.h"
 #include "ranks.h"
 
 #include <signal.h>
@@ -133,7 +133,7 @@ static void miss_rank_two(int rank)
     if (rank != 2)
         EXPECT_FAILS(primuscomm_join(&(primuscomm_join_options){.timeout = 2}, &group),
                      PRIMUSCOMM_TIMED_OUT,
-                     "1 of 3 ranks have not come within 2 s: rank 2 on rack2n08");
+                     "1 of 3 ranks have not joined within 2 s: rank 2 on rack2n08");
 }
 
 TEST(an_absent_rank_is_named_on_every_other)
@@ -154,7 +154,7 @@ static int connect_to_port(void)
     }
 }
 
-static void pester(void)
+static void connect_as_outsiders(void)
 {
     for (int i = 0; i < 300; i++) {
         int fd = connect_to_port();
@@ -175,17 +175,17 @@ static void pester(void)
     EXPECT(wait(&status) > 0 && status == 0);
 }
 
-static void join_after_strangers(int rank)
+static void join_after_outsiders(int rank)
 {
     member self;
     if (rank == 1)
-        pester();
+        connect_as_outsiders();
     EXPECT_OK(primuscomm_join(NULL, &self.group));
     EXPECT_OK(sum_of(&self, 100));
     primuscomm_leave(self.group);
 }
 
-TEST(strangers_neither_join_nor_hold_up_the_job)
+TEST(outside_connections_neither_join_nor_hold_up_the_job)
 {
     struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
     int fd = socket(AF_INET, SOCK_STREAM, 0);
@@ -195,7 +195,7 @@ TEST(strangers_neither_join_nor_hold_up_the_job)
     char text[8];
     snprintf(text, sizeof text, "%d", port = ntohs(address.sin_port));
     setenv("PRIMUSCOMM_PORT", text, true);
-    start_ranks((cluster){2}, join_after_strangers);
+    start_ranks((cluster){2}, join_after_outsiders);
     unsetenv("PRIMUSCOMM_PORT");
 }
 
@@ -231,7 +231,7 @@ int main(void)
         cmocka_unit_test(calls_that_differ_are_an_error),
         cmocka_unit_test(one_ranks_bad_call_is_told_to_the_others),
         cmocka_unit_test(an_absent_rank_is_named_on_every_other),
-        cmocka_unit_test(strangers_neither_join_nor_hold_up_the_job),
+        cmocka_unit_test(outside_connections_neither_join_nor_hold_up_the_job),
         cmocka_unit_test(the_keyed_hash_is_siphash),
         cmocka_unit_test(a_task_finds_its_host_in_slurms_lists),
     };

@@ -97,7 +97,7 @@ TEST(every_type_and_operator_gives_the_cpus_bits)
     run_ranks((cluster){5, 1, true}, reduce_every_type);
 }
 
-static void trade_many(member *self)
+static void exchange_many(member *self)
 {
     enum { MESSAGES = 70, LARGE = 600000 };
     primuscomm_set_max_blocks(self->group, 1 + self->rank);
@@ -125,8 +125,8 @@ static void trade_many(member *self)
 
 TEST(ranks_may_have_other_caps_and_more_transfers_than_a_launch)
 {
-    run_ranks((cluster){3, 1, true}, trade_many);
-    run_ranks((cluster){3, 2, true}, trade_many);
+    run_ranks((cluster){3, 1, true}, exchange_many);
+    run_ranks((cluster){3, 2, true}, exchange_many);
 }
 
 static void capture_too_early(member *self)
@@ -263,52 +263,52 @@ typedef struct {
     primuscomm_ep_handle handle;
     primuscomm_ep_payload payload;
     int32_t *received;
-} word_trade;
+} word_swap;
 
-static word_trade prepare_trade(const member *self, int32_t word)
+static word_swap prepare_swap(const member *self, int32_t word)
 {
     int32_t *counts = on_device(self, (int32_t[]){self->rank, !self->rank}, 8),
             *received = on_device(self, NULL, 8);
-    return (word_trade){{{on_device(self, &(int64_t){!self->rank}, 8), 1, 1, 2, 2},
-                         {counts, counts, .expert_slots = on_device(self, NULL, 4)},
-                         1,
-                         0,
-                         on_device(self, NULL, 16),
-                         on_device(self, NULL, 8),
-                         on_device(self, NULL, 4),
-                         on_device(self, NULL, 4)},
-                        {{{on_device(self, &word, 4), received, 4}}},
-                        received};
+    return (word_swap){{{on_device(self, &(int64_t){!self->rank}, 8), 1, 1, 2, 2},
+                        {counts, counts, .expert_slots = on_device(self, NULL, 4)},
+                        1,
+                        0,
+                        on_device(self, NULL, 16),
+                        on_device(self, NULL, 8),
+                        on_device(self, NULL, 4),
+                        on_device(self, NULL, 4)},
+                       {{{on_device(self, &word, 4), received, 4}}},
+                       received};
 }
 
-static void start_trade(const member *self, const word_trade *trade, const primuscomm_queue *queue,
-                        uint64_t *ticket)
+static void start_swap(const member *self, const word_swap *swap, const primuscomm_queue *queue,
+                       uint64_t *ticket)
 {
-    EXPECT_OK(primuscomm_ep_enqueue_dispatch(self->group, &trade->handle, &trade->payload, queue,
-                                             ticket));
+    EXPECT_OK(
+        primuscomm_ep_enqueue_dispatch(self->group, &swap->handle, &swap->payload, queue, ticket));
 }
 
-static void *capture_trade(member *self, const word_trade *trade)
+static void *capture_swap(member *self, const word_swap *swap)
 {
     void *graph;
     EXPECT_OK(streams_create(self->queue.device, &self->queue.stream));
-    start_trade(self, trade, &self->queue, NULL);
+    start_swap(self, swap, &self->queue, NULL);
     EXPECT_OK(primuscomm_wait(self->group, &self->queue));
     EXPECT_OK(graph_begin(&self->queue));
-    start_trade(self, trade, &self->queue, NULL);
+    start_swap(self, swap, &self->queue, NULL);
     EXPECT_OK(graph_end(&self->queue, &graph));
     return graph;
 }
 
 static void overlap_two_batches(member *self)
 {
-    word_trade first = prepare_trade(self, 7), second = prepare_trade(self, 8);
+    word_swap first = prepare_swap(self, 7), second = prepare_swap(self, 8);
     primuscomm_queue other = self->queue;
-    void *graph = capture_trade(self, &second);
+    void *graph = capture_swap(self, &second);
     uint64_t tickets[2];
     usleep(self->rank * 200000);
-    start_trade(self, &first, &self->queue, &tickets[0]);
-    start_trade(self, &second, &other, &tickets[1]);
+    start_swap(self, &first, &self->queue, &tickets[0]);
+    start_swap(self, &second, &other, &tickets[1]);
     EXPECT_OK(primuscomm_ep_complete(self->group, tickets[0], &self->queue));
     EXPECT_OK(primuscomm_wait(self->group, &self->queue));
     EXPECT(tickets[0] && *first.received == 7);
@@ -327,14 +327,14 @@ TEST(split_calls_overlap_and_a_graph_between_their_halves_fails)
 
 static void leave_after_a_replay(member *self)
 {
-    word_trade trade = prepare_trade(self, 7);
-    void *graph = capture_trade(self, &trade);
-    *trade.received = 0;
+    word_swap swap = prepare_swap(self, 7);
+    void *graph = capture_swap(self, &swap);
+    *swap.received = 0;
     usleep(self->rank * 200000);
     EXPECT_OK(graph_launch(&self->queue, graph));
     primuscomm_leave(self->group);
     self->group = NULL;
-    EXPECT(*trade.received == 7);
+    EXPECT(*swap.received == 7);
 }
 
 TEST(leaving_waits_for_a_graph)

@@ -31,7 +31,7 @@ static int verify_file(const tool_options *options, const char *path)
 static int verify_path(const tool_options *options, const char *path)
 {
     struct dirent **entries;
-    int count = scandir(path, &entries, plan_has_its_name, versionsort), worst = 0;
+    int count = scandir(path, &entries, plan_is_json_file, versionsort), worst = 0;
     if (count < 0)
         return verify_file(options, path);
     for (int i = 0; i < count; i++) {

@@ -9,12 +9,12 @@ enum { MOST_PLANS = 256, ROUNDS = 3 };
 typedef struct {
     primuscomm_plan *plans[MOST_PLANS];
     int32_t count, choice;
-} contest;
+} candidates;
 
 static int32_t choose(const primuscomm_group *group, const primuscomm_request *request,
                       primuscomm_plan *const *plans, int32_t count, void *context)
 {
-    contest *self = context;
+    candidates *self = context;
     self->count = MIN(count, MOST_PLANS);
     memcpy(self->plans, plans, self->count * sizeof *plans);
     return self->choice;
@@ -26,12 +26,13 @@ static const char *key_of(const trial *self, bool in_place, char *key)
     return plan_tuning_key(trial_names[self->collective], self->group, in_place, on_gpu, key);
 }
 
-static const char *name_of(const contest *self, int32_t choice)
+static const char *name_of(const candidates *self, int32_t choice)
 {
     return choice < 0 ? "built-in" : primuscomm_plan_about(self->plans[choice])->name;
 }
 
-static primuscomm_status compete(const trial *one, contest *self, long iterations, double *best)
+static primuscomm_status time_candidates(const trial *one, candidates *self, long iterations,
+                                         double *best)
 {
     for (int round = 0; round < ROUNDS; round++)
         for (self->choice = PRIMUSCOMM_BUILT_IN; self->choice < self->count; self->choice++) {
@@ -50,11 +51,11 @@ static primuscomm_status compete(const trial *one, contest *self, long iteration
 
 primuscomm_status trial_tune(const trial *self, long iterations, FILE *rows)
 {
-    contest found = {.choice = PRIMUSCOMM_BUILT_IN};
+    candidates found = {.choice = PRIMUSCOMM_BUILT_IN};
     double best[MOST_PLANS + 1] = {0};
     primuscomm_set_selector(choose, &found);
     primuscomm_status status = trial_call(self)
-                                   ?: found.count ? compete(self, &found, iterations, best)
+                                   ?: found.count ? time_candidates(self, &found, iterations, best)
                                                   : PRIMUSCOMM_OK;
     primuscomm_set_selector(NULL, NULL);
     if (status != PRIMUSCOMM_OK || !found.count)

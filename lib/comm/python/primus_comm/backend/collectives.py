@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .._library import TYPES, library
 from ..group import Group, op_number
-from .progress import Job, Progress
+from .progress import Task, Progress
 from .tensors import dense, numbers, write_back
 from .work import FINISHED, OnStream, announce, is_profiled
 
@@ -65,24 +65,24 @@ class Collectives:
         return work
 
     def _submit(
-        self, name: str, opts: Any, outputs: list[Tensor], inputs: list[Tensor], job: Job
+        self, name: str, opts: Any, outputs: list[Tensor], inputs: list[Tensor], task: Task
     ) -> Any:
         announce(name, inputs)
         self.calls += 1
         is_async = getattr(opts, "asyncOp", True)
         used = outputs or inputs
         if used and used[0].is_cuda:
-            return self.note(self._enqueue(is_async, outputs, inputs, job))
+            return self.note(self._enqueue(is_async, outputs, inputs, task))
         if is_async or not self._progress.take_turn():
-            return self.note(self._progress.submit(outputs, job))
+            return self.note(self._progress.submit(outputs, task))
         try:
-            job()
+            task()
         finally:
             self._progress.end_turn()
         return FINISHED
 
     def _enqueue(
-        self, is_async: bool, outputs: list[Tensor], inputs: list[Tensor], job: Job
+        self, is_async: bool, outputs: list[Tensor], inputs: list[Tensor], task: Task
     ) -> Any:
         """An asynchronous call gets the group's own stream, so that the caller's work goes on."""
         device = (outputs or inputs)[0].device
@@ -95,16 +95,16 @@ class Collectives:
                 for part in (tensor._indices(), tensor._values()) if tensor.is_sparse else [tensor]:
                     part.record_stream(stream)
         with torch.cuda.stream(stream):
-            self._progress.run_here(job)
+            self._progress.run_here(task)
             return OnStream(outputs, device, self.comm.check)
 
     def barrier(self, opts: Any = None) -> Any:
-        def job() -> None:
+        def task() -> None:
             if self._stream:
                 torch.cuda.synchronize(self._stream.device)
             self.comm.barrier()
 
-        return self._submit("barrier", opts, [], [], job)
+        return self._submit("barrier", opts, [], [], task)
 
     def _gathered(self, data: Tensor) -> Tensor:
         everyone = data.new_empty((self.comm.size, *data.shape))
@@ -172,14 +172,14 @@ class Collectives:
             return FINISHED
         op = Reduction(opts)
 
-        def job() -> None:
+        def task() -> None:
             for tensor in tensors:
                 if tensor.is_sparse:
                     self._reduce_sparse(op, tensor)
                 else:
                     self._reduce(op, tensor, tensor, None)
 
-        return self._submit("all_reduce", opts, tensors, tensors, job)
+        return self._submit("all_reduce", opts, tensors, tensors, task)
 
     def reduce(self, tensors: list[Tensor], opts: Any) -> Any:
         op, root = Reduction(opts), opts.rootRank
@@ -191,24 +191,24 @@ class Collectives:
     def broadcast(self, tensors: list[Tensor], opts: Any = None) -> Any:
         root = opts.rootRank if opts else 0
 
-        def job() -> None:
+        def task() -> None:
             self.comm.broadcast(data := dense(tensors[0]), root)
             if root != self.comm.rank:
                 write_back(tensors[0], data)
 
-        return self._submit("broadcast", opts, tensors, tensors, job)
+        return self._submit("broadcast", opts, tensors, tensors, task)
 
     def all_gather_single_coalesced(
         self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None
     ) -> Any:
         pairs = list(zip(outputs, inputs, strict=True))
 
-        def job() -> None:
+        def task() -> None:
             for output, tensor in pairs:
                 self.comm.all_gather(data := dense(output), dense(tensor))
                 write_back(output, data)
 
-        return self._submit("all_gather", opts, outputs, inputs, job)
+        return self._submit("all_gather", opts, outputs, inputs, task)
 
     def all_gather_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Any:
         return self.all_gather_single_coalesced([output], [tensor], opts)
@@ -231,11 +231,11 @@ class Collectives:
     ) -> Any:
         op, pairs = Reduction(opts), list(zip(outputs, inputs, strict=True))
 
-        def job() -> None:
+        def task() -> None:
             for output, tensor in pairs:
                 self._reduce_scatter(op, output, tensor)
 
-        return self._submit("reduce_scatter", opts, outputs, inputs, job)
+        return self._submit("reduce_scatter", opts, outputs, inputs, task)
 
     def reduce_scatter_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Any:
         return self.reduce_scatter_single_coalesced([output], [tensor], opts)
@@ -251,7 +251,7 @@ class Collectives:
         op, (output,), (parts,) = Reduction(opts), outputs, inputs
         self._one_for_each_rank(parts)
 
-        def job() -> None:
+        def task() -> None:
             if len({part.numel() for part in parts}) == 1:
                 whole = torch.cat([dense(part).detach().view(-1) for part in parts])
                 return self._reduce_scatter(op, output, whole)
@@ -259,7 +259,7 @@ class Collectives:
                 self._reduce(op, output if root == self.comm.rank else None, part, root)
             return None
 
-        return self._submit("reduce_scatter", opts, outputs, parts, job)
+        return self._submit("reduce_scatter", opts, outputs, parts, task)
 
     def all_to_all_single(
         self,
@@ -269,13 +269,13 @@ class Collectives:
         rows: list[int],
         opts: Any = None,
     ) -> Any:
-        def job() -> None:
+        def task() -> None:
             self.comm.all_to_all(data := dense(output), dense(tensor), output_rows, rows)
             write_back(output, data)
 
-        return self._submit("all_to_all", opts, [output], [tensor], job)
+        return self._submit("all_to_all", opts, [output], [tensor], task)
 
-    def _trade(
+    def _exchange(
         self,
         name: str,
         opts: Any,
@@ -284,18 +284,18 @@ class Collectives:
     ) -> Any:
         inputs = list({id(tensor): tensor for tensor, _ in sends}.values())
 
-        def job() -> None:
+        def task() -> None:
             sources = {id(tensor): dense(tensor) for tensor in inputs}
             copies = [(dense(tensor), peer) for tensor, peer in receives]
             self.comm.exchange([(sources[id(tensor)], peer) for tensor, peer in sends], copies)
             for (tensor, _), (copy, _) in zip(receives, copies, strict=True):
                 write_back(tensor, copy)
 
-        return self._submit(name, opts, [tensor for tensor, _ in receives], inputs, job)
+        return self._submit(name, opts, [tensor for tensor, _ in receives], inputs, task)
 
     def allgather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None) -> Any:
         self._one_for_each_rank(*outputs)
-        return self._trade("all_gather", opts, by_rank([inputs * self.comm.size]), by_rank(outputs))
+        return self._exchange("all_gather", opts, by_rank([inputs * self.comm.size]), by_rank(outputs))
 
     def allgather_coalesced(
         self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None
@@ -305,15 +305,15 @@ class Collectives:
             raise ValueError(f"the output must be {self.comm.size} lists of {len(inputs)} tensors")
         sends = [(tensor, rank) for rank in range(self.comm.size) for tensor in inputs]
         receives = [(tensor, rank) for rank, tensors in enumerate(outputs) for tensor in tensors]
-        return self._trade("all_gather", opts, sends, receives)
+        return self._exchange("all_gather", opts, sends, receives)
 
     def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Any:
         self._one_for_each_rank(outputs, inputs)
-        return self._trade("all_to_all", opts, by_rank([inputs]), by_rank([outputs]))
+        return self._exchange("all_to_all", opts, by_rank([inputs]), by_rank([outputs]))
 
     def gather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> Any:
         self._one_for_each_rank(*outputs)
-        return self._trade("gather", opts, [(inputs[0], opts.rootRank)], by_rank(outputs))
+        return self._exchange("gather", opts, [(inputs[0], opts.rootRank)], by_rank(outputs))
 
     def gather_single(self, output: Tensor, tensor: Tensor, opts: Any) -> Any:
         is_root = opts.rootRank == self.comm.rank
@@ -322,7 +322,7 @@ class Collectives:
 
     def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> Any:
         self._one_for_each_rank(*inputs)
-        return self._trade("scatter", opts, by_rank(inputs), [(outputs[0], opts.rootRank)])
+        return self._exchange("scatter", opts, by_rank(inputs), [(outputs[0], opts.rootRank)])
 
     allreduce_coalesced = allreduce_sparse = allreduce
     # The names of earlier PyTorch releases.

@@ -109,7 +109,7 @@ class Messages:
         others = [one for one in range(self.rendezvous.size) if one != self.rendezvous.rank]
         return others if peer is None else [peer]
 
-    def _hopeless(self, work: Transfer) -> Exception | None:
+    def _is_unreachable(self, work: Transfer) -> Exception | None:
         """A receive from any source outlasts a rank that has left, but not one that has failed."""
         lanes = [self._lanes[source, False] for source in self._sources(work.peer)]
         errors = [lane.error for lane in lanes if lane.error]
@@ -126,7 +126,7 @@ class Messages:
                 self._lane(source, False)
             places = (at for at, one in enumerate(self._early) if work.takes(one.source, one.tag))
             if (place := next(places, None)) is None:
-                if error := self._hopeless(work):
+                if error := self._is_unreachable(work):
                     raise error
                 self._receives.append(work)
                 return work
@@ -159,7 +159,7 @@ class Messages:
             lane.error = error
         with self._changed:
             lane.error = self._closed or lane.error
-            failed = [*lane.sends, *filter(self._hopeless, self._receives)]
+            failed = [*lane.sends, *filter(self._is_unreachable, self._receives)]
             self._receives = [work for work in self._receives if work not in failed]
             lane.sends.clear()
             self._changed.notify_all()

@@ -8,20 +8,20 @@ from torch import Tensor
 
 from .work import Work
 
-Job = Callable[[], None]
+Task = Callable[[], None]
 
 
 class Queued(Work):
-    def __init__(self, tensors: list[Tensor], job: Job, progress: "Progress") -> None:
+    def __init__(self, tensors: list[Tensor], task: Task, progress: "Progress") -> None:
         super().__init__(tensors)
-        self._job: Job | None = job
+        self._task: Task | None = task
         self._progress = progress
 
     def run(self) -> None:
-        job, self._job = self._job, None
+        task, self._task = self._task, None
         try:
-            if job:
-                job()
+            if task:
+                task()
         except Exception as error:
             self.end(error)
         else:
@@ -71,8 +71,8 @@ class Progress:
         finally:
             self.end_turn()
 
-    def submit(self, tensors: list[Tensor], job: Job) -> Work:
-        work = Queued(tensors, job, self)
+    def submit(self, tensors: list[Tensor], task: Task) -> Work:
+        work = Queued(tensors, task, self)
         if self._runner == threading.get_ident():
             work.run()
         else:
@@ -83,11 +83,11 @@ class Progress:
                 self._start()
         return work
 
-    def run_here(self, job: Job) -> None:
+    def run_here(self, task: Task) -> None:
         """For a call that needs this thread's stream. It first waits for those before it."""
-        work, caller = Queued([], job, self), threading.get_ident()
+        work, caller = Queued([], task, self), threading.get_ident()
         if self._runner == caller:
-            return job()
+            return task()
         with self._mutex:
             if not self._is_idle():
                 self._start()

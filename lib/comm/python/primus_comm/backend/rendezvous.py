@@ -52,7 +52,7 @@ class Rendezvous:
         name = f"{self.rank} to {peer}" if sends else f"{peer} to {self.rank}"
         failed_at: list[float] = []
 
-        def is_hopeless() -> bool:
+        def has_failed() -> bool:
             if failure := self.failure():
                 failed_at.append(time.monotonic())
                 if failed_at[-1] - failed_at[0] > SECONDS_AFTER_A_FAILURE:
@@ -61,7 +61,7 @@ class Rendezvous:
 
         if sends:
             self._set(f"{name}/id", unique_id())
-        if not self._await(f"{name}/taken" if sends else f"{name}/id", math.inf, is_hopeless):
+        if not self._await(f"{name}/taken" if sends else f"{name}/id", math.inf, has_failed):
             return None
         if not sends:
             self._set(f"{name}/taken", b"")

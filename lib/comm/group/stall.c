@@ -1,20 +1,20 @@
-#include "inquiry.h"
+#include "stall.h"
 
 #include <stdio.h>
 
 int32_t comm_awaited_now(const primuscomm_group *group)
 {
-    return comm_now() - group->last_look < INQUIRY_SECONDS ? group->awaited : AWAITS_NOBODY;
+    return comm_now() - group->last_poll < STALL_QUERY_SECONDS ? group->awaited : AWAITS_NOBODY;
 }
 
-void comm_explain_overdue(const primuscomm_group *group, int32_t complainant, char *text)
+void comm_explain_stall(const primuscomm_group *group, int32_t timed_out_rank, char *text)
 {
-    int32_t last = complainant;
+    int32_t last = timed_out_rank;
     for (int32_t steps = 0; steps < group->size && group->peers[last].awaits >= 0; steps++)
         last = group->peers[last].awaits;
     int32_t next = group->peers[last].awaits;
     int length = snprintf(text, ERROR_CAPACITY, "%s has waited past its deadline, because ",
-                          comm_name_of(group, complainant));
+                          comm_name_of(group, timed_out_rank));
     if (next >= 0)
         snprintf(text + length, ERROR_CAPACITY - length,
                  "%s and %s wait for each other; their link is down, or their calls differ",

@@ -41,8 +41,8 @@ static const char *reach_across_hosts(const primuscomm_group *group, const primu
     return NULL;
 }
 
-const char *plan_misfit(const primuscomm_group *group, const primuscomm_plan *plan,
-                        const primuscomm_request *request, char *text, size_t capacity)
+const char *plan_mismatch(const primuscomm_group *group, const primuscomm_plan *plan,
+                          const primuscomm_request *request, char *text, size_t capacity)
 {
     const primuscomm_plan_facts *facts = &plan->facts;
     bool on_gpu = comm_gpu_of(request->queue);

@@ -12,9 +12,9 @@ enum { SLOT_SIZES = 31, MESH_NUMBERS = MESH_KINDS * SLOT_SIZES };
 /* An island is the ranks that map each other's windows: a host, or without IPC one rank. */
 typedef struct {
     int32_t count;
-    int32_t *of_rank, *place_of_rank;
+    int32_t *of_rank, *index_of_rank;
     int32_t *members, *starts; /* island i has members[starts[i]] up to members[starts[i + 1]] */
-} comm_islands;
+} comm_ipc_domains;
 
 typedef struct {
     void *memory;
@@ -40,10 +40,10 @@ typedef struct {
     };
 } comm_deferred;
 
-typedef struct comm_gpu_side {
+typedef struct comm_gpu_state {
     primuscomm_group *group;
     comm_gpu *gpu;
-    comm_islands islands;
+    comm_ipc_domains domains;
     primuscomm_stream own_stream; /* for the setup, and for calls that wait */
     void *handover;               /* an event, from the caller's stream to that one */
     LIST(comm_allocation) allocations;
@@ -57,17 +57,17 @@ typedef struct comm_gpu_side {
     uint64_t tickets;
     comm_buffer scratch; /* on the device */
 
-    watch_words *watch;
-    pthread_t watcher;
+    watchdog_words *watch;
+    pthread_t watchdog;
     atomic_bool is_ending;
     pthread_mutex_t mutex;            /* for `failure` */
     _Atomic primuscomm_status failed; /* why the kernels were stopped */
     char failure[ERROR_CAPACITY];
-} comm_gpu_side;
+} comm_gpu_state;
 
 /* One call's use of it. */
 typedef struct {
-    comm_gpu_side *side;
+    comm_gpu_state *state;
     primuscomm_stream stream;
     uint64_t capture; /* 0 outside one */
 } comm_gpu_call;
@@ -87,7 +87,7 @@ primuscomm_status comm_launch_on_mesh(const comm_gpu_call *call, comm_kernel ker
 primuscomm_status comm_enqueue(const comm_gpu_call *call, comm_kernel kernel, mesh_view *view);
 
 /* Waits for the calls that were made outside captures. */
-primuscomm_status comm_side_await_calls(comm_gpu_side *side);
+primuscomm_status comm_state_await_calls(comm_gpu_state *state);
 /* If any call has been captured, it waits for the whole GPU, since a graph may be in any stream. */
-primuscomm_status comm_side_await_graphs(comm_gpu_side *side);
-bool comm_side_is_busy(comm_gpu_side *side);
+primuscomm_status comm_state_await_graphs(comm_gpu_state *state);
+bool comm_state_is_busy(comm_gpu_state *state);

@@ -4,10 +4,10 @@
 
 #include "group.h"
 
-#define INQUIRY_SECONDS 0.5
+#define STALL_QUERY_SECONDS 0.5
 
 enum { AWAITS_NOBODY = -1, HAS_NOT_ANSWERED = -2 };
 
 int32_t comm_awaited_now(const primuscomm_group *group);
 /* At rank 0, from the peers' `awaits`. `text` has ERROR_CAPACITY. */
-void comm_explain_overdue(const primuscomm_group *group, int32_t complainant, char *text);
+void comm_explain_stall(const primuscomm_group *group, int32_t timed_out_rank, char *text);

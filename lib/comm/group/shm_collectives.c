@@ -2,7 +2,7 @@
  * A rank may write a board again two turns later: by then every other rank has stamped the turn
  * between, and so has finished reading this one.
  */
-#include "boards.h"
+#include "shm_collectives.h"
 
 #include "shm.h"
 
@@ -10,60 +10,60 @@
 enum { ONE_STEP_BYTES = 2 << 10 };
 enum { CACHED_BYTES = 1 << 20, PREFETCHED_PIECE = 512, PREFETCH_DISTANCE = 2048 };
 
-static comm_board *board_of(const primuscomm_group *group, int32_t rank)
+static comm_shm_slot *slot_of(const primuscomm_group *group, int32_t rank)
 {
-    return &group->shm->boards[2 * rank + group->shm->turn % 2];
+    return &group->shm->slots[2 * rank + group->shm->round % 2];
 }
 
-static comm_board *next_turn(primuscomm_group *group)
+static comm_shm_slot *begin_round(primuscomm_group *group)
 {
-    group->shm->turn++;
-    return board_of(group, group->rank);
+    group->shm->round++;
+    return slot_of(group, group->rank);
 }
 
-static inline primuscomm_status await_stamp(primuscomm_group *group, int32_t rank,
-                                            _Atomic uint32_t *stamp)
+static inline primuscomm_status await_flag(primuscomm_group *group, int32_t rank,
+                                           _Atomic uint32_t *ready)
 {
     for (comm_waiter waiter = {0};
-         atomic_load_explicit(stamp, memory_order_acquire) != group->shm->turn;)
+         atomic_load_explicit(ready, memory_order_acquire) != group->shm->round;)
         TRY(comm_pause(group, &waiter, rank));
     return PRIMUSCOMM_OK;
 }
 
-static inline primuscomm_status stamp_and_await(const comm_call *call, comm_board *own)
+static inline primuscomm_status publish_and_await(const comm_call *call, comm_shm_slot *own)
 {
     primuscomm_group *group = call->group;
     own->signature = call->signature;
-    atomic_store_explicit(&own->stamp, group->shm->turn, memory_order_release);
+    atomic_store_explicit(&own->ready, group->shm->round, memory_order_release);
     for (int32_t rank = 0; rank < group->size; rank++) {
-        comm_board *board = board_of(group, rank);
-        if (board == own)
+        comm_shm_slot *slot = slot_of(group, rank);
+        if (slot == own)
             continue;
-        TRY(await_stamp(group, rank, &board->stamp));
-        if (board->signature != call->signature)
+        TRY(await_flag(group, rank, &slot->ready));
+        if (slot->signature != call->signature)
             return comm_check_message(group, &(primuscomm_transfer){.peer = rank}, false, 0);
     }
     return PRIMUSCOMM_OK;
 }
 
-primuscomm_status comm_boards_barrier(const comm_call *call)
+primuscomm_status comm_shm_barrier(const comm_call *call)
 {
-    return stamp_and_await(call, next_turn(call->group));
+    return publish_and_await(call, begin_round(call->group));
 }
 
 static primuscomm_status reduce_all(const comm_call *call, const char *from, char *to, size_t count,
                                     size_t bytes, comm_reduction how)
 {
     primuscomm_group *group = call->group;
-    comm_board *own = next_turn(group);
-    size_t place =
-        bytes <= BOARD_NOTE_BYTES ? offsetof(comm_board, note) : offsetof(comm_board, data);
+    comm_shm_slot *own = begin_round(group);
+    size_t offset = bytes <= SHM_INLINE_BYTES ? offsetof(comm_shm_slot, inline_data)
+                                              : offsetof(comm_shm_slot, data);
     if (bytes)
-        memcpy((char *)own + place, from, bytes);
-    TRY(stamp_and_await(call, own));
-    const void *sources[BOARD_RANKS];
+        memcpy((char *)own + offset, from, bytes);
+    TRY(publish_and_await(call, own));
+    const void *sources[SHM_COLLECTIVE_RANKS];
     for (int32_t rank = 0; rank < group->size; rank++)
-        sources[rank] = rank == group->rank ? from : (char *)board_of(group, rank) + place;
+        sources[rank] = rank == group->rank ? from : (char *)slot_of(group, rank) + offset;
     comm_reduce(how, sources, group->size, to, NULL, count);
     return PRIMUSCOMM_OK;
 }
@@ -86,43 +86,43 @@ static primuscomm_status reduce_in_shares(const comm_call *call, const char *fro
     size_t size = primuscomm_type_size(how.type);
     size_t share = ROUND_UP((bytes + ranks - 1) / ranks, CACHE_LINE);
     size_t start = MIN(group->rank * share, bytes), end = MIN(start + share, bytes);
-    comm_board *own = next_turn(group);
+    comm_shm_slot *own = begin_round(group);
     memcpy(own->data, from, start);
     memcpy(own->data + end, from + end, bytes - end);
-    TRY(stamp_and_await(call, own));
+    TRY(publish_and_await(call, own));
     /* A processor's own prefetch stops at the end of each page. */
     for (size_t at = start, piece = cold ? PREFETCHED_PIECE : share; at < end; at += piece) {
-        const void *sources[BOARD_RANKS];
+        const void *sources[SHM_COLLECTIVE_RANKS];
         for (int32_t rank = 0; rank < ranks; rank++) {
-            sources[rank] = (rank == group->rank ? from : board_of(group, rank)->data) + at;
+            sources[rank] = (rank == group->rank ? from : slot_of(group, rank)->data) + at;
             if (cold)
                 prefetch_ahead(sources[rank]);
         }
         if (cold)
             prefetch_ahead(to + at);
         comm_reduce(how, sources, ranks, to + at,
-                    board_of(group, (group->rank + 1) % ranks)->data + at,
+                    slot_of(group, (group->rank + 1) % ranks)->data + at,
                     MIN(piece, end - at) / size);
     }
-    atomic_store_explicit(&own->second_stamp, group->shm->turn, memory_order_release);
+    atomic_store_explicit(&own->reduced, group->shm->round, memory_order_release);
     for (int32_t step = 1; step < ranks; step++) {
         int32_t rank = (group->rank + step) % ranks;
         size_t first = MIN(rank * share, bytes);
-        TRY(await_stamp(group, rank, &board_of(group, rank)->second_stamp));
-        memcpy(to + first, board_of(group, (rank + 1) % ranks)->data + first,
+        TRY(await_flag(group, rank, &slot_of(group, rank)->reduced));
+        memcpy(to + first, slot_of(group, (rank + 1) % ranks)->data + first,
                MIN(share, bytes - first));
     }
     return PRIMUSCOMM_OK;
 }
 
-primuscomm_status comm_boards_allreduce(const comm_call *call, const char *from, char *to,
-                                        size_t count, comm_reduction how)
+primuscomm_status comm_shm_allreduce(const comm_call *call, const char *from, char *to,
+                                     size_t count, comm_reduction how)
 {
     size_t bytes = count * primuscomm_type_size(how.type);
     if (bytes <= ONE_STEP_BYTES)
         return reduce_all(call, from, to, count, bytes, how);
-    for (size_t at = 0; at < bytes; at += BOARD_BYTES)
-        TRY(reduce_in_shares(call, from + at, to + at, MIN(bytes - at, BOARD_BYTES), how,
+    for (size_t at = 0; at < bytes; at += SHM_SLOT_BYTES)
+        TRY(reduce_in_shares(call, from + at, to + at, MIN(bytes - at, SHM_SLOT_BYTES), how,
                              bytes > CACHED_BYTES));
     return PRIMUSCOMM_OK;
 }

@@ -51,7 +51,7 @@ static primuscomm_status find_usual_speeds(check_run *run)
 static void count_pairs(const check_run *run, int32_t rail, int32_t rank, int side)
 {
     check_end *end = &run->rails[rail].ends[rank][side];
-    *end = (check_end){end->first, .has_witnesses = end->has_witnesses};
+    *end = (check_end){end->first, .has_reference_pairs = end->has_reference_pairs};
     EACH_PAIR_OF (pair, run, rail, rank, side) {
         bool slow = check_is_slow(run, pair);
         end->pairs += check_is_measured(run, pair);
@@ -62,7 +62,7 @@ static void count_pairs(const check_run *run, int32_t rail, int32_t rank, int si
 }
 
 /* An end whose slow pairs all have a blamed end at their other side is only a victim. */
-static void acquit_victim(const check_run *run, int32_t rail, int32_t rank, int side)
+static void clear_if_explained(const check_run *run, int32_t rail, int32_t rank, int side)
 {
     EACH_PAIR_OF (pair, run, rail, rank, side)
         if (check_is_slow(run, pair) && !end_of(run, pair, !side)->blamed)
@@ -70,7 +70,7 @@ static void acquit_victim(const check_run *run, int32_t rail, int32_t rank, int 
     run->rails[rail].ends[rank][side].blamed = false;
 }
 
-static void weigh_rail(check_run *run, int32_t index)
+static void find_slow_ends(check_run *run, int32_t index)
 {
     check_rail *rail = &run->rails[index];
     int32_t pairs = 0, slow = 0;
@@ -86,38 +86,38 @@ static void weigh_rail(check_run *run, int32_t index)
         for (int32_t i = 0; i < 2 * run->ranks; i++) {
             const check_end *end = &rail->ends[i / 2][i % 2];
             if (end->blamed && (thorough || end->slow < end->pairs))
-                acquit_victim(run, index, i / 2, i % 2);
+                clear_if_explained(run, index, i / 2, i % 2);
         }
 }
 
-primuscomm_status check_weigh(check_run *run)
+primuscomm_status check_find_slow_ends(check_run *run)
 {
     TRY(find_usual_speeds(run));
     for (int32_t rail = 0; rail <= run->rail_count; rail++)
-        weigh_rail(run, rail);
+        find_slow_ends(run, rail);
     return PRIMUSCOMM_OK;
 }
 
 /* A bad switch slows a rail on every host alike, which only the other rails show. */
-static void judge_rail(check_run *run, const check_rail *rail)
+static void diagnose_rail(check_run *run, const check_rail *rail)
 {
     const check_rail *best = rail;
     for (const check_rail *other = run->rails; other < run->rails + run->rail_count; other++)
         best = other->usual > best->usual ? other : best;
     if (rail->all_slow && rail->usual == 0)
-        check_accuse(run, "rail", -1, -1, rail->name, "it passes no data between any hosts: %s",
-                     rail->trouble);
+        check_add_suspect(run, "rail", -1, -1, rail->name,
+                          "it passes no data between any hosts: %s", rail->first_error);
     else if (rail->all_slow)
-        check_accuse(run, "rail", -1, -1, rail->name,
-                     "it moves %.3g Gb/s between all hosts, and the floor is %.3g", rail->usual,
-                     run->options->least_gbps);
+        check_add_suspect(run, "rail", -1, -1, rail->name,
+                          "it moves %.3g Gb/s between all hosts, and the floor is %.3g",
+                          rail->usual, run->options->least_gbps);
     else if (rail->usual > 0 && rail->usual < best->usual * run->options->slow_below / 2)
-        check_accuse(run, "rail", -1, -1, rail->name,
-                     "it usually moves %.3g Gb/s, and %s moves %.3g", rail->usual, best->name,
-                     best->usual);
+        check_add_suspect(run, "rail", -1, -1, rail->name,
+                          "it usually moves %.3g Gb/s, and %s moves %.3g", rail->usual, best->name,
+                          best->usual);
 }
 
-static void judge_end(check_run *run, int32_t rail, int32_t rank, int side)
+static void diagnose_end(check_run *run, int32_t rail, int32_t rank, int side)
 {
     const check_end *end = &run->rails[rail].ends[rank][side];
     if (!end->blamed)
@@ -128,19 +128,19 @@ static void judge_end(check_run *run, int32_t rail, int32_t rank, int side)
     const char *kind = side == SENDS ? "sender" : "receiver",
                *device = check_device_of(run, rail, rank);
     if (gbps > 0)
-        check_accuse(run, kind, rank, -1, device,
-                     "it %s %d of %d ranks at %.3g Gb/s, and the usual is %.3g",
-                     side == SENDS ? "sends to" : "receives from", end->slow, end->pairs,
-                     gbps / end->slow, run->rails[rail].usual);
+        check_add_suspect(run, kind, rank, -1, device,
+                          "it %s %d of %d ranks at %.3g Gb/s, and the usual is %.3g",
+                          side == SENDS ? "sends to" : "receives from", end->slow, end->pairs,
+                          gbps / end->slow, run->rails[rail].usual);
     else
-        check_accuse(run, kind, rank, -1, device, "it passes no data %s %d of %d ranks",
-                     side == SENDS ? "to" : "from", end->slow, end->pairs);
+        check_add_suspect(run, kind, rank, -1, device, "it passes no data %s %d of %d ranks",
+                          side == SENDS ? "to" : "from", end->slow, end->pairs);
 }
 
 static bool is_excluded(const check_run *run, int32_t rank)
 {
     EACH (suspect, run->suspects)
-        if (suspect->excluded && strcmp(suspect->host, run->cards[rank].host_name) == 0)
+        if (suspect->excluded && strcmp(suspect->host, run->peer_info[rank].host_name) == 0)
             return true;
     return false;
 }
@@ -154,7 +154,7 @@ static int32_t count_corrupt(const check_run *run, const check_pair *of, int sid
 }
 
 /* A job avoids a bad link by going without either of its ends. */
-static void judge_pair(check_run *run, const check_pair *pair)
+static void diagnose_pair(check_run *run, const check_pair *pair)
 {
     if (!pair->corrupt && (!check_is_slow(run, pair) || check_is_explained(run, pair) ||
                            run->rails[pair->rail].all_slow))
@@ -167,27 +167,27 @@ static void judge_pair(check_run *run, const check_pair *pair)
     bool avoided = is_excluded(run, peer);
     check_suspect *suspect;
     if (pair->corrupt)
-        suspect =
-            check_accuse(run, "corrupt", rank, peer, device, "the data that it %s arrive changed",
-                         side == SENDS ? "sends" : "receives");
+        suspect = check_add_suspect(run, "corrupt", rank, peer, device,
+                                    "the data that it %s arrive changed",
+                                    side == SENDS ? "sends" : "receives");
     else if (pair->gbps > 0)
-        suspect = check_accuse(run, "link", rank, peer, device,
-                               "it moves %.3g Gb/s, and the usual is %.3g", pair->gbps,
-                               run->rails[pair->rail].usual);
+        suspect = check_add_suspect(run, "link", rank, peer, device,
+                                    "it moves %.3g Gb/s, and the usual is %.3g", pair->gbps,
+                                    run->rails[pair->rail].usual);
     else
-        suspect = check_accuse(run, "link", rank, peer, device, "it passes no data: %s",
-                               run->rails[pair->rail].trouble);
+        suspect = check_add_suspect(run, "link", rank, peer, device, "it passes no data: %s",
+                                    run->rails[pair->rail].first_error);
     suspect->excluded = !avoided;
 }
 
-void check_judge_network(check_run *run)
+void check_diagnose_network(check_run *run)
 {
     for (int32_t rail = 0; rail <= run->rail_count; rail++) {
         if (rail < run->rail_count)
-            judge_rail(run, &run->rails[rail]);
+            diagnose_rail(run, &run->rails[rail]);
         for (int32_t i = 0; !run->rails[rail].all_slow && i < 2 * run->ranks; i++)
-            judge_end(run, rail, i / 2, i % 2);
+            diagnose_end(run, rail, i / 2, i % 2);
     }
     EACH (pair, run->pairs)
-        judge_pair(run, pair);
+        diagnose_pair(run, pair);
 }

@@ -6,31 +6,32 @@
 
 #include <netinet/in.h>
 
-enum { MEETING_ADDRESSES = 6 };
+enum { ENDPOINT_ADDRESSES = 6 };
 
 typedef struct {
     comm_key key;
-    struct in6_addr addresses[MEETING_ADDRESSES]; /* IPv4 ones are mapped */
+    struct in6_addr addresses[ENDPOINT_ADDRESSES]; /* IPv4 ones are mapped */
     uint16_t address_count;
     uint16_t port, port_count; /* rank 0 takes the first that is free */
-} comm_place;
+} comm_endpoint;
 
 typedef struct {
-    comm_place place;
+    comm_endpoint endpoint;
     int32_t rank, size;
     int listener; /* at rank 0; -1 if it has yet to be opened */
     bool without_absent, from_launcher;
-} comm_meeting;
+} comm_rendezvous;
 
-primuscomm_status comm_meeting_from_launcher(comm_meeting *meeting);
-primuscomm_status comm_meeting_from_id(const primuscomm_join_options *options,
-                                       comm_meeting *meeting);
+primuscomm_status comm_rendezvous_from_launcher(comm_rendezvous *rendezvous);
+primuscomm_status comm_rendezvous_from_id(const primuscomm_join_options *options,
+                                          comm_rendezvous *rendezvous);
 /* Sets the name of the host that Slurm gives this task to, if it says. */
 bool comm_slurm_host_of(int32_t task, char *name, size_t capacity);
 
 /* These take a group with its own card, and fill in the links and the other cards. */
-primuscomm_status comm_meeting_host(comm_meeting *meeting, primuscomm_group *group);
-primuscomm_status comm_meeting_attend(const comm_meeting *meeting, primuscomm_group *group);
+primuscomm_status comm_rendezvous_serve(comm_rendezvous *rendezvous, primuscomm_group *group);
+primuscomm_status comm_rendezvous_connect(const comm_rendezvous *rendezvous,
+                                          primuscomm_group *group);
 
 /* The handshake. Each side proves that it has the key by signing the other's nonce. */
 #define GREETING_MAGIC "primuscomm 1"
@@ -41,9 +42,9 @@ typedef struct {
 } comm_greeting;
 
 typedef struct {
-    uint64_t host_nonce, nonce;
+    uint64_t server_nonce, nonce;
     int32_t rank, size;
-    comm_card card;
+    comm_peer_info info;
     uint64_t signature; /* of all before it */
 } comm_hello;
 

@@ -9,10 +9,10 @@ typedef struct {
     check_run *run;
     bool *slow_ranks;
     float usual[GPU_TO_PEER + 1];
-} bar;
+} gpu_baseline;
 
 /* The median, since sockets and bridges make a few of a healthy host's copies much faster. */
-static void find_usual(bar *self, const char *model, float *speeds)
+static void find_usual(gpu_baseline *self, const char *model, float *speeds)
 {
     for (int kind = 0; kind <= GPU_TO_PEER; kind++) {
         size_t count = 0;
@@ -25,7 +25,7 @@ static void find_usual(bar *self, const char *model, float *speeds)
 }
 
 /* What stays inside a GPU does not depend on where it is plugged in, so less may differ there. */
-static bool is_slow(const bar *self, const check_gpu *gpu, int test)
+static bool is_slow(const gpu_baseline *self, const check_gpu *gpu, int test)
 {
     double share = self->run->options->slow_below;
     return gpu->speeds[test] > 0 &&
@@ -33,13 +33,13 @@ static bool is_slow(const bar *self, const check_gpu *gpu, int test)
                self->usual[MIN(test, GPU_TO_PEER)] * (test < GPU_FROM_HOST ? sqrt(share) : share);
 }
 
-static bool is_bad(const bar *self, const check_gpu *gpu, int test)
+static bool is_bad(const gpu_baseline *self, const check_gpu *gpu, int test)
 {
     return gpu->corrupt[test] || is_slow(self, gpu, test);
 }
 
 /* A rank's GPUs follow each other in the list. */
-static int count_bad_peers(const bar *self, const check_gpu *gpu, int side)
+static int count_bad_peers(const gpu_baseline *self, const check_gpu *gpu, int side)
 {
     int count = 0;
     for (int peer = 0; peer < self->run->members[gpu->rank].gpu_count; peer++)
@@ -48,22 +48,22 @@ static int count_bad_peers(const bar *self, const check_gpu *gpu, int side)
     return count;
 }
 
-static void accuse(const bar *self, const check_gpu *culprit, const check_gpu *gpu, int test,
-                   const char *what)
+static void add_gpu_suspect(const gpu_baseline *self, const check_gpu *suspect,
+                            const check_gpu *gpu, int test, const char *what)
 {
-    const char *address = self->run->members[culprit->rank].gpus[culprit->number];
+    const char *address = self->run->members[suspect->rank].gpus[suspect->number];
     const char *unit = test == GPU_ARITHMETIC ? "GFLOP/s" : "GB/s";
     if (gpu->corrupt[test])
-        check_accuse(self->run, "gpu", culprit->rank, -1, address, "GPU %d gives wrong data in %s",
-                     culprit->number, what);
+        check_add_suspect(self->run, "gpu", suspect->rank, -1, address,
+                          "GPU %d gives wrong data in %s", suspect->number, what);
     else
-        check_accuse(self->run, "gpu", culprit->rank, -1, address,
-                     "GPU %d reaches %.3g %s in %s, and the usual is %.3g", culprit->number,
-                     gpu->speeds[test], unit, what, self->usual[MIN(test, GPU_TO_PEER)]);
+        check_add_suspect(self->run, "gpu", suspect->rank, -1, address,
+                          "GPU %d reaches %.3g %s in %s, and the usual is %.3g", suspect->number,
+                          gpu->speeds[test], unit, what, self->usual[MIN(test, GPU_TO_PEER)]);
 }
 
 /* A bad copy is put down to the end that has more of them. Each end is named once. */
-static void judge_peers(const bar *self, const check_gpu *gpu, int side)
+static void diagnose_peers(const gpu_baseline *self, const check_gpu *gpu, int side)
 {
     const check_member *member = &self->run->members[gpu->rank];
     int own = count_bad_peers(self, gpu, side);
@@ -78,11 +78,11 @@ static void judge_peers(const bar *self, const check_gpu *gpu, int side)
                               side == SENDS ? "to" : "from", number, member->gpus[number]);
         if (own > 1)
             snprintf(what + length, sizeof what - length, " and %d more", own - 1);
-        return accuse(self, gpu, sender, test, what);
+        return add_gpu_suspect(self, gpu, sender, test, what);
     }
 }
 
-static void judge_gpu(const bar *self, const check_gpu *gpu)
+static void diagnose_gpu(const gpu_baseline *self, const check_gpu *gpu)
 {
     static const char *const what[] = {"copies within its memory", "arithmetic",
                                        "copies from the host", "copies to the host"};
@@ -92,14 +92,14 @@ static void judge_gpu(const bar *self, const check_gpu *gpu)
         return;
     }
     if (*gpu->error && !gpu->lacks_code)
-        check_accuse(self->run, "gpu", gpu->rank, -1,
-                     self->run->members[gpu->rank].gpus[gpu->number], "GPU %d fails: %s",
-                     gpu->number, gpu->error);
+        check_add_suspect(self->run, "gpu", gpu->rank, -1,
+                          self->run->members[gpu->rank].gpus[gpu->number], "GPU %d fails: %s",
+                          gpu->number, gpu->error);
     for (int test = 0; test < GPU_TO_PEER; test++)
         if (is_bad(self, gpu, test))
-            accuse(self, gpu, gpu, test, what[test]);
-    judge_peers(self, gpu, SENDS);
-    judge_peers(self, gpu, RECEIVES);
+            add_gpu_suspect(self, gpu, gpu, test, what[test]);
+    diagnose_peers(self, gpu, SENDS);
+    diagnose_peers(self, gpu, RECEIVES);
 }
 
 static primuscomm_status find_hosts_without(check_run *run)
@@ -114,28 +114,28 @@ static primuscomm_status find_hosts_without(check_run *run)
     for (int32_t host = 0; 2 * with >= run->hosts && host < run->hosts; host++)
         if (!has_gpu[host] && !run->lost[run->leaders[host]] &&
             !run->members[run->leaders[host]].gpu_count)
-            check_accuse(run, "gpu", run->leaders[host], -1, "",
-                         "the other hosts have GPUs, and here %s",
-                         run->members[run->leaders[host]].gpu_note);
+            check_add_suspect(run, "gpu", run->leaders[host], -1, "",
+                              "the other hosts have GPUs, and here %s",
+                              run->members[run->leaders[host]].gpu_note);
     return PRIMUSCOMM_OK;
 }
 
-primuscomm_status check_judge_gpus(check_run *run, bool *slow_ranks)
+primuscomm_status check_diagnose_gpus(check_run *run, bool *slow_ranks)
 {
     AUTO_FREE float *speeds = NULL;
-    AUTO_FREE bool *judged = NULL;
+    AUTO_FREE bool *diagnosed = NULL;
     ALLOCATE(speeds, run->gpus.count * MAX_GPUS);
-    ALLOCATE(judged, run->gpus.count);
-    bar self = {run, slow_ranks};
+    ALLOCATE(diagnosed, run->gpus.count);
+    gpu_baseline self = {run, slow_ranks};
     const check_gpu *gpus = run->gpus.items;
     for (size_t first = 0; first < run->gpus.count; first++) {
-        if (judged[first])
+        if (diagnosed[first])
             continue;
         find_usual(&self, gpus[first].model, speeds);
         for (size_t i = first; i < run->gpus.count; i++)
             if (strcmp(gpus[i].model, gpus[first].model) == 0) {
-                judged[i] = true;
-                judge_gpu(&self, &gpus[i]);
+                diagnosed[i] = true;
+                diagnose_gpu(&self, &gpus[i]);
             }
     }
     return slow_ranks ? PRIMUSCOMM_OK : find_hosts_without(run);

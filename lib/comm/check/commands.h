@@ -7,14 +7,14 @@
 typedef struct {
     check_agent *agent;
     check_run run;
-    check_message *orders;  /* [ranks]: their bodies are borrowed; ORDER_WAIT is none */
-    check_message *answers; /* [ranks]: of the last round */
+    check_message *commands; /* [ranks]: their bodies are borrowed; COMMAND_WAIT is none */
+    check_message *replies;  /* [ranks]: of the last round */
     comm_buffer (*addresses)[MAX_RAILS]; /* [ranks, devices] */
-    double last_call_to_all;
+    double last_heartbeat;
 } check_coordinator;
 
 /* Gives all the orders, collects the answers, and clears the orders. A lost rank's answer has
  * failed. */
-void check_give_orders(check_coordinator *self);
+void check_send_commands(check_coordinator *self);
 /* `error` is empty unless the check itself has failed. */
-void check_dismiss(check_coordinator *self, bool passed, const char *error);
+void check_send_end(check_coordinator *self, bool passed, const char *error);

@@ -66,30 +66,30 @@ static void measure(check_run *run, check_pair *const *round, size_t count)
     self->seconds += longest + 2 * (double)count * ORDER_SECONDS;
 }
 
-static void survey(model *self)
+static void run_check(model *self)
 {
-    static comm_card cards[MAX_RANKS];
+    static comm_peer_info peer_info[MAX_RANKS];
     static comm_peer peers[MAX_RANKS];
     for (int32_t rank = 0; rank < self->hosts; rank++) {
-        snprintf(cards[rank].host_name, sizeof cards->host_name, "n%d", rank);
-        cards[rank].launch_rank = peers[rank].host_number = rank;
+        snprintf(peer_info[rank].host_name, sizeof peer_info->host_name, "n%d", rank);
+        peer_info[rank].launch_rank = peers[rank].host_number = rank;
     }
     self->options = (tool_options){.peers = self->peers, .slow_below = 0.5};
     check_run *run = &self->run;
-    *run =
-        (check_run){&self->options, self->hosts, .cards = cards, peers, .measure = measure, self};
+    *run = (check_run){&self->options, self->hosts,        .peer_info = peer_info,
+                       peers,          .measure = measure, self};
     assert_int_equal(check_run_begin(run), PRIMUSCOMM_OK);
     for (check_member *member = run->members; member < run->members + self->hosts; member++)
         for (; member->device_count < self->rails; member->device_count++)
             snprintf(member->devices[member->device_count], DEVICE_BYTES, "r%d",
                      member->device_count);
-    assert_int_equal(check_match_rails(run) ?: check_survey(run), PRIMUSCOMM_OK);
-    check_judge_network(run);
+    assert_int_equal(check_match_rails(run) ?: check_measure_network(run), PRIMUSCOMM_OK);
+    check_diagnose_network(run);
 }
 
 static void expect(const char *title, model self, const char *suspects)
 {
-    survey(&self);
+    run_check(&self);
     char found[1024] = "";
     EACH (one, self.run.suspects)
         snprintf(found + strlen(found), sizeof found - strlen(found), "%s %s %s%s%s; ", one->kind,
@@ -101,12 +101,13 @@ static void expect(const char *title, model self, const char *suspects)
     assert_string_equal(found, suspects);
 }
 
-static void each_rail_of_each_host_meets_four_peers_in_a_bounded_number_of_rounds(void **unused)
+static void
+each_rail_of_each_host_is_measured_with_four_peers_in_a_bounded_number_of_rounds(void **unused)
 {
     static const int32_t sizes[] = {33, 34, 35, 36, 37, 63, 64, 100, 511, 1024, 4095, 4096};
     for (size_t i = 0; i < COUNT(sizes); i++) {
         model self = {sizes[i], 8, .seed = i};
-        survey(&self);
+        run_check(&self);
         /* Packing takes at most 15 rounds a rail, and retests of the noise a few more. */
         assert_in_range(self.run.rounds, 8 * 8, 8 * 15 + 12);
         assert_int_equal(self.run.suspects.count, 0);
@@ -125,11 +126,11 @@ static void each_rail_of_each_host_meets_four_peers_in_a_bounded_number_of_round
     }
 }
 
-static void up_to_32_hosts_all_pairs_meet(void **unused)
+static void up_to_32_hosts_all_pairs_are_measured(void **unused)
 {
     for (int32_t hosts = 2; hosts <= 32; hosts++) {
         model self = {hosts, 1, .seed = hosts};
-        survey(&self);
+        run_check(&self);
         assert_int_equal(self.run.pairs.count, hosts * (hosts - 1));
         assert_int_equal(self.run.suspects.count, 0);
         check_run_free(&self.run);
@@ -189,8 +190,9 @@ static void random_pairs_of_bad_hosts_are_named(void **unused)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(each_rail_of_each_host_meets_four_peers_in_a_bounded_number_of_rounds),
-        cmocka_unit_test(up_to_32_hosts_all_pairs_meet),
+        cmocka_unit_test(
+            each_rail_of_each_host_is_measured_with_four_peers_in_a_bounded_number_of_rounds),
+        cmocka_unit_test(up_to_32_hosts_all_pairs_are_measured),
         cmocka_unit_test(faults_among_4096_hosts_are_named),
         cmocka_unit_test(a_host_whose_peers_are_all_bad_is_not_blamed),
         cmocka_unit_test(any_link_is_found_when_all_pairs_are_asked_for),
