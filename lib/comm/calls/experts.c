@@ -1,4 +1,4 @@
-/* Dispatch and combine with a handle. On the CPU they make a route of it. */
+/* Dispatch and combine with a handle. On the CPU, each call builds a route from the handle. */
 #include "experts.h"
 
 #include "../stream/enqueue.h"

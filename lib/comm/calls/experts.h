@@ -1,4 +1,7 @@
-/* The checks that calls with a handle and calls with a route share. */
+/*
+ * The argument checks that dispatch and combine share, with a handle and with a route. They keep
+ * nothing.
+ */
 #pragma once
 
 #include "../group/route.h"

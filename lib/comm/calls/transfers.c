@@ -19,7 +19,7 @@ static primuscomm_status add_parts(comm_call *call, char *data, const size_t *si
     return PRIMUSCOMM_OK;
 }
 
-/* Making a window takes the group's own list of transfers. */
+/* The transfers get a list of their own, because creating a window reuses the group's list. */
 static primuscomm_status alltoallv(primuscomm_group *group, const void *from,
                                    const size_t *from_bytes, void *to, const size_t *to_bytes,
                                    const primuscomm_queue *queue)

@@ -1,4 +1,4 @@
-/* Waiting for a GPU's calls, and getting ready for them. */
+/* The public calls that wait for a group's GPU work, or prepare the group for it. */
 #include "wait.h"
 
 #include "../stream/mesh.h"
@@ -36,7 +36,7 @@ primuscomm_status comm_after_waiting_call(primuscomm_group *group, const primusc
     return GROUP_CALL(group, group->call, await_stream(group, queue));
 }
 
-/* It waits in a broken group too, so that the caller may free its arrays afterwards. */
+/* This waits even if the group has failed, so that the caller may free its arrays afterwards. */
 primuscomm_status primuscomm_wait(primuscomm_group *group, const primuscomm_queue *queue)
 {
     REQUIRE(group, "the group is NULL");

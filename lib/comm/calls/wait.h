@@ -1,4 +1,8 @@
-/* What makes a call on a GPU one that has finished when it returns. */
+/*
+ * Turns a call that enqueues on a GPU into a blocking one.
+ *
+ * The call runs on the group's own stream, which `own` borrows.
+ */
 #pragma once
 
 #include "../src/device.h"
@@ -9,8 +13,9 @@ primuscomm_status comm_before_waiting_call(primuscomm_group *group, const primus
                                            primuscomm_queue *own);
 primuscomm_status comm_after_waiting_call(primuscomm_group *group, const primuscomm_queue *queue);
 
-/* Callers of these may share a stream among threads, and a kernel that waits there would hold up
- * the one that it waits for. So `queue`, a variable, is changed for `enqueue`. */
+/* Threads may share the caller's stream, and a kernel that waits in it could block the kernel that
+ * it waits for. So the variable `queue` is pointed at the group's stream before `enqueue` is
+ * evaluated. */
 #define AND_WAIT(group, queue, enqueue)                                                            \
     (!comm_gpu_of(queue) ? (enqueue) : ({                                                          \
         primuscomm_queue own_;                                                                     \

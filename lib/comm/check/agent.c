@@ -1,4 +1,4 @@
-/* What a rank does on each order. */
+/* What a rank does for each command from rank 0. */
 #include "agent.h"
 
 #include "../group/wire.h"
@@ -146,8 +146,8 @@ void check_execute(check_agent *agent, const check_message *command, check_messa
 primuscomm_status check_run_agent(check_agent *agent, bool *passed)
 {
     const primuscomm_group *group = agent->group;
-    /* Rank 0 may spend that long on its own order, again on the others' answers, and pass us over
-     * once. */
+    /* Rank 0 may need one command's time for its own command and another for the replies, and may
+     * skip this rank for one round. */
     double wait_seconds = 3 * check_command_seconds(group);
     for (bool linked = true; linked;) {
         check_message command, reply = {0};

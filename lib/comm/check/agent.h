@@ -1,24 +1,25 @@
 /*
- * Rank 0 gives orders and the ranks answer, over the sockets of the rendezvous. So a rail that
- * passes nothing holds up no more than its own measurement.
+ * The protocol of `comm check`: rank 0 sends commands and the ranks reply, over the sockets of the
+ * rendezvous. So a dead rail delays only its own measurement.
+ *
+ * Each rank has one agent, on its one thread. check.c owns the agent's group, buffer and ports.
  */
 #pragma once
 
 #include "meter.h"
 
 typedef enum {
-    COMMAND_WAIT,      /* says that rank 0 is still there, and has no answer */
+    COMMAND_WAIT,      /* a heartbeat from rank 0, with no reply */
     COMMAND_DESCRIBE,  /* answered with a check_member */
     COMMAND_TEST_GPUS, /* answered with a check_gpu for each */
     COMMAND_OPEN,      /* answered with the device's address */
-    COMMAND_SEND, /* these two bring the peer's address, and are answered with a new own one if they
-                   fail */
+    COMMAND_SEND, /* these two carry the peer's address; after a failure the reply has a new one */
     COMMAND_RECEIVE,
-    COMMAND_WRITE_RESULTS, /* brings the host's JSON, a NUL, and its metrics */
-    COMMAND_END,           /* has no answer */
+    COMMAND_WRITE_RESULTS, /* carries the host's JSON, a NUL, and its metrics */
+    COMMAND_END,           /* has no reply */
 } check_command_kind;
 
-/* An order, or its answer. */
+/* A command, or its reply. */
 typedef struct {
     struct {
         check_command_kind kind;
@@ -29,7 +30,7 @@ typedef struct {
         uint8_t corrupt, failed;
         char text[NOTE_BYTES]; /* the error, or a receiver's transport */
     } head;
-    comm_buffer body; /* the holder of a message that was read or answered frees it */
+    comm_buffer body; /* whoever reads a message, or makes a reply, frees it */
 } check_message;
 
 typedef struct {
@@ -49,7 +50,7 @@ void check_execute(check_agent *agent, const check_message *command, check_messa
 primuscomm_status check_coordinate(check_agent *agent, bool *passed);
 primuscomm_status check_run_agent(check_agent *agent, bool *passed);
 
-/* The longest that a rank may take over an order. */
+/* The longest that a rank may take over one command. */
 static inline double check_command_seconds(const primuscomm_group *group)
 {
     return group->timeout * 1.5 + 3;

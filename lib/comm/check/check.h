@@ -1,6 +1,9 @@
 /*
- * What the parts of `comm check` share. Rank 0 owns one check_run: it plans each round, collects
- * what the ranks measure, and judges. Ranks are those of the group, unless they say otherwise.
+ * The data that the parts of `comm check` share.
+ *
+ * Rank 0 owns the one check_run, and frees it with check_run_free. It schedules each round,
+ * collects what the ranks measure, and diagnoses the faults. The run borrows its options, peer info
+ * and peers. A rank is a rank of the group, unless it is called a launch rank.
  */
 #pragma once
 
@@ -13,7 +16,7 @@ enum { MAX_RAILS = 32, MAX_GPUS = 16, DEVICE_BYTES = 48 };
 /* The one rail of a host where no variable selects any. UCX then chooses. */
 #define ANY_DEVICE "any"
 
-/* What a rank says of itself. */
+/* What a rank reports about itself. */
 typedef struct {
     char versions[VERSION_KINDS][TEXT_BYTES];
     char inventory[INVENTORY_BYTES]; /* lines of NAME=VALUE */
@@ -66,11 +69,11 @@ typedef struct {
 
 typedef struct {
     const char *kind;
-    int32_t rank, peer; /* at the launch; -1 where none is to blame, or it is no link */
+    int32_t rank, peer; /* launch ranks; -1 if none is to blame, or there is no peer */
     char host[TEXT_BYTES], peer_host[TEXT_BYTES];
     char device[DEVICE_BYTES];
     char detail[2 * NOTE_BYTES];
-    bool excluded; /* whether `host` is */
+    bool excluded; /* whether jobs should exclude `host` */
 } check_suspect;
 
 typedef struct check_run check_run;
@@ -115,7 +118,7 @@ static inline check_pair *check_pair_at(const check_run *run, int32_t link)
     return link ? &run->pairs.items[link - 1] : NULL;
 }
 
-/* run.c. It takes a run with its ranks, cards and peers, and allocates the rest. */
+/* run.c. It takes a run with its ranks, peer info and peers, and allocates the rest. */
 primuscomm_status check_run_begin(check_run *run);
 void check_run_free(check_run *run);
 /* `rank` and `peer` may be -1. The result lasts until the next suspect is added. */
@@ -136,7 +139,7 @@ primuscomm_status check_match_rails(check_run *run);
 primuscomm_status check_measure_network(check_run *run);
 void check_record(check_pair *pair, float gbps, bool corrupt);
 
-/* judge.c */
+/* diagnose_network.c */
 bool check_is_measured(const check_run *run, const check_pair *pair);
 bool check_is_slow(const check_run *run, const check_pair *pair);
 bool check_is_confirmed(const check_pair *pair);
@@ -154,7 +157,7 @@ primuscomm_status check_compare_members(check_run *run);
 void check_read_gpus(check_member *member);
 void check_test_gpus(const check_member *member, size_t bytes, check_gpu *results);
 
-/* gpu_judge.c */
+/* diagnose_gpus.c */
 extern const char *const check_gpu_test_names[GPU_TO_PEER];
 /* Sets the flag of each rank that has a slow GPU. With NULL it names the suspects instead. */
 primuscomm_status check_diagnose_gpus(check_run *run, bool *slow_ranks);

@@ -1,4 +1,8 @@
-/* Rank 0's side of the orders. A rank that fails to answer is a suspect, and gets no more of them.
+/*
+ * Rank 0's side of the commands. A rank that does not reply becomes a suspect, and gets no more
+ * commands.
+ *
+ * coordinator.c owns these tables, with the bodies of the replies and the addresses.
  */
 #pragma once
 
@@ -13,7 +17,7 @@ typedef struct {
     double last_heartbeat;
 } check_coordinator;
 
-/* Gives all the orders, collects the answers, and clears the orders. A lost rank's answer has
+/* Sends all commands, collects the replies, and clears the commands. A lost rank's reply counts as
  * failed. */
 void check_send_commands(check_coordinator *self);
 /* `error` is empty unless the check itself has failed. */

@@ -1,4 +1,4 @@
-/* The course of a check, at rank 0. */
+/* The phases of a check, as rank 0 runs them. */
 #include "../group/rendezvous.h"
 #include "commands.h"
 
@@ -78,7 +78,8 @@ static primuscomm_status record_gpu(check_run *run, int32_t rank, int32_t number
     return PRIMUSCOMM_OK;
 }
 
-/* One rank of a host at a time, since its GPUs share the way to the host's memory. Clears `due`. */
+/* Only one rank of a host tests at a time, because its GPUs share the path to host memory. Clears
+ * `due`. */
 static primuscomm_status test_gpus_of(check_coordinator *self, bool *due)
 {
     check_run *run = &self->run;
@@ -165,7 +166,7 @@ static void command_pair(check_coordinator *self, const check_pair *pair, int si
 {
     int32_t device = device_index(&self->run, pair, side), peer = pair->ranks[!side];
     double timeout = self->agent->group->timeout;
-    /* A retest waits longer, lest a busy host pass for a dead link. */
+    /* A retest waits longer, so that a busy host is not mistaken for a dead link. */
     double wait_seconds = device < 0 ? timeout : MAX(timeout / 20, 1) * (pair->tries ? 3 : 1);
     check_message *command = &self->commands[pair->ranks[side]];
     *command = (check_message){{side == SENDS ? COMMAND_SEND : COMMAND_RECEIVE, device, peer,

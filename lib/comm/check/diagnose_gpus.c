@@ -1,4 +1,4 @@
-/* Holds each GPU against the others of its model, on all hosts. */
+/* Compares each GPU with the others of its model, on all hosts. */
 #include "check.h"
 
 #include <math.h>
@@ -11,7 +11,8 @@ typedef struct {
     float usual[GPU_TO_PEER + 1];
 } gpu_baseline;
 
-/* The median, since sockets and bridges make a few of a healthy host's copies much faster. */
+/* The usual speed is the median, because CPU sockets and PCIe bridges make some copies on a healthy
+ * host much faster. */
 static void find_usual(gpu_baseline *self, const char *model, float *speeds)
 {
     for (int kind = 0; kind <= GPU_TO_PEER; kind++) {
@@ -24,7 +25,7 @@ static void find_usual(gpu_baseline *self, const char *model, float *speeds)
     }
 }
 
-/* What stays inside a GPU does not depend on where it is plugged in, so less may differ there. */
+/* Work inside a GPU does not depend on its PCIe slot, so its threshold is tighter. */
 static bool is_slow(const gpu_baseline *self, const check_gpu *gpu, int test)
 {
     double share = self->run->options->slow_below;
@@ -62,7 +63,8 @@ static void add_gpu_suspect(const gpu_baseline *self, const check_gpu *suspect,
                           gpu->speeds[test], unit, what, self->usual[MIN(test, GPU_TO_PEER)]);
 }
 
-/* A bad copy is put down to the end that has more of them. Each end is named once. */
+/* A bad copy is blamed on the GPU that has more bad copies. Each GPU is named once for each
+ * direction. */
 static void diagnose_peers(const gpu_baseline *self, const check_gpu *gpu, int side)
 {
     const check_member *member = &self->run->members[gpu->rank];

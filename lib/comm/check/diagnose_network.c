@@ -1,4 +1,4 @@
-/* From the slow pairs to the fewest causes that explain them. */
+/* Finds the fewest causes that explain the slow pairs. */
 #include "check.h"
 
 enum { TRIES_TO_CONFIRM = 4, TRIES_IF_DEAD = 2 };
@@ -9,7 +9,8 @@ bool check_is_measured(const check_run *run, const check_pair *pair)
                            (!run->lost[pair->ranks[SENDS]] && !run->lost[pair->ranks[RECEIVES]]));
 }
 
-/* Within a host, sockets and shared caches alone make a factor of two. */
+/* Within a host, CPU sockets and shared caches alone can halve a speed, so the limit is lower
+ * there. */
 bool check_is_slow(const check_run *run, const check_pair *pair)
 {
     double limit = run->rails[pair->rail].usual * run->options->slow_below;
@@ -33,7 +34,8 @@ bool check_is_explained(const check_run *run, const check_pair *pair)
     return end_of(run, pair, SENDS)->blamed || end_of(run, pair, RECEIVES)->blamed;
 }
 
-/* The upper quartile: among three hosts, one bad one spoils two thirds of the pairs. */
+/* The usual speed is the upper quartile, because one bad host among three slows two thirds of the
+ * pairs. */
 static primuscomm_status find_usual_speeds(check_run *run)
 {
     AUTO_FREE float *speeds = NULL;
@@ -61,7 +63,7 @@ static void count_pairs(const check_run *run, int32_t rail, int32_t rank, int si
     end->blamed = end->confirmed >= 2 && 3 * end->slow >= 2 * end->pairs;
 }
 
-/* An end whose slow pairs all have a blamed end at their other side is only a victim. */
+/* An end is not to blame if the other end of each of its slow pairs is. */
 static void clear_if_explained(const check_run *run, int32_t rail, int32_t rank, int side)
 {
     EACH_PAIR_OF (pair, run, rail, rank, side)
@@ -81,7 +83,7 @@ static void find_slow_ends(check_run *run, int32_t index)
     }
     /* Two hosts have two pairs, each counted at both ends, and those are one link. */
     rail->all_slow = index < run->rail_count && slow == pairs && pairs > 4;
-    /* Ends that have a good pair are acquitted first. */
+    /* Ends that have a good pair are cleared first. */
     for (int thorough = 0; !rail->all_slow && thorough < 2; thorough++)
         for (int32_t i = 0; i < 2 * run->ranks; i++) {
             const check_end *end = &rail->ends[i / 2][i % 2];

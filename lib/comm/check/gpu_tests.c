@@ -30,7 +30,8 @@ void check_read_gpus(check_member *member)
     for (size_t i = 0; i < COUNT(vendors) && !member->gpu_count; i++) {
         comm_gpu gpu = {vendors[i]};
         int count = 0;
-        /* A runtime that is there says more than one that is not. */
+        /* An error from an installed runtime is more useful than the absence of the other
+         * runtime. */
         if (comm_gpu_count(&gpu, &count) != PRIMUSCOMM_OK &&
             (gpu.runtime.init || !*member->gpu_note))
             snprintf(member->gpu_note, NOTE_BYTES, "%s",
@@ -198,7 +199,7 @@ void check_test_gpus(const check_member *member, size_t bytes, check_gpu *result
     bench benches[MAX_GPUS] = {0};
     for (int i = 0; i < member->gpu_count; i++)
         note_failure(test_alone(&benches[i], i, bytes, &results[i]), &results[i]);
-    /* A quarter fills the fastest link, and the pairs are many. */
+    /* A quarter of the size saturates the fastest link, and there are many pairs to test. */
     size_t peer_bytes = ROUND_UP(bytes / 4, sizeof(uint64_t));
     for (int i = 0; i < member->gpu_count; i++)
         for (int peer = 0; peer < member->gpu_count; peer++)

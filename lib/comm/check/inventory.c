@@ -35,7 +35,7 @@ static bool look_up(const check_member *member, const char *name, size_t length,
     return false;
 }
 
-/* Between two hosts, the one with less of something is the likelier to have lost it. */
+/* In a tie, the host with the lower value is the suspect, because it has probably lost a device. */
 static void compare_item(check_run *run, const char *name, size_t length, const char **values,
                          int32_t *ranks, char (*texts)[NOTE_BYTES])
 {

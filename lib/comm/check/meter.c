@@ -1,4 +1,4 @@
-/* The receiver asks for each message and holds the clock, so the hosts' clocks need not agree. */
+/* The receiver requests and times each message, so the hosts' clocks need not agree. */
 #include "meter.h"
 
 #include "../group/transport.h"
@@ -35,7 +35,7 @@ bool check_has_pattern(const uint64_t *words, size_t bytes, uint64_t salt)
 void check_pause(const check_channel *channel, double since)
 {
     double idle = comm_now() - since;
-    /* Ranks that outnumber their cores leave those to the ones that have work. */
+    /* If there are more ranks than cores, an idle rank sleeps, so that busy ranks can run. */
     if (idle < SPIN_SECONDS && (channel->group->spin_limit || !channel->port))
         sched_yield();
     else

@@ -1,16 +1,21 @@
-/* Times one direction of one pair, with verified data. A failure ends that measurement alone. */
+/*
+ * Times one direction of one pair, with verified data. A failure ends only that measurement.
+ *
+ * A channel borrows its group and its port. A port's address is borrowed from the port, until that
+ * is renewed or closed.
+ */
 #pragma once
 
 #include "check.h"
 
 typedef struct check_port check_port;
 
-/* A way to one peer: through a port, or with none through shared memory. */
+/* The path to one peer: through a port, or through shared memory if `port` is NULL. */
 typedef struct {
     primuscomm_group *group;
     check_port *port;
     int32_t peer;
-    uint32_t round;      /* keeps out what an earlier, failed round has left on the way */
+    uint32_t round;      /* a tag that filters out the messages of a failed round */
     double wait_seconds; /* seconds for each message */
 } check_channel;
 
@@ -23,10 +28,10 @@ primuscomm_status check_serve(const check_channel *channel, const check_buffer *
 primuscomm_status check_time(const check_channel *channel, const check_buffer *buffer, float *gbps,
                              bool *corrupt);
 
-/* The test pattern. Returns whether the words hold it. */
+/* These write the test pattern, and check for it. */
 void check_fill_pattern(uint64_t *words, size_t bytes, uint64_t salt);
 bool check_has_pattern(const uint64_t *words, size_t bytes, uint64_t salt);
-/* One turn of a wait that has seen nothing move since then. */
+/* Pauses a wait in which nothing has moved since the time `since`. */
 void check_pause(const check_channel *channel, double since);
 
 /* ucx_port.c: UCX on one device. The caller closes a port, after a failure too. */

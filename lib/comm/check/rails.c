@@ -25,7 +25,8 @@ static int8_t find_device(const check_member *member, const char *name)
     return index;
 }
 
-/* With as many devices as rails, order decides, as in NCCL. Else names say which one is missing. */
+/* If a host has as many devices as there are rails, they match by position, as in NCCL. Otherwise
+ * they match by name, which shows the missing one. */
 static void place_devices(check_run *run, int32_t rank)
 {
     const check_member *member = &run->members[rank];

@@ -1,4 +1,4 @@
-/* Each host keeps its own results, so the folder may be its own or one that all share. */
+/* Each host writes its own result files, so the folder may be local or shared. */
 #include "agent.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* A run's tables, its list of suspects, and the statistics that its judges share. */
+/* A run's tables, its list of suspects, and the statistics that the diagnoses share. */
 #include "check.h"
 
 #include <ctype.h>

@@ -9,9 +9,8 @@ enum { NARROWING_PASSES = 12, RETESTS_PER_END = 3, REFERENCE_PEERS = 3, DEAD_PAI
 
 typedef struct {
     check_run *run;
-    LIST(int32_t) queue; /* indexes of pairs */
-    int32_t *participants,
-        participant_count; /* the ranks of the rail, or of the host, that is being planned */
+    LIST(int32_t) queue;                      /* indexes of pairs */
+    int32_t *participants, participant_count; /* the ranks of the rail or host being scheduled */
     check_pair **round;
     int32_t *busy_in; /* [ranks]: the last round of a rank, or of a host */
 } scheduler;
@@ -42,7 +41,8 @@ static primuscomm_status add_pair(scheduler *self, int32_t rail, int32_t from, i
     return PRIMUSCOMM_OK;
 }
 
-/* In a round-robin tournament. With an odd number of players, one gets a number past the last. */
+/* Pairs participants as in a round-robin tournament. With an odd count, one gets a number past the
+ * last. */
 static int32_t partner_of(int32_t participant, int32_t round, int32_t participants)
 {
     int32_t last = participants - 1 + participants % 2;
@@ -91,7 +91,8 @@ static void list_participants(scheduler *self, int32_t rail, int32_t host)
             self->participants[self->participant_count++] = rank;
 }
 
-/* Each pair that passes nothing costs its whole round a wait. */
+/* A pair that passes no data costs its round a timeout, so an end with several such pairs is
+ * skipped. */
 static bool has_dead_end(const check_run *run, const check_pair *pair, int side)
 {
     int32_t dead = 0;
@@ -103,7 +104,7 @@ static bool has_dead_end(const check_run *run, const check_pair *pair, int side)
     return !pair->tries && dead >= DEAD_PAIRS_TO_GIVE_UP;
 }
 
-/* In a crowd, the ranks of one host measure side by side. */
+/* With `within_hosts`, several ranks of one host measure in the same round. */
 static void measure_queue(scheduler *self, bool within_hosts)
 {
     check_run *run = self->run;
@@ -131,8 +132,8 @@ static void measure_queue(scheduler *self, bool within_hosts)
     }
 }
 
-/* An end with a few peers may only have had bad ones, so it also meets hosts that have done well.
- */
+/* An end with few peers may have had only bad ones, so it is also measured against hosts that did
+ * well. */
 static primuscomm_status schedule_reference_pairs(scheduler *self, int32_t rail,
                                                   int32_t participant, int side)
 {

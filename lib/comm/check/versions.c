@@ -16,7 +16,8 @@ static void add_file(comm_key *sum, const char *path)
         sum->words[0] = comm_keyed_hash(*sum, block, size);
 }
 
-/* A container cannot see its image's digest, so its record and its packages stand for it. */
+/* A container cannot see its image's digest, so a hash of its build record and its packages stands
+ * in. */
 static void describe_image(char *text)
 {
     static const char record[] = "/usr/local/share/primusbuild/record.json";

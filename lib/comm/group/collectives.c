@@ -3,7 +3,7 @@
 
 #include "shm_collectives.h"
 
-/* Up to here the number of messages costs more than their bytes. */
+/* Up to this size, the latency of each message costs more than its bytes. */
 enum { FEW_BYTES = 64 << 10, FEW_RANKS = 4 };
 
 primuscomm_status comm_barrier(comm_call *call)
@@ -26,7 +26,7 @@ primuscomm_status primuscomm_barrier(primuscomm_group *group)
     return GROUP_CALL(group, "a barrier", comm_barrier(&call));
 }
 
-/* What a rank has doubles in each round. It lies in the order that starts with the rank's own. */
+/* Bruck's algorithm: the gathered data double in each round, and start with the rank's own part. */
 static primuscomm_status gather_by_doubling(comm_call *call, const void *from, char *to,
                                             size_t bytes)
 {
@@ -76,7 +76,7 @@ static primuscomm_status broadcast_by_tree(comm_call *call, char *data, size_t b
     return PRIMUSCOMM_OK;
 }
 
-/* A chain from the root, in pieces: each rank passes one on while it gets the next. */
+/* A pipelined chain from the root: each rank forwards one piece while it receives the next. */
 static primuscomm_status broadcast_by_chain(comm_call *call, char *data, size_t bytes, int32_t root)
 {
     primuscomm_group *group = call->group;

@@ -1,10 +1,16 @@
-/* The collectives on host memory. Their arguments have been checked. */
+/*
+ * The collectives on host memory. The caller has checked their arguments.
+ *
+ * They borrow the arrays until they return. Only the thread that is inside a call on the group uses
+ * them.
+ */
 #pragma once
 
 #include "../src/reduce.h"
 #include "exchange.h"
 
-/* The rank `step` places after or before this one. Each starts with another, so none is mobbed. */
+/* The rank `step` places after or before this one. Each rank starts with a different peer, so that
+ * no peer gets all the traffic at once. */
 static inline int32_t comm_ahead(const primuscomm_group *group, int32_t step)
 {
     return (group->rank + step) % group->size;
@@ -31,7 +37,7 @@ primuscomm_status comm_broadcast(comm_call *call, const void *from, char *to, si
                                  int32_t root);
 primuscomm_status comm_alltoall(comm_call *call, const char *from, char *to, size_t bytes);
 
-/* Who gets a reduction's result, if not one rank. */
+/* The recipients of a reduction's result, where that is not a single rank. */
 enum { TO_ALL = -1, TO_EACH_ITS_SHARE = -2 };
 
 /* With TO_EACH_ITS_SHARE, `count` is that of one share. */

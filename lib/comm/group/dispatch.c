@@ -1,6 +1,6 @@
 /*
- * On the CPU, dispatch and combine are one scatter or gather over a table with a row address for
- * each destination. It points into a packed array, which messages carry.
+ * On the CPU, dispatch is a scatter and combine is a gather. Each destination's rows lie together
+ * in a packed array, and travel as one message.
  */
 #include "../src/device.h"
 #include "route.h"

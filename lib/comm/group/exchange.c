@@ -2,7 +2,8 @@
 
 #include "transport.h"
 
-/* One poll of each unfinished transfer. `late` is the peer of one that is left, or -1. */
+/* Polls each unfinished transfer once. `late` gets the peer of one that is still unfinished, or
+ * -1. */
 static primuscomm_status sweep(const comm_call *call, comm_progress *progress, bool *moved,
                                int32_t *late)
 {

@@ -11,7 +11,7 @@ typedef struct {
     uint32_t magic;
     comm_endpoint endpoint;
 } id_content;
-_Static_assert(sizeof(id_content) <= sizeof(primuscomm_id), "an id must hold its place");
+_Static_assert(sizeof(id_content) <= sizeof(primuscomm_id), "an id must hold its endpoint");
 
 typedef struct open_id {
     struct open_id *next;
@@ -22,7 +22,8 @@ typedef struct open_id {
 static open_id *open_ids;
 static pthread_mutex_t open_ids_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* The others try each in turn. Gloo's interface, which the hooks set, is known to work. */
+/* The other ranks try these addresses in order. Gloo's interface comes first, because the hooks
+ * have chosen it as one that works. */
 static void list_addresses(comm_endpoint *endpoint)
 {
     const char *preferred = comm_getenv("GLOO_SOCKET_IFNAME") ?: "";

@@ -1,4 +1,4 @@
-/* A group's beginning and end, and what it knows of its ranks. */
+/* Joining and leaving a group, and the queries about its ranks. */
 #include "monitor.h"
 #include "transport.h"
 #include "wire.h"
@@ -10,7 +10,7 @@
 #define USUAL_TIMEOUT 600.0
 #define LEAVE_WAIT_SECONDS 2.0
 
-/* A few microseconds, since the peer may yet have been put on this core. */
+/* The spin lasts only a few microseconds, because the peer may be scheduled on this same core. */
 enum { SPINS_ON_AN_OWN_CORE = 200 };
 
 static comm_key mix_identity(comm_key key, const char *path)
@@ -165,7 +165,7 @@ void primuscomm_leave(primuscomm_group *group)
         comm_monitor_stop(group, group->gpu_state && !group->failed ? LEAVE_WAIT_SECONDS : 0);
     if (group->plans && group->close_plans)
         group->close_plans(group);
-    /* A transport may have registered the GPU side's memory. */
+    /* A transport may have registered the GPU state's memory. */
     ON_EACH_TRANSPORT(group, close);
     if (group->free_gpu_state)
         group->free_gpu_state(group, alone);

@@ -1,3 +1,7 @@
+/*
+ * A keyed hash, which authenticates the rendezvous and names things by their content. It keeps no
+ * state.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-/* A meeting from the variables of torchrun, MPI or Slurm. */
+/* Sets up a rendezvous from the variables of torchrun, MPI or Slurm. */
 #include "wire.h"
 
 #include <netdb.h>
@@ -43,7 +43,8 @@ static primuscomm_status read_ranks(comm_rendezvous *rendezvous, const char **lo
                 "mpirun, or set RANK, WORLD_SIZE and MASTER_ADDR");
 }
 
-/* Each join of a process has its own key, so that an early rank cannot enter the one before. */
+/* Each join of a process has its own key, so a rank that is ahead cannot enter the previous
+ * rendezvous. */
 static comm_key derive_key(void)
 {
     static atomic_ulong joins;
@@ -54,7 +55,7 @@ static comm_key derive_key(void)
     return comm_key_mix(key, comm_getenv("TORCHELASTIC_RUN_ID") ?: comm_getenv("SLURM_JOB_ID") ?: comm_getenv("PMIX_NAMESPACE"));
 }
 
-/* MASTER_PORT itself is PyTorch's. */
+/* PyTorch listens on MASTER_PORT itself, so the rendezvous takes a port next to it. */
 static primuscomm_status choose_ports(comm_endpoint *endpoint)
 {
     int32_t port = (int32_t)(FIRST_OWN_PORT + comm_sign_nonce(endpoint->key, 0) % OWN_PORTS);
@@ -84,7 +85,9 @@ primuscomm_status comm_rendezvous_from_launcher(comm_rendezvous *rendezvous)
         master = first;
     REQUIRE(master, "nothing names the host of rank 0; give it to every rank in MASTER_ADDR");
     master = strcmp(master, "localhost") == 0 ? "127.0.0.1" : master;
-    /* A host's own name may resolve to a loopback address, so only these keep the port private. */
+    /* Rank 0 listens on loopback alone only if the master is given as localhost or 127.0.0.1. A
+     * host's own name may resolve to a loopback address too, and says nothing about the other
+     * ranks. */
     if (rendezvous->rank == 0 && strcmp(master, "127.0.0.1") != 0)
         return PRIMUSCOMM_OK;
     struct addrinfo *all;

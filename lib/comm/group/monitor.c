@@ -25,7 +25,7 @@ static int32_t link_count(const primuscomm_group *group)
 static primuscomm_status receive_setup(primuscomm_group *group, int32_t from, void *data,
                                        size_t bytes)
 {
-    /* Rank 0 knows who is late, so the others let it speak first. */
+    /* Rank 0 knows which rank is late, so the other ranks wait a little longer for its report. */
     double deadline = comm_now() + group->timeout + (from ? 0 : FRAME_SECONDS);
     comm_frame frame = {FRAME_DATA};
     char text[ERROR_CAPACITY];
@@ -38,7 +38,7 @@ static primuscomm_status receive_setup(primuscomm_group *group, int32_t from, vo
     return PRIMUSCOMM_OK;
 }
 
-/* A link that fails to take a frame is noticed when it is next read. */
+/* A failed write is ignored here, and is noticed when that link is next read. */
 static void send_to_links(primuscomm_group *group, comm_frame_kind kind, int32_t number,
                           const void *data, size_t bytes)
 {
@@ -164,7 +164,7 @@ static void announce_leave(primuscomm_group *group)
     send_empty_frame(group, FRAME_LEAVE, group->rank);
 }
 
-/* A rank that ends well without primuscomm_leave has not died. */
+/* A rank that exits with status 0 has left its groups, even without primuscomm_leave. */
 static void leave_at_exit(int status, void *unused)
 {
     static atomic_flag has_run;
@@ -191,7 +191,8 @@ static void unlock_after_fork(void)
     pthread_mutex_unlock(&open_groups_mutex);
 }
 
-/* A data loader's worker must not keep a dead rank's links open, nor speak for a living one. */
+/* A forked child, such as a data loader's worker, must neither keep its parent's links open nor
+ * write to them. */
 static void disown_groups(void)
 {
     for (primuscomm_group *group = open_groups; group; group = group->next_open) {

@@ -1,4 +1,9 @@
-/* Where and with whom a rank is to meet. */
+/*
+ * The rendezvous: every rank connects to rank 0 over TCP, and gets the peer info of all ranks.
+ *
+ * The joining thread owns the comm_rendezvous, and closes its listener. The connections that result
+ * belong to the group, as its `links`.
+ */
 #pragma once
 
 #include "group.h"
@@ -25,10 +30,12 @@ typedef struct {
 primuscomm_status comm_rendezvous_from_launcher(comm_rendezvous *rendezvous);
 primuscomm_status comm_rendezvous_from_id(const primuscomm_join_options *options,
                                           comm_rendezvous *rendezvous);
-/* Sets the name of the host that Slurm gives this task to, if it says. */
+/* Writes the name of the host on which Slurm runs this task. Returns false if Slurm does not
+ * say. */
 bool comm_slurm_host_of(int32_t task, char *name, size_t capacity);
 
-/* These take a group with its own card, and fill in the links and the other cards. */
+/* Rank 0 serves, and the other ranks connect. The group must hold this rank's peer info. Both fill
+ * in its links and the peer info of the other ranks. */
 primuscomm_status comm_rendezvous_serve(comm_rendezvous *rendezvous, primuscomm_group *group);
 primuscomm_status comm_rendezvous_connect(const comm_rendezvous *rendezvous,
                                           primuscomm_group *group);
@@ -45,7 +52,7 @@ typedef struct {
     uint64_t server_nonce, nonce;
     int32_t rank, size;
     comm_peer_info info;
-    uint64_t signature; /* of all before it */
+    uint64_t signature; /* of the fields before it */
 } comm_hello;
 
 static inline uint64_t comm_sign_hello(comm_key key, const comm_hello *hello)

@@ -1,10 +1,14 @@
-/* The other ranks find rank 0. They say nothing to a port that does not greet them as it would. */
+/*
+ * The rendezvous at every rank but 0. It sends nothing to a port that does not greet it like rank
+ * 0.
+ */
 #include "wire.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 
-/* Rank 0 has started its own clock no later than it has let us in. */
+/* How long rank 0 may take to reply. Its own timeout began before it admitted this rank, so its
+ * reply is due within one timeout and this margin. */
 #define REPLY_SECONDS 5.0
 
 static int try_handshake(const comm_rendezvous *rendezvous, const comm_peer_info *own,
@@ -25,7 +29,8 @@ static int try_handshake(const comm_rendezvous *rendezvous, const comm_peer_info
         hello.size = rendezvous->size;
         memcpy(&hello.info, own, sizeof *own);
         hello.signature = comm_sign_hello(rendezvous->endpoint.key, &hello);
-        /* From here on rank 0 may count us in, so we must not be the first to give up. */
+        /* From here on rank 0 may count this rank as present, so this rank must not time out
+         * first. */
         deadline = comm_now() + REPLY_SECONDS;
         if (comm_write_all(fd, &hello, sizeof hello, deadline) &&
             comm_read_all(fd, &proof, sizeof proof, deadline) &&

@@ -1,4 +1,4 @@
-/* Rank 0 lets the others in. Nothing that a stranger does, or fails to do, holds it up for long. */
+/* The rendezvous at rank 0. A connection from outside the job cannot delay it for long. */
 #include "wire.h"
 
 #include <errno.h>
@@ -7,7 +7,8 @@
 #include <sys/resource.h>
 
 enum { MOST_PENDING = 256, ABSENT_SHOWN = 8 };
-/* When the doorway is full, one who has stood there this long makes room. */
+/* When MOST_PENDING connections are open, those that have not authenticated within this time are
+ * closed. */
 #define HANDSHAKE_SECONDS 0.5
 
 typedef struct {

@@ -1,4 +1,10 @@
-/* A destination is a rank, or with max_tokens an expert. A bin is one of this rank's own. */
+/*
+ * The route of a dispatch: how many rows each rank sends to each destination.
+ *
+ * A destination is a rank, or with max_tokens an expert. A bin is a destination on this rank. A
+ * route owns its counts, and primuscomm_ep_route_free frees it. It borrows the group, topk_idx and
+ * the layout's slots.
+ */
 #pragma once
 
 #include "collectives.h"
@@ -38,10 +44,10 @@ primuscomm_status comm_route_create(primuscomm_group *group, const primuscomm_ro
                                     primuscomm_route **route);
 /* Where this rank's tokens_per_rank go, followed by its tokens_per_expert. */
 int32_t *comm_route_own_counts(const primuscomm_route *route);
-/* All ranks call it, once they have filled in their own. */
+/* All ranks call it, after each has filled in its own counts. */
 primuscomm_status comm_route_exchange_counts(primuscomm_route *route);
 
-/* On host memory. */
+/* Dispatch and combine for arrays in host memory. */
 primuscomm_status comm_route_dispatch(const primuscomm_route *route, const void *tokens,
                                       size_t row_bytes, void *received);
 primuscomm_status comm_route_combine(const primuscomm_route *route, const void *received,

@@ -27,7 +27,7 @@ void comm_shm_abandon(void)
         unlink(path_in_use);
 }
 
-/* Every page is claimed now: a write to one that /dev/shm cannot give would be a SIGBUS. */
+/* Every page is allocated now, because a later write to a full /dev/shm would raise SIGBUS. */
 static primuscomm_status create(const char *name, size_t bytes, int32_t ranks)
 {
     AUTO_CLOSE int fd = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
@@ -72,7 +72,7 @@ primuscomm_status comm_shm_map(primuscomm_group *group, comm_buffer *memory,
              group->peer_info[leader].salt + group->shm->mappings++);
     snprintf(path_in_use, sizeof path_in_use, "/dev/shm%s", name);
     primuscomm_status status = share(group, name, memory, barrier);
-    /* Whoever comes first, so that a leader's death leaves nothing behind. */
+    /* Every rank unlinks the file, so that nothing is left behind if its creator dies. */
     shm_unlink(name);
     *path_in_use = '\0';
     return status;
@@ -95,7 +95,7 @@ static primuscomm_status open_shm(primuscomm_group *group)
 {
     ALLOCATE(group->shm, 1);
     comm_shm *shm = group->shm;
-    /* Proxies talk within a host only where the GPUs cannot. */
+    /* The proxies need rings of their own only where the GPUs cannot use IPC. */
     int64_t ranks = group->local_size, rings = ranks * (ranks - 1) * (1 + group->without_gpu_ipc);
     for (shm->ring_bytes = LARGEST_RING;
          shm->ring_bytes > SMALLEST_RING && rings * shm->ring_bytes > RING_BUDGET;)

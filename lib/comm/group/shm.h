@@ -1,11 +1,18 @@
-/* The memory that a host's ranks share: a board for each rank, and a ring for each ordered pair. */
+/*
+ * The memory that a host's ranks share: two slots for each rank, which shm_collectives.c uses, and
+ * a ring buffer for each ordered pair of ranks.
+ *
+ * The group owns its comm_shm. Only a slot's own rank writes its flags, and a ring has one writer
+ * and one reader. Whoever calls comm_shm_map also calls comm_shm_unmap.
+ */
 #pragma once
 
 #include "transport.h"
 
 enum { CACHE_LINE = 64, SHM_INLINE_BYTES = 48, SHM_SLOT_BYTES = 256 << 10 };
 
-/* A rank has two, which it uses in turns. A small message shares the stamp's cache line. */
+/* `ready` and `reduced` hold the number of the round whose input, or whose share of the result, has
+ * been written. Small data go into `inline_data`, on the same cache line as `ready`. */
 typedef struct {
     _Alignas(2 * CACHE_LINE) _Atomic uint32_t ready;
     uint32_t signature;
@@ -27,7 +34,7 @@ typedef struct comm_shm {
     comm_buffer memory;
     uint64_t mappings;
     int64_t ring_bytes; /* a power of two */
-    uint32_t round;     /* of the boards */
+    uint32_t round;     /* counts the uses of the slots */
 } comm_shm;
 
 /* All ranks call it. It maps `memory->bytes` of zeros that the host's ranks share. */

@@ -1,12 +1,13 @@
 /*
- * A rank may write a board again two turns later: by then every other rank has stamped the turn
- * between, and so has finished reading this one.
+ * Each rank has two slots, and alternates between them. It may overwrite a slot two rounds later,
+ * because by then every other rank has published the round between, and so has finished reading.
  */
 #include "shm_collectives.h"
 
 #include "shm.h"
 
-/* Below this, one wait and reading everything beats two waits and reading a share. */
+/* Up to this size, one wait and reading all the data is faster than two waits and reading a
+ * share. */
 enum { ONE_STEP_BYTES = 2 << 10 };
 enum { CACHED_BYTES = 1 << 20, PREFETCHED_PIECE = 512, PREFETCH_DISTANCE = 2048 };
 

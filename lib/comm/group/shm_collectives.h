@@ -1,4 +1,9 @@
-/* Collectives of a group on one host, which need no messages: every rank reads every board. */
+/*
+ * The barrier and the allreduce of a group on one host. Each rank writes its shared-memory slot and
+ * reads all the others, so no messages are needed.
+ *
+ * Only the thread that is inside a call on the group uses these.
+ */
 #pragma once
 
 #include "../src/reduce.h"

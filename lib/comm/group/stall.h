@@ -1,5 +1,9 @@
-/* A wait that runs out is often for a rank that is itself waiting. Rank 0 asks all ranks whom they
- * wait for, and follows the chain. */
+/*
+ * Finds the rank that has caused a timeout.
+ *
+ * A rank often times out on a peer that is itself waiting. So rank 0 asks every rank whom it waits
+ * for, and follows that chain to its end. Only the monitor thread calls these.
+ */
 #pragma once
 
 #include "group.h"
@@ -9,5 +13,5 @@
 enum { AWAITS_NOBODY = -1, HAS_NOT_ANSWERED = -2 };
 
 int32_t comm_awaited_now(const primuscomm_group *group);
-/* At rank 0, from the peers' `awaits`. `text` has ERROR_CAPACITY. */
+/* Rank 0 writes the cause into `text`, of ERROR_CAPACITY bytes, from each peer's `awaits`. */
 void comm_explain_stall(const primuscomm_group *group, int32_t timed_out_rank, char *text);

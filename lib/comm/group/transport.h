@@ -1,12 +1,18 @@
-/* What carries bytes between two ranks' host memory: shared memory, or UCX between hosts. */
+/*
+ * The interface of the transports that carry bytes between two ranks: shared memory within a host,
+ * and UCX between hosts.
+ *
+ * The group opens and closes its transports. The caller owns a comm_progress. It keeps that and the
+ * transfer's data in place until the transfer is done, cancelled or halted.
+ */
 #pragma once
 
 #include "group.h"
 
-/* Each has its own order of messages, and one thread at a time. */
+/* Each lane has its own order of messages, and is used by one thread at a time. */
 typedef enum { LANE_CALLS, LANE_PROXY } comm_lane;
 
-/* How far a transfer has come. It starts zeroed but for the first three, and must not move. */
+/* How far a transfer has come. All fields but the first three start as zero. */
 typedef struct comm_progress {
     comm_lane lane;
     uint32_t signature;
@@ -32,11 +38,12 @@ struct comm_transport {
     bool (*reads_gpu_memory)(primuscomm_group *group, int32_t peer, primuscomm_backend backend);
     /* Drives transfers that have begun. Returns whether it has had work lately. */
     bool (*poll)(primuscomm_group *group);
-    /* The same between calls, until it has no more work. */
+    /* Polls until there is no more work. The monitor thread calls it, so that bytes move between
+     * calls. */
     void (*drain_progress)(primuscomm_group *group);
-    /* Sends what it has held back. */
+    /* Sends what the transport has buffered. */
     void (*flush)(primuscomm_group *group);
-    /* Withdraws a transfer, so that its memory may go. */
+    /* Cancels a transfer, so that its memory may be freed. */
     void (*cancel)(primuscomm_group *group, comm_progress *progress);
     /* Ends all transfers for good, so that none touches its memory later. */
     void (*halt)(primuscomm_group *group);
@@ -69,7 +76,7 @@ static inline bool comm_poll(primuscomm_group *group)
     return is_busy;
 }
 
-/* For a message that is not the one that was expected. */
+/* Fails with MISMATCH unless a message belongs to the same call and has the expected size. */
 primuscomm_status comm_check_message(const primuscomm_group *group,
                                      const primuscomm_transfer *transfer, bool same_call,
                                      size_t bytes);

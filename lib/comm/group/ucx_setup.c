@@ -42,7 +42,8 @@ primuscomm_status comm_ucx_start(comm_ucx *ucx, const char *device, int32_t rank
     TRY(load(ucx));
     ucp_config_t *config;
     TRY(check(ucx, "read its settings", ucx->ucp_config_read(NULL, NULL, &config)));
-    /* It would take containers on one machine for one host, and pass the network by. */
+    /* UCX's shared-memory transports would treat containers on one machine as one host, and bypass
+     * the network. */
     if (!comm_getenv("UCX_TLS"))
         ucx->ucp_config_modify(config, "TLS", "^sm");
     if (device)
@@ -86,7 +87,7 @@ static primuscomm_status open_ucx(primuscomm_group *group)
     return status;
 }
 
-/* The transfers that it concerns fail by themselves. Without a handler, UCX would print. */
+/* The affected transfers report the failure themselves. Without a handler, UCX would print it. */
 static void ignore_failure(void *unused, ucp_ep_h endpoint, ucs_status_t status)
 {
 }
@@ -124,7 +125,7 @@ primuscomm_status comm_ucx_endpoint(primuscomm_group *group, int32_t peer, ucp_e
     return PRIMUSCOMM_OK;
 }
 
-/* Its lines are such as "#  lane[0]:  1:tcp/eth0.0 md[1] -> ...". */
+/* UCX's report has lines such as "# lane[0]: 1:tcp/eth0.0 md[1] -> ...". */
 static void list_lanes(char *report, char *names, size_t capacity)
 {
     for (char *line = report, name[80]; (line = strstr(line, "lane[")); line++) {

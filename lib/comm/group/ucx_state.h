@@ -1,4 +1,9 @@
-/* What ucx_setup.c and ucx_transfer.c share. UCX is loaded only by a group on several hosts. */
+/*
+ * The state of the UCX transport. UCX is loaded only for ranks on several hosts.
+ *
+ * A group owns one comm_ucx, which its calling, monitor and proxy threads share under `mutex`. The
+ * functions that take a comm_ucx do not lock it. `comm check` owns one for each network device.
+ */
 #pragma once
 
 #include "transport.h"
@@ -59,9 +64,10 @@ void comm_ucx_disconnect(comm_ucx *ucx, ucp_ep_h endpoint, double deadline);
 const char *comm_ucx_describe(comm_ucx *ucx, ucp_ep_h endpoint, char *names, size_t capacity);
 
 primuscomm_status comm_ucx_endpoint(primuscomm_group *group, int32_t peer, ucp_ep_h *endpoint);
-/* Waits a little for a request, and frees it. */
+/* Waits for a request until the deadline, and frees it. */
 void comm_ucx_await_request(comm_ucx *ucx, void *request, double deadline);
-/* Takes a transfer out of UCX. With a deadline it is cancelled, else it must have ended. */
+/* Takes a transfer off the open list. A nonzero deadline cancels it. Otherwise it must have
+ * ended. */
 void comm_ucx_end(comm_ucx *ucx, comm_progress *progress, double deadline);
 
 primuscomm_status comm_ucx_advance(primuscomm_group *group, const primuscomm_transfer *transfer,

@@ -14,7 +14,7 @@ static primuscomm_status begin(primuscomm_group *group, const primuscomm_transfe
                                comm_progress *progress)
 {
     comm_ucx *ucx = group->ucx;
-    /* A receive that ends at once would not say what it has got. */
+    /* A receive that completes immediately would not report its length and tag. */
     ucp_request_param_t settings = {
         .op_attr_mask =
             UCP_OP_ATTR_FIELD_MEMORY_TYPE | (transfer->sends ? 0 : UCP_OP_ATTR_FLAG_NO_IMM_CMPL),
@@ -83,7 +83,8 @@ primuscomm_status comm_ucx_advance(primuscomm_group *group, const primuscomm_tra
     if (status == UCS_ERR_MESSAGE_TRUNCATED)
         return FAIL(PRIMUSCOMM_MISMATCH, "%s sends more than the %zu bytes that are expected",
                     comm_name_of(group, transfer->peer), transfer->bytes);
-    /* It may only have given up because of a third rank, of which we are about to hear. */
+    /* The peer may have failed because of a third rank, so wait briefly for rank 0 to name that
+     * one. */
     for (int i = 0; i < 20 && !group->failed && !group->peers[transfer->peer].has_left; i++)
         usleep(10000);
     TRY(primuscomm_health(group));

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-/* What a rank has sent before it went may still be on its way. */
+/* Data that a rank sent before it left may still be in flight for this long. */
 #define GRACE_SECONDS 1.0
 #define YIELD_SECONDS 0.005
 
@@ -36,10 +36,10 @@ primuscomm_status comm_check_wait(primuscomm_group *group, comm_waiter *waiter, 
         waiter->since = now;
     atomic_store_explicit(&group->awaited, peer, memory_order_relaxed);
     atomic_store_explicit(&group->last_poll, now, memory_order_relaxed);
-    bool hopeless = group->failed || group->peers[peer].has_left;
-    if (hopeless && !waiter->noticed)
+    bool cannot_end = group->failed || group->peers[peer].has_left;
+    if (cannot_end && !waiter->noticed)
         waiter->noticed = now;
-    if (hopeless && now - waiter->noticed > GRACE_SECONDS)
+    if (cannot_end && now - waiter->noticed > GRACE_SECONDS)
         return group->failed ? primuscomm_health(group)
                              : FAIL(PRIMUSCOMM_PEER_FAILED, "%s has left the group",
                                     comm_name_of(group, peer));
@@ -73,7 +73,7 @@ primuscomm_status comm_begin_call(primuscomm_group *group, const char *call)
 
 primuscomm_status comm_fail_call(primuscomm_group *group, primuscomm_status status)
 {
-    /* A call that is made of others has been through here. */
+    /* A nested call has reported this failure already. */
     if (group->broken)
         return status;
     group->broken = true;

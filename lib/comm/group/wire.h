@@ -1,5 +1,9 @@
-/* TCP with deadlines, for the meeting and for news of failures. Functions that return a bool set
- * errno when they fail. */
+/*
+ * TCP with deadlines, for the rendezvous and for the monitor's frames.
+ *
+ * A function that returns a bool sets errno when it fails. The caller closes a returned socket.
+ * Nothing here locks, so threads that write to one socket must take turns.
+ */
 #pragma once
 
 #include "rendezvous.h"
@@ -8,7 +12,7 @@ uint64_t comm_random(void);
 /* Returns a socket, or -1. Port 0 is any, and is filled in. */
 int comm_listen(bool loopback_only, uint16_t *port);
 int comm_connect(const struct in6_addr *address, uint16_t port, double deadline);
-/* Also notices a host that has vanished without a word. */
+/* Turns on TCP_NODELAY, and keepalives that detect a host that has vanished. */
 void comm_tune_link(int fd);
 /* Adds an IPv4 or routable IPv6 address, if there is room. */
 void comm_endpoint_add(comm_endpoint *endpoint, const struct sockaddr *address);

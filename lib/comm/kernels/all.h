@@ -1,3 +1,7 @@
+/*
+ * Every kernel. The GPU compilers read this through module.cu, and the tests' emulator reads it as
+ * C.
+ */
 #pragma once
 
 #include "average.h"

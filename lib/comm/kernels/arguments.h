@@ -1,4 +1,10 @@
-/* What the host and the kernels agree on. Each kernel takes one of these structs by value. */
+/*
+ * The arguments of the kernels, which the host code shares.
+ *
+ * Each kernel takes one of these structs by value. Its pointers are borrowed: their memory must
+ * stay allocated until the kernel has run, or as long as a graph that holds the kernel may be
+ * launched.
+ */
 #pragma once
 
 #include "../include/primuscomm.h"

@@ -5,7 +5,7 @@
 
 #define AS_IT_IS(value) (value)
 
-/* X(name, stored type, accumulator, its twin that may wrap, widen, narrow) */
+/* X(name, stored type, accumulator type, the accumulator's wrapping type, widen, narrow) */
 #define FOR_EACH_TYPE(X)                                                                           \
     X(FLOAT32, float, float, float, AS_IT_IS, AS_IT_IS)                                            \
     X(FLOAT64, double, double, double, AS_IT_IS, AS_IT_IS)                                         \

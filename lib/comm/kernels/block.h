@@ -1,4 +1,9 @@
-/* What the threads of a block do together: agree on a value, wait, and give up. */
+/*
+ * What the threads of a block do together: vote on a value, wait for a peer, and abort.
+ *
+ * Each thread has its own block_state. The votes are in the block's shared memory, and the
+ * watchdog's words in pinned host memory.
+ */
 #pragma once
 
 #include "dialect.h"
@@ -9,7 +14,7 @@ typedef struct {
     int32_t cells[VOTE_CELLS];
 } vote_cells;
 
-/* Each thread has its own. */
+/* One thread's view of its block. */
 typedef struct {
     vote_cells *votes;
     watchdog_words *watch;
@@ -39,7 +44,8 @@ DEVICE int32_t block_max(block_state *self, int32_t value)
     return cells[turn];
 }
 
-/* For any one thread. It gives VOTE_ABORT, with which that thread's next vote ends the block. */
+/* Any single thread may call this. It returns VOTE_ABORT, which ends the block at that thread's
+ * next vote. */
 DEVICE int32_t report_fault(const block_state *self, fault_kind kind, int32_t peer)
 {
     if (kind != FAULT_STOPPED || !SYSTEM_LOAD(&self->watch->fault))
@@ -47,7 +53,7 @@ DEVICE int32_t report_fault(const block_state *self, fault_kind kind, int32_t pe
     return VOTE_ABORT;
 }
 
-/* Tells the host, which keeps the deadline, that the block waits for `peer`, or with -1 no more. */
+/* Tells the watchdog that the block waits for `peer`. A `peer` of -1 ends the wait. */
 DEVICE void report_wait(block_state *self, int32_t peer)
 {
     if (THREAD_INDEX == 0 && (peer >= 0 || self->is_waiting)) {
@@ -58,7 +64,7 @@ DEVICE void report_wait(block_state *self, int32_t peer)
     self->is_waiting = peer >= 0;
 }
 
-/* One turn of a long wait. Returns whether to go on waiting. */
+/* Pauses in a long wait. Returns whether to go on waiting. */
 DEVICE int keep_waiting(block_state *self, int32_t peer)
 {
     report_wait(self, peer);

@@ -22,7 +22,7 @@ DEVICE int64_t slot_offset(channel self, uint64_t message)
     return ((int64_t)self.number * SLOTS + (int64_t)(message % SLOTS)) * self.mesh->slot_bytes;
 }
 
-/* By peer. They hold after a wait for room, or for messages. */
+/* These are indexed by peer, and are valid after a wait for room or for messages. */
 DEVICE char *const *out_slots(channel self)
 {
     return self.mesh->cursors.out_slots + cursor_of(self, 0);
@@ -56,7 +56,7 @@ DEVICE int32_t poll_message(const block_state *block, channel self, int32_t peer
     return FLAG_AGREES(flag, signature) ? VOTE_OK : report_fault(block, FAULT_MISMATCH, peer);
 }
 
-/* These two come after a publishing_barrier. */
+/* The next two must follow a publishing_barrier. */
 DEVICE void post_message(channel self, int32_t peer, uint32_t signature, int64_t bytes)
 {
     uint64_t sent = self.mesh->cursors.sent[cursor_of(self, peer)]++;
@@ -141,13 +141,14 @@ DEVICE void free_all(channel self, int peers)
         free_message(self, peer);
 }
 
-/* Each block starts with another peer, so that none is mobbed. */
+/* Each block starts with a different peer, so that no peer gets all the traffic at once. */
 DEVICE int32_t nth_peer(channel self, int32_t n)
 {
     return (self.mesh->rank + self.number + n) % self.mesh->ranks;
 }
 
-/* The host cannot see a graph come between the two phases of a call. Returns 0 if one has. */
+/* The host cannot tell if a graph ran between the send and receive phases of a call. Returns 0 if
+ * one did. */
 DEVICE int begin_phases(block_state *block, channel self, int32_t phases)
 {
     int32_t outcome = VOTE_OK;

@@ -1,4 +1,4 @@
-/* The widest load and store. */
+/* The 16-byte chunk, which is the widest load and store of a GPU thread. */
 #pragma once
 
 #include "formats.h"

@@ -65,7 +65,7 @@ DEVICE int is_recipient(const collective_arguments *args, int32_t rank)
     return args->recipient == EVERY_RANK || args->recipient == rank;
 }
 
-/* Of the first shot's messages it makes the result, or the second shot's messages. */
+/* Merges the first shot's messages into the result, or into the second shot's messages. */
 DEVICE void merge_parts(const piece *self, int64_t bytes)
 {
     const collective_arguments *args = self->args;

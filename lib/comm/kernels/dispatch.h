@@ -1,7 +1,9 @@
 /*
- * Each channel carries a share of a rank's tokens, one tile in each round. The rank writes a tile
- * once, on its board, and the ranks of its host read their rows from there. Another host gets those
- * tokens that it needs in one message; the rank that takes it puts it on a board for the others.
+ * The dispatch kernel. Each channel carries a share of a rank's tokens, one tile in each round.
+ *
+ * The rank writes a tile once, into its staging slot, and the ranks of its host read their rows
+ * from there. Another host gets the tokens that it needs in one message. The rank that receives
+ * that message stages it for the other ranks of its host.
  *
  * A tile is a tile_head, the sender's count for each destination, and a record for each token. A
  * record is the token's number, its slots, its destinations, and its row of each array.

@@ -9,7 +9,7 @@
 
 enum { MOST_STRIPES = MOST_TRANSFERS * MOST_CHANNELS };
 
-/* A strand is one transfer's pieces on one channel. */
+/* A stripe is one transfer's pieces on one channel. */
 typedef struct {
     vote_cells votes;
     int32_t pieces_done[MOST_STRIPES];
@@ -53,7 +53,7 @@ DEVICE int has_its_turn(const exchange_arguments *args, const exchange_storage *
 
 enum { CAN_MOVE = VOTE_ABORT - 1 };
 
-/* Gives VOTE_OK if this thread's strands are over, else an awaited peer + 1, CAN_MOVE or
+/* Returns VOTE_OK if this thread's stripes are done, else an awaited peer + 1, CAN_MOVE or
  * VOTE_ABORT. */
 DEVICE int32_t poll_stripes(const exchange_arguments *args, exchange_storage *shared,
                             const block_state *block, int32_t stripe_count)

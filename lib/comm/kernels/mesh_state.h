@@ -1,6 +1,9 @@
 /*
- * A mesh joins each rank to each other by several channels. A channel is a queue of two slots in
- * each direction. The host sets this up once, and only kernels and the proxy change it afterwards.
+ * The device's part of a mesh, which joins each pair of ranks by several channels. A channel is a
+ * queue of two slots in each direction.
+ *
+ * The group's GPU state owns all of this memory. The host sets it up once, and after that only the
+ * kernels and the proxy change it.
  */
 #pragma once
 
@@ -8,7 +11,8 @@
 
 enum { MOST_CHANNELS = 32, MOST_BLOCKS = 32, MESH_THREADS = 512, SLOTS = 2 };
 
-/* What one rank tells another on one channel. Each word has one writer and one reader. */
+/* The flags that one rank writes for another on one channel. Each word has one writer and one
+ * reader. */
 typedef struct __attribute__((aligned(64))) {
     uint64_t filled[SLOTS]; /* see FLAG_OF */
     uint64_t freed;         /* how many of the reader's own messages have been used up */

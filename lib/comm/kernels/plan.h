@@ -13,8 +13,8 @@ DEVICE char *counter_offset(char *address, const plan_arguments *args, uint32_t 
     return address + (int64_t)(epoch % 2) * args->counter_set_bytes;
 }
 
-/* Once it has ended, all ranks have their input in place and are done with the run before. A slow
- * one may post to that run's counters until then, which is why there are two sets. */
+/* A barrier. After it, all ranks have their input in place and have finished the previous run.
+ * Until then a slow rank may still post to that run's counters, which is why there are two sets. */
 MESH_KERNEL primuscomm_start_plan(const plan_arguments args)
 {
     BLOCK_SHARED(vote_cells, votes);
@@ -96,7 +96,7 @@ DEVICE int32_t run_steps(block_state *block, const plan_arguments *args, int32_t
         if (step->kind != STEP_MOVE)
             continue;
         run_move(args, step, epoch);
-        /* Every step is followed by what a plan calls a nop. */
+        /* A block barrier follows every step, so a plan's `nop` needs no step of its own. */
         publishing_barrier();
     }
     return next;

@@ -1,4 +1,7 @@
-/* What a plan's operations come down to. The verifier, the CPU and the GPU all read these. */
+/*
+ * The primitive steps into which a plan's operations are lowered. The verifier, the CPU and the GPU
+ * all read these.
+ */
 #pragma once
 
 #include <stdint.h>

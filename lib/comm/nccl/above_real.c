@@ -1,4 +1,4 @@
-/* With the real library below: a plan serves a call, or else the call goes down. */
+/* On top of the real NCCL: a plan serves a call, or else the call is forwarded. */
 #include "shim.h"
 
 enum { NCCL_UINT8 = 1 };

@@ -1,4 +1,4 @@
-/* The calls that move data, and the groups that hold them back. */
+/* NCCL's calls that move data, and ncclGroupStart and ncclGroupEnd, which defer them. */
 #include "shim.h"
 
 typedef LIST(shim_call) call_list;
@@ -40,8 +40,8 @@ static void *run_batch(void *context)
     return NULL;
 }
 
-/* One thread may drive several ranks, which wait for each other; so each communicator gets its own.
- */
+/* One thread may drive several ranks that wait for each other, so each communicator gets its own
+ * thread. */
 static nccl_result run_side_by_side(const call_list *calls, batch *batches)
 {
     size_t count = 0;
@@ -90,7 +90,8 @@ EXPORTED nccl_result ncclGroupEnd(void)
     return result;
 }
 
-/* It ends the group without running it, and the real library has not seen the calls held here. */
+/* This ends the group without running it. The real library has not seen the deferred calls, so it
+ * cannot estimate them. */
 EXPORTED nccl_result ncclGroupSimulateEnd(void *estimate)
 {
     bool incomplete = held.count;

@@ -1,4 +1,4 @@
-/* Communicators. */
+/* Creates, finds and destroys communicators. */
 #include "shim.h"
 
 static shim_comm *all;

@@ -2,10 +2,11 @@
 
 #include <stdio.h>
 
-/* Without the real library. Later releases promise what only that has, such as PreMulSum. */
+/* The version that is reported without the real library. Later ones promise features that we lack,
+ * such as PreMulSum. */
 enum { OWN_VERSION = 21000 };
 
-/* As in NCCL it is the process's, since a group's calls may run on other threads. */
+/* As in NCCL, the last error is global, because a group's calls may run on other threads. */
 static char last_error[ERROR_CAPACITY];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -67,7 +68,7 @@ EXPORTED const char *ncclGetErrorString(nccl_result result)
     return real ? real(result) : (size_t)result < COUNT(texts) ? texts[result] : "unknown result";
 }
 
-/* Programs ask before they fork, so this must not wake the GPU. */
+/* Programs call this before they fork, so it must not initialize the GPU. */
 EXPORTED nccl_result ncclGetVersion(int *version)
 {
     nccl_result (*real)(int *) = shim_real("ncclGetVersion");

@@ -46,7 +46,7 @@ bool shim_forwards(void)
     return forwards;
 }
 
-/* On x86-64 and AArch64 a function passes over arguments that it does not take. */
+/* On x86-64 and AArch64, a function ignores extra arguments. */
 #define WORDS                                                                                      \
     uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g,     \
         uintptr_t h, uintptr_t i, uintptr_t j, uintptr_t k

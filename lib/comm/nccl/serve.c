@@ -31,7 +31,8 @@ primuscomm_status shim_request_of(const shim_call *call, const primuscomm_queue 
     return PRIMUSCOMM_OK;
 }
 
-/* With its windows made now, a communicator's first call can be captured, and waits for nobody. */
+/* Creating the windows now lets a communicator's first call be captured, and keeps it from
+ * blocking. */
 static primuscomm_status connect_gpu(const shim_comm *comm)
 {
     return primuscomm_connect(comm->group, &(primuscomm_queue){comm->device});
@@ -108,8 +109,8 @@ static primuscomm_status serve(const shim_call *call, transfer_list *transfers)
     }
 }
 
-/* A group's calls run in order on any streams. So an empty call on each other stream makes the
- * exchange wait for that stream if it comes before, and that stream for the exchange if after. */
+/* A group orders its calls across streams. So an empty call on another stream, made before and
+ * after the exchange, makes the exchange and that stream wait for each other. */
 static primuscomm_status join_streams(const shim_call *calls, size_t count)
 {
     for (size_t i = 1; i < count; i++)

@@ -1,6 +1,11 @@
 /*
- * NCCL's and RCCL's interface, for LD_PRELOAD. Above the real library, a communicator is the real
- * one, and only the calls that a plan serves stay here. Without it, all that can be served is.
+ * The internals of libprimuscomm-nccl, which offers NCCL's and RCCL's interface through LD_PRELOAD.
+ *
+ * With a real library, communicators are that library's, and only the calls that an execution plan
+ * serves are handled here. Without one, libprimuscomm serves every call that it can.
+ *
+ * A global, locked list owns each shim_comm, which owns its group and its device. Any thread may
+ * look one up. shim_comm_free waits until no thread is inside a call on it.
  */
 #pragma once
 
@@ -71,7 +76,7 @@ nccl_result shim_forward(const char *name, const uintptr_t *words);
 nccl_result shim_result(primuscomm_status status);
 nccl_result shim_refuse(const char *name);
 
-/* The `gpu` -1 is this thread's current one. */
+/* A `gpu` of -1 means this thread's current GPU. */
 primuscomm_status shim_comm_new(void *real, int rank, int size, int gpu, shim_comm **comm);
 /* NULL for a handle that has no entry. */
 shim_comm *shim_comm_find(const void *handle);
@@ -79,9 +84,9 @@ shim_comm *shim_comm_find(const void *handle);
 primuscomm_status shim_comm_of(void *handle, shim_comm **comm);
 void shim_comm_free(shim_comm *comm);
 
-/* Runs it now, or at the end of the open group. */
+/* Runs the call now, or defers it to ncclGroupEnd. */
 nccl_result shim_submit(shim_call call);
-/* One communicator's calls of a group. */
+/* These run one communicator's deferred calls, without and with a real library. */
 nccl_result shim_run(const shim_call *calls, size_t count);
 nccl_result shim_run_above_real(const shim_call *calls, size_t count);
 primuscomm_status shim_request_of(const shim_call *call, const primuscomm_queue *queue,

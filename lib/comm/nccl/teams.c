@@ -1,5 +1,7 @@
-/* The host's side of NCCL's device interface, whose functions return no status. Without a real
- * library no rank shares memory with another in its sense, so each is alone in its local team. */
+/*
+ * The host functions of NCCL's device API, which return no status. Without a real library no ranks
+ * share memory in NCCL's sense, so each rank is alone in its local team.
+ */
 #include "shim.h"
 
 typedef struct {

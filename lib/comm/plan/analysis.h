@@ -1,6 +1,10 @@
 /*
- * The verifier's model of one launch. Arrays are cut into cells, a few to a chunk. An agent is a
- * block, or the queue behind a port, and its events happen in their order.
+ * The verifier's model of one run of an execution plan.
+ *
+ * Arrays are cut into cells, a few for each chunk. An agent is a thread block, or the queue of a
+ * port channel, and its events happen in order.
+ *
+ * The caller releases a plan_analysis, after a failure too. It borrows the plan and the findings.
  */
 #pragma once
 
@@ -12,8 +16,9 @@ enum { NONE = -1, OP_NAME_BYTES = 64 };
 
 typedef LIST(int32_t) plan_ids;
 
-/* For each agent, how many of its events come first in every schedule. The second half counts only
- * those that signals with memory ordering put first. An event's own agent may lag behind in it. */
+/* A vector clock: for each agent, how many of its events happen before this one in every schedule.
+ * The second half counts only the events that signals with memory ordering put first. The entry of
+ * an event's own agent may be out of date. */
 typedef int32_t *plan_clock;
 
 typedef struct {
@@ -83,7 +88,7 @@ primuscomm_status plan_find_order(plan_analysis *self);
 primuscomm_status plan_find_races(plan_analysis *self);
 primuscomm_status plan_check_result(plan_analysis *self);
 plan_value plan_input_value(int32_t rank, int64_t cell);
-/* All of these, on one geometry. */
+/* Runs all of the passes above on one geometry. */
 primuscomm_status plan_analyse(plan_analysis *self);
 /* The geometries that are analysed, of which the first has whole shares. Returns their number. */
 size_t plan_geometries(const primuscomm_plan *plan, plan_geometry *all);

@@ -1,4 +1,9 @@
-/* JSON whose values know their path. Whole numbers keep all 64 bits, which plans need. */
+/*
+ * A JSON reader whose values know their path, for error messages. Integers keep all 64 bits.
+ *
+ * The root owns the whole tree. The caller releases it with json_release, even if parsing fails.
+ * Other values are borrowed from the tree.
+ */
 #pragma once
 
 #include "../src/error.h"
@@ -31,7 +36,7 @@ __attribute__((format(printf, 2, 3))) void json_set_error(const json *value, con
 #define JSON_FAIL(value, ...) (json_set_error(value, __VA_ARGS__), PRIMUSCOMM_BAD_PLAN)
 
 primuscomm_status json_expect(const json *value, json_kind kind);
-/* A member that may be absent, or null, is then an empty value of that kind, without a parent. */
+/* An optional member that is absent or null gives an empty value without a parent. */
 primuscomm_status json_get(const json *object, const char *key, json_kind kind, bool required,
                            const json **value);
 primuscomm_status json_whole(const json *value, uint64_t least, uint64_t most, uint64_t *number);

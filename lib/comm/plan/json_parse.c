@@ -55,7 +55,7 @@ static char *put_escaped(reader *in, const char *close, char *to)
     return to;
 }
 
-/* Texts are names for messages, so what would not print becomes "?". */
+/* Strings only serve as names in messages, so an unprintable character becomes "?". */
 static primuscomm_status read_text(reader *in, const json *where, char **text)
 {
     const char *close = in->at;

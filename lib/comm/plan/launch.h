@@ -1,15 +1,20 @@
 /*
- * One run of a plan on one rank. The caller's arrays are private, so those that other ranks reach
- * are copied into an arena. A barrier before each run frees the scratch, and the counters of the
- * run before last.
+ * One run of an execution plan on one rank.
+ *
+ * Other ranks cannot reach the caller's arrays, so the arrays that they need are copied into a
+ * shared arena. A barrier before each run makes the scratch reusable, and the counters of the run
+ * before the last.
+ *
+ * The group owns the workspace. A plan_launch lives for one call, and borrows the plan and the
+ * workspace. Only the thread that is inside a call on the group uses them.
  */
 #pragma once
 
 #include "../group/exchange.h"
 #include "plan.h"
 
-/* Each part keeps its place, so that old data cannot pass for a packet's flag, and a new input
- * cannot land in scratch that a slower rank still reads. */
+/* Each part of an arena has a fixed offset. So old data cannot be mistaken for a packet's flag, and
+ * a new input cannot overwrite scratch that a slower rank still reads. */
 typedef enum { PART_COUNTERS, PART_PACKETS, PART_SCRATCH, PART_ARRAYS, PART_KINDS } plan_part;
 
 typedef struct {
@@ -51,7 +56,8 @@ typedef struct {
     uint32_t flag;
 } plan_launch;
 
-/* NULL if the plan can serve the call, else the reason, which may lie in `text`. */
+/* Returns why the plan cannot serve the call, or NULL if it can. The reason may be stored in
+ * `text`. */
 const char *plan_mismatch(const primuscomm_group *group, const primuscomm_plan *plan,
                           const primuscomm_request *request, char *text, size_t capacity);
 bool plan_is_in_place(const primuscomm_group *group, const primuscomm_request *request);
@@ -73,9 +79,10 @@ void plan_point_into(const plan_launch *launch, const plan_parts *capacities, in
 
 /* Runs the program on the CPU. */
 primuscomm_status plan_interpret(const plan_launch *launch);
-/* The rank that a step waits for, as far as it says; else this rank. */
+/* The rank that a step waits for, or this rank if the step names no peer. */
 int32_t plan_awaited_rank(const plan_launch *launch, const plan_step *step);
-/* One turn of a wait in which no block has moved. Its error names an operation. */
+/* Pauses after a pass in which no block has moved. On a timeout, its error names the waiting
+ * operation. */
 primuscomm_status plan_pause(const plan_launch *launch, comm_waiter *waiter);
 
 static inline char *plan_address(const plan_launch *launch, plan_place place)

@@ -4,8 +4,9 @@
 
 enum { KEPT_TABLES = 64, SMALLEST_TABLE = 64 << 10 };
 
-/* An outgrown arena stays, since graphs may use it. A run takes the oldest that holds it, so all
- * ranks take the same, whether they replay or not. */
+/* An arena that has become too small is kept, because graphs may use it. A run takes the oldest
+ * arena that is large enough, so all ranks take the same one, whether they replay a graph or
+ * not. */
 typedef struct {
     plan_parts capacities;
     char **starts; /* by rank */

@@ -64,7 +64,7 @@ const char *plan_mismatch(const primuscomm_group *group, const primuscomm_plan *
         return BECAUSE("its input must be a multiple of %" PRIu64 " bytes", unit);
     if (facts->alignment % primuscomm_type_size(request->type))
         return "its buffer_alignment would cut an element";
-    /* It is divided only at the end. */
+    /* A plan sums in the element type, and divides only at the end. */
     if (request->op == PRIMUSCOMM_AVERAGE && request->type != PRIMUSCOMM_FLOAT32 &&
         request->type != PRIMUSCOMM_FLOAT64 && request->type != PRIMUSCOMM_BFLOAT16)
         return "the sum for an average could overflow this type";

@@ -53,8 +53,9 @@ static int compare_numbers(const void *a, const void *b)
 }
 
 /*
- * Several blocks post, or take. The take needs as many posts as there are takes before it, but any
- * that do not follow it will do. So it knows only what that many of them must know.
+ * Handles a counter on which several blocks post or take. A take needs one post for each take up to
+ * and including itself, and any post that does not come after it will do. So it is ordered only
+ * after what that many of those posts are ordered after.
  */
 static primuscomm_status join_any_posts(ordering *self, plan_event *take,
                                         const plan_counter_uses *counter_use)
@@ -125,7 +126,7 @@ static primuscomm_status set_clock(ordering *self, plan_event *event)
     join(self, event, previous, true);
     if (event->after != NONE)
         join(self, event, &analysis->events.items[event->after], true);
-    /* A packet vouches for its own data alone. */
+    /* A packet orders only its own data. */
     for (int32_t i = 0; reads_packets(event) && i < event->step->sources; i++)
         if (event->places[i].area == AREA_PACKETS)
             join(self, event,
@@ -135,8 +136,8 @@ static primuscomm_status set_clock(ordering *self, plan_event *event)
     return waits ? join_posts(self, event) : PRIMUSCOMM_OK;
 }
 
-/* A barrier's turn is how many blocks meet in it. With more blocks than that, who meets whom is
- * open. */
+/* Sets each barrier's `turn` to its number of blocks. If more blocks than that use it, it is
+ * undefined which of them synchronize. */
 static primuscomm_status size_barriers(plan_analysis *self)
 {
     EACH (event, self->events) {
@@ -192,7 +193,7 @@ primuscomm_status plan_find_order(plan_analysis *analysis)
     for (size_t i = 0; i < analysis->counter_count; i++)
         any_shared |= analysis->counter_uses[i].is_shared && analysis->counter_uses[i].takes.count;
     ordering self = {analysis, analysis->agents.count, true};
-    /* Each round can only add to what is known, and all of it is true. */
+    /* Each round only adds orderings that really hold, so it is safe to stop after any round. */
     for (int round = 0; self.changed && round < (any_shared ? MOST_ROUNDS : 1); round++) {
         self.changed = false;
         EACH (id, analysis->order)

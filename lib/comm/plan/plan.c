@@ -1,4 +1,4 @@
-/* A plan as its users hold it. */
+/* The public calls that load, describe and free an execution plan. */
 #include "plan.h"
 
 #include <fcntl.h>

@@ -1,4 +1,9 @@
-/* A plan with all its ids resolved. */
+/*
+ * An execution plan in memory, with all its ids resolved.
+ *
+ * A plan is reference-counted in `holders`: the caller and the registry each hold one, and
+ * primuscomm_plan_free drops one. The caller of plan_unroll owns the program, and releases it.
+ */
 #pragma once
 
 #include "../kernels/arguments.h"
@@ -8,7 +13,8 @@
 
 enum { PLAN_RANKS = 1024, PLAN_CHUNKS = 1 << 20, PLAN_COUNTERS = 4096 };
 
-/* A step whose offsets and amount count chunks. An operation gives any number of them. */
+/* A step whose offsets and amount count chunks. One operation of the file becomes any number of
+ * these. */
 typedef struct {
     plan_step step;
     const char *name;
@@ -22,7 +28,7 @@ typedef LIST(plan_instruction) plan_block;
 
 typedef enum { COUNTER_MEMORY, COUNTER_PORT, COUNTER_SEMAPHORE, COUNTER_BARRIER } plan_counter_kind;
 
-/* A channel's is the `number`-th from `peer`. */
+/* Identifies a counter. For a channel, it is the `number`-th channel from `peer`. */
 typedef struct {
     plan_counter_kind kind;
     int32_t peer;

@@ -1,6 +1,6 @@
 #include "ports.h"
 
-/* Every rank has the whole plan, so it knows how many letters to wait for. */
+/* Every rank has the whole plan, so it knows how many messages to wait for. */
 static primuscomm_status count_messages(plan_ports *ports, int32_t sender)
 {
     const plan_launch *launch = ports->launch;
@@ -46,7 +46,7 @@ static primuscomm_status advance(const plan_ports *ports, size_t message, int pa
     return comm_advance(call->group, &ports->messages[message].parts[part], progress, &(bool){0});
 }
 
-/* Makes the letter's place free again, if both its parts are through. */
+/* Frees the message's entry for reuse, if its head and its data are both done. */
 static bool recycle(const plan_ports *ports, size_t message)
 {
     comm_progress *progress = &ports->progress[2 * message];

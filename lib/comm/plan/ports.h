@@ -1,4 +1,10 @@
-/* Port channels to other hosts. A step becomes a head that says where, and then its bytes. */
+/*
+ * Carries a plan's port channels to other hosts. A step becomes a message: a head that names the
+ * target, and then the data.
+ *
+ * A plan_ports lives for one run, and borrows the launch. The caller closes it, after a failure
+ * too.
+ */
 #pragma once
 
 #include "../group/transport.h"
@@ -12,12 +18,12 @@ typedef struct {
     primuscomm_transfer parts[2];
 } plan_message;
 
-/* One letter from each rank and one from each block can be on its way. */
+/* One incoming message for each rank and one outgoing message for each block can be in flight. */
 typedef struct {
     const plan_launch *launch;
-    int64_t *expected; /* letters, by rank */
+    int64_t *expected; /* messages, by rank */
     plan_message *messages;
-    comm_progress *progress; /* two for each letter */
+    comm_progress *progress; /* two for each message */
     bool is_busy;            /* as for a comm_waiter */
 } plan_ports;
 

@@ -1,4 +1,4 @@
-/* The top of a plan, and each rank's tables. */
+/* Reads a plan's top-level keys, and each rank's tables. */
 #include "../group/keyed_hash.h"
 #include "reading.h"
 
@@ -198,7 +198,7 @@ static primuscomm_status read_facts(primuscomm_plan *plan, const json *root)
                        &facts->max_bytes));
     TRY(json_get_whole(root, "nranks_per_node", false, 0, PLAN_RANKS, &per_node));
     facts->ranks_per_node = (int32_t)per_node;
-    /* It only tunes, so a value that no GPU takes does not spoil the plan for a CPU. */
+    /* This key only tunes a GPU's launch, so an invalid value does not make the plan unusable. */
     if (json_get_whole(root, "num_threads_per_block", true, 1, UINT32_MAX, &value) != PRIMUSCOMM_OK)
         value = PLAN_THREADS;
     plan->threads = (int32_t)MIN(ROUND_UP(value, 32), PLAN_THREADS);

@@ -126,8 +126,8 @@ static primuscomm_status read_operands(move *self, const json *list, const char 
     return PRIMUSCOMM_OK;
 }
 
-/* That of channel_ids, or else the block's first to the rank that has just been added as a target.
- */
+/* Finds the channel in channel_ids, or else the block's first channel to the rank of the latest
+ * target. */
 static primuscomm_status find_channel(const move *self, size_t target, size_t *channel)
 {
     const plan_reading *in = self->in;
@@ -150,7 +150,7 @@ static primuscomm_status read_pair(move *self, size_t source, size_t target)
     plan_step step = {STEP_MOVE, .port = -1};
     size_t channel = 0;
     self->chunks = 0;
-    /* A port cannot pack. */
+    /* A port channel cannot make packets, so its source must hold packets already. */
     const char *forms = by_port && *self->kind.targets == 'R' ? "L" : self->kind.sources;
     TRY(read_operands(self, self->sources, forms, source, source + 1, &step.sources));
     TRY(read_operands(self, self->targets, self->kind.targets, target, target + 1, &step.targets));

@@ -1,4 +1,8 @@
-/* The tables through which an operation's ids are resolved. */
+/*
+ * The state of the plan reader while it reads one rank: the tables that resolve an operation's ids.
+ *
+ * read.c owns the tables. They borrow from the JSON tree, and what is emitted belongs to the plan.
+ */
 #pragma once
 
 #include "json.h"

@@ -62,7 +62,8 @@ static int32_t ask_the_table(const choice *self)
     EACH (plan, self->plans)
         if (id && strcasecmp(id, (*plan)->id) == 0)
             return (int32_t)(plan - self->plans.items);
-    /* The others were slower than a plan that does not fit, so nothing speaks for them. */
+    /* If the table's choice does not fit this call, the built-in algorithm runs, not a slower
+     * plan. */
     return id ? PRIMUSCOMM_BUILT_IN : PRIMUSCOMM_NO_OPINION;
 }
 

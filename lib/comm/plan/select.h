@@ -1,12 +1,18 @@
-/* The registry, and the choice between its plans and the built-in algorithms. */
+/*
+ * The registry of execution plans, and the choice between them and the built-in algorithms.
+ *
+ * The registry is global and locked, so any thread may list it. The caller frees a list's `items`.
+ * The plans in the list are borrowed from the registry.
+ */
 #pragma once
 
 #include "launch.h"
 
-/* False once it is known that there is nothing to choose, or to log. */
+/* False once it is known that there are no plans to choose from, and no choice to log. */
 extern atomic_bool plan_selection_needed;
 
-/* In a collective, before its built-in algorithm. The arguments are a group and a request's. */
+/* A collective calls this before its built-in algorithm, with the group and the fields of a
+ * request. If a plan is chosen, it runs that and returns from the collective. */
 #define RUN_PLAN_IF_CHOSEN(group, ...)                                                             \
     do {                                                                                           \
         if (!atomic_load_explicit(&plan_selection_needed, memory_order_relaxed))                   \

@@ -1,4 +1,9 @@
-/* What the library and its program agree on. */
+/*
+ * Where execution plans and the tuning table are found. The library and the program `primuscomm`
+ * share this.
+ *
+ * A returned string is a constant, the caller's buffer, or borrowed from the environment.
+ */
 #pragma once
 
 #include "../src/error.h"

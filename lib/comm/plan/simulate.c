@@ -1,6 +1,6 @@
 /*
- * One schedule, run to its end. Nothing that can run is ever disabled again, unless blocks compete
- * for a counter; so if this schedule ends, all do. Without races, all give its result too.
+ * Runs one schedule to its end. A step that can run stays runnable, unless blocks compete for a
+ * counter. So if this schedule ends, all schedules do, and without races they all give its result.
  */
 #include "analysis.h"
 
@@ -115,7 +115,7 @@ static primuscomm_status report_deadlock(plan_analysis *self)
 {
     enum { MOST_EXPLAINED = 64 };
     int explained = 0;
-    /* Those that nothing would ever free are the cause, and come first. */
+    /* Waits that no event would ever end are the cause, so they are reported first. */
     for (int is_root_cause = 1; is_root_cause >= 0; is_root_cause--, explained = 0)
         EACH (agent, self->agents) {
             plan_event *event = agent->at == NONE ? NULL : &self->events.items[agent->at];

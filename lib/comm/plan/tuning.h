@@ -1,4 +1,9 @@
-/* The table of the fastest choice by size. */
+/*
+ * The tuning table, which names the fastest choice for each size.
+ *
+ * There is one table in a process. The registry loads it under its lock, and a choice is borrowed
+ * from it.
+ */
 #pragma once
 
 #include "settings.h"

@@ -1,3 +1,4 @@
+/* The self-test's timing of the expert-parallel kernels. It borrows both workloads. */
 #pragma once
 
 #include "workload.h"

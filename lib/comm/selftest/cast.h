@@ -1,3 +1,7 @@
+/*
+ * Checks that the GPU casts every bf16 value to the same bits as the CPU, in each format and with
+ * each rounding.
+ */
 #pragma once
 
 #include <primuscomm.h>

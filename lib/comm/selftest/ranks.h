@@ -1,10 +1,10 @@
-/* primuscomm-ranktest: calls between ranks on a GPU, held against the same calls on the CPU. */
+/* primuscomm-ranktest: compares calls between ranks on a GPU with the same calls on the CPU. */
 #pragma once
 
 #include "../src/error.h"
 #include "streams.h"
 
-/* An array on the host for the reference, and its twin on the GPU. */
+/* An array on the host for the reference, and its copy on the GPU. */
 typedef struct {
     void *host, *gpu;
     size_t bytes;

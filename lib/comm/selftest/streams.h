@@ -1,4 +1,7 @@
-/* Streams and graphs, as a caller would get them from CUDA or HIP. */
+/*
+ * Streams and graphs, as a caller would get them from CUDA or HIP. The caller destroys what it
+ * creates.
+ */
 #pragma once
 
 #include "../include/primuscomm.h"

@@ -1,4 +1,8 @@
-/* A seeded routing problem with all its arrays on one device. A failed call ends the program. */
+/*
+ * A seeded routing problem with all its arrays on one device. A failed call ends the program.
+ *
+ * A workload owns its arrays until workload_destroy, and borrows its device.
+ */
 #pragma once
 
 #include <primuscomm.h>

@@ -1,3 +1,7 @@
+/*
+ * Small helpers that all of libprimuscomm uses. AUTO_FREE and AUTO_CLOSE make a variable own its
+ * memory or its file descriptor until the end of its scope.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -33,7 +37,7 @@ static inline double comm_now(void)
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-/* NULL for one that is empty too. */
+/* Returns NULL for a variable that is unset or empty. */
 static inline const char *comm_getenv(const char *name)
 {
     const char *value = getenv(name);

@@ -62,7 +62,7 @@ static int copy(const comm_gpu *gpu, void *to, const void *from, size_t bytes, v
     return gpu->runtime.cuda.copy(to, from, bytes, stream);
 }
 
-/* The driver keeps a stack of contexts, so there is nothing to remember. */
+/* The driver keeps a stack of contexts, so the previous one need not be saved. */
 static int enter(const comm_gpu *gpu, __attribute__((unused)) int *previous)
 {
     return gpu->runtime.cuda.push_context(gpu->context);

@@ -1,4 +1,4 @@
-/* Devices and their memory: the CPU is served here, a GPU is passed on. */
+/* The public calls on devices and their memory. Calls on a GPU go on to gpu.c. */
 #include "device.h"
 
 #include "error.h"

@@ -1,3 +1,6 @@
+/*
+ * The compiled kernels that are embedded in the library. They are static data, and are never freed.
+ */
 #pragma once
 
 #include "../include/primuscomm.h"

@@ -1,3 +1,9 @@
+/*
+ * Error handling, and lists whose growth can fail.
+ *
+ * A function that fails returns a status and leaves a message, which is stored per thread. Whoever
+ * holds a LIST frees its `items`. PUSH may move them, so it invalidates pointers to them.
+ */
 #pragma once
 
 #include "../include/primuscomm.h"
@@ -20,7 +26,7 @@ enum { ERROR_CAPACITY = 1024 };
             return FAIL(PRIMUSCOMM_BAD_ARGUMENT, __VA_ARGS__);                                     \
     } while (0)
 
-/* Gives `pointer` that many zeroed elements, or returns. */
+/* Points `pointer` at `count` zeroed elements, or returns from the function with an error. */
 #define ALLOCATE(pointer, count)                                                                   \
     do {                                                                                           \
         if (!((pointer) = calloc(MAX((size_t)(count), 1), sizeof *(pointer))))                     \
@@ -36,7 +42,7 @@ enum { ERROR_CAPACITY = 1024 };
     for (__typeof__(*(list).items) *(item) = (list).items;                                         \
          (item) && (item) < (list).items + (list).count; (item)++)
 
-/* Adds an item to a LIST, or returns. */
+/* Appends an item to a LIST, or returns from the function with an error. */
 #define PUSH(list, ...)                                                                            \
     do {                                                                                           \
         if ((list).count == (list).capacity) {                                                     \

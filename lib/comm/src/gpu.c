@@ -32,7 +32,7 @@ static primuscomm_status find_device(comm_gpu *gpu, int ordinal)
 {
     int count = 0;
     TRY(comm_gpu_count(gpu, &count));
-    /* A thread that has chosen none has the first. */
+    /* A thread that has chosen no GPU uses the first. */
     if (ordinal == CURRENT_GPU && gpu->runtime.current_device(&ordinal) != 0)
         ordinal = 0;
     if (ordinal >= count)
@@ -180,7 +180,7 @@ primuscomm_status comm_gpu_enable_peer(comm_gpu *gpu, int device)
                           error == RUNTIME_PEER_ACCESS_IS_ON ? 0 : error);
 }
 
-/* The default stream is never captured, and older HIP refuses the question. */
+/* The default stream is never captured, and older HIP releases fail if it is queried. */
 uint64_t comm_gpu_capture(comm_gpu *gpu, primuscomm_stream stream)
 {
     int status = 0;

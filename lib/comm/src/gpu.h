@@ -1,4 +1,10 @@
-/* One GPU of either vendor, with the kernels loaded on it. */
+/*
+ * One GPU of either vendor, with the kernels loaded on it.
+ *
+ * comm_gpu_close frees what comm_gpu_open returns, but not the memory that was allocated on the
+ * GPU. Any thread may use an open GPU: each call makes it current, and then restores the thread's
+ * own.
+ */
 #pragma once
 
 #include "../kernels/arguments.h"
@@ -73,12 +79,12 @@ primuscomm_status comm_gpu_launch_threads(comm_gpu *gpu, comm_kernel kernel, int
 int32_t comm_gpu_blocks(int64_t items, int32_t per_block);
 
 primuscomm_status comm_gpu_export(comm_gpu *gpu, void *memory, comm_ipc_handle *handle);
-/* Maps another process's allocation. */
+/* Maps another process's allocation from its IPC handle. The caller unmaps it. */
 primuscomm_status comm_gpu_map(comm_gpu *gpu, const comm_ipc_handle *handle, void **memory);
 void comm_gpu_unmap(comm_gpu *gpu, void *memory);
 /* Lets kernels use the memory of another GPU of this process. */
 primuscomm_status comm_gpu_enable_peer(comm_gpu *gpu, int device);
-/* 0, or a number for the capture that the stream is in. */
+/* Returns an id of the graph capture that the stream is in, or 0 outside a capture. */
 uint64_t comm_gpu_capture(comm_gpu *gpu, primuscomm_stream stream);
 
 /* Evaluates `call` with the GPU current, and gives the runtime's error number. */

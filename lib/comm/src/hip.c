@@ -84,13 +84,13 @@ static void leave(const comm_gpu *gpu, int previous)
         gpu->runtime.hip.set_device(previous);
 }
 
-/* What hipMalloc gives is coherent between GPUs only at the ends of kernels. */
+/* Memory from hipMalloc is coherent between GPUs only at kernel boundaries. */
 static int alloc_window(const comm_gpu *gpu, void **memory, size_t bytes)
 {
     return gpu->runtime.hip.alloc_with_flags(memory, bytes, DEVICE_UNCACHED);
 }
 
-/* PyTorch would take an error that is left behind for one of its own. */
+/* The error is cleared, because PyTorch would mistake it for one of its own. */
 static int enable_peer(const comm_gpu *gpu, int device)
 {
     int error = gpu->runtime.hip.enable_peer(device, 0);

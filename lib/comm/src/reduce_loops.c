@@ -9,7 +9,7 @@
 #define REDUCER comm_reduce_portable
 #endif
 
-/* The accumulators of one block stay in the first cache. */
+/* The accumulators of one block fit into the L1 cache. */
 enum { BLOCK_ELEMENTS = 1024 };
 
 /* An array may be both read and written, but only at the same index. */

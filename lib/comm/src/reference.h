@@ -1,4 +1,8 @@
-/* The CPU's expert-parallel steps, which the kernels must match bit for bit. */
+/*
+ * The CPU's versions of the expert-parallel kernels, which the GPU must match bit for bit.
+ *
+ * They keep no state, and borrow their arrays for the call.
+ */
 #pragma once
 
 #include "../kernels/arguments.h"

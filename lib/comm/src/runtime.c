@@ -7,7 +7,7 @@
 
 static void *open_library(const char *const *libraries)
 {
-    /* A framework may have brought its own copy, and its streams mean nothing to another one. */
+    /* A framework may have loaded its own copy, whose streams are not valid in any other copy. */
     for (const char *const *name = libraries; *name; name++) {
         void *library = dlopen(*name, RTLD_NOW | RTLD_NOLOAD);
         if (library)
@@ -17,7 +17,7 @@ static void *open_library(const char *const *libraries)
         void *library = dlopen(*name, RTLD_NOW);
         if (library)
             return library;
-        /* A reason that does not start with the name is about a library that it needs. */
+        /* An error that does not start with the library's name is about one of its dependencies. */
         const char *reason = dlerror();
         if (name == libraries || strncmp(reason, *name, strlen(*name)) != 0)
             primuscomm_set_error("no runtime: %s", reason);

@@ -1,4 +1,8 @@
-/* A vendor's runtime, loaded with dlopen. Its functions return 0 or the vendor's error number. */
+/*
+ * A GPU vendor's runtime, loaded with dlopen. Its functions return 0 or the vendor's error number.
+ *
+ * The caller owns the table of functions, which needs no release.
+ */
 #pragma once
 
 #include "../include/primuscomm.h"

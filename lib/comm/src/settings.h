@@ -1,4 +1,8 @@
-/* Every variable of ours that the C code reads. docs/reference/comm.md has the same table, with meanings. */
+/*
+ * Every PRIMUSCOMM_ variable that the C code reads. docs/reference/comm.md gives their meanings.
+ *
+ * A value is borrowed from the environment.
+ */
 #pragma once
 
 #include "common.h"

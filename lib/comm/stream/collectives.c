@@ -1,8 +1,9 @@
-/* Each collective as arguments of the one kernel. */
+/* Turns each collective into arguments of primuscomm_run_collective. */
 #include "enqueue.h"
 #include "mesh.h"
 
-/* Up to here, one wait and reading everything beats two waits and reading a share. */
+/* Up to this size, one wait and reading all the data is faster than two waits and reading a
+ * share. */
 enum { ONE_SHOT_BYTES = 512 << 10 };
 /* A share of this size is worth another channel. */
 enum { CHANNEL_BYTES = 4 << 10 };

@@ -1,10 +1,15 @@
-/* The calls on a GPU, whose arguments have been checked. Each only enqueues. */
+/*
+ * The calls on a GPU. The caller has checked their arguments, and each only enqueues kernels.
+ *
+ * The arrays are borrowed until those kernels have run. Only the thread that is inside a call on
+ * the group uses these.
+ */
 #pragma once
 
 #include "../group/collectives.h"
 #include "gpu_state.h"
 
-/* As their twins in group/collectives.h. */
+/* The GPU's versions of the collectives in group/collectives.h. */
 primuscomm_status comm_enqueue_allgather(const comm_call *call, const primuscomm_queue *queue,
                                          const void *from, void *to, size_t bytes);
 primuscomm_status comm_enqueue_broadcast(const comm_call *call, const primuscomm_queue *queue,
@@ -14,7 +19,7 @@ primuscomm_status comm_enqueue_alltoall(const comm_call *call, const primuscomm_
 primuscomm_status comm_enqueue_reduction(const comm_call *call, const primuscomm_queue *queue,
                                          const void *from, void *to, size_t count,
                                          comm_reduction how, int32_t recipient);
-/* Does the call's transfers. */
+/* Enqueues the call's transfers. */
 primuscomm_status comm_enqueue_exchange(const comm_call *call, const primuscomm_queue *queue);
 
 primuscomm_status comm_enqueue_dispatch(const comm_gpu_call *call,

@@ -1,7 +1,7 @@
 /*
- * Sends and receives on a GPU. More than fit into one launch are cut up in an order that both ends
- * of each agree on: by its number between the two ranks, then by the distance from sender to
- * receiver.
+ * Sends and receives on a GPU. Transfers that do not fit into one launch are split in an order that
+ * both ends agree on: by their sequence number between the two ranks, and then by the distance from
+ * sender to receiver.
  */
 #include "enqueue.h"
 #include "mesh.h"
@@ -79,7 +79,8 @@ primuscomm_status comm_enqueue_exchange(const comm_call *on_host, const primusco
         return comm_gpu_call_follow(&call) ?: comm_gpu_call_end(&call);
     for (size_t first = 0, end; first < count; first = end) {
         end = MIN(first + MOST_TRANSFERS, count);
-        /* A send and a receive of one order are a ring, which would wait for itself if cut. */
+        /* A send and a receive of equal order form a ring, which would deadlock if it were
+         * split. */
         end -= end < count && all[end].order == all[end - 1].order;
         TRY(launch(&call, mesh, on_host->signature, all + first, end - first));
     }

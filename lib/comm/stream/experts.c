@@ -1,4 +1,4 @@
-/* Dispatch and combine as arguments of their kernels. */
+/* Turns dispatch and combine into arguments of their kernels. */
 #include "enqueue.h"
 #include "mesh.h"
 
@@ -90,7 +90,7 @@ static primuscomm_status complete(const comm_gpu_call *call, comm_mesh_kind kind
     return launch(call, kind, PHASE_RECEIVE);
 }
 
-/* Launches the arguments that have been put in the kind's place. */
+/* Launches the kernel with the arguments that are stored in `deferred` for its kind. */
 static primuscomm_status start(const comm_gpu_call *call, const tiling *cut, uint64_t *ticket)
 {
     if (!ticket || !cut->is_one_round)

@@ -1,4 +1,4 @@
-/* The beginning and end of a group's GPU side. */
+/* Creates and frees a group's GPU state. */
 #include "../group/monitor.h"
 #include "mesh.h"
 #include "proxy.h"
@@ -23,7 +23,7 @@ static primuscomm_status find_domains(const primuscomm_group *group, comm_ipc_do
     return PRIMUSCOMM_OK;
 }
 
-/* A failed group's kernels end by themselves, so the wait for them does too. */
+/* The watchdog stops a failed group's kernels, so this wait for them ends too. */
 static void stop_state(primuscomm_group *group, comm_ending ending)
 {
     comm_gpu_state *state = group->gpu_state;
@@ -65,7 +65,8 @@ static void close_state(primuscomm_group *group, bool alone)
 
 static primuscomm_status set_up(comm_gpu_state *state)
 {
-    /* The GPU's runtime takes pinned memory away at exit, and our threads read that. */
+    /* The GPU's runtime frees pinned memory at exit, so our threads that read it must stop
+     * first. */
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, comm_monitor_leave_first_at_exit);
     ALLOCATE(state->shares_gpu, state->group->size);

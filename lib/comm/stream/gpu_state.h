@@ -1,4 +1,9 @@
-/* What a group has for its GPU. It is made by the first call on one, and the group owns it. */
+/*
+ * What a group keeps for its GPU: IPC domains, meshes, memory and the order of launches.
+ *
+ * The group's first call on a GPU creates it, and the group owns it. It borrows the GPU. The
+ * calling thread changes it. The proxy and watchdog threads read it, and may record a failure.
+ */
 #pragma once
 
 #include "../group/exchange.h"
@@ -9,11 +14,12 @@ typedef enum { MESH_COLLECTIVES, MESH_DISPATCH, MESH_COMBINE, MESH_KINDS } comm_
 /* A mesh is known by its kind and the logarithm of its slots' size. */
 enum { SLOT_SIZES = 31, MESH_NUMBERS = MESH_KINDS * SLOT_SIZES };
 
-/* An island is the ranks that map each other's windows: a host, or without IPC one rank. */
+/* An IPC domain is a set of ranks that map each other's windows: a host, or without IPC one
+ * rank. */
 typedef struct {
     int32_t count;
     int32_t *of_rank, *index_of_rank;
-    int32_t *members, *starts; /* island i has members[starts[i]] up to members[starts[i + 1]] */
+    int32_t *members, *starts; /* domain i has members[starts[i]] up to members[starts[i + 1]] */
 } comm_ipc_domains;
 
 typedef struct {
@@ -65,7 +71,7 @@ typedef struct comm_gpu_state {
     char failure[ERROR_CAPACITY];
 } comm_gpu_state;
 
-/* One call's use of it. */
+/* One call's use of the GPU state. */
 typedef struct {
     comm_gpu_state *state;
     primuscomm_stream stream;
@@ -74,16 +80,16 @@ typedef struct {
 
 primuscomm_status comm_gpu_call_begin(primuscomm_group *group, const primuscomm_queue *queue,
                                       comm_gpu_call *call);
-/* Comes before anything that allocates, copies from the host, or waits. */
+/* Call this before anything that allocates, copies from the host, or waits. */
 primuscomm_status comm_require_no_capture(const comm_gpu_call *call);
 /* A call's work goes between these two, which keep the group's calls in order on any streams. */
 primuscomm_status comm_gpu_call_follow(const comm_gpu_call *call);
 primuscomm_status comm_gpu_call_end(const comm_gpu_call *call);
-/* `view` is the start of the kernel's arguments. It gets the sizes, which may be lower than these.
- */
+/* `view` is the first field of the kernel's arguments. It gets the sizes of the launch, which may
+ * be lower than `blocks` and `threads`. */
 primuscomm_status comm_launch_on_mesh(const comm_gpu_call *call, comm_kernel kernel,
                                       mesh_view *view, int32_t blocks, int32_t threads);
-/* All three of those, for a call of one kernel. */
+/* Runs the three functions above, for a call that is one kernel. */
 primuscomm_status comm_enqueue(const comm_gpu_call *call, comm_kernel kernel, mesh_view *view);
 
 /* Waits for the calls that were made outside captures. */

@@ -1,7 +1,7 @@
 /*
- * A window has the flags that each rank of the island writes, and then sets of slots. In a mesh for
- * dispatch those are the boards that the rank holds; in the others, an inbox for each of those
- * ranks.
+ * A window holds the flags that each rank of the IPC domain writes, and then sets of slots. In a
+ * mesh for dispatch, there is a staging set for each source rank that this rank relays. In the
+ * other meshes, there is an inbox for each rank of the domain.
  */
 #include "mesh.h"
 
@@ -18,7 +18,7 @@ enum {
 comm_mesh_shape comm_mesh_shape_for(const comm_gpu_state *state, comm_mesh_kind kind, size_t bytes)
 {
     size_t ranks = state->group->size;
-    /* For each other island, a dispatch has a board, an inbox and an outbox. */
+    /* For each other IPC domain, a dispatch needs a staging set, an inbox and an outbox. */
     size_t slots = SLOTS * (kind == MESH_DISPATCH ? 3 * (size_t)state->domains.count - 2 : ranks);
     size_t channels = ranks <= 32 ? MOST_CHANNELS : ranks <= 128 ? 16 : 8, slot = USUAL_SLOT;
     while (slot > SMALL_SLOT && slots * channels * slot > USUAL_BYTES)
@@ -34,8 +34,8 @@ static int32_t domain_size(const comm_ipc_domains *domains, int32_t domain)
     return domains->starts[domain + 1] - domains->starts[domain];
 }
 
-/* The rank of an island that has a source's tokens for it. On its own island that is the source;
- * elsewhere it has the same place, and so is on the same rail. */
+/* The rank that stages a source's tokens for an IPC domain. In the source's own domain that is the
+ * source. In another it is the rank with the same local index, which is on the same rail. */
 static int32_t relay_of(const comm_ipc_domains *domains, int32_t source, int32_t domain)
 {
     return domains->members[domains->starts[domain] +
@@ -120,8 +120,8 @@ static primuscomm_status link_through_proxy(comm_gpu_state *state, comm_mesh *me
     const comm_transport *transport = group->peers[peer].transport;
     bool is_direct = transport->reads_gpu_memory &&
                      transport->reads_gpu_memory(group, peer, state->gpu->vendor->backend);
-    /* What arrives lands in host memory: a running kernel may not see what a NIC has written into
-     * its GPU. */
+    /* Incoming data land in host memory, because a running kernel may not see what a NIC writes
+     * into GPU memory. */
     char *pinned;
     TRY(comm_state_alloc(state, MEMORY_PINNED,
                          2 * flag_bytes(mesh) +

@@ -1,16 +1,20 @@
 /*
- * The host's part of a mesh. Which mesh a call takes depends on its arguments alone, so ranks agree
- * on it whether they replay a graph or not. Larger rows take a new mesh, and the old ones stay.
+ * The host's part of a mesh, whose device part is in kernels/mesh_state.h.
+ *
+ * A call's arguments alone choose its mesh, so all ranks agree on it, whether they replay a graph
+ * or not. Larger rows take a new mesh. The GPU state owns every mesh until the group is left. The
+ * calling thread creates and connects meshes, and the proxy thread reads them.
  */
 #pragma once
 
 #include "windows.h"
 
-/* What the proxy needs of a link to another island. */
+/* The proxy's view of a link to another IPC domain. */
 typedef struct {
     mesh_link link;
     bool is_out_on_gpu;
-    /* The proxy's own: how far it has passed on each channel's messages and their release. */
+    /* Only the proxy uses these: how many messages and releases of each channel it has
+     * forwarded. */
     uint64_t forwarded[MOST_CHANNELS], freed[MOST_CHANNELS];
 } comm_remote_link;
 
@@ -35,7 +39,8 @@ typedef struct {
 comm_mesh_shape comm_mesh_shape_for(const comm_gpu_state *state, comm_mesh_kind kind, size_t bytes);
 #define LARGEST_SLOT ((size_t)1 << (SLOT_SIZES - 1))
 
-/* Makes the mesh, and its links to the ranks that are `wanted` or with NULL all, where missing. */
+/* Creates the mesh if it is missing, and its missing links to the `wanted` ranks. NULL means
+ * all. */
 primuscomm_status comm_mesh_get(const comm_gpu_call *call, comm_mesh_shape shape,
                                 const bool *wanted, comm_mesh **mesh);
 void comm_mesh_free(comm_mesh *mesh);

@@ -40,7 +40,7 @@ primuscomm_status comm_launch_on_mesh(const comm_gpu_call *call, comm_kernel ker
                                       mesh_view *view, int32_t blocks, int32_t threads)
 {
     comm_gpu *gpu = call->state->gpu;
-    /* No more blocks than it takes to finish in the same number of turns. */
+    /* Use the fewest blocks that still finish in the same number of passes. */
     int32_t most = most_blocks(call->state), turns = (blocks + most - 1) / most;
     view->blocks = (blocks + turns - 1) / turns;
     view->threads = MIN(threads, gpu->most_threads[kernel]);
@@ -67,7 +67,7 @@ primuscomm_status comm_state_await_graphs(comm_gpu_state *state)
                                  : PRIMUSCOMM_OK;
 }
 
-/* In the usual mode, the question would spoil a capture on another thread. */
+/* Outside the relaxed capture mode, the query would invalidate a capture on another thread. */
 static int query_calls(const comm_gpu_state *state)
 {
     const comm_runtime *runtime = &state->gpu->runtime;

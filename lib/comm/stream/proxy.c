@@ -1,7 +1,7 @@
 /*
- * The proxy is a mirror: it copies a slot and then its flag to the peer, and the peer's release of
- * the slot back. A kernel posts only when the far slot is free, so whatever arrives has its place,
- * and no channel can hold up another.
+ * The proxy mirrors each channel. It copies a slot and then its flag to the peer, and copies the
+ * peer's release of that slot back. A kernel posts only when the remote slot is free, so every
+ * message has room on arrival, and no channel can block another.
  */
 #include "proxy.h"
 
@@ -18,7 +18,7 @@ enum { MESSAGES_IN_FLIGHT = 8, HEAD = 0, BODY = 1 };
 
 typedef struct {
     struct {
-        uint64_t flag; /* 0 if the letter only frees slots */
+        uint64_t flag; /* 0 if the message only frees slots */
         uint64_t freed;
         uint32_t mesh;
         uint16_t channel, slot;
@@ -27,7 +27,7 @@ typedef struct {
     comm_progress progress[2];
 } message;
 
-/* The letters from `first` up to `end` are on their way. */
+/* The messages from `first` up to `end` are in flight. */
 typedef struct {
     message messages[MESSAGES_IN_FLIGHT];
     uint64_t first, end;
@@ -172,8 +172,8 @@ static primuscomm_status receive_messages(comm_gpu_state *state, proxy_peer *pee
     return PRIMUSCOMM_OK;
 }
 
-/* A peer that has all it needs may go before our sends have ended. One that goes too early is
- * noticed by the monitor, or by a kernel that waits for it. */
+/* A peer that has received all it needs may leave before our sends complete. If it leaves too
+ * early, the monitor notices, or a kernel that waits for it does. */
 static primuscomm_status serve(comm_gpu_state *state, proxy_peer *peer, bool *moved)
 {
     primuscomm_status status =
@@ -209,7 +209,7 @@ static primuscomm_status sweep(comm_proxy *self, bool *moved)
     return PRIMUSCOMM_OK;
 }
 
-/* A graph's launch tells the host nothing, so the proxy can never sleep for long. */
+/* The host is not told when a graph is launched, so the proxy can never sleep for long. */
 static int poll_until_stopped(comm_proxy *self)
 {
     for (double last_work = comm_now(); !self->must_stop;) {
@@ -284,14 +284,15 @@ void comm_proxy_stop(comm_gpu_state *state, bool drains)
     for (double end = comm_now() + MIN(group->timeout, DRAIN_SECONDS);
          drains && self->quiet_sweeps < enough && !group->failed && comm_now() < end;)
         usleep(200);
-    /* A release that reaches a closed socket resets it, and takes unread messages with it. */
+    /* A release that reaches a closed socket resets the connection, and the peer loses its unread
+     * messages. */
     for (double end = comm_now() + LINGER_SECONDS;
          drains && self->has_lent_slots && !group->failed && comm_now() < end;)
         usleep(200);
     self->must_stop = true;
     pthread_join(self->thread, NULL);
-    /* Sends cannot be withdrawn. They end with the transport, which closes before their memory
-     * goes. */
+    /* Sends cannot be cancelled. They end when the transport closes, which is before their memory
+     * is freed. */
     for (int32_t rank = 0; rank < group->size; rank++)
         if (self->peers[rank])
             cancel_messages(group, self->peers[rank], &self->peers[rank]->incoming);

@@ -1,4 +1,9 @@
-/* The thread that carries channels between islands. */
+/*
+ * The proxy thread, which carries the kernels' channels between IPC domains.
+ *
+ * The GPU state owns the proxy. The calling thread starts it. When the group is left, the proxy is
+ * stopped before the transports close, and freed after that.
+ */
 #pragma once
 
 #include "gpu_state.h"

@@ -1,6 +1,6 @@
 #include "windows.h"
 
-/* CUDA shares whole blocks of this size, and a smaller allocation would show its neighbours. */
+/* CUDA exports whole blocks of this size, so a smaller allocation would expose its neighbours. */
 enum { WINDOW_UNIT = 2 << 20 };
 
 static primuscomm_status keep(comm_gpu_state *state, comm_allocation allocation)
@@ -81,7 +81,7 @@ static primuscomm_status map(comm_gpu_state *state, int32_t peer, const comm_win
         TRY(with_hint(comm_gpu_map(state->gpu, &window->handle, (void **)start)));
         return keep(state, (comm_allocation){*start, .is_mapped = true});
     }
-    /* A process cannot map its own handle. */
+    /* A process cannot open its own IPC handle. */
     *start = window->address;
     bool shares_gpu = peer != state->group->rank && window->device == state->gpu->device;
     state->sharers += shares_gpu && !state->shares_gpu[peer];

@@ -1,6 +1,6 @@
 /*
  * One channel of kernels/channel.h among three ranks, which make calls back to back at any speed.
- * A shot posts to each rank's inbox, and a board is one slot that all ranks read. In the last call,
+ * A shot posts to each rank's inbox, and a staging slot is one slot that all ranks read. In the last call,
  * rank 0 sends to rank 1 as fast as it may. Each of -DNO_ROOM, -DEARLY_FREE and -DEARLY_POST breaks
  * the protocol, to show that the model can fail. Memory order is left to races.sh.
  */
@@ -11,7 +11,7 @@
 #define NUMBER(n) (((n) + 1) % 4)
 #define LINK(from, to) ((from) * RANKS + (to))
 #define SLOT(from, to, n) (LINK(from, to) * SLOTS + (n) % SLOTS)
-#ifdef BOARD
+#ifdef STAGING
 #define PLACE(from, to, n) SLOT(from, from, n)
 #else
 #define PLACE(from, to, n) SLOT(from, to, n)
@@ -51,7 +51,7 @@ active [RANKS] proctype rank() {
         send((_pid + 1) % RANKS); send((_pid + 2) % RANKS); send(_pid);
         receive(_pid); receive((_pid + 1) % RANKS); receive((_pid + 2) % RANKS)
     }
-#ifndef BOARD
+#ifndef STAGING
     for (n : CALLS .. CALLS + 4) {
         if
         :: _pid == 0 -> await_room(1); send(1)

@@ -6,7 +6,7 @@
 command -v spin >/dev/null || skip "spin is not installed"
 cp "$1" model.pml
 
-for form in INBOXES BOARD; do
+for form in INBOXES STAGING; do
     expect 0 "errors: 0" spin -D$form -search -DSAFETY -O1 model.pml
     ! grep -E "too small|not completed" output || fail "the search was cut short"
     grep "states, stored" output

@@ -1,4 +1,4 @@
-/* Runs a function in one process for each rank. They meet on loopback. */
+/* Runs a function in one process for each rank. Their rendezvous is on loopback. */
 #pragma once
 
 #include "testing.h"

@@ -1,4 +1,4 @@
-/* The schedule and the judge of `comm check`, on modelled clusters of up to 4,096 hosts. */
+/* The schedule and the diagnosis of `comm check`, on modelled clusters of up to 4,096 hosts. */
 #include "../check/check.h"
 
 #include <setjmp.h>
@@ -8,7 +8,7 @@
 
 /*
  * A healthy pair moves 128 MB at 400 Gb/s, and its hosts fill and compare those at 5 GB/s each.
- * Rank 0 spends 20 us on each order and its answer. A slow pair's two messages take 20 ms or more.
+ * Rank 0 spends 20 us on each command and its reply. A slow pair's two messages take 20 ms or more.
  */
 #define HEALTHY_GBPS 400.0
 #define PAIR_SECONDS 0.055
@@ -155,7 +155,8 @@ static void faults_among_4096_hosts_are_named(void **unused)
 
 static void a_host_whose_peers_are_all_bad_is_not_blamed(void **unused)
 {
-    /* On the first rail of 64 hosts, n20 meets its neighbours and the hosts that are 18 away. */
+    /* On the first rail of 64 hosts, n20 is paired with its neighbours and the hosts that are 18
+     * away. */
     expect(
         NULL,
         (model){

@@ -1,5 +1,8 @@
-/* Ranks that die, stall, leave or disagree, and strangers. The timeout is two minutes unless a test
- * sets it, so a failure that is reported at all has been noticed, and not waited out. */
+/*
+ * Ranks that die, stall, leave or disagree, and connections from outside the job. The timeout is
+ * two minutes unless a test sets it, so a failure that is reported at all was detected, and did not
+ * just time out.
+ */
 #include "../group/rendezvous.h"
 #include "ranks.h"
 

@@ -12,8 +12,8 @@ enum { COUNT_OF_FLOATS = 64 };
 /* Each of two ranks adds up its half, for both. */
 static primuscomm_plan *make_plan(void)
 {
-    const char *meet = "{'name':'signal','channel_type':'memory','channel_ids':[0]},"
-                       "{'name':'wait','channel_type':'memory','channel_ids':[0]}";
+    const char *sync_ops = "{'name':'signal','channel_type':'memory','channel_ids':[0]},"
+                           "{'name':'wait','channel_type':'memory','channel_ids':[0]}";
     char halves[128], gpus[2][1024], text[4096];
     for (int rank = 0; rank < 2; rank++) {
         snprintf(halves, sizeof halves,
@@ -26,7 +26,7 @@ static primuscomm_plan *make_plan(void)
                  "'channels':[{'channel_type':'memory','channel_ids':[0]}],"
                  "'remote_buffer_refs':[{'access_channel_type':'memory','remote_buffer_ids':[0]}],"
                  "'ops':[%s,{'name':'rres','src_buff':%s,'dst_buff':%s},%s]}]}",
-                 rank, !rank, !rank, meet, halves, halves, meet);
+                 rank, !rank, !rank, sync_ops, halves, halves, sync_ops);
     }
     snprintf(text, sizeof text,
              "{'name':'pair','collective':'allreduce','protocol':'Simple','inplace':true,"

@@ -1,3 +1,4 @@
+/* What the cmocka tests of libprimuscomm share: macros, and a fixture that opens the CPU. */
 #pragma once
 
 #include <setjmp.h>

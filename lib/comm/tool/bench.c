@@ -15,7 +15,8 @@ typedef struct {
     size_t row_bytes;
 } bench;
 
-/* What the busiest link carries, over the size. It makes rank counts comparable. */
+/* The bytes on the busiest link, divided by the message size. It makes different rank counts
+ * comparable. */
 static double bus_factor(const trial *self)
 {
     double ranks = primuscomm_size(self->group), others = (ranks - 1) / ranks;

@@ -20,7 +20,7 @@ static void set_number(const char *name, uint64_t value)
 
 static pid_t local_ranks[MOST_LOCAL_RANKS];
 
-/* The ranks that we have started get the time to clean up too, the stopped ones among them. */
+/* Passes the signal on to the local ranks, stopped ones too, and waits for them to clean up. */
 static void end_on_signal(int number)
 {
     for (size_t rank = 0; rank < COUNT(local_ranks); rank++)
@@ -40,7 +40,7 @@ static void catch_cancellation(void)
             signal(signals[i], SIG_IGN);
 }
 
-/* Once a rank has failed, one that does not follow it soon is stopped or stuck. */
+/* After one rank fails, a rank that does not exit soon is stopped or stuck, and is killed. */
 static int wait_for_ranks(long count)
 {
     int worst = 0;

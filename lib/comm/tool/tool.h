@@ -1,4 +1,9 @@
-/* The program `primuscomm`, which `primusbuild comm` execs. */
+/*
+ * The program `primuscomm`, which `primusbuild comm` execs.
+ *
+ * main owns the options, whose strings are borrowed from argv. The caller closes a device that it
+ * opens.
+ */
 #pragma once
 
 #include "../src/error.h"

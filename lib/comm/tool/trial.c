@@ -88,10 +88,12 @@ primuscomm_status trial_call(const trial *self)
     }
 }
 
-/* It changes with each check, so that what the last call has left in scratch cannot pass. */
+/* The salt changes with each check, so stale data from the previous call cannot pass as a
+ * result. */
 static size_t salt;
 
-/* Small enough to be exact in every type. Only one rank at a time gives a product more than 1. */
+/* Inputs are small enough to be exact in every type. For a product, only one rank has a factor
+ * above 1. */
 static int input_of(const trial *self, int32_t rank, size_t index)
 {
     if (self->op == PRIMUSCOMM_PRODUCT && index % primuscomm_size(self->group) != (size_t)rank)

@@ -1,4 +1,9 @@
-/* One collective on one size, with known inputs. */
+/*
+ * Runs, checks and times one collective at one size, with known inputs.
+ *
+ * A trial borrows its group, device, arrays and plan from bench.c. All ranks make the same calls on
+ * it.
+ */
 #pragma once
 
 #include "tool.h"

@@ -1,4 +1,4 @@
-/* `comm bench --tune` makes each choice in turn, through a selector. */
+/* `comm bench --tune` times each candidate in turn, and forces it with a selector. */
 #include "../plan/settings.h"
 #include "trial.h"
 

@@ -154,13 +154,13 @@ SIGNATURES = {
     "wait": ":pp",
     "set_max_blocks": "-:pi",
 }
-# Each of these has a twin that does not wait.
+# Each of these also has a version that only enqueues.
 ENQUEUED = "allreduce reduce_scatter reduce allgather broadcast alltoall alltoallv exchange".split()  # noqa: SIM905
 SIGNATURES |= {f"enqueue_{name}": SIGNATURES[name] for name in ENQUEUED}
 
 
 def find() -> str:
-    """In the package, else in the prefix that holds it, else wherever the linker looks."""
+    """Finds the library in the package, else in the package's prefix, else on the linker's path."""
     here = Path(__file__).absolute()
     places = [here.parent / NAME, *(folder / "lib" / NAME for folder in here.parents[1:5])]
     found = (str(path) for path in places if path.exists())

@@ -1,4 +1,5 @@
-"""Orders blocks by their data, with as few signals as their earlier ones leave necessary."""
+"""Orders blocks by their data dependencies, and adds only the signals that earlier ones do not
+imply."""
 
 from typing import Any, NamedTuple
 
@@ -97,7 +98,7 @@ class Schedule:
             self.writers[chunk], self.readers[chunk] = access, []
 
     def finish(self) -> list[dict[str, Any]]:
-        """A rank ends only after the last visit to its arrays."""
+        """A rank ends only after the last access to its arrays."""
         for owner, access in reversed(self.visits):
             blocks = (block for agent, block in self.blocks.items() if agent.rank == owner)
             if all(block.known.get(access.agent, -1) < access.step for block in blocks):

@@ -9,7 +9,7 @@ from .dsl import AlgoSpec, Rank, write_json
 
 
 def others(ranks: list[Rank], rank: Rank) -> list[Rank]:
-    """Each rank starts with another, so that none is mobbed."""
+    """Each rank starts with a different peer, so that no peer gets all the traffic at once."""
     return ranks[rank.number + 1 :] + ranks[: rank.number]
 
 

@@ -127,7 +127,7 @@ def cache_folder() -> Path:
 def compile(algorithm: Callable[..., None], spec: AlgoSpec, **settings: Any) -> Plan:
     """Calls algorithm(ranks, **settings), and gives a verified plan, or raises CommError.
 
-    Its file is named by its content, so no change can meet a stale one.
+    The cached file is named by its content, so it can never be stale.
     """
     text = write_json(algorithm, spec, **settings)
     plan = Plan.parse(text)

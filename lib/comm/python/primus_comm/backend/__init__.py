@@ -27,7 +27,7 @@ os.register_at_fork(after_in_child=open_groups.clear)
 
 
 class Calls(Collectives):
-    """All that does not depend on which class of PyTorch's it is part of."""
+    """The methods that Backend and ProcessGroup share."""
 
     def open(self, store: Any, rank: int, size: int, timeout: timedelta) -> None:
         self._rendezvous = Rendezvous(store, rank, size, timeout.total_seconds())
@@ -50,7 +50,7 @@ class Calls(Collectives):
         self.comm.set_timeout(timeout.total_seconds())
 
     def close(self, seconds: float, reason: str) -> None:
-        """Lets what was started end for so long, and then fails the rest with `reason`."""
+        """Waits a limited time for pending calls, and then fails the rest with `reason`."""
         with self._closing:
             if self not in open_groups:
                 return
@@ -114,7 +114,7 @@ class Backend(Calls, TorchBackend):  # type: ignore[misc]
         """A GPU's windows are made by its first call."""
 
     def perform_nocolor_split(self, device: torch.device) -> None:
-        """Only the members of a new group meet."""
+        """Only the members of a new group take part in its rendezvous."""
 
     def monitored_barrier(self, opts: Any, wait_all_ranks: bool = False) -> None:
         self._rendezvous.monitored_barrier(opts.timeout.total_seconds(), wait_all_ranks)

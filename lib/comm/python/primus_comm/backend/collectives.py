@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .._library import TYPES, library
 from ..group import Group, op_number
-from .progress import Task, Progress
+from .progress import Progress, Task
 from .tensors import dense, numbers, write_back
 from .work import FINISHED, OnStream, announce, is_profiled
 
@@ -33,7 +33,8 @@ def by_rank(lists: Sequence[Sequence[Tensor]]) -> list[tuple[Tensor, int]]:
 
 
 class Reduction:
-    """An operator of PyTorch's, as one of the library's and what is to be done around that."""
+    """Maps a PyTorch reduce operator to one of the library's, with the steps before and after
+    it."""
 
     def __init__(self, opts: Any) -> None:
         asked = Op.SUM if opts is None else opts.reduceOp.op
@@ -295,7 +296,9 @@ class Collectives:
 
     def allgather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None) -> Any:
         self._one_for_each_rank(*outputs)
-        return self._exchange("all_gather", opts, by_rank([inputs * self.comm.size]), by_rank(outputs))
+        return self._exchange(
+            "all_gather", opts, by_rank([inputs * self.comm.size]), by_rank(outputs)
+        )
 
     def allgather_coalesced(
         self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None

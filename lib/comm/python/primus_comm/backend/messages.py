@@ -109,7 +109,7 @@ class Messages:
         others = [one for one in range(self.rendezvous.size) if one != self.rendezvous.rank]
         return others if peer is None else [peer]
 
-    def _is_unreachable(self, work: Transfer) -> Exception | None:
+    def _fatal_error(self, work: Transfer) -> Exception | None:
         """A receive from any source outlasts a rank that has left, but not one that has failed."""
         lanes = [self._lanes[source, False] for source in self._sources(work.peer)]
         errors = [lane.error for lane in lanes if lane.error]
@@ -126,7 +126,7 @@ class Messages:
                 self._lane(source, False)
             places = (at for at, one in enumerate(self._early) if work.takes(one.source, one.tag))
             if (place := next(places, None)) is None:
-                if error := self._is_unreachable(work):
+                if error := self._fatal_error(work):
                     raise error
                 self._receives.append(work)
                 return work
@@ -159,7 +159,7 @@ class Messages:
             lane.error = error
         with self._changed:
             lane.error = self._closed or lane.error
-            failed = [*lane.sends, *filter(self._is_unreachable, self._receives)]
+            failed = [*lane.sends, *filter(self._fatal_error, self._receives)]
             self._receives = [work for work in self._receives if work not in failed]
             lane.sends.clear()
             self._changed.notify_all()
@@ -183,7 +183,8 @@ class Messages:
         return True
 
     def _await_interest(self, source: int) -> Transfer | None:
-        """Nothing is taken from a rank while no receive could be for it. None once it is closed."""
+        """Waits until some receive could match this rank's next message. Returns None once the lane
+        is closed."""
 
         def first() -> Transfer | None:
             return next((one for one in self._receives if one.peer in (None, source)), None)
@@ -229,7 +230,8 @@ class Messages:
         return True
 
     def close(self, seconds: float, reason: str) -> None:
-        """Sends get so long to leave. Receives fail at once, since nobody can use them any more."""
+        """Pending sends get a limited time to finish. Pending receives fail at once, because nobody
+        can use their data any more."""
         with self._changed:
             lanes = list(self._lanes.values())
             self._changed.wait_for(lambda: not any(lane.sends for lane in lanes), seconds)

@@ -34,11 +34,10 @@ class Queued(Work):
 
 
 class Progress:
-    """Whoever has the turn runs a call and then its callbacks.
+    """The thread that holds the turn runs a call and then its callbacks.
 
-    A call that a callback makes runs at once, before those in the queue. It would do so too if the
-    callback were added late and ran in the caller's thread, so all ranks have one order.
-    """
+    A call that a callback makes runs at once, ahead of the queue. It would also do so if the
+    callback were added late and ran in the caller's thread, so all ranks keep the same order."""
 
     def __init__(self) -> None:
         self._mutex = threading.Lock()

@@ -48,11 +48,11 @@ class Rendezvous:
         return None
 
     def join_pair(self, peer: int, sends: bool, gives_up: Callable[[], bool]) -> Group | None:
-        """Both agree through the store first, since a join could not be broken off."""
+        """The two ranks first agree through the store, because a join cannot be interrupted."""
         name = f"{self.rank} to {peer}" if sends else f"{peer} to {self.rank}"
         failed_at: list[float] = []
 
-        def has_failed() -> bool:
+        def should_stop() -> bool:
             if failure := self.failure():
                 failed_at.append(time.monotonic())
                 if failed_at[-1] - failed_at[0] > SECONDS_AFTER_A_FAILURE:
@@ -61,14 +61,14 @@ class Rendezvous:
 
         if sends:
             self._set(f"{name}/id", unique_id())
-        if not self._await(f"{name}/taken" if sends else f"{name}/id", math.inf, has_failed):
+        if not self._await(f"{name}/taken" if sends else f"{name}/id", math.inf, should_stop):
             return None
         if not sends:
             self._set(f"{name}/taken", b"")
         return Group.from_id(self._get(f"{name}/id"), int(not sends), 2, self.timeout)
 
     def monitored_barrier(self, seconds: float, names_all: bool) -> None:
-        """The messages are worded so that code that looks for Gloo's finds them."""
+        """The messages use Gloo's wording, because callers match on it."""
         self._barriers += 1
         name = f"barrier {self._barriers}"
         if self.rank:
@@ -80,12 +80,12 @@ class Rendezvous:
                 f"while waiting for send/recv from rank 0: {verdict}"
             )
         else:
-            verdict = self._judge(name, seconds, names_all)
+            verdict = self._describe_late_ranks(name, seconds, names_all)
             self._set(f"{name}/verdict", verdict.encode())
         if verdict:
             raise RuntimeError(verdict)
 
-    def _judge(self, name: str, seconds: float, names_all: bool) -> str:
+    def _describe_late_ranks(self, name: str, seconds: float, names_all: bool) -> str:
         span, deadline = f"{seconds * 1000:.0f} ms", time.monotonic() + seconds
         if not seconds and self.size > 1:
             return f"Rank 0 timed out in monitoredBarrier after {span}"

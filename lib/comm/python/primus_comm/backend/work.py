@@ -1,4 +1,4 @@
-"""What a call returns."""
+"""The Work objects that the backend's calls return."""
 
 import threading
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""What callers pass around. Every call sizes its own memory."""
+"""DeepEP's configuration and event classes."""
 
 from dataclasses import dataclass
 from typing import Any
