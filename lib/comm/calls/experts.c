@@ -58,11 +58,6 @@ static primuscomm_status check_handle(const primuscomm_group *group,
     return comm_check_routing(group, &handle->routing, &handle->layout, handle->max_tokens);
 }
 
-static size_t scale_bytes(const primuscomm_fp8_shape *cast)
-{
-    return sizeof(float) * ((cast->hidden + (size_t)FP8_GROUP - 1) / FP8_GROUP);
-}
-
 static primuscomm_status check_payload(const primuscomm_ep_handle *handle,
                                        const primuscomm_ep_payload *payload)
 {
@@ -79,7 +74,8 @@ static primuscomm_status check_payload(const primuscomm_ep_handle *handle,
                 cast->hidden * sizeof(primuscomm_bf16) == payload->arrays[0].row_bytes,
             "the cast is for %d tokens of %d channels, which the first array does not have",
             cast->tokens, cast->hidden);
-    return comm_check_rows(0, rows_of(handle), scale_bytes(cast), NULL, payload->received_scales);
+    return comm_check_rows(0, rows_of(handle), comm_scale_bytes(cast), NULL,
+                           payload->received_scales);
 }
 
 static void free_route(primuscomm_route **route)
@@ -129,13 +125,13 @@ static primuscomm_status cast_and_dispatch(const primuscomm_route *route,
 {
     const primuscomm_fp8_shape *cast = payload->cast;
     AUTO_FREE uint8_t *values = malloc((size_t)cast->tokens * cast->hidden + 1);
-    AUTO_FREE float *scales = malloc(cast->tokens * scale_bytes(cast) + 1);
+    AUTO_FREE float *scales = malloc(cast->tokens * comm_scale_bytes(cast) + 1);
     if (!values || !scales)
         return FAIL(PRIMUSCOMM_NO_MEMORY, "no memory for the cast");
     TRY(primuscomm_ep_cast_fp8(&(primuscomm_device){0}, cast, payload->arrays[0].tokens, values,
                                scales, NULL));
     TRY(comm_route_dispatch(route, values, cast->hidden, payload->arrays[0].received));
-    return comm_route_dispatch(route, scales, scale_bytes(cast), payload->received_scales);
+    return comm_route_dispatch(route, scales, comm_scale_bytes(cast), payload->received_scales);
 }
 
 static primuscomm_status dispatch_on_cpu(primuscomm_group *group,

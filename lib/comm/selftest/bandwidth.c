@@ -1,27 +1,21 @@
 #include "bandwidth.h"
 
+#include "../src/common.h"
+
 #include <stdio.h>
-#include <time.h>
 
 typedef void operation(const workload *work, workload_mode mode);
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static double seconds_per_call(operation *run, const workload *work, workload_mode mode,
                                int repeats)
 {
     run(work, mode);
     must(primuscomm_synchronize(work->device, NULL));
-    double start = now();
+    double start = comm_now();
     for (int i = 0; i < repeats; i++)
         run(work, mode);
     must(primuscomm_synchronize(work->device, NULL));
-    return (now() - start) / repeats;
+    return (comm_now() - start) / repeats;
 }
 
 static void copy_half_of_packed(const workload *work, __attribute__((unused)) workload_mode mode)

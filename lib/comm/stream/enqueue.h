@@ -22,6 +22,12 @@ primuscomm_status comm_enqueue_reduction(const comm_call *call, const primuscomm
 /* Enqueues the call's transfers. */
 primuscomm_status comm_enqueue_exchange(const comm_call *call, const primuscomm_queue *queue);
 
+/* The bytes of one token's FP8 scales. */
+static inline size_t comm_scale_bytes(const primuscomm_fp8_shape *cast)
+{
+    return sizeof(float) * ((cast->hidden + (size_t)FP8_GROUP - 1) / FP8_GROUP);
+}
+
 primuscomm_status comm_enqueue_dispatch(const comm_gpu_call *call,
                                         const primuscomm_ep_handle *handle,
                                         const primuscomm_ep_payload *payload, uint64_t *ticket);

@@ -150,8 +150,7 @@ primuscomm_status comm_enqueue_dispatch(const comm_gpu_call *call,
         args.fp8 = *payload->cast;
         add_array(&args, &cut, payload->arrays[0].tokens, payload->arrays[0].received,
                   args.fp8.hidden);
-        add_array(&args, &cut, NULL, payload->received_scales,
-                  sizeof(float) * ((args.fp8.hidden + FP8_GROUP - 1) / FP8_GROUP));
+        add_array(&args, &cut, NULL, payload->received_scales, comm_scale_bytes(payload->cast));
     }
     for (size_t i = args.casts; i < COUNT(payload->arrays); i++)
         if (payload->arrays[i].row_bytes)
