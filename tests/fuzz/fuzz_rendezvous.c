@@ -1,5 +1,7 @@
-/* Both ends of the meeting, against a peer that sends the input. Its first byte chooses the end,
- * and whether the peer has the key. The linker routes the nonces, connections and waits here. */
+/*
+ * Both ends of the rendezvous, against a peer that sends the input. Its first byte chooses the end,
+ * and whether the peer has the key. The linker routes the nonces, connections and waits here.
+ */
 #include "../../lib/comm/group/wire.h"
 
 #include <poll.h>

@@ -1,4 +1,11 @@
-/* What the parts of a group share. */
+/*
+ * A group's state, and the functions with which its calls begin, wait and fail.
+ *
+ * primuscomm_join allocates the group, and primuscomm_leave frees it with all that it points to.
+ * One thread at a time makes calls on it. The monitor, proxy and watchdog threads run beside that
+ * one. They share the atomic fields, the transports, what `control` guards, and what is fixed after
+ * the join.
+ */
 #pragma once
 
 #include "../src/error.h"
@@ -9,13 +16,13 @@
 
 enum { MAX_RANKS = 4096 };
 
-/* What a rank tells the others as it joins. */
+/* What a rank tells the others in the rendezvous. */
 typedef struct {
     char host_name[72];
     uint64_t host;    /* equal where ranks can share memory */
     uint64_t machine; /* equal where they share CPUs */
     uint64_t process;
-    uint64_t salt; /* names what it makes */
+    uint64_t salt; /* makes the names of its shared-memory files unique */
     cpu_set_t cpus;
     int32_t launch_rank;
     int32_t without_gpu_ipc;
@@ -28,7 +35,7 @@ typedef struct {
     int32_t host_number;
     int32_t local_rank; /* -1 on another host */
     atomic_bool has_left;
-    int32_t awaits;         /* at rank 0, during an inquiry */
+    int32_t awaits;         /* at rank 0, during a stall query */
     uint64_t last_sweep[2]; /* in which an earlier receive or send was unfinished */
 } comm_peer;
 
@@ -46,7 +53,7 @@ struct primuscomm_group {
     comm_peer *peers;
     _Atomic double timeout;
     bool without_gpu_ipc;                 /* on any rank */
-    int32_t max_blocks, usual_max_blocks; /* of a kernel; 0 is no wish */
+    int32_t max_blocks, usual_max_blocks; /* of a kernel; 0 is the default */
     unsigned spin_limit;
     const char *call; /* the one that runs, for messages */
 
@@ -56,10 +63,9 @@ struct primuscomm_group {
     pthread_t monitor;
     int wake_monitor;
     primuscomm_group *next_open;
-    _Atomic int32_t awaited; /* by this rank, when it last looked */
+    _Atomic int32_t awaited; /* the peer that this rank waited for at its last poll */
     _Atomic double last_poll;
-    _Atomic int32_t
-        timed_out_rank; /* at rank 0: one more than the first rank whose wait has run out */
+    _Atomic int32_t timed_out_rank; /* at rank 0: the first rank to time out, plus one */
 
     _Atomic primuscomm_status failed; /* the first failure here or elsewhere */
     char failure[ERROR_CAPACITY];
@@ -72,31 +78,30 @@ struct primuscomm_group {
     uint64_t sweep;
     comm_buffer scratch, transfers, progress;
 
-    /* The layers above keep their state here, and say how it ends. */
+    /* stream/ and plan/ keep their state here, with the functions that stop and free it. */
     struct comm_gpu_state *_Atomic gpu_state;
-    void (*stop_gpu_state)(primuscomm_group *group, comm_ending ending); /* before the goodbye */
+    void (*stop_gpu_state)(primuscomm_group *group, comm_ending ending); /* before leaving */
     void (*free_gpu_state)(primuscomm_group *group, bool alone);
     struct plan_workspace *plans;
     void (*close_plans)(primuscomm_group *group);
 };
 
-/* A join that opens only shared memory. No thread reads the links, which are the caller's to use.
- */
+/* Joins with shared memory alone, and starts no monitor. The caller may then use the links. */
 primuscomm_status comm_join_without_monitor(const primuscomm_join_options *options,
                                             primuscomm_group **group);
-/* Removes the file in /dev/shm that a join is sharing at this moment. A signal handler may call it.
- */
+/* Removes the /dev/shm file of a join that is in progress. A signal handler may call it. */
 void comm_shm_abandon(void);
 
-/* "rank 3 on node7", in a buffer that the third call from now overwrites. */
+/* Returns a name such as "rank 3 on node7", in a thread-local buffer that is reused after three
+ * calls. */
 const char *comm_name_of(const primuscomm_group *group, int32_t rank);
 /* Grows the buffer to at least `bytes`, aligned to a cache line, and drops its content. */
 primuscomm_status comm_reserve(comm_buffer *buffer, size_t bytes);
 
-/* The thread gets no signals, which are for the program's own. */
+/* Starts a thread with all signals blocked, so that the program's own threads receive them. */
 primuscomm_status comm_start_thread(pthread_t *thread, void *(*body)(void *), void *context);
 
-/* Every public call on a group goes between these. A failure breaks it and reaches all ranks. */
+/* GROUP_CALL wraps every public call in these two. A failed call fails the group on all ranks. */
 primuscomm_status comm_begin_call(primuscomm_group *group, const char *call);
 primuscomm_status comm_fail_call(primuscomm_group *group, primuscomm_status status);
 
@@ -108,7 +113,7 @@ primuscomm_status comm_fail_call(primuscomm_group *group, primuscomm_status stat
         outcome_;                                                                                  \
     })
 
-/* Starts zeroed, and is zeroed again after progress. */
+/* The state of one wait. It starts zeroed, and the caller zeroes it again after any progress. */
 typedef struct {
     unsigned spins;
     bool is_busy; /* bytes move, though no transfer has ended */
@@ -119,7 +124,7 @@ typedef struct {
 primuscomm_status comm_check_wait(primuscomm_group *group, comm_waiter *waiter, int32_t peer);
 primuscomm_status comm_pause_slowly(primuscomm_group *group, comm_waiter *waiter, int32_t peer);
 
-/* One turn of a wait, with that check. */
+/* Pauses between two polls. After a short spin, it also makes the check above. */
 static inline primuscomm_status comm_pause(primuscomm_group *group, comm_waiter *waiter,
                                            int32_t peer)
 {

@@ -4,6 +4,10 @@
  * What is declared here keeps its layout and meaning in later releases: new abilities come as new
  * functions and new enumerators. Arrays are dense and row-major, belong to the caller, and must
  * not overlap. An array with no elements may be NULL.
+ *
+ * The caller owns each device, group, plan and route that it gets, and frees it with the function
+ * declared beside it. Returned strings are borrowed. Threads may share a device, but only one
+ * at a time may call with a group, unless a function says otherwise.
  */
 #ifndef PRIMUSCOMM_H
 #define PRIMUSCOMM_H
@@ -91,13 +95,13 @@ primuscomm_status primuscomm_device_open(primuscomm_backend backend, int ordinal
                                          primuscomm_device **device);
 /* Opens the GPU that is current on this thread. */
 primuscomm_status primuscomm_device_open_current(primuscomm_device **device);
-/* Synchronize and free first. Takes NULL. */
+/* Synchronize the device and free its memory first. Takes NULL. */
 void primuscomm_device_close(primuscomm_device *device);
 /* Valid until the device is closed. */
 const char *primuscomm_device_name(const primuscomm_device *device);
 int primuscomm_device_number(const primuscomm_device *device);
 
-/* Conveniences: memory from any other allocator of the device serves as well. */
+/* These are conveniences. Memory from any other allocator of the device serves as well. */
 primuscomm_status primuscomm_alloc(primuscomm_device *device, size_t bytes, void **memory);
 primuscomm_status primuscomm_free(primuscomm_device *device, void *memory);
 
@@ -129,7 +133,7 @@ typedef struct {
     int32_t rank, size;
     double
         timeout; /* seconds for the join and for each later wait; 0: PRIMUSCOMM_TIMEOUT, or 600 */
-    int32_t without_absent; /* after the timeout, those that have come form the group */
+    int32_t without_absent; /* after the timeout, those that have joined form the group */
 } primuscomm_join_options;
 
 /* NULL options are all zeros. */
@@ -292,7 +296,7 @@ typedef struct {
 /* An error gives the JSON path of the fault. */
 primuscomm_status primuscomm_plan_parse(const char *text, size_t bytes, primuscomm_plan **plan);
 primuscomm_status primuscomm_plan_load(const char *path, primuscomm_plan **plan);
-/* Takes NULL. A registered plan lives on. */
+/* Takes NULL. A registered plan stays in the registry. */
 void primuscomm_plan_free(primuscomm_plan *plan);
 const primuscomm_plan_facts *primuscomm_plan_about(const primuscomm_plan *plan);
 /* The tag at `index`, or NULL past the last. Tags come from the plan's key "tags", or are set. */
@@ -332,7 +336,7 @@ primuscomm_status primuscomm_enqueue_plan(primuscomm_group *group, primuscomm_pl
  * must register the same. The files that PRIMUSCOMM_PLANS names are registered by themselves.
  */
 primuscomm_status primuscomm_register_plan(primuscomm_plan *plan);
-/* Not while a collective runs. */
+/* Must not be called while a collective runs. */
 void primuscomm_unregister_plans(void);
 /* Whether any plan is registered for groups of this size. */
 primuscomm_status primuscomm_has_plans(int32_t ranks, int32_t *any);
@@ -349,7 +353,7 @@ void primuscomm_set_selector(primuscomm_selector *selector, void *context);
 /* What a collective would run: a plan, or NULL for the built-in algorithm. */
 primuscomm_status primuscomm_select(primuscomm_group *group, const primuscomm_request *request,
                                     primuscomm_plan **plan);
-/* Of the group's first host. */
+/* The number of ranks on the group's first host. */
 int32_t primuscomm_ranks_per_node(const primuscomm_group *group);
 
 /* ---- Expert parallelism: the steps within one rank ---- */

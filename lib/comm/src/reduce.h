@@ -1,4 +1,9 @@
-/* The CPU's reductions. */
+/*
+ * The CPU's reductions, compiled once for each instruction set.
+ *
+ * The instruction set is chosen when the library loads. After that any thread may call these, and
+ * they borrow their arrays only for the call.
+ */
 #pragma once
 
 #include "../include/primuscomm.h"
