@@ -5,6 +5,7 @@ import re
 import textwrap
 
 import pytest
+import yaml
 from support.bases import busybox_tar
 from support.image import folder, tar_of, write_layout
 from support.packages import AptRepository
@@ -19,6 +20,25 @@ def convert(project, text, *flags, code=0):
     (project.dir / "app.yaml").unlink(missing_ok=True)
     project.call("import", "Dockerfile", "--recipe=app.yaml", *flags, code=code)
     return (project.dir / "app.yaml").read_text() if code < 2 else None
+
+
+def components(recipe):
+    return list(yaml.safe_load(recipe).get("components", {}).values())
+
+
+def has_network(recipe):
+    return any(component.get("network") for component in components(recipe))
+
+
+def keeps_as_command(recipe, command):
+    """Whether a component runs `command`, with no package or source in its place."""
+    parts = components(recipe)
+    sources = [source for part in parts for source in part.get("source", [])]
+    return (
+        any(command in script for part in parts for script in part.get("run", []))
+        and not any("packages" in part for part in [yaml.safe_load(recipe), *parts])
+        and not any("git" in source for source in sources)
+    )
 
 
 def told(project, kind):
@@ -48,7 +68,7 @@ def test_stages_hand_on_only_what_is_asked_for(project):
         RUN --mount=from=export,target=/in/deep cp -a /in/deep /got/all
     """)  # fmt: skip
     assert not project.stderr
-    assert "unused" not in recipe
+    assert not keeps_as_command(recipe, "false")
     assert listing(project, "/got", form="%n %a %u") == [
         "/got 755 0",
         "/got/all 755 0",
@@ -266,7 +286,7 @@ def test_make_sees_a_change_between_its_runs(builder):
 
 
 @pytest.mark.parametrize(
-    "command, has_network",
+    "command, is_needed",
     [
         ("mkdir /a && echo $(cat /b) > /c 2>&1", False),
         ("--network=none ./setup", False),
@@ -275,8 +295,8 @@ def test_make_sees_a_change_between_its_runs(builder):
         ("if true; then A=1 python3 get.py; fi", True),
     ],
 )
-def test_a_command_has_the_network_unless_it_cannot_use_it(project, command, has_network):
-    assert ("network: true" in convert(project, f"RUN {command}")) == has_network
+def test_a_command_has_the_network_unless_it_cannot_use_it(project, command, is_needed):
+    assert has_network(convert(project, f"RUN {command}")) == is_needed
 
 
 def test_only_what_is_built_for_the_archs_is_verified(project, code):
@@ -316,7 +336,7 @@ def test_plain_apt_installs_are_pinned_in_each_stage(project, apt):
         COPY --from=maker /made /
     """)  # fmt: skip
     assert not project.stderr
-    assert "network" not in recipe
+    assert not has_network(recipe)
     said = project.run("cat /made /after /usr/share/widget/version; ! command -v compile")
     assert said == "compiled\n1.0"
 
@@ -325,7 +345,7 @@ def test_other_apt_installs_find_the_lists_of_an_earlier_update(project, apt):
     need_root("give files away")
     project.write("setup.sh", "apt-get install -y widget")
     recipe = convert(project, "RUN apt-get update\nCOPY setup.sh /\nRUN sh /setup.sh")
-    assert "packages:" not in recipe
+    assert keeps_as_command(recipe, "sh /setup.sh")
     assert "Dockerfile:2: warning: apt's lists" in project.stderr
     assert project.run("stat -c %u /var/lib/widget") == "33"
 
@@ -344,7 +364,7 @@ def test_other_apt_installs_find_the_lists_of_an_earlier_update(project, apt):
     ],
 )
 def test_an_install_that_packages_would_change_stays_a_command(project, text):
-    assert "packages:" not in convert(project, text)
+    assert keeps_as_command(convert(project, text), text.split("RUN ")[-1])
 
 
 def test_a_plain_pip_install_is_pinned_and_missing_dependencies_are_allowed(project, index):
@@ -369,7 +389,7 @@ def test_a_clone_with_a_checkout_becomes_a_pinned_source_with_its_tags(builder, 
         RUN git clone {repository.url} ep && cd ep && git checkout ${{COMMIT}} \\
             && git submodule update --init --recursive && cp version /version
     """)  # fmt: skip
-    assert "network" not in recipe
+    assert not has_network(recipe)
     assert builder.run("cat /version; git -C /src/ep describe --tags") == "1v1"
     assert builder.pins["line4"][0]["commit"] == wanted
 
@@ -387,7 +407,7 @@ def test_a_clone_with_a_checkout_becomes_a_pinned_source_with_its_tags(builder, 
 )
 def test_a_clone_whose_history_is_needed_stays_a_command(project, later):
     head = "ARG REF=main\nRUN git clone https://git.example/a.git /r\n"
-    assert "source:" not in convert(project, head + later)
+    assert keeps_as_command(convert(project, head + later), "git clone https://git.example/a.git")
     assert "Dockerfile:3: warning: this clone stays unpinned" in project.stderr
 
 

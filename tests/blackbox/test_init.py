@@ -39,7 +39,8 @@ def test_a_git_url_gets_a_pinned_recipe_with_its_requirements(builder, git, web)
     project = "[build-system]\nrequires = ['setuptools', 'tool']\n"
     repo = git.create()
     commit = repo.commit({"setup.py": setup, "pyproject.toml": project, "ep.py": "import gear"})
-    assert commit in init(builder, repo.url)
+    [component] = yaml.load(init(builder, repo.url), yaml.BaseLoader)["components"].values()
+    assert component["source"] == {"git": repo.url, "commit": commit}
     repo.commit({"ep.py": "broken"})
     assert builder.run("python3 -c 'import ep; print(ep.gear.version)'", "--locked") == "1.0"
 

@@ -2,7 +2,7 @@
 
 import pytest
 import yaml
-from support.shell import sh
+from support.shell import SYSTEM_PATH, sh
 
 SETUP = "from setuptools import Extension, setup\n"
 KERNELS = """import os, torch
@@ -58,22 +58,38 @@ def test_a_folder_that_the_top_compiles_is_not_built_twice(project):
     assert "gpu.arch is a guess" in project.stderr
 
 
+# With these, a setup.py finds no GPU, and prints the extensions that it would compile.
+NO_GPU = {
+    "setuptools.py": "def setup(name, ext_modules): print(*ext_modules)",
+    "torch/__init__.py": "from torch import cuda",
+    "torch/cuda.py": "def is_available(): return False",
+    "torch/utils/cpp_extension.py": "def CUDAExtension(name, sources): return name",
+}
+
+
 @pytest.mark.parametrize(
-    ("condition", "env", "has_pre"),
+    ("condition", "compiled"),
     [
-        ("torch.cuda.is_available() or os.getenv('FORCE_CUDA') == '1'", {"FORCE_CUDA": "1"}, False),
-        ("os.environ.get('K_FORCE_BUILD', 'FALSE') == 'TRUE'", {"K_FORCE_BUILD": "TRUE"}, False),
-        ("os.environ.get('K_BUILD_LEGACY_CUDA') == '1'", {"K_BUILD_LEGACY_CUDA": "1"}, False),
-        ("not os.getenv('SKIP_BUILD_CUDA') and torch.cuda.is_available()", None, True),
-        ("torch.cuda.is_available() and torch.cuda.get_device_capability()", None, False),
+        ("torch.cuda.is_available() or os.getenv('FORCE_CUDA') == '1'", "k"),
+        ("os.environ.get('K_FORCE_BUILD', 'FALSE') == 'TRUE'", "k"),
+        ("os.environ.get('K_BUILD_LEGACY_CUDA') == '1'", "k"),
+        ("not os.getenv('SKIP_BUILD_CUDA') and torch.cuda.is_available()", "k"),
+        # This script would crash if it were told that there is a GPU.
+        ("torch.cuda.is_available() and torch.cuda.get_device_capability()", ""),
     ],
 )
-def test_kernels_are_compiled_without_a_gpu(project, condition, env, has_pre):
+def test_kernels_are_compiled_without_a_gpu(project, condition, compiled):
     recipe = draft(project, {"setup.py": KERNELS.format(condition), "k.cu": ""})
-    component = recipe["components"]["src"]
-    assert component.get("env") == env
-    sh("sh", "-ec", f"cd {project.dir}/src; {component.get('pre', ':')}")
-    assert ((project.dir / "src/setup.py").read_text() != KERNELS.format(condition)) == has_pre
+    for name, text in NO_GPU.items():
+        project.write(f"modules/{name}", text)
+
+    def run_setup(component):
+        env = {"PATH": SYSTEM_PATH, "PYTHONPATH": project.dir / "modules"}
+        script = f"{component.get('pre', ':')}\npython3 -S setup.py"
+        return sh("sh", "-ec", script, cwd=project.dir / "src", env=env | component.get("env", {}))
+
+    assert run_setup({}) == ""
+    assert run_setup(recipe["components"]["src"]) == compiled
 
 
 def test_the_torch_of_a_base_stays(project):

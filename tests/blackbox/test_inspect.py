@@ -10,6 +10,7 @@ import pytest
 from support.image import Image, folder, symlink, tar_of, write_layout
 from support.packages import heavy_wheel
 from support.registry import skopeo_copy
+from support.reports import read_page
 from support.shell import sh
 
 KB = 1000
@@ -66,10 +67,12 @@ def test_shadowed_files_and_duplicates_are_found_through_every_kind_of_entry(pro
 
     said = project.call("inspect", layout, "--report", "sizes.html", "--report", "sizes.md")
     assert re.search(r"400.0 kB +1 +copied again +/again", said) and "\x1b" not in said
-    page = (project.dir / "sizes.html").read_text()
-    widths = [float(one) for one in re.findall(r'class=bar style="width:([\d.]+)%', page)]
-    first, second = (layer["bytes"] for layer in found["layers"])
-    assert widths[:2] == [100, round(100 * second / first, 2)] and "<tidy>" not in page
+    page, md = (read_page(project.dir / name) for name in ["sizes.html", "sizes.md"])
+    first, second = (layer["size"] for layer in image.manifest["layers"])
+    assert page.bars["Layers"] == [100, round(100 * second / first, 2)]
+    for shown in [page, md]:
+        assert "RUN <tidy>" in shown.sections["Layers"][2]
+        assert "tidy" not in dict(shown.tags)
 
 
 def test_packages_are_weighed_by_their_lists(project, index):
@@ -103,7 +106,8 @@ def test_packages_are_weighed_by_their_lists(project, index):
     layers = {one["made_by"]: one["bytes"] for one in found["layers"]}
     reported = json.loads((project.dir / "report.json").read_text())["layers"]
     assert {"name": "packages:pip:big", "bytes": layers["packages:pip:big"]} in reported
-    assert "<th>to pull</th>" in (project.dir / "report.html").read_text()
+    rows = read_page(project.dir / "report.html").sections["Sizes"]
+    assert [row[0] for row in rows[1:]] == [layer["name"] for layer in reported]
 
 
 def test_it_says_what_pruning_would_drop_and_pruning_drops_that(project, code, new_registry):
