@@ -22,7 +22,7 @@ components:
     source: {pypi: causal-conv1d==1.7.0}
     patches: [../patches/causal-conv1d-arch-list.patch]
     build: python
-    # Otherwise it downloads a wheel that someone else has built.
+    # Without this, setup.py downloads a prebuilt wheel.
     env: {CAUSAL_CONV1D_FORCE_BUILD: "TRUE"}
     memory_per_job: 4G
     device_code: required

@@ -1,4 +1,4 @@
-# The twin of uep.yaml for NVIDIA GPUs, with PyPI's PyTorch unless the base has its own. PyTorch
+# The NVIDIA version of uep.yaml, with PyPI's PyTorch unless the base has its own. PyTorch
 # brings the CUDA libraries and NCCL, and the container runtime brings the driver.
 recipe: 1
 name: uep-cuda
@@ -18,7 +18,7 @@ build_packages:
   pip:
     - {name: setuptools, unless: "python:setuptools"}
     - {name: wheel, unless: "python:wheel"}
-    # This is the release that PyPI's PyTorch asks for, where that ships.
+    # If PyPI's PyTorch ships, this resolves to the CUDA release that it asks for.
     - cuda-toolkit[nvcc]>=13
 
 components:

@@ -1,7 +1,7 @@
 # An expert-parallel training image for AMD Instinct GPUs: PyTorch, the HIP runtime and RCCL, UCX
 # with RDMA, libprimuscomm with its kernels, and the Python packages primus_comm and deep_ep.
 #
-# PyTorch is the first of these, and the build says which it is:
+# PyTorch comes from the first of these that applies, and the build prints which:
 #   the base's own                 --set BASE=IMAGE, for a vendor's ROCm image
 #   a ROCm build from an index     --set TORCH_INDEX=URL
 #   Debian's build, which has no GPU code
@@ -48,13 +48,13 @@ build_packages:
     - libc6-dev
     - python3-setuptools
     - python3-wheel
-  # A base's venv does not see apt's.
+  # A base's venv does not see the Python packages from apt.
   pip:
     - {name: setuptools, unless: "python:setuptools"}
     - {name: wheel, unless: "python:wheel"}
 
 components:
-  # Debian's PyTorch needs two repairs to start a job. Each is made only where its fault shows.
+  # Debian's PyTorch needs two repairs to start a job. Each is made only if it is needed.
   debian-torch:
     run:
       - mkdir -p "$PREFIX/share" && echo "Repairs made:" >"$PREFIX/share/debian-torch.txt"

@@ -46,7 +46,7 @@ static int fetch(pb_step *step)
 
 const pb_step_kind pb_base_kind = {.unpack = pb_base_unpack, .fetch = fetch};
 
-/* Looking at a local base costs little, and its owner may not expect the pin to outlast an edit. */
+/* A local base is cheap to check, and its owner may not expect the pin to survive an edit. */
 static void warn_of_drift(pb_origin *origin, const pb_digest *pinned)
 {
     pb_digest present;

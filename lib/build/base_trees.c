@@ -12,7 +12,7 @@ static bool is_implied(const char *path)
     return lstat(path, &status) == 0 && pb_is_implied(&status);
 }
 
-/* `first` is the lowest copy of a folder, and is only implied. */
+/* `first` is the lowest copy of a folder, and its layer has no entry for it. */
 static void warn_if_over_symlink(const pb_strings *folders, const char *first, const char *path)
 {
     size_t below = 0;
@@ -48,8 +48,8 @@ static int make_implied(const pb_strings *folders, const char *path, const char 
     return 0;
 }
 
-/* A layer may leave out the folders that lead to its files. Its tree must have them, and would
- * hide the modes and owners that they have below. So one more tree on top restores those. */
+/* A layer may omit the entries of its files' parent folders. Unpacking creates them, and they would
+ * hide the modes and owners of the same folders below. One more tree on top restores those. */
 static int restore_implied_folders(const pb_build *build, const pb_base *base, pb_strings *stack)
 {
     const pb_store *store = &build->store;
@@ -159,7 +159,8 @@ bool pb_base_is_at_hand(const pb_build *build)
     const pb_store *store = &build->store;
     if (!build->base->origin->registry || build->base->steps.count)
         return true;
-    /* An output in the base's own registry mounts its layers, and one in another may have them. */
+    /* A registry output may mount the base's layers or have them already, so it needs no
+     * download. */
     PB_EACH (output, build->outputs)
         if (output->kind != PB_AT_REGISTRY)
             return true;

@@ -16,7 +16,7 @@ static int set_command(const pb_build *build, json_t *settings, const char *key,
     return 0;
 }
 
-/* A base that we have built has them there already. */
+/* A base that primusbuild built with hooks has this entrypoint already. */
 static void put_hooks_in_front(json_t *settings)
 {
     json_t *words = json_pack("[s, s, s, s]", PB_NODE_PROGRAM, "hook", "run", "--");

@@ -1,4 +1,10 @@
-/* What all the steps of one build share. */
+/*
+ * The state that all steps of one build share.
+ *
+ * The build owns its steps, bases, caches and pool, and pb_build_free releases them. The front end
+ * fills it in on one thread. While steps run on several threads, they only read it, apart from the
+ * pool, the list of parts, the atomic fields and `gpus_in_use`.
+ */
 #pragma once
 
 #include "build/build.h"
@@ -11,7 +17,7 @@
 
 typedef struct {
     pb_origin origin;
-    bool is_written; /* and not read */
+    bool is_written; /* it is a --cache-to, not a --cache-from */
     atomic_bool is_down;
 } pb_shared_cache;
 
@@ -19,12 +25,13 @@ typedef struct {
 typedef struct {
     pb_origin *origin;
     pb_image image; /* a Debian base has its layer in its step instead */
-    /* Where a Dockerfile builds it: the steps whose layers follow those of `image`. The config is
-     * then the Dockerfile's, and `history` has what its instructions add to that. */
+    /* If a Dockerfile builds the base, these are the steps whose layers follow those of `image`.
+     * The config is then the Dockerfile's, and `history` has the entries that its instructions
+     * add. */
     pb_steps steps;
     json_t *history; /* each entry without "empty_layer" is the next step's */
     pb_digest layers_id;
-    bool is_unpacked_anyway; /* so an index of it would spare nothing */
+    bool is_unpacked_anyway; /* so there is no need to index it */
 } pb_base;
 
 struct pb_build {
@@ -40,8 +47,8 @@ struct pb_build {
     bool has_given_epoch;
     PB_LIST(pb_location) outputs;
     PB_LIST(pb_shared_cache *) caches;
-    pb_strings own_files;         /* what we write, which no path source may take in */
-    size_t own_files_of_this_run; /* the first so many; the rest are earlier runs' */
+    pb_strings own_files;         /* see own_files.h */
+    size_t own_files_of_this_run; /* counts the first ones; the rest are from earlier runs */
 
     pb_solver solver;
     pb_base *base;            /* of the image */
@@ -52,16 +59,16 @@ struct pb_build {
 
     pb_steps steps;     /* all, each after those below it */
     pb_steps shipped;   /* in the image's order */
-    pb_steps scheduled; /* those, then checks and tests */
+    pb_steps scheduled; /* shipped steps, then checks and tests */
     pb_steps components;
-    pb_steps shipped_components; /* those of them that are in the image */
+    pb_steps shipped_components; /* the components that are in the image */
     pb_steps drafts;             /* scheduled, and in no other list */
     pb_steps parts;              /* in no other list */
     json_t *gpus;                /* under --gpus */
     pthread_mutex_t gpus_in_use;
     pb_digest image_digest, config_digest; /* once the image is written */
     double began;
-    const char *error; /* that belongs to no step */
+    const char *error; /* an error that belongs to no step */
 };
 
 /* Formatted text that lives as long as the build. */
@@ -72,25 +79,27 @@ static inline bool pb_build_is_on_host(const pb_build *build)
     return build->options->prefix;
 }
 
-/* As the driver, or as a worker. */
+/* True in the process that submits the jobs (the driver), and in its workers. */
 static inline bool pb_build_is_on_slurm(const pb_build *build)
 {
     return build->options->on_slurm || build->options->only_step;
 }
 
-/* To be called before the downloads of a step that runs commands. */
+/* Fails if this host cannot run commands. Call it before a step that needs them downloads
+ * anything. */
 int pb_build_require_sandbox(const pb_build *build);
-/* The same, for steps of another platform than the image's. */
+/* The same check, for steps of another platform than the image's. */
 int pb_build_require_sandbox_for(const pb_build *build, const pb_platform *platform);
-/* `path` with the names of the variant and the platform, where a run has several of those. */
+/* Returns a new copy of `path`, with the variant and the platform in its name if a run has
+ * several. */
 char *pb_build_own_path(const pb_build *build, const char *path);
-/* For an input that needs the network to be pinned. */
+/* Fails under --offline. `what` names an input that needs the network to be pinned. */
 int pb_build_require_online(const pb_build *build, const char *what);
-/* A file or folder on the host as an input. */
+/* Describes a file or folder on the host as an input. The caller releases the result. */
 pb_local pb_build_local(const pb_build *build, const char *path, const pb_texts *exclude);
 /* Downloads into the store. `digest` is what to expect, or empty to learn it. If the bytes are gone
  * upstream, the error says how to move the pins of `owner`, which may be NULL. */
 int pb_build_download(const pb_build *build, const char *owner, const char *url, pb_digest *digest);
 extern const pb_solver_policy pb_build_policy;
-/* Brings all the scheduled steps up to date, side by side. */
+/* Brings all scheduled steps up to date, in parallel. */
 int pb_build_schedule(pb_build *build);

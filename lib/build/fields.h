@@ -1,4 +1,6 @@
-/* The fields of the records that steps leave. */
+/*
+ * The typed fields of a step's cache entry. Their names are stored on disk, so they never change.
+ */
 #pragma once
 
 #include "solve/record.h"
@@ -10,7 +12,7 @@ extern const pb_field pb_field_dpkg;          /* the changes to dpkg's status, b
 extern const pb_field pb_field_driver;    /* a library of the host's driver that the layer holds */
 extern const pb_field pb_field_failed_as; /* the digest of a failed test's summary */
 extern const pb_field pb_field_foreign;   /* the paths of code for another CPU */
-extern const pb_field pb_field_guess;     /* `files` did not look at the base */
+extern const pb_field pb_field_guess;     /* `files` was packed without seeing the base */
 extern const pb_field pb_field_installed; /* what was installed on a host, which has no layer */
 extern const pb_field pb_field_left_out;  /* paths that the layer dropped, to warn of */
 extern const pb_field pb_field_libraries; /* the shared libraries that its files need */
@@ -22,9 +24,9 @@ extern const pb_field pb_field_released_id; /* of the first release's result wit
 extern const pb_field pb_field_stack;      /* the key of a stage, which is a stack of other steps */
 extern const pb_field pb_field_suites;     /* a test's results */
 extern const pb_field pb_field_survey;     /* see stack/survey.h */
-extern const pb_field pb_field_time;       /* the latest of a Dockerfile's layer */
+extern const pb_field pb_field_time;       /* the newest mtime in a Dockerfile's layer */
 extern const pb_field pb_field_unfit;      /* why a part's wheels are left to pip */
 extern const pb_field pb_field_wheel_size; /* of the only wheel of a part */
 
-/* All of them, and then NULL. */
+/* All fields, ending with NULL. */
 extern const pb_field *const pb_fields[];

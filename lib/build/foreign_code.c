@@ -78,7 +78,7 @@ static int scan(pb_step *step)
     return 0;
 }
 
-/* It is no error, since cross compilers and emulators bring such files on purpose. */
+/* This is only a warning, since cross compilers and emulators bring such files on purpose. */
 static int warn(pb_step *step)
 {
     PB_AUTO(pb_strings) paths = pb_json_to_strings(pb_record_get(step->record, &pb_field_foreign));

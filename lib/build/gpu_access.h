@@ -1,12 +1,12 @@
-/* --gpus: the host's GPUs and driver, for checks and tests. */
+/* --gpus: makes the host's GPUs and driver available to checks, tests and `run`. */
 #pragma once
 
 #include "build/job.h"
 
-/* Fills in the build's list, and fails if the host has none. */
+/* Sets `build->gpus`, which the build owns. Fails if the host has no GPU. */
 int pb_gpus_find(pb_build *build);
 /* These do nothing without --gpus. */
 void pb_gpus_describe(pb_step *step);
 int pb_gpus_hand_over(pb_job *job);
-/* Runs `work` when no other step uses the GPUs. */
+/* Runs `work` while it holds the build's GPU mutex, so that one step at a time uses the GPUs. */
 int pb_gpus_take_turn(pb_step *step, int (*work)(pb_step *step));

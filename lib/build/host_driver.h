@@ -1,4 +1,4 @@
-/* Libraries that an image must leave to the host. */
+/* Detects GPU driver libraries in an image. They must come from the node, to match its kernel. */
 #pragma once
 
 #include <stdbool.h>

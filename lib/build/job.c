@@ -6,7 +6,7 @@
 int pb_job_open_log(pb_job *job)
 {
     pb_step *step = job->step;
-    /* A step that is being pinned or visited has no key, and other projects may have its name. */
+    /* A step has no key while it is pinned or opened by `run`, and its name alone is not unique. */
     pb_digest name = *step->key.text ? step->key : pb_step_family(step);
     job->log_path =
         pb_format("%s/%s-%.12s.log", step->build->store.logs, step->name, pb_digest_hex(&name));

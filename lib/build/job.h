@@ -1,4 +1,10 @@
-/* A step's sandbox while it runs: commands with a log, and then a layer of what they changed. */
+/*
+ * A runner runs one step's commands. It holds their sandbox, variables, working folder and log.
+ *
+ * Declare a runner zeroed, with PB_AUTO. It borrows its step, and `dir`, `hosts` and `capture`; it
+ * owns its other fields. Only the thread that works on the step uses it. A recipe's steps open
+ * their runners through packages/recipe_runner.h.
+ */
 #pragma once
 
 #include "build/context.h"
@@ -6,7 +12,7 @@
 #include "sandbox/sandbox.h"
 #include "source/secret_file.h"
 
-/* The host's trusted certificates, in a job that has the network. */
+/* The host's trusted certificates, in a runner that has the network. */
 #define PB_CERTIFICATES PB_INSIDE "/certificates.pem"
 
 struct pb_job {
@@ -23,38 +29,39 @@ struct pb_job {
     bool discard_changes; /* as in pb_sandbox_command, like the next two */
     double (*watch)(void *context, pid_t first_process);
     void *watch_context;
-    PB_LIST(pb_buffer) secrets; /* their content */
+    PB_LIST(pb_buffer) secrets; /* the content of each secret */
     pb_secret_values secret_values;
     char *log_path;
     int log;
 };
 
-/* Opens a root that has nothing of ours, with no variables; see pb_sandbox_open_plain. */
+/* Opens a runner with no variables and none of our files in its root; see pb_sandbox_open_plain. */
 int pb_job_open_plain(pb_job *job, pb_step *step);
-/* For those who open a job in another way. */
+/* Creates the step's log. Only the functions that open a runner call this. */
 int pb_job_open_log(pb_job *job);
 void pb_job_release(pb_job *job);
 
-/* Returns the exit status, or -1. */
+/* Runs a command, and returns its exit status, or -1 if it could not be run. */
 int pb_job_try(pb_job *job, const char *const *argv);
-/* Fails with the end of the log unless the command succeeds. `what` is the subject of "failed". */
+/* Runs a command, and fails with the end of the log unless it succeeds. `what` is the subject of
+ * "failed". */
 int pb_job_run(pb_job *job, const char *what, const char *const *argv);
 int pb_job_failure(const pb_job *job, const char *what, int status);
 int pb_job_hint_log(const pb_job *job);
 int pb_job_log(pb_job *job, const char *text);
-/* The path by which commands know a program on the job's PATH, or NULL. */
+/* Returns the path in the sandbox of a program on the runner's PATH, as a new string; or NULL. */
 char *pb_job_find_program(const pb_job *job, const char *name);
 bool pb_job_has_program(const pb_job *job, const char *name);
-/* Returns 1 if the job's python3 can import the module, else 0, or -1. */
+/* Returns 1 if the runner's python3 can import the module, else 0, or -1. */
 int pb_job_has_module(pb_job *job, const char *module);
 /* For `python3 -c`: exits with 0 if the module that its argument names can be imported. */
 #define PB_FIND_MODULE                                                                             \
     "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
-/* Sets a variable unless the recipe has. */
+/* Sets a variable, unless it is already set. */
 void pb_job_default(pb_job *job, const char *name, const char *format, ...) PB_PRINTF(3);
 void pb_job_prepend(pb_job *job, const char *name, const char *path);
-/* As pb_sandbox_inside; the text lives as long as the build. */
+/* Like pb_sandbox_inside, but the result lives as long as the build. */
 const char *pb_job_inside(const pb_job *job, const char *name);
 
-/* The end of a log, with control codes made harmless. */
+/* Returns the last lines of a log as a new list, with control characters replaced. */
 pb_strings pb_log_tail(const char *path, size_t lines);

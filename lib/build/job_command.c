@@ -1,4 +1,4 @@
-/* A job's commands, and the log of what they print. */
+/* Runs a runner's commands, and logs their output with secrets masked. */
 #include "build/job.h"
 
 #include "build/secrets.h"
@@ -41,7 +41,7 @@ static int write_output(job_output *output, size_t size)
     pb_buffer_add(&output->unwritten, pb_buffer_text(&all) + size, all.size - size);
     pb_url_redact_into(&public, pb_buffer_text(&all), size);
     pb_secrets_mask(job, &public);
-    if (job->step->build->options->only_step) /* for the driver */
+    if (job->step->build->options->only_step) /* a worker's driver reads this */
         fwrite(pb_buffer_text(&public), 1, public.size, stderr);
     else if (job->step->build->options->dockerfile.shows_output)
         show_lines(output, &public);
@@ -51,7 +51,7 @@ static int write_output(job_output *output, size_t size)
     return pb_write_all(job->log, public.data, public.size, job->log_path);
 }
 
-/* The last word waits for its end, since it may be the start of such a URL. */
+/* An unfinished last word is held back, since it may be the start of a URL with a password. */
 static int receive_output(void *context, const char *data, size_t size)
 {
     job_output *output = context;

@@ -49,8 +49,8 @@ static bool is_volatile(const pb_layer_rules *rules, const pb_entry *entry)
             return true;
     if (pb_equal(path, "etc/ld.so.cache"))
         return !rules->keep_linker_cache;
-    /* A component's copies of these would list the build packages. A package's host keys would be
-     * new each time, and known to all who have the image. */
+    /* A component's copies of these files would list the build packages. A package's ssh host keys
+     * would differ in each build, and be known to everyone who has the image. */
     if (rules->component)
         return pb_equal(path, "var/lib/apt/extended_states") ||
                pb_after(path, "var/cache/debconf/");
@@ -72,7 +72,7 @@ static pb_fate fate_in_cache(const pb_layer_rules *rules, const char *name)
 
 pb_fate pb_fate_of(const pb_layer_rules *rules, const pb_entry *entry)
 {
-    if (rules->verbatim) /* a tar has no place for a socket */
+    if (rules->verbatim) /* tar cannot store a socket */
         return S_ISSOCK(entry->status.st_mode) ? PB_LEFT_OUT : PB_SHIPS;
     bool is_folder = S_ISDIR(entry->status.st_mode);
     const char *cached = pb_after(entry->path, PB_USER_CACHE "/");

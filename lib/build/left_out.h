@@ -1,5 +1,7 @@
-/* The files that no layer takes: those that differ from run to run or describe the build's host,
- * and caches. */
+/*
+ * Decides which files stay out of a layer: caches, files that differ from run to run, and files
+ * that describe the build host.
+ */
 #pragma once
 
 #include "build/normal_form.h"
@@ -9,11 +11,11 @@
 typedef enum {
     PB_SHIPS,
     PB_LEFT_OUT,
-    PB_LEFT_OUT_ALOUD, /* it lies in a cache that no known tool fills, and may be meant to ship */
+    PB_LEFT_OUT_ALOUD, /* in an unknown tool's cache */
 } pb_fate;
 
 /* A folder that is left out still ships if something in it does. */
 pb_fate pb_fate_of(const pb_layer_rules *rules, const pb_entry *entry);
 
-/* Warns of the names below PB_USER_CACHE that a step has lost. */
+/* Warns of the names under PB_USER_CACHE that were left out of a step's layer. */
 void pb_warn_of_left_out(const char *step, const json_t *names);

@@ -57,12 +57,14 @@ static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb
         return KEEP;
     bool same_owner = old.st_uid == entry->status.st_uid && old.st_gid == entry->status.st_gid;
     pb_stack_recall_owner(old_path, &old);
-    /* One that a component has made anew, or handed to its `owner`, is the component's. */
+    /* A folder that the component has recreated, or given to its `owner`, belongs to the
+     * component. */
     const pb_owner *owner = &form->rules->owner;
     bool is_taken = opaque || (!same_owner && entry->status.st_uid == owner->uid &&
                                entry->status.st_gid == owner->gid);
     bool is_given_away = is_taken && (old.st_uid != owner->uid || old.st_gid != owner->gid);
-    /* With one uid, a folder's owner is only on record; with all, it is the real one. */
+    /* With a single uid, a folder's owner is only stored metadata. With subordinate ids, it is
+     * real. */
     if (has_one_owner(form) ? !is_taken : same_owner)
         json_object_set_new_nocheck(
             form->old_folders, entry->path,
@@ -74,7 +76,7 @@ static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb
     return repeats_below ? REMOVE : KEEP;
 }
 
-/* Leaving out a file brings back the one below it, which the step may have meant to get rid of. */
+/* Leaving out a file uncovers the one below it, which the step may have meant to remove. */
 static verdict judge_file(pb_normal_form *form, const pb_entry *entry, const pb_strings *lower,
                           bool in_opaque)
 {
@@ -112,7 +114,8 @@ static int apply_to_entry(pb_normal_form *form, const pb_entry *entry, const pb_
     if (pb_is_whiteout(&entry->status)) {
         form->has_python_metadata |= pb_is_python_metadata(entry->name);
         PB_AUTO_FREE char *hidden = pb_stack_child(lower, entry->name, &(struct stat){0}, NULL);
-        /* A socket that a command has left becomes the mark that this file system takes. */
+        /* A socket that stands for a whiteout is replaced by the kind that this file system
+         * supports. */
         return !hidden ? REMOVE : S_ISSOCK(entry->status.st_mode) ? WHITE_OUT : KEEP;
     }
     int result = S_ISDIR(entry->status.st_mode) ? apply_to_folder(form, entry, lower, in_opaque)

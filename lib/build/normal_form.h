@@ -1,5 +1,9 @@
-/* Turns an overlay's upper folder into what a layer may hold: nothing that tells when, where or by
- * whom it was made, and explicit whiteouts in place of opaque folders. */
+/*
+ * Normalises an overlay's upper folder in place, before it is packed as a layer.
+ *
+ * Nothing remains that shows when, where or by whom the files were made, and explicit whiteouts
+ * replace opaque folders. The caller releases a pb_normal_form, which borrows its rules.
+ */
 #pragma once
 
 #include "core/json.h"
@@ -14,7 +18,7 @@ typedef struct {
     bool verbatim;       /* nothing is left out, and times stay */
 } pb_layer_rules;
 
-/* Starts zeroed but for `rules` and `epoch`. */
+/* Set `rules` and `epoch`, and zero the rest. */
 typedef struct {
     const pb_layer_rules *rules;
     time_t epoch;
@@ -23,11 +27,11 @@ typedef struct {
     bool has_python_metadata;
     char *driver;            /* the first library of a GPU driver */
     pb_strings left_out;     /* names in /root/.cache whose loss is worth a warning */
-    bool differs_from_layer; /* so the folder cannot stand in for the unpacked layer */
+    bool differs_from_layer; /* so the folder cannot be reused as the unpacked layer */
 } pb_normal_form;
 
 int pb_normal_form_apply(pb_normal_form *form, const char *upper, const pb_strings *stack);
-/* A pb_entry_adjuster, for packing that folder. */
+/* The pb_entry_adjuster to use when the normalised folder is packed. */
 int pb_normal_form_set_owner(pb_entry *entry, void *form);
 void pb_normal_form_release(pb_normal_form *form);
 

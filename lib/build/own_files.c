@@ -27,7 +27,7 @@ static bool is_secret(const pb_build *build, const char *path)
     return false;
 }
 
-/* Returns the list as it is afterwards. */
+/* Returns the updated list. */
 static json_t *update_list(const pb_build *build, bool has_ended)
 {
     PB_AUTO_FREE char *list_path = pb_store_own_files_path(&build->store);
@@ -45,10 +45,10 @@ static json_t *update_list(const pb_build *build, bool has_ended)
     for (size_t i = 0; i < build->own_files_of_this_run; i++) {
         const char *given = build->own_files.items[i];
         PB_AUTO_FREE char *path = realpath(given, NULL) ?: pb_path_absolute(given);
-        /* Writing into a folder leaves its stamp as it is. */
+        /* Writing into a folder does not change its stamp. */
         PB_AUTO_FREE char *now =
             has_ended || pb_is_directory(path) ? stamp_of(path) : pb_copy(PENDING);
-        /* A lock file is committed, so it must count the same on every host. */
+        /* A lock file is committed, so it must be treated the same on every host. */
         if (!pb_equal(given, build->recipe->lock_path) && pb_file_exists(path) >= has_ended)
             pb_json_set_text(list, path, is_secret(build, given) ? SECRET : now);
     }
@@ -116,7 +116,7 @@ int pb_own_files_recall(pb_build *build)
         const char *stamp = json_string_value(stored);
         PB_AUTO_FREE char *path = lies_below(known, &inputs) ? realpath(known, NULL) : NULL;
         PB_AUTO_FREE char *now = path ? stamp_of(path) : NULL;
-        /* A folder of files, such as wheels, is what a Dockerfile would copy. */
+        /* A Dockerfile may well copy an output folder, such as one of wheels. */
         if (path && build->recipe->is_dockerfile && pb_is_directory(path) &&
             !pb_ends_with(path, ".oci"))
             continue;

@@ -1,12 +1,16 @@
-/* What the tool has written or has taken as a secret, which no path source may take in. The cache
- * keeps a list of them for later runs, which may have other flags. */
+/*
+ * Tracks the files that primusbuild has written or has read as secrets, so that they stay out of
+ * path sources and build contexts.
+ *
+ * The cache keeps the list for later runs, which may have other flags.
+ */
 #pragma once
 
 #include "build/context.h"
 
-/* Lists this run's files, and adds to them those of earlier runs that lie in the recipe's inputs.
- */
+/* Saves this run's files in the list, and adds to `build->own_files` those of earlier runs that are
+ * inside the recipe's inputs. */
 int pb_own_files_recall(pb_build *build);
-/* Notes what this run's files are like now, so that one that the user puts in their place is not
- * taken for them. */
+/* Saves the inode and time of this run's files, so that a file that the user later puts at the same
+ * path is not left out. */
 void pb_own_files_stamp(const pb_build *build);

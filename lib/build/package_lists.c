@@ -90,7 +90,7 @@ char *pb_package_list_owner(const char *list)
     return pb_copy_n(name, end - name);
 }
 
-/* Adds the row, as it must now be, to `text`. */
+/* Appends the updated row to `text`. */
 static int mend_row(const mending *self, const char *list, const char *row, pb_buffer *text)
 {
     list_kind kind = kind_of(list);

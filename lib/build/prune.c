@@ -34,7 +34,8 @@ bool pb_step_prunes(const pb_step *step)
     return json_object_get(step->inputs, "prune");
 }
 
-/* A write would take a file's privileges away. */
+/* Files with setuid, setgid or capabilities are skipped, because writing to them would clear
+ * those. */
 static int count_dead_code(pb_pruning *pruning, const pb_entry *file, uint64_t *bytes)
 {
     PB_AUTO_CLOSE int fd = pb_entry_open(file);
@@ -59,7 +60,7 @@ int pb_prune_may_touch(const pb_build *build, const pb_entry *file)
 
 typedef struct {
     pb_pruning *pruning;
-    json_t *pruned; /* as the record's field */
+    json_t *pruned; /* as in pb_field_pruned */
     json_t *inodes; /* of the pruned files, whose other names have changed too */
     pb_strings *changed;
 } tree_pruning;

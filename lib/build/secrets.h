@@ -1,18 +1,22 @@
-/* --secret: files that a component's commands find in /run/secrets. */
+/*
+ * --secret: mounts secret files in /run/secrets, and keeps their content out of logs and layers.
+ *
+ * The runner keeps its own copy of each secret until it is released.
+ */
 #pragma once
 
 #include "build/job.h"
 
-/* Mounts them, and makes the job's log hide them. */
+/* Mounts the component's secrets, and guards each of them. */
 int pb_secrets_hand_over(pb_job *job, const pb_component *component);
-/* Makes the job's log hide this secret, and its layer refuse it. */
+/* Makes the runner mask this secret in its log, and refuse a layer that contains it. */
 void pb_secrets_guard(pb_job *job, const pb_buffer *content);
-/* Puts stars in the place of each value of a secret. */
+/* Overwrites each secret value in `text` with asterisks. */
 void pb_secrets_mask(const pb_job *job, pb_buffer *text);
-/* The last place up to `cut` that splits no value, whatever may follow `text`. */
+/* Returns the last offset up to `cut` that does not split a secret, whatever follows `text`. */
 size_t pb_secrets_safe_cut(const pb_job *job, const pb_buffer *text, size_t cut);
-/* These fail if the job has copied one into that folder, or into what would be its layer. */
+/* These fail if a secret is in that folder, or in the runner's changes. */
 int pb_secrets_check_folder(pb_job *job, const char *dir);
 int pb_secrets_check_layer(pb_job *job);
-/* Whether a folder that the job has written holds one, or cannot be searched. */
+/* Whether `dir` contains a secret, or cannot be searched. */
 bool pb_secrets_are_in(pb_job *job, const char *dir);

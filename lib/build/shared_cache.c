@@ -22,7 +22,7 @@ static int add_cache(pb_build *build, const char *text, bool is_written)
         return pb_fail_usage("--offline cannot use the cache %s; leave out one of them", text);
     if (location->path)
         pb_strings_add(&build->own_files, location->path);
-    /* Under Slurm the cache carries the results, and nothing can be built without it. */
+    /* Under Slurm the cache carries the results, so the build never gives up on a slow one. */
     if (!pb_build_is_on_slurm(build))
         cache->origin.patience = pb_patience_for(location->host ?: location->path);
     pb_origin_connect(&cache->origin, build->options->skip_tls_check);

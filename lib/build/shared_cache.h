@@ -1,5 +1,11 @@
-/* --cache-from and --cache-to. A step's entry is an image of at most one layer, tagged with its
- * key, whose config holds its record. Whatever goes wrong here is a warning. */
+/*
+ * Shared caches: --cache-from and --cache-to.
+ *
+ * A cache entry is stored as an OCI image that is tagged with the step's key. The image has the
+ * step's layers, and the entry's JSON in its config. A failure to read or write is only a warning.
+ *
+ * The build owns the caches. Once they are open, steps on several threads use them at once.
+ */
 #pragma once
 
 #include "build/context.h"
@@ -7,24 +13,26 @@
 int pb_shared_caches_open(pb_build *build);
 void pb_shared_caches_release(pb_build *build);
 
-/* A new reference to the step's record under `key`, or NULL. Its layer stays where it is, at
- * `step->source`. */
+/* Returns a new reference to the cache entry under `key`, or NULL. The layer is not downloaded;
+ * `step->source` says where it is. */
 json_t *pb_shared_cache_find(pb_step *step, const pb_digest *key);
-/* If the cache has failed to give the step's layer, the error becomes a warning, and
- * pb_build_can_recover. Returns -1. */
+/* If the shared cache could not supply the step's layer, prints the error as a warning, so that
+ * pb_build_can_recover can retry. Returns -1. */
 int pb_shared_cache_failure(pb_step *step);
-/* Adds the steps whose layers a cache has lost, and returns whether there are any. */
+/* Adds the keys of the steps whose layers a cache has lost, and returns whether there are any. */
 bool pb_shared_cache_distrust_lost(pb_build *build, pb_strings *distrusted);
-/* Brings the layer into the store. */
+/* Downloads the layer into the local cache, if the step's result came from a shared one. */
 int pb_shared_cache_fetch(pb_step *step, const pb_layer *layer);
-/* Returns whether every cache that is written has it now. */
+/* Uploads the step's result. Returns whether every --cache-to has it now. */
 bool pb_shared_cache_publish(pb_step *step);
 
-/* Under --cache-compilers. The first does nothing where the component has a ccache already.
- * The second serves a step that has failed too, since what it has compiled is worth as much. */
+/* Under --cache-compilers, these download and upload a component's ccache folder. The first does
+ * nothing if there is a local one. The second also runs after a failure, since the objects are
+ * still useful. */
 void pb_shared_cache_fetch_compilers(const pb_step *step);
 void pb_shared_cache_publish_compilers(const pb_step *step);
 
-/* What was learnt about a step's result, as an object with no layers. NULL if no cache has it. */
+/* These read and write derived data about a step's result, as an entry with no layer. The first
+ * returns a new reference, or NULL. */
 json_t *pb_shared_cache_find_facts(const pb_step *step, const pb_digest *key);
 void pb_shared_cache_publish_facts(const pb_step *step, const pb_digest *key, json_t *facts);

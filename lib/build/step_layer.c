@@ -1,4 +1,4 @@
-/* The layers of steps, as records hold them and as outputs take them. */
+/* The layers of steps: storing them in cache entries, and converting them for outputs. */
 #include "build/context.h"
 #include "build/shared_cache.h"
 #include "core/progress.h"
@@ -75,7 +75,8 @@ int pb_step_layers(pb_step *step, pb_layers *layers)
     return 0;
 }
 
-/* Its layer must be here, since the whole that is made of it comes from no shared cache. */
+/* The part's layer is downloaded, because the step that it belongs to is not from a shared
+ * cache. */
 int pb_part_obtain(pb_step *part)
 {
     pb_layer layer;

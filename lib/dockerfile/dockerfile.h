@@ -1,9 +1,9 @@
-/* Recipes as Dockerfiles, and back. */
+/* Converts between recipes and Dockerfiles: the verbs `dockerfile` and `import`. */
 #pragma once
 
 #include "build/build.h"
 
-/* It needs no network, and is pinned as far as the lock file is. */
+/* Appends a Dockerfile for the recipe to `text`. It uses the lock file's pins, and no network. */
 int pb_dockerfile_write(const pb_build_options *options, pb_buffer *text);
 
 /* Writes `options->recipe`, with `options->sets` as build arguments. `context` may be NULL. Returns

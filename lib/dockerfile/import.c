@@ -23,7 +23,7 @@ void pb_importing_note(pb_importing *self, bool changes_files, const char *forma
 {
     PB_FORMAT_ARGUMENTS(text, format);
     text[strcspn(text, "\r\n")] = '\0';
-    /* It also goes into a comment, which YAML ends at more than \n. */
+    /* The note also becomes a YAML comment, which other characters than \n can end. */
     for (const char *at = text, *start = at; *at; start = at) {
         uint32_t c = pb_unicode_next(&at);
         if (!is_printable_in_yaml(c))

@@ -33,7 +33,7 @@ static const struct {
     {ARCHIVE_FILTER_NONE, "", ".tar"},
 };
 
-/* Reads on from `entry`. */
+/* Reads the rest of the archive, starting at `entry`. */
 static bool has_tmp_files(struct archive *archive, struct archive_entry *entry)
 {
     do {
@@ -44,7 +44,8 @@ static bool has_tmp_files(struct archive *archive, struct archive_entry *entry)
     return false;
 }
 
-/* NULL if it is no archive. BuildKit too goes by the content. `fills_tmp` may be NULL. */
+/* Returns tar's flag for the compression, or NULL if the file is no archive. Like BuildKit, it goes
+ * by the content. `fills_tmp` may be NULL. */
 static const char *filter_of_file(const char *path, bool *fills_tmp)
 {
     struct archive *archive = archive_read_new();

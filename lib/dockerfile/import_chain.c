@@ -87,7 +87,7 @@ static void read_instruction(pb_importing *self)
     }
 }
 
-/* They count as the line of FROM. */
+/* ONBUILD triggers are reported at the line of FROM. */
 static void read_triggers(pb_importing *self)
 {
     const pb_dockerfile_instruction *from = self->at;
@@ -149,7 +149,7 @@ static const json_t *settings_of(pb_importing *self, const char *name)
     return json_object_get(bases, name);
 }
 
-/* Its config decides what the instructions mean. */
+/* Reads the base's config, on which the meaning of the instructions depends. */
 static void read_base(pb_importing *self, const char *name)
 {
     pb_import_chain *chain = self->chain;

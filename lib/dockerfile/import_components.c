@@ -6,8 +6,9 @@ const char pb_import_step_variables[] =
     "PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PIP_BREAK_SYSTEM_PACKAGES CUDAARCHS "
     "CMAKE_HIP_ARCHITECTURES";
 
-/* Build files read PREFIX and the arch variables unasked. The others stay unless the command names
- * them, since they serve the build and not what it makes. */
+/* Unsets variables that a component gets and a RUN does not. PREFIX and the arch variables always
+ * go, because build files read them implicitly. The others go only if the command names them, since
+ * they do not change what is built. */
 static const char *unset_strangers(pb_importing *self, const pb_import_step *step)
 {
     PB_AUTO(pb_strings) archs = {0};
@@ -59,7 +60,7 @@ static json_t *component_of(pb_importing *self, pb_import_step **steps, size_t c
 {
     json_t *component = json_object();
     bool is_verified = false;
-    /* A lone command has its variables as the component's. */
+    /* If the component has one command, that command's variables become the component's `env`. */
     const pb_import_step *last = steps[count - 1];
     if (json_object_size(last->env) && (count == 1 || (count == 2 && steps[0]->joins_next)))
         json_object_set(component, "env", last->env);
@@ -75,7 +76,7 @@ static json_t *component_of(pb_importing *self, pb_import_step **steps, size_t c
              strstr(all, "PRIMUSBUILD_SOURCES") ? "export PRIMUSBUILD_SOURCES=\"$PWD\"\n" : "");
     if (*start)
         json_array_insert_new(run, 0, json_stringn(start, strlen(start) - 1));
-    /* Docker keeps all that a command makes, and looks at none of it. */
+    /* Docker keeps everything that a command writes, and checks none of it. */
     pb_json_set_text(component, "owner", "keep");
     pb_json_set_text(component, "keep_cache", "*");
     pb_json_set_text(component, "optional_libraries", "*");
@@ -85,7 +86,7 @@ static json_t *component_of(pb_importing *self, pb_import_step **steps, size_t c
     return component;
 }
 
-/* Returns its name, which is that of an earlier chain's component if that does the same. */
+/* Adds a component and returns its name. If an earlier chain has an equal one, that is reused. */
 static const char *place(pb_importing *self, const pb_import_chain *chain, const char *name,
                          const char *previous, json_t *keys)
 {
@@ -141,7 +142,7 @@ static void add_chain(pb_importing *self, const pb_import_chain *chain)
                              "apt's lists, which Docker would keep, do not ship");
 }
 
-/* Packages that every component stands on are the recipe's own. */
+/* Packages that every component builds on become the recipe's top-level packages. */
 static void lift_packages(pb_importing *self, json_t *components)
 {
     const char *name, *first = NULL;

@@ -1,4 +1,4 @@
-/* Finds files in the context, as far as .dockerignore lets it. */
+/* Finds files in the build context, respecting .dockerignore. */
 #include "dockerfile/import_context.h"
 
 #include "sandbox/stack.h"

@@ -1,4 +1,8 @@
-/* The files of the context, for COPY, ADD and mounts. */
+/*
+ * Finds files in the build context for COPY, ADD and mounts, and turns them into path sources.
+ *
+ * Returned strings live as long as the pb_importing. The caller releases returned lists.
+ */
 #pragma once
 
 #include "dockerfile/importing.h"
@@ -13,19 +17,19 @@ typedef struct {
 
 typedef PB_LIST(pb_context_entry) pb_context_entries;
 
-/* Follows symlinks within the context. NULL if there is nothing, or .dockerignore hides it. */
+/* Follows symlinks within the context. Returns NULL if the file is absent or in .dockerignore. */
 const char *pb_importing_host_path(pb_importing *self, const char *name, const char **resolved);
-/* The paths that fit a source of COPY. */
+/* Returns the paths that match a source of COPY. */
 pb_strings pb_importing_matches(pb_importing *self, const char *source);
-/* A pattern that fits this name alone. */
+/* Returns a pattern that matches only this name. */
 const char *pb_importing_literal_pattern(pb_importing *self, const char *name);
-/* A host's path as the recipe names it, or NULL with a note. */
+/* Returns a host path as the recipe names it, or NULL after adding a note. */
 const char *pb_importing_from_recipe(pb_importing *self, const char *path);
 
-/* Makes one of those paths a source of the step, and returns where it lies as a shell word, or
- * NULL. `to` is its place in the image. */
+/* Makes a path in the context a source of the step. Returns its location as a shell word, or NULL.
+ * `to` is its destination in the image. */
 const char *pb_importing_local(pb_importing *self, pb_import_step *step, const char *name,
                                const char *to, const pb_strings *excluded);
-/* The `exclude` of the source at `top`, from .dockerignore and the patterns of --exclude. */
+/* Returns the `exclude` list for the source at `top`, from .dockerignore and --exclude. */
 pb_strings pb_importing_excludes(pb_importing *self, const pb_context_entries *entries,
                                  const char *top, const pb_strings *own);

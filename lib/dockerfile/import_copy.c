@@ -54,7 +54,8 @@ void pb_copying_place(pb_importing *self, const pb_copying *job, const char *fro
                        destination(self, job));
 }
 
-/* It copies the folder before any /./ in the source, and leaves out all that does not fit. */
+/* COPY --parents copies the folder before any /./ in the source, and excludes what does not
+ * match. */
 static void copy_with_parents(pb_importing *self, const pb_copying *job, const char *source)
 {
     const char *pivot = strstr(source, "/./"),

@@ -1,4 +1,8 @@
-/* One COPY or ADD while it is read. */
+/*
+ * The state of one COPY or ADD while it is imported.
+ *
+ * It owns `excluded`. Its other pointers live as long as the pb_importing.
+ */
 #pragma once
 
 #include "dockerfile/import_context.h"
@@ -8,7 +12,7 @@ typedef struct {
     const char *to; /* it ends in a slash if it names a folder */
     const char *from, *owner, *mode, *checksum;
     bool is_add, links, keeps_git, has_parents;
-    int unpacks; /* 1, 0, or -1 if not told */
+    int unpacks; /* 1 or 0 from --unpack, or -1 without it */
     pb_strings excluded;
 } pb_copying;
 

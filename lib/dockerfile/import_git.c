@@ -18,7 +18,7 @@ static const char *quoted(pb_importing *self, const char *word)
     return pb_pool_own(self->pool, pb_shell_quote(word));
 }
 
-/* Returns the command that takes its place, or NULL if it has a flag that is not known. */
+/* Returns the command that replaces the clone, or NULL if the clone has an unknown flag. */
 static const char *convert_clone(pb_importing *self, pb_import_step *step, const pb_value *words,
                                  size_t count, const char *dir)
 {
@@ -90,7 +90,7 @@ static bool updates_submodules(pb_importing *self, const pb_value *words, size_t
     return true;
 }
 
-/* The same for any git command; "" if the last clone's source now does its work. */
+/* Converts any git command. Returns "" if the last clone's source now does its work. */
 static const char *convert_git(pb_importing *self, pb_import_step *step, const pb_value *words,
                                size_t count, const char *dir)
 {

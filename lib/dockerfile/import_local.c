@@ -19,7 +19,7 @@ static void survey_release(survey *state)
     free(state->entries.items);
 }
 
-/* Later commands may run it, or install what it lists. */
+/* Remembers a copied file's text, since later commands may run it or install what it lists. */
 static void remember(pb_importing *self, const pb_entry *entry, const char *host_path,
                      const char *to)
 {
@@ -95,7 +95,7 @@ static int kind_of(mode_t mode)
     return S_ISDIR(mode) ? 0 : mode & S_IXUSR ? 1 : 2;
 }
 
-/* The commonest mode of each kind is given to all of that kind, and the others one by one. */
+/* All files get the most common file mode, and likewise folders. Exceptions are set one by one. */
 static void restore_modes(pb_importing *self, pb_import_step *step,
                           const pb_context_entries *entries, const char *dir, bool is_nested)
 {
@@ -134,7 +134,7 @@ static json_t *path_source(pb_importing *self, const char *path)
     return name ? json_pack("{s:s}", "path", LITERAL(name)) : NULL;
 }
 
-/* The recipe's path from `dir`, if it is written somewhere below that. */
+/* Returns the recipe's path relative to `dir`, if the recipe is written inside that folder. */
 static const char *recipe_within(pb_importing *self, const char *dir)
 {
     PB_AUTO_FREE char *folder = pb_path_parent(self->options->recipe);

@@ -100,8 +100,8 @@ static void mount_files(pb_importing *self, pb_import_step *step, mount *options
         put(self, step, options, from);
 }
 
-/* A tool's own cache only saves time. Another may carry results from one RUN to the next, so those
- * share a component. */
+/* A known tool's cache only saves time. Any other cache may carry results from one RUN to the next,
+ * so those instructions share a component. */
 static void mount_cache(pb_importing *self, pb_import_step *step, mount *options)
 {
     pb_import_chain *chain = self->chain;
@@ -180,7 +180,7 @@ void pb_importing_mounts(pb_importing *self, pb_import_step *step)
             options.target = pb_importing_path(self, self->chain->workdir, options.target);
         mounts[count++] = options;
     }
-    /* One may lie inside another. */
+    /* One mount may be inside another, so parents come first. */
     qsort(mounts, count, sizeof *mounts, by_target);
     for (size_t i = 0; i < count; i++)
         add_mount(self, step, &mounts[i]);

@@ -1,8 +1,8 @@
-/* Plain installs of apt and pip become pinned packages. Those lie below all components, so this
- * holds only until a step may have changed what a package manager does. */
+/* Plain apt and pip installs become pinned packages. Packages go below all components, so this
+ * stops once a step may have changed how a package manager behaves. */
 #include "dockerfile/import_context.h"
 
-/* The names that it would install, or NULL if it does more than that. */
+/* Returns the packages that the command installs, or NULL if it does anything else. */
 static json_t *apt_install(pb_importing *self, const pb_values *words, bool *updates)
 {
     static const char idle[] =
@@ -42,7 +42,8 @@ static bool is_requirement(const char *text)
            !pb_ends_with(text, ".whl") && !pb_ends_with(text, ".gz") && !pb_ends_with(text, ".zip");
 }
 
-/* Its path from the recipe, if an earlier COPY has brought it and it lists only plain names. */
+/* Returns the file's path from the recipe, if an earlier COPY brought it and it lists only plain
+ * names. */
 static const char *requirements_file(pb_importing *self, const char *name)
 {
     const char *path = pb_json_text(self->chain->requirements,
@@ -152,7 +153,7 @@ const char *pb_importing_packages(pb_importing *self, const char *script)
     PB_AUTO(pb_strings) commands = pb_commands_split(script);
     PB_AUTO(pb_buffer) kept = {0};
     size_t installs = chain->installs.count;
-    /* After || or ; a failed install may be meant, and `packages` has no such thing. */
+    /* After || or ; a failed install may be tolerated, which `packages` cannot express. */
     bool exits_on_error = false;
     PB_EACH (command, commands) {
         PB_AUTO(pb_strings) raw = pb_command_words(*command);

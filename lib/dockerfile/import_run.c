@@ -17,7 +17,7 @@ static const char *exec_of(pb_importing *self, const pb_strings *words, const ch
                 last ? quoted(self, last) : "");
 }
 
-/* What the shell gets. A here-document that stands alone is the script itself. */
+/* Returns the script for the shell. A here-document that stands alone is the script itself. */
 static const char *script_of(pb_importing *self, pb_import_step *step)
 {
     const pb_dockerfile_instruction *at = self->at;
@@ -96,8 +96,8 @@ static void follow_apt_lists(pb_importing *self, pb_import_step *step, bool has_
         chain->apt_lists_line = 0;
 }
 
-/* All files of a layer have one time, so make would miss what changed between two of its runs,
- * unless those share a component. */
+/* All files of a layer have the same time, so make would miss changes between two of its runs.
+ * Those runs therefore share a component. */
 static void follow_build(pb_importing *self, pb_import_step *step)
 {
     pb_import_chain *chain = self->chain;
@@ -130,7 +130,8 @@ static void warn_of_limits(pb_importing *self, const char *text)
         pb_importing_note(self, false, "a machine id does not ship");
 }
 
-/* Only such a command makes code for the Dockerfile's archs. Others bring what a vendor built. */
+/* Whether the command compiles for the Dockerfile's archs. Other commands only install vendors'
+ * code. */
 static bool builds_for_archs(pb_importing *self, const char *text)
 {
     bool builds_python = strstr(text, "setup.py") || strstr(text, "--no-build-isolation") ||
@@ -144,7 +145,7 @@ static bool builds_for_archs(pb_importing *self, const char *text)
     return false;
 }
 
-/* Returns whether it may use the network. */
+/* Returns whether the RUN may use the network. */
 static bool read_flags(pb_importing *self, pb_import_step *step)
 {
     bool has_network = true;

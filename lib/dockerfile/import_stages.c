@@ -25,7 +25,7 @@ static void define_platform(pb_importing *self)
     pb_variable_define(&self->global_args, (pb_variable){"TARGETSTAGE", pb_value_of(self, target)});
 }
 
-/* The last of that name before `limit`. */
+/* Returns the last stage of that name before `limit`. */
 static const pb_import_stage *find_stage(const pb_importing *self, const char *name,
                                          const pb_import_stage *limit)
 {
@@ -104,7 +104,7 @@ void pb_importing_stages(pb_importing *self)
     pb_importing_chain(self, last, NULL);
 }
 
-/* NULL, with a note, unless a recipe can build it. */
+/* Returns the stage to copy from, or NULL with a note if a recipe cannot build it. */
 static const pb_import_stage *find_source(pb_importing *self, const char *name)
 {
     const pb_import_stage *current = self->chain->current, *image = self->chains.items[0]->stage;
@@ -130,8 +130,8 @@ static const pb_import_stage *find_source(pb_importing *self, const char *name)
     return stage;
 }
 
-/* What a stage has in /tmp can leave only from the component that made it, so that is a chain of
- * its own. */
+/* Only the component that wrote files to /tmp can export them, so copying from /tmp takes a
+ * separate chain. */
 static pb_import_chain *chain_of(pb_importing *self, const pb_import_stage *stage, bool from_tmp)
 {
     const char *name =

@@ -1,4 +1,5 @@
-/* Words become values, whose templates follow the recipe's vars wherever that is exact. */
+/* Expands words to values. A value's template refers to the recipe's vars wherever that is
+ * exact. */
 #include "dockerfile/importing.h"
 
 #include "frontend/dockerfile/expand.h"
@@ -16,8 +17,8 @@ pb_value pb_value_of(pb_importing *self, const char *literal)
     return (pb_value){TEXT("%s", literal), pb_pool_own(self->pool, pb_buffer_take(&template))};
 }
 
-/* The next ${{ }} that is not a literal, without its braces. It moves `at` past that, and adds the
- * text before it to `before`. */
+/* Returns the next ${{ }} that is not a literal, without its braces. Moves `at` past it, and
+ * appends the text before it to `before`. */
 static const char *next_expression(pb_importing *self, const char **at, pb_buffer *before)
 {
     for (;;) {
@@ -74,8 +75,9 @@ const char *pb_importing_plain(pb_importing *self, pb_value value)
     return is_late ? LITERAL(pb_importing_decide(self, value)) : value.template;
 }
 
-/* Fills `real` with the variables that the word names, and `marked` with the same, but with marks
- * for those that a template can follow. A modifier looks at its value, so it decides it. */
+/* Fills `real` with the variables that the word names. `marked` gets the same, but with
+ * placeholders for those that a template can refer to. A modifier needs the actual value, so it
+ * freezes its variable. */
 static void gather(pb_importing *self, const pb_variables *variables, const char *word,
                    pb_strings *real, pb_strings *marked)
 {
@@ -115,7 +117,7 @@ static const char *without_marks(pb_importing *self, const pb_variables *variabl
     while (marked) {
         const char *literal = strsep(&marked, MARK), *name = strsep(&marked, MARK);
         const pb_variable *variable = name ? pb_variable_find(variables, name) : NULL;
-        /* Text on both sides of a joint could spell ${{ together. */
+        /* Two joined pieces of text could form ${{ together. */
         if (template.size && strchr("${", template.data[template.size - 1]) && *literal == '{')
             return NULL;
         pb_template_add_literal(&template, literal);

@@ -30,7 +30,8 @@ bool pb_is_variable_name(const char *name)
     return pb_only(name, PB_ALNUM "_") && !strchr(PB_DIGITS, *name);
 }
 
-/* The first list of each vendor is gpu.arch, and a variable that spells it follows that. */
+/* The first arch list for each vendor becomes gpu.arch, and variables with that list refer to
+ * it. */
 static pb_value follow_archs(pb_importing *self, const char *name, pb_value value)
 {
     PB_AUTO(pb_arch_list) list = {0};
@@ -44,7 +45,7 @@ static pb_value follow_archs(pb_importing *self, const char *name, pb_value valu
         pb_arch_list_parse(&self->arch, value.text);
         pb_arch_list_spell(&self->arch, spelling, &known);
     }
-    /* gpu.arch would not follow an ARG in it. */
+    /* gpu.arch cannot refer to an ARG, so the ARGs in the value are frozen. */
     if (!strstr(value.template, "${{ arch."))
         pb_importing_decide(self, value);
     static const char *const joins[][2] = {{";", ""}, {",", " | comma"}, {" ", " | space"}};
@@ -56,7 +57,7 @@ static pb_value follow_archs(pb_importing *self, const char *name, pb_value valu
     return value;
 }
 
-/* An ARG is one of the recipe's vars only if --set then does all that --build-arg would. */
+/* An ARG becomes one of the recipe's vars only if --set then has the same effect as --build-arg. */
 static pb_value declare(pb_importing *self, const char *name, pb_value value)
 {
     json_t *vars = json_object_get(self->recipe, "vars");
@@ -104,7 +105,7 @@ void pb_importing_args(pb_importing *self, pb_variables *variables)
     }
 }
 
-/* One line sees the values from before it. */
+/* All words of one instruction see the values from before it. */
 static pb_variables read_pairs(pb_importing *self)
 {
     const pb_strings *words = &self->at->words;
@@ -149,7 +150,7 @@ json_t *pb_importing_environment(pb_importing *self)
 {
     json_t *env = pb_importing_own(self, json_object());
     PB_EACH (variable, self->chain->variables) {
-        /* A step's own values for these would hide the base's. */
+        /* A component sets these variables itself, which would hide the base's values. */
         bool is_hidden = pb_is_among(variable->name, pb_import_step_variables) ||
                          pb_is_among(variable->name, pb_import_arch_variables);
         if (variable->is_from_base && !is_hidden)

@@ -1,6 +1,13 @@
-/* What the files that read a Dockerfile share. Each stage that the image needs is read, with the
- * stages that it is built on, into a chain of steps. The steps then become a recipe's components,
- * which grow as JSON and are written as YAML. */
+/*
+ * Internal to `import`, which converts a Dockerfile to a recipe.
+ *
+ * Each stage that the image needs is read, with the stages that it is built on, into a chain of
+ * steps. The steps then become the recipe's components, which are built up as JSON and written as
+ * YAML.
+ *
+ * A pb_importing is one pass over the file, on one thread. It owns every string, step and chain
+ * that these functions return.
+ */
 #pragma once
 
 #include "build/build.h"
@@ -11,7 +18,8 @@
 #include "gpu/arch.h"
 #include "source/docker_patterns.h"
 
-/* Text as it is now, and as a recipe's template that follows its vars, base and archs. */
+/* A value in two forms: expanded with today's ARGs, and as a recipe template that follows later
+ * changes to vars, the base and the arch list. */
 typedef struct {
     const char *text, *template;
 } pb_value;
@@ -81,7 +89,7 @@ typedef struct {
     bool changes_files;
 } pb_import_note;
 
-/* What one pass finds out too late. The import then starts again. */
+/* What a pass learns too late to act on. The import then starts a new pass, which knows it. */
 typedef struct {
     json_t *fixed_args;  /* ARGs whose values decide something at the import */
     json_t *kept_clones; /* lines of the clones that stay commands */
@@ -109,7 +117,7 @@ typedef struct {
     pb_error *error; /* the first that ends the import */
 } pb_importing;
 
-/* For these files alone. The results live as long as `self`. */
+/* Shorthands for the import's files. The results live as long as `self`. */
 #define TEXT(...) ((const char *)pb_pool_own(self->pool, pb_format(__VA_ARGS__)))
 #define LITERAL(text) (pb_value_of(self, text).template)
 #define WORD(text) pb_importing_word(self, pb_value_of(self, text))
@@ -119,29 +127,32 @@ typedef struct {
 void pb_importing_note(pb_importing *self, bool changes_files, const char *format, ...)
     PB_PRINTF(3);
 void pb_importing_note_at(pb_importing *self, int line, const char *warning);
-/* Makes the pending error the import's, at the current line. */
+/* Makes the pending error the import's result, located at the current line. */
 void pb_importing_stop(pb_importing *self);
 json_t *pb_importing_own(pb_importing *self, json_t *value);
-/* `name` as seen from the absolute `dir`, without . and .. */
+/* Resolves `name` against the absolute `dir`, and removes . and .. */
 const char *pb_importing_path(pb_importing *self, const char *dir, const char *name);
 
 /* import_values.c */
 pb_value pb_value_of(pb_importing *self, const char *literal);
-/* Counts text that is made against a limit. */
+/* Counts expanded text against the size limit. */
 void pb_importing_charge(pb_importing *self, size_t bytes);
-/* A template for the value as one shell word. */
+/* Returns a template for the value as one shell word. */
 const char *pb_importing_word(pb_importing *self, pb_value value);
-/* The text, for a choice that is made now. The ARGs in it can then no longer be set. */
+/* Returns the expanded text, for a decision that is made at import. The ARGs in it are frozen: they
+ * do not become vars of the recipe. */
 const char *pb_importing_decide(pb_importing *self, pb_value value);
-/* The template, unless it uses what only commands and variables can. */
+/* Returns the template. If that uses base.* or arch.*, which only commands and variables can,
+ * returns the frozen text. */
 const char *pb_importing_plain(pb_importing *self, pb_value value);
 pb_value pb_importing_expand_with(pb_importing *self, const pb_variables *variables,
                                   const char *word);
 pb_value pb_importing_expand(pb_importing *self, const char *word);
 pb_value pb_importing_expand_heredoc(pb_importing *self, const pb_heredoc *heredoc);
-/* Expands and decides. */
+/* Expands a word and freezes it. */
 const char *pb_importing_text(pb_importing *self, const char *word);
-/* A command's words as the shell would make them. False if only the shell can tell. */
+/* Splits and expands a command's words as a shell would. Returns false if that takes a real
+ * shell. */
 bool pb_importing_shell_words(pb_importing *self, const pb_strings *raw, pb_values *words);
 
 /* import_variables.c */
@@ -157,15 +168,15 @@ extern const char pb_import_arch_variables[];
 
 /* import_stages.c */
 void pb_importing_stages(pb_importing *self);
-/* Makes another stage hand over what fits `pattern`, and the step unpack it. Returns the folder
- * that docker_unpack fills, as a shell word, or NULL with a note. */
+/* Makes another stage export the files that match `pattern`, and makes `step` unpack them. Returns
+ * the folder that docker_unpack fills, as a shell word, or NULL after adding a note. */
 const char *pb_importing_take(pb_importing *self, pb_import_step *step, const char *stage,
                               const char *pattern);
 
 /* import_chain.c. It reads the stage into a new chain. */
 pb_import_chain *pb_importing_chain(pb_importing *self, const pb_import_stage *stage,
                                     const char *name);
-/* What goes in front of the name, where a recipe would read that as something else. */
+/* Returns the prefix that a base's name needs, if a recipe would otherwise read it differently. */
 const char *pb_importing_transport(const char *base);
 
 /* import_steps.c. A new step is for the current line, and in no chain yet. */
@@ -176,9 +187,9 @@ void pb_import_step_run(pb_importing *self, pb_import_step *step, const char *fo
     PB_PRINTF(3);
 /* Puts the step into one component with all steps of the chain from that index on. */
 void pb_import_step_join(pb_importing *self, pb_import_step *step, size_t first);
-/* A name for a source, an artifact or a spare folder of the current line. */
+/* Returns a new name for a source, an artifact or a spare folder of the current line. */
 const char *pb_importing_part(pb_importing *self);
-/* Takes `source`, and returns where commands find it, as a shell word. */
+/* Takes ownership of `source`, and returns where commands find it, as a shell word. */
 const char *pb_import_step_source(pb_importing *self, pb_import_step *step, json_t *source);
 /* USER[:GROUP] as chown reads it. */
 const char *pb_importing_owner(pb_importing *self, const char *owner);
@@ -194,13 +205,13 @@ const char *pb_importing_functions(pb_importing *self, const char *commands);
 
 /* import_components.c */
 void pb_importing_components(pb_importing *self);
-/* Those that a component gets unasked. */
+/* The variables that every component gets. */
 extern const char pb_import_step_variables[];
 
 /* import_git.c and import_packages.c. They return what is left of a one-line script. */
 const char *pb_importing_clones(pb_importing *self, pb_import_step *step, const char *script,
                                 bool is_one_line);
-/* Later commands no longer move the last clone. */
+/* After this, a checkout no longer changes the commit of the last clone's source. */
 void pb_importing_settle_clone(pb_importing *self);
 void pb_importing_set_ref(pb_importing *self, json_t *source, pb_value ref);
 const char *pb_importing_packages(pb_importing *self, const char *script);

@@ -6,7 +6,7 @@
 
 enum { DEPTH_LIMIT = 32 };
 
-/* Past the next character, escape, or quoted or bracketed text. */
+/* Skips the next character, escape, or quoted or bracketed text. */
 static const char *skip_unit(const char *at, int depth)
 {
     if (*at == '\\')

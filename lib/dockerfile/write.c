@@ -1,4 +1,4 @@
-/* The base's stage, and the image's. */
+/* Writes a Dockerfile's first and last stages: the base and the image. */
 #include "dockerfile/dockerfile.h"
 
 #include "build/component/artifact.h"

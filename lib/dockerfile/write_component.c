@@ -1,4 +1,4 @@
-/* A stage for each component. It packs what it has changed, which later stages unpack. */
+/* Writes a stage for each component. The stage packs its changes, and later stages unpack them. */
 #include "dockerfile/write_sources.h"
 
 #include "build/component/build_script.h"

@@ -1,4 +1,4 @@
-/* A git source as commands. */
+/* Writes the commands that check out a git source. */
 #include "dockerfile/write_sources.h"
 
 #include "source/git_script.h"

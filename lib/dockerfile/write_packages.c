@@ -1,4 +1,4 @@
-/* Packages as instructions. */
+/* Writes the instructions that install packages. */
 #include "dockerfile/write_sources.h"
 
 #include "build/job.h"
@@ -30,7 +30,8 @@ static void list_entries(const pb_writing *self, pb_buffer *script, const pb_pac
     }
 }
 
-/* Only the suites that the chosen words ask for, unless those are a pin's, which do not say. */
+/* Adds only the suites that the packages name. A pin does not name suites, so it gets all of
+ * them. */
 static void add_suites(const pb_writing *self, pb_buffer *script, const pb_texts *suites,
                        const json_t *pin)
 {
@@ -87,7 +88,7 @@ static void write_apt(const pb_writing *self, pb_buffer *script, const pb_packag
                      has_suites ? " /etc/apt/*.d/more-suites*" : "");
 }
 
-/* By its URL, unless the main index is all that could have given it. */
+/* A package is named by its URL, unless it can only have come from the main index. */
 static const char *requirement_of(const pb_writing *self, const json_t *package, bool by_url)
 {
     const char *name = pb_json_text(package, "name") ?: "",

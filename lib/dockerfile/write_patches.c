@@ -1,4 +1,5 @@
-/* A patch as instructions: git takes its own patches commit by commit, and GNU patch the rest. */
+/* Writes the instructions that apply a patch: git for its own patches, and GNU patch for the
+ * rest. */
 #include "dockerfile/write_sources.h"
 
 #include "source/patch.h"
@@ -81,7 +82,7 @@ int pb_writing_patch(const pb_writing *self, const char *owner, const pb_patch *
     pb_writing_require_tool(&script, "patch");
     pb_buffer_printf(&script, "by_patch /patch\nexit\nfi\n");
     pb_writing_require_tool(&script, "git");
-    /* A patch whose own headers end in CRLF was saved so. */
+    /* If the patch's own headers end in CRLF, an editor has converted the whole file. */
     pb_buffer_printf(&script, "rm -rf /mails\nmkdir /mails\ncr=--keep-cr\n"
                               "if head -n1 /patch | grep -q \"$(printf '\\r')\"; then cr=; fi\n"
                               "git mailsplit -b $cr -o/mails /patch\n"

@@ -1,4 +1,4 @@
-/* Sources as instructions. */
+/* Writes the instructions that fetch sources. */
 #include "dockerfile/write_sources.h"
 
 #include "source/url.h"

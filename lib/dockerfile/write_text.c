@@ -1,4 +1,4 @@
-/* A recipe's text stays text in a Dockerfile. */
+/* Quotes a recipe's text, so that a Dockerfile does not interpret it. */
 #include "dockerfile/writing.h"
 
 #include "build/environment.h"
@@ -73,7 +73,7 @@ void pb_writing_run(const pb_writing *self, const char *script, const pb_strings
     }
 }
 
-/* What is shipped beside primusbuild comes from its own image. */
+/* Files that are installed with primusbuild are copied from its own image. */
 int pb_writing_copy(const pb_writing *self, const char *flags, pb_text from, const char *to)
 {
     const pb_build *build = self->build;

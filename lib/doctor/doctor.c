@@ -20,7 +20,7 @@ static void add(json_t *checks, const char *name, const char *status, const char
     json_array_append_new(checks, check);
 }
 
-/* An error's first line says what is wrong, and the others how to mend it. */
+/* An error's first line says what is wrong, and the other lines how to fix it. */
 static int judge(json_t *checks, const char *name, int result, const char *if_ok)
 {
     PB_AUTO_FREE char *detail = pb_copy(result < 0 ? pb_error_message() : if_ok);
@@ -37,7 +37,7 @@ static int discard(void *context, const char *data, size_t size)
     return 0;
 }
 
-/* The static program needs no image around it. */
+/* The node program is static, so it runs in an empty root. */
 static int run_a_step(const pb_store *store, const char *data_dir)
 {
     PB_AUTO(pb_sandbox) sandbox = {0};

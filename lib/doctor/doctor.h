@@ -1,4 +1,4 @@
-/* What this host can do, and the cure where it cannot. */
+/* The verb `doctor`: checks what this host can do, and suggests a fix for what it cannot. */
 #pragma once
 
 #include "core/json.h"

@@ -24,8 +24,8 @@ static void keep(pb_steps *kept, pb_step *step)
         keep(kept, *other);
 }
 
-/* Tests run over a component's own layer, so they still guard its artifacts. Checks need the image.
- */
+/* Tests run on a component's own layer, so they still run for its artifacts. Checks need the
+ * image. */
 void pb_artifacts_trim_schedule(pb_build *build)
 {
     if (build->recipe->is_dockerfile || !are_the_only_output(build))
@@ -89,7 +89,7 @@ static int adopt(const pb_entry *entry, void *unused)
                : 0;
 }
 
-/* The tree may have come from a shared cache, so it is copied as warily as a step's own files. */
+/* The tree may come from a shared cache, so it is copied as untrusted input. */
 static int write_one(pb_step **step, const char *dir)
 {
     const pb_artifact_step *self = pb_artifact_step_of(*step);

@@ -13,7 +13,7 @@ int pb_squashfs_check(void)
     return 0;
 }
 
-/* Makes what an overlay of `folders` would show, out of hard links. */
+/* Builds the merged view of `folders` out of hard links. */
 static int merge(const pb_strings *folders, const char *dir)
 {
     PB_AUTO(pb_strings) names = {0};
@@ -32,7 +32,7 @@ static int merge(const pb_strings *folders, const char *dir)
     return 0;
 }
 
-/* An old file is a link into the cache, and so is never written to. */
+/* An existing file is a hard link into the cache, so it is replaced and never written to. */
 static int put(int root, const char *path, const char *text, int mode, bool replaces)
 {
     PB_AUTO_FREE char *parent = pb_path_parent(path);
@@ -123,7 +123,7 @@ static int add_settings(const char *dir, const json_t *settings)
     }
     PB_TRY(put(root, "etc/hosts", "", 0644, false));
     PB_TRY(put(root, "etc/resolv.conf", "", 0644, false));
-    /* enroot would mount what the base's lists. */
+    /* enroot would mount the entries of the base's fstab. */
     PB_TRY(put(root, "etc/fstab", "", 0644, true));
     PB_TRY(put_environment(root, settings));
     /* A base's own is a script for booting a machine, and may end in `exit 0`. */

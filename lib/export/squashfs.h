@@ -1,4 +1,4 @@
-/* The output squashfs:FILE, for enroot and Apptainer. */
+/* Writes the output squashfs:FILE, for enroot and Apptainer, with the host's mksquashfs. */
 #pragma once
 
 #include "build/context.h"

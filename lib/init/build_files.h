@@ -1,9 +1,11 @@
-/* What CMake's, Meson's, autotools' and make's files ask for. */
+/*
+ * Reads CMake, Meson, autotools and make files for the tools, libraries and options that they need.
+ */
 #pragma once
 
 #include "init/survey.h"
 
-/* `path` is from the part's folder. */
+/* `path` is relative to the subproject's folder. */
 void pb_read_build_file(pb_survey *survey, pb_part *part, const char *path, const char *text);
-/* Adds the tools that any project of the part's build system needs. */
+/* Adds the tools that every project with this build system needs. */
 void pb_add_tools_of_system(pb_part *part, const char *dir);

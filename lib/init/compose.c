@@ -1,4 +1,4 @@
-/* The text of a first recipe. */
+/* Writes the text of a first recipe. */
 #include "init/plan.h"
 
 #include "init/pattern.h"
@@ -121,7 +121,7 @@ static void write_build(const pb_recipe_plan *plan, const pb_part *part, const c
         pb_buffer_printf(text, "    keep_at: /opt/%s\n", name);
 }
 
-/* The first part at the top, or the only one, has the recipe's name. */
+/* The subproject at the top, or the only one, gets the recipe's name. */
 static char *component_name(const pb_recipe_plan *plan, const pb_part *part)
 {
     if (!*part->subdir || plan->survey->parts.count == 1)

@@ -92,7 +92,7 @@ static int read_entry(const pb_entry *entry, void *context)
             self->survey, part,
             "Meson may download %s; if it does, add that source, with `to` under subprojects",
             entry->path);
-    /* Most of what another project's code can use is never switched on. */
+    /* Vendored code is skipped, since most of its optional dependencies are never enabled. */
     if (is_vendored(entry->path))
         return 0;
     add_tools_by_name(part, entry->name);

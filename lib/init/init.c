@@ -54,7 +54,7 @@ static int open_folder(project *self, const char *recipe)
     PB_AUTO(pb_strings) excluded = {0};
     if (pb_path_within(dir, self->dir))
         pb_strings_take(&excluded, pb_recipe_quote(pb_path_name(recipe)));
-    /* What the host's own tools have made here would be taken for finished, or would ship. */
+    /* Local build output and venvs are excluded: a build would reuse them, or they would ship. */
     static const char *const made[][2] = {
         {".venv", "pyvenv.cfg"}, {"venv", "pyvenv.cfg"}, {"build", "CMakeCache.txt"}};
     for (size_t i = 0; i < PB_COUNT(made); i++) {
@@ -85,7 +85,7 @@ static int open_repository(project *self, const pb_init_request *request, const 
     return 0;
 }
 
-/* Those of this host's GPUs if the code suits them, else the current data-centre parts. */
+/* Chooses this host's GPUs if the code suits them, and otherwise current data-centre GPUs. */
 static int choose_archs(pb_survey *survey, pb_arch_list *arch)
 {
     bool has_cuda = false, has_hip = false, uses_torch = false;

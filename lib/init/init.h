@@ -1,4 +1,4 @@
-/* Writes a first recipe for a project. */
+/* The verb `init`: writes a first recipe for a project. */
 #pragma once
 
 #include "build/build.h"
@@ -9,5 +9,5 @@ typedef struct {
     const pb_build_options *options;
 } pb_init_request;
 
-/* Sets `path` to the file that it wrote. It replaces none. */
+/* Never overwrites a file. The caller frees `path`, the recipe's file name, after a failure too. */
 int pb_init_write_recipe(const pb_init_request *request, char **path);

@@ -104,7 +104,7 @@ static bool add_matching(pb_part *part, const char *text, bool is_header)
 
 void pb_add_library_of_header(pb_survey *survey, pb_part *part, const char *header)
 {
-    /* PyTorch brings those that it uses itself. */
+    /* PyTorch brings the libraries that it uses itself. */
     if (!add_matching(part, header, true) && !pb_part_flag(part, "uses_torch") &&
         pb_is_like(pb_path_name(header),
                    "@(@(cu|hip|roc)@(blas|dnn|fft|rand|solver|sparse)*|[nr]ccl|nvrtc|nvshmem).h"))

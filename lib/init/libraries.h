@@ -1,4 +1,4 @@
-/* Debian's packages for the libraries that projects commonly build on. */
+/* Maps the headers and names of common libraries to their Debian packages. */
 #pragma once
 
 #include "init/survey.h"

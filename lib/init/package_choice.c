@@ -29,7 +29,7 @@ bool pb_plan_builds_for(const pb_recipe_plan *plan, const pb_part *part, pb_vend
     return is_asked_for && (part->has_cuda || (part->has_hip && vendor == PB_VENDOR_AMD));
 }
 
-/* A base that the user chose may have it already, which `sign` would show. */
+/* A base that the user chose may have the package already, so `sign` becomes its `unless`. */
 static void add_package(const pb_recipe_plan *plan, pb_strings *list, const char *name,
                         const char *sign)
 {
@@ -70,8 +70,8 @@ static int add_rocm(pb_recipe_plan *plan, const pb_part *part)
     return 0;
 }
 
-/* The series of CUDA that the parts' own demands on torch lead to, or NULL if they leave it to us.
- */
+/* Returns the CUDA series that the project's torch requirement implies, or NULL if it implies
+ * none. */
 static const char *demanded_cuda(const pb_recipe_plan *plan)
 {
     PB_EACH (part, plan->survey->parts)

@@ -1,4 +1,9 @@
-/* All that a first recipe is written from. */
+/*
+ * The scaffold: everything that `init` has decided about a first recipe, before it is written.
+ *
+ * A pb_scaffold owns the package lists and `side_files`, and borrows the rest. The caller frees the
+ * `char *` results.
+ */
 #pragma once
 
 #include "gpu/arch.h"
@@ -14,8 +19,8 @@ typedef struct {
     pb_survey *survey;
     const pb_arch_list *arch;
     const char *source;      /* as YAML, without its braces */
-    const char *source_path; /* from the recipe; NULL for a git source */
-    const char *side_folder; /* from the recipe, for files that it names and the host lacks */
+    const char *source_path; /* relative to the recipe; NULL for a git source */
+    const char *side_folder; /* relative to the recipe; holds `side_files` */
 
     /* Set by pb_choose_packages. */
     const char *suite;
@@ -24,14 +29,14 @@ typedef struct {
 } pb_recipe_plan;
 
 int pb_choose_packages(pb_recipe_plan *plan);
-/* A part of that. */
+/* pb_choose_packages calls this for each subproject. */
 int pb_choose_requirement_files(pb_recipe_plan *plan, const pb_part *part);
 void pb_compose_recipe(const pb_recipe_plan *plan, pb_buffer *text);
 void pb_recipe_plan_release(pb_recipe_plan *plan);
 
-/* Whether the part has code for that vendor's GPUs, and one of them is asked for. */
+/* Whether the subproject has code for that vendor's GPUs, and the arch list has one of them. */
 bool pb_plan_builds_for(const pb_recipe_plan *plan, const pb_part *part, pb_vendor vendor);
-/* `text` as a value that neither YAML nor a template reads anything into. */
+/* Quotes `text`, so that neither YAML nor ${{ }} interprets it. */
 char *pb_recipe_quote(const char *text);
-/* A name for a recipe or a component, from the end of a path or a URL. */
+/* Derives a name for a recipe or a component from the end of a path or a URL. */
 char *pb_recipe_name_of(const char *place);

@@ -46,7 +46,7 @@ void pb_survey_note(pb_survey *self, const pb_part *part, const char *format, ..
     PB_FORMAT_ARGUMENTS(text, format);
     const char *place = part ? part->subdir : "";
     PB_AUTO_FREE char *note = pb_format("%s%s%s", place, *place ? ": " : "", text);
-    /* It quotes the project, and must stay one line of a YAML comment. */
+    /* The note quotes the project's text, and must stay one line of a YAML comment. */
     for (char *c = note; *c; c++)
         *c = *c < ' ' || *c > '~' ? '?' : *c;
     if (!pb_strings_has(&self->notes, note))
@@ -60,7 +60,7 @@ static bool file_mentions(const char *dir, const char *name, const char *text)
     return pb_file_read(path, 16 << 20, &content) == 0 && strstr(content.data, text);
 }
 
-/* Many a C project has a pyproject.toml that only sets up its linters. */
+/* The order matters, because many C projects have a pyproject.toml only for their linters. */
 static const char *system_in(const char *dir)
 {
     static const char *const signs[][3] = {{"python", "setup.py", ""},
@@ -129,7 +129,7 @@ static int find_builds(const pb_entry *entry, void *context)
     return 0;
 }
 
-/* `apart` are folders in it that are not its own. */
+/* `apart` lists the subfolders that belong to other builds. */
 static int add_part(pb_survey *self, const char *subdir, const char *system,
                     const pb_strings *apart)
 {

@@ -1,4 +1,8 @@
-/* What a source tree shows of how it is built. */
+/*
+ * Finds out how a source tree is built.
+ *
+ * A pb_project borrows `dir` and `data_dir`, and owns its subprojects and notes.
+ */
 #pragma once
 
 #include "core/json.h"
@@ -13,8 +17,8 @@ typedef struct {
     bool has_kernels; /* an extension may use CUDA's libraries alone */
     bool links_cudart;
     bool installs;        /* its Makefile or CMake files have a rule for that */
-    pb_strings tools;     /* Debian's packages for its build */
-    pb_strings libraries; /* those that must ship */
+    pb_strings tools;     /* Debian packages for the build */
+    pb_strings libraries; /* Debian packages that must ship */
     pb_strings options;   /* NAME=VALUE, for CMake */
     pb_strings gpu_options;
 } pb_part;
@@ -29,11 +33,11 @@ typedef struct {
 /* The caller sets the first three fields, and zeroes the rest. */
 int pb_survey_tree(pb_survey *survey);
 void pb_survey_release(pb_survey *survey);
-/* `part` may be NULL. */
+/* Adds a note for the user to check. `subproject` may be NULL. */
 void pb_survey_note(pb_survey *survey, const pb_part *part, const char *format, ...) PB_PRINTF(3);
 
 bool pb_part_is(const pb_part *part, const char *system);
-/* These read `python`, which may be NULL. */
+/* These read a member of `python`, which may be NULL. The caller releases the list. */
 bool pb_part_flag(const pb_part *part, const char *key);
 pb_strings pb_part_list(const pb_part *part, const char *key);
 void pb_part_release(pb_part *part);

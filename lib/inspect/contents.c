@@ -89,8 +89,8 @@ static int examine(pb_archive *archive, struct archive_entry *entry, pb_item *it
     return weigh_code(contents, item, copy ? fileno(copy) : -1);
 }
 
-/* Without a list of the user's, it is the one that the image was built for, or else each of the
- * usual GPUs by itself. */
+/* Without --arch, pruning is estimated for the image's own arch list, or else for each common
+ * GPU. */
 static json_t *default_targets(const json_t *record)
 {
     PB_AUTO(pb_strings) archs = pb_json_to_strings(json_object_get(record, "arch"));
@@ -115,7 +115,7 @@ int pb_contents_read(pb_contents *self, pb_origin *origin, const pb_contents *kn
                ?: pb_contents_find_packages(self);
 }
 
-/* A history that does not count the same layers says nothing of any. */
+/* A history with the wrong number of layers is ignored. */
 static json_t *history_of_layers(const pb_image *image)
 {
     json_t *entries = json_array();

@@ -1,4 +1,8 @@
-/* What an image holds: its files with their checksums and device code, and its packages. */
+/*
+ * Reads an image's contents: its files with their checksums and device code, and its packages.
+ *
+ * A pb_contents starts zeroed and owns its fields. The caller releases it, after a failure too.
+ */
 #pragma once
 
 #include "gpu/arch.h"
@@ -18,7 +22,8 @@ void pb_contents_release(pb_contents *contents);
 /* A new array of {"digest", "bytes", "unpacked", "shadowed", "files", "made_by"}. */
 json_t *pb_contents_layers(const pb_contents *contents);
 
-/* For contents.c: fills in the packages, from the lists of which the examiner has kept the text. */
+/* For contents.c. The first says which files' text to keep, and the second finds the packages in
+ * those texts. */
 bool pb_names_packages(const char *path);
 int pb_contents_find_packages(pb_contents *contents);
 

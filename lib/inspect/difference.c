@@ -28,7 +28,7 @@ static json_t *compare(json_t *before, json_t *after)
     return changes;
 }
 
-/* A name that comes again, as a package of two environments does, gets both values. */
+/* A repeated name, such as a package in two environments, gets both values. */
 static void put(json_t *texts, const char *kind, const char *name, const json_t *value)
 {
     if (!value || json_is_null(value))
@@ -121,7 +121,7 @@ static json_t *compare_packages(const pb_contents *before, const pb_contents *af
     return changes;
 }
 
-/* The first way in which they differ, or NULL. */
+/* Returns the first difference between two files, or NULL. */
 static const char *change_between(const pb_item *a, const pb_item *b)
 {
     const json_t *first = json_object_get(a->facts, "attributes"),
@@ -165,7 +165,7 @@ static json_t *compare_files(const pb_contents *before, const pb_contents *after
     return files;
 }
 
-/* Gives the image's sums, and adds its layers that `other` lacks to `own`. */
+/* Returns the image's totals, and adds the layers that `other` lacks to `own`. */
 static json_t *describe_side(const pb_contents *image, const pb_contents *other, json_t *own)
 {
     PB_AUTO_JSON json_t *layers = pb_contents_layers(image);

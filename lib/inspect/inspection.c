@@ -1,4 +1,4 @@
-/* Why an image is as large as it is. */
+/* The verb `inspect`: finds what takes up the space in an image. */
 #include "inspect/inspect.h"
 
 #include "gpu/fit.h"
@@ -69,7 +69,7 @@ json_t *pb_weigh_packages(const pb_contents *image)
     return packages;
 }
 
-/* Files of no package are told by their folders, three deep. */
+/* Files of no package are grouped by their first three folders. */
 static json_t *weigh_the_rest(const pb_contents *image)
 {
     PB_AUTO_JSON json_t *by_folder = json_object();
@@ -107,7 +107,7 @@ static json_t *weigh_by_arch(const pb_contents *image, const char *fact)
     return list;
 }
 
-/* Pruning for one vendor's GPU is no advice for an image that has only another's code. */
+/* Pruning for one vendor's GPU is not suggested if the image has only another vendor's code. */
 static json_t *weigh_pruning(const pb_contents *image, const json_t *code)
 {
     json_t *list = weigh_by_arch(image, "dead");

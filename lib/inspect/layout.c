@@ -1,4 +1,4 @@
-/* An inspection and a difference, laid out for a person. */
+/* Lays out the results of `inspect` and `diff` as tables. */
 #include "inspect/inspect.h"
 
 #include "core/progress.h"

@@ -1,4 +1,4 @@
-/* Which package each file came with, by the lists that pip, dpkg and conda keep. */
+/* Finds each file's package, from the lists that pip, dpkg and conda keep. */
 #include "inspect/contents.h"
 
 #include "build/package_lists.h"
@@ -98,7 +98,8 @@ static void add_of_pip(pb_contents *self, const pb_item *record)
     claim_rows(self, add_package(self, "pip", name, version ? version + 1 : ""), record);
 }
 
-/* A RECORD that dpkg or conda has brought, or that lies within another package, is theirs. */
+/* A pip RECORD that dpkg or conda installed, or that is vendored in a package, is not a package of
+ * its own. */
 int pb_contents_find_packages(pb_contents *self)
 {
     self->packages = json_array();

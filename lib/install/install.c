@@ -40,7 +40,7 @@ static void warn_of_what_only_images_get(const pb_recipe *recipe)
         pb_warn("`files`, `hooks`, `plans` and `remove` serve images alone, and are left out");
 }
 
-/* The prefix is in every command and key, so each slot takes a build of its own. */
+/* The prefix is part of every command and key, so each slot needs its own pb_build. */
 static int open_slot(const pb_prefix *prefix, pb_build_options *options, pb_build **build)
 {
     options->installed_at = prefix->dir;
@@ -59,7 +59,7 @@ static int open_slot(const pb_prefix *prefix, pb_build_options *options, pb_buil
         return 0;
     pb_build_free(*build);
     options->prefix = prefix->spare;
-    options->lock.frozen = true; /* as the first has just left it */
+    options->lock.frozen = true; /* the first build has just written it */
     return pb_build_open(options, build);
 }
 

@@ -14,7 +14,7 @@ struct pb_agent_relay {
     pb_helper thread;
 };
 
-/* An address holds only a short path, so the folder is named by a descriptor. */
+/* A socket address holds only a short path, so the folder is named through a descriptor. */
 static int attach(int fd, const char *dir, const char *name, bool listens)
 {
     PB_AUTO_CLOSE int folder = open(dir, O_PATH | O_CLOEXEC);

@@ -1,5 +1,9 @@
-/* A socket of a step's own that leads to the user's ssh agent, so that it can have another owner
- * and mode than the agent's, and the step can change neither. */
+/*
+ * Relays a step's socket to the user's ssh agent. The socket can then have another owner and mode
+ * than the agent's, and the step cannot change the agent's.
+ *
+ * The relay works on its own thread until the caller frees it.
+ */
 #pragma once
 
 #include "core/threads.h"

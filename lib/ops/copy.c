@@ -14,7 +14,7 @@ static int describe(pb_step *step)
     return 0;
 }
 
-/* No result may be filed under the key of other files. */
+/* Fails if the files changed after they were hashed, since the result would get the wrong key. */
 static int check_unchanged(const pb_step *step)
 {
     const pb_copy_op *copy = step->detail;
@@ -69,7 +69,7 @@ static int lay_out(pb_step *step, bool with_content, copying *self)
             placement, &self->files.matches.items[i], copy->to));
     PB_TRY(pb_placement_finish(placement));
     self->times = pb_snapshot_times(step);
-    /* The times of a context are in no key, so their order cannot be in the layer. */
+    /* A context's mtimes are in no key, so their order must not affect the layer. */
     self->times.is_flat = !copy->from.count;
     PB_TRY(pb_times_survey(&self->times, placement->tree.path));
     self->times.bytes = placement->bytes;
@@ -95,7 +95,8 @@ static int make(pb_step *step)
                        : pb_step_keep_tree(step, tree);
 }
 
-/* A context is at hand, and has the real times that the layer lacks. */
+/* A copy from a context is redone from the context, which has the real times that the layer
+ * lacks. */
 static int unpack(pb_step *step)
 {
     const pb_copy_op *copy = step->detail;
@@ -109,8 +110,8 @@ static int unpack(pb_step *step)
     return pb_snapshot_unpack(step);
 }
 
-/* Files that go back to an earlier content, as after a revert, must not get their earlier times
- * too. A cache mount would then hold newer objects, which were made from the content between. */
+/* Files that return to an earlier content, as after a revert, must not get their earlier times
+ * back. A cache mount would then hold newer objects, built from the content in between. */
 static int follow_times(pb_step *step)
 {
     const pb_copy_op *copy = step->detail;

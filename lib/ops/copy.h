@@ -1,11 +1,16 @@
-/* The operation that puts files into a stage: a Dockerfile's COPY, ADD and WORKDIR. */
+/*
+ * The operation that puts files into a stage: a Dockerfile's COPY, ADD and WORKDIR.
+ *
+ * The step borrows its pb_copy_op, so that and all that it points to must live as long as the
+ * build. The caller zeroes and releases a pb_copy_files.
+ */
 #pragma once
 
 #include "build/sources/sources.h"
 #include "ops/selection.h"
 #include "ops/snapshot.h"
 
-/* A folder of the host. */
+/* A build context on the host. */
 typedef struct {
     const char *dir;
     pb_strings ignored; /* the patterns of its .dockerignore */
@@ -20,7 +25,7 @@ typedef struct {
     bool unpacks; /* if it is a tar archive */
 } pb_copy_source;
 
-/* All that it points to must live as long as the build. With no source it makes the folder `to`. */
+/* With no source, the operation only makes the folder `to`. */
 typedef struct {
     pb_op op;
     PB_LIST(pb_copy_source) sources;
@@ -30,14 +35,14 @@ typedef struct {
     const char *owner, *mode; /* or NULL */
     pb_strings excluded;
     bool keeps_parents;
-    bool is_linked;   /* it takes no look at the stage */
+    bool is_linked;   /* --link: independent of the stage */
     bool is_mounted;  /* its one path has no wildcards, and a folder is copied itself */
     pb_digest digest; /* of the folder's files, once described */
     pb_digest times;  /* the same for their times, if it is only mounted */
 } pb_copy_op;
 
 pb_step *pb_copy_add(pb_build *build, const char *name, const pb_steps *below, pb_copy_op *copy);
-/* The same on an empty stage, but its result is only a tree, for other steps to mount. */
+/* Adds a copy onto an empty stage. Its result is no layer, but a tree for other steps to mount. */
 pb_step *pb_copy_add_tree(pb_build *build, const char *name, pb_copy_op *copy);
 /* NULL for a step of another kind. */
 const pb_copy_op *pb_copy_op_of(const pb_step *step);
@@ -49,7 +54,7 @@ typedef struct {
     pb_scratch scratch;
 } pb_copy_files;
 
-/* With `only_paths`, it leaves out the other kinds of source, and unpacks nothing. */
+/* With `only_paths`, skips the other kinds of source, and unpacks nothing. */
 int pb_copy_files_gather(const pb_step *step, bool only_paths, pb_copy_files *files);
 /* `times` may be NULL. */
 int pb_copy_files_digest(const pb_step *step, pb_digest *digest, pb_digest *times);

@@ -25,7 +25,7 @@ static void add_file(pb_copy_files *files, const char *name, const char *host, m
     PB_PUSH(files->matches, match);
 }
 
-/* Their times must not pass for ones that were set on purpose; see times.h. */
+/* Host files get a fraction of a second, so that times.h treats their times as clock times. */
 static int select_on_host(const pb_view *view, const pb_request *request, pb_matches *matches)
 {
     size_t first = matches->count;
@@ -56,7 +56,7 @@ static int add_source(const pb_step *step, const pb_copy_source *source, const p
         add_file(files, source->path, path, 0644);
         return 0;
     }
-    /* A pin has tags also where only the project's version needs them. */
+    /* A pin may have tags only for the project's version, and then the checkout gets no .git. */
     pb_pinned_source pinned = *source->git;
     pinned.pin = pinned.source->keep_git ? pinned.pin : NULL;
     PB_TRY(pb_source_check_out(step->build, PB_DOWNLOADS, &pinned, dir, NULL));
@@ -117,7 +117,7 @@ int pb_copy_files_gather(const pb_step *step, bool only_paths, pb_copy_files *fi
     return 0;
 }
 
-/* A folder that is named gives only its content. */
+/* For a folder that a source names, only its contents count. */
 static int walk_matches(const void *source, pb_visitor *visit, void *context)
 {
     const pb_matches *matches = source;

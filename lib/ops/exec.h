@@ -1,4 +1,8 @@
-/* The operation that runs a command in a stage: a Dockerfile's RUN. */
+/*
+ * The operation that runs a command in a stage: a Dockerfile's RUN.
+ *
+ * The step borrows its pb_exec, so that and all that it points to must live as long as the build.
+ */
 #pragma once
 
 #include "build/job.h"
@@ -25,7 +29,7 @@ typedef struct {
     bool is_read_only, is_required;
 } pb_mount;
 
-/* All that it points to must live as long as the build. */
+/* One RUN instruction, with its variables expanded. */
 typedef struct {
     pb_op op;
     pb_strings argv, env;
@@ -37,12 +41,13 @@ typedef struct {
 
 pb_step *pb_exec_add(pb_build *build, const char *name, const pb_steps *below, pb_exec *exec);
 
-/* What the mounts of a running step hold. */
+/* The locks and relays that a running step's mounts hold. Release them once the command has
+ * ended. */
 typedef struct {
     PB_LIST(int) locks; /* of caches */
     PB_LIST(pb_agent_relay *) relays;
 } pb_claims;
 
 void pb_claims_release(pb_claims *claims);
-/* Gives the job its volumes and secrets. */
+/* Gives the runner its volumes and secrets. Waits for cache mounts that other steps have locked. */
 int pb_mounts_prepare(pb_job *job, const pb_exec *exec, pb_claims *claims);

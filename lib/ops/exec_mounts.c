@@ -48,7 +48,8 @@ static int make_cache(const pb_store *store, const pb_mount *mount, const char *
         chmod(fresh.path, mount->mode) < 0)
         return pb_fail_errno("cannot prepare the cache for %s", mount->target);
     PB_TRY(pb_make_parent(path));
-    /* Another step may have made it meanwhile, and be using it though it is empty. */
+    /* Another step may have created the cache meanwhile, and may be using it even if it is
+     * empty. */
     if (renameat2(AT_FDCWD, fresh.path, AT_FDCWD, path, RENAME_NOREPLACE) < 0 && errno != EEXIST)
         return pb_fail_errno("cannot make %s", path);
     return 0;
@@ -62,8 +63,8 @@ static int bind_cache(const pb_store *store, const pb_mount *mount, pb_volume *v
     return pb_is_directory(volume->host) ? 0 : make_cache(store, mount, volume->host);
 }
 
-/* Waiting gives a private cache what it asks for too. Claims are taken in one order, so that two
- * steps cannot wait for each other. */
+/* Locks the caches with sharing=locked or private; waiting satisfies both. Locks are taken in
+ * sorted order, so that two steps cannot deadlock. */
 static int claim_caches(const pb_store *store, const pb_exec *exec, pb_claims *claims)
 {
     PB_AUTO(pb_strings) ids = {0};

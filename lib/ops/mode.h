@@ -1,4 +1,4 @@
-/* File modes as chmod takes them: in octal, or as in u=rwX,go-w. */
+/* Parses file modes as chmod takes them: in octal, or as in u=rwX,go-w. */
 #pragma once
 
 #include <stdbool.h>

@@ -40,7 +40,8 @@ static void note(pb_placement *self, const char *path, const char *host, struct 
     PB_PUSH(self->notes, (pb_picked){NULL, host ? pb_copy(host) : NULL, status});
 }
 
-/* What is at `path`, which has no symlink on its way. Most entries share a folder with the last. */
+/* Looks up `path`, which has no symlink in it. The last folder is cached, since most entries share
+ * it. */
 static char *look_at(pb_placement *self, const char *path, struct stat *status)
 {
     PB_AUTO_FREE char *folder = pb_path_parent(path);
@@ -81,8 +82,8 @@ static struct stat as_asked(const pb_placement *self, struct stat status, bool w
 /* What a folder that must be made on the way takes from --chown and --chmod. */
 typedef enum { NEITHER, OWNER, OWNER_AND_MODE } asked;
 
-/* Docker makes it with mkdir under umask 022, which leaves out a symbolic mode, and hands down a
- * setgid folder's group. */
+/* Docker makes a missing parent with mkdir under umask 022. That ignores a symbolic mode, and
+ * inherits the group of a setgid folder. */
 static struct stat new_folder(const pb_placement *self, const char *path, asked takes)
 {
     PB_AUTO_FREE char *above = pb_path_parent(path);
@@ -97,7 +98,7 @@ static struct stat new_folder(const pb_placement *self, const char *path, asked 
     return takes == NEITHER ? status : as_asked(self, status, false);
 }
 
-/* The folders that the stage has go into the layer as they are, so that they stay so. */
+/* Existing parent folders go into the layer unchanged, so that they keep their metadata. */
 static int lead_to(pb_placement *self, const char *path, asked takes)
 {
     for (const char *end = path; *end;) {
@@ -167,7 +168,7 @@ static int place_entry(pb_placement *self, const pb_picked *file, const char *pa
         PB_AUTO_FREE char *place = pb_path_join(self->tree.path, path);
         PB_TRY(pb_tree_remove(place));
     }
-    /* Files are linked only within one source. */
+    /* Hard links are kept only within one source. */
     status.st_dev ^= (dev_t)self->generation << 40;
     note(self, path, file->host, status);
     return is_folder ? make_folder(self, path) : create_file(self, file, path, &status);

@@ -1,15 +1,20 @@
-/* Lays chosen files over a stage, by the rules of COPY, in a tree that becomes a layer. */
+/*
+ * Places selected files on top of a stage, by the rules of COPY, in a tree that becomes a layer.
+ *
+ * A pb_placement borrows `owner` and `mode`. It owns the rest, and releasing it deletes the tree
+ * unless that was moved into the cache.
+ */
 #pragma once
 
 #include "core/json.h"
 #include "ops/selection.h"
 #include "sandbox/account.h"
 
-/* Starts zeroed, but for the first five. */
+/* Set the first five fields, and zero the rest. */
 typedef struct {
     const pb_account *owner; /* of all that is copied or made; NULL keeps the owners */
     const char *mode;        /* as in mode.h, or NULL */
-    bool with_content;       /* otherwise the tree is an outline */
+    bool with_content;       /* otherwise the tree's files are empty */
     bool keeps_top;          /* the folder that is copied into gets the mode of its source */
     pb_strings stack;        /* of the stage; once open, the tree lies on top */
     pb_scratch tree;
@@ -32,5 +37,5 @@ int pb_place_match(pb_placement *self, const pb_match *match, const char *to);
 int pb_place_archive(pb_placement *self, const pb_match *match, const char *to);
 /* Gives the tree its owners, modes and times. */
 int pb_placement_finish(pb_placement *self);
-/* A pb_entry_adjuster, which leads the layer's writer to each file's source. */
+/* The pb_entry_adjuster that makes the layer writer read each file from its source. */
 int pb_placement_adjust(pb_entry *entry, void *placement);

@@ -11,7 +11,7 @@ typedef struct {
     pb_match *match;
 } walk;
 
-/* A folder that is only passed is taken if something in it is. */
+/* PASS descends into a folder, and takes it only if something in it is taken. */
 typedef enum { SKIP, PASS, TAKE } verdict;
 
 void pb_view_hide(pb_view *view, const pb_strings *host_paths)
@@ -39,7 +39,7 @@ static verdict judge_by(const pb_docker_patterns *unwanted, const char *path, bo
     return is_folder && pb_docker_patterns_may_except(unwanted, path) ? PASS : SKIP;
 }
 
-/* A file of ours is taken only where it is named. */
+/* One of primusbuild's own files is taken only if a source names it. */
 static verdict judge_in_view(const pb_view *view, const char *path, const struct stat *status,
                              bool is_named)
 {
@@ -64,7 +64,8 @@ static verdict judge(const walk *self, const char *in_view, const char *path,
     return PB_MIN(of_view, of_request);
 }
 
-/* Takes `file`, which lies at `in_view`, and whose copies are `folders` if it is a folder. */
+/* Takes ownership of `file`, which is at `in_view`. If it is a folder, `folders` are its copies in
+ * the layers. */
 static int add(const walk *self, pb_picked file, const char *in_view, const pb_strings *folders)
 {
     verdict fate = judge(self, in_view, file.path, &file.status);
@@ -118,7 +119,7 @@ static bool find(const pb_view *view, const char *path, found *result)
         pb_strings_release(&result->folders);
         result->folders = merged;
     }
-    /* A symlink is left only where they form a loop. */
+    /* The result is still a symlink only if the symlinks form a loop. */
     return result->path &&
            (!parts.count || (result->file.host && !S_ISLNK(result->file.status.st_mode)));
 }
@@ -147,7 +148,7 @@ static int add_match(walk self, const char *path, bool is_required, pb_matches *
     return is_required ? fail_missing(self.view, path, true) : 0;
 }
 
-/* A wildcard leads through no symlink, but one that it ends on is followed. */
+/* A wildcard does not descend through symlinks, but a symlink that it matches last is followed. */
 static int add_fitting(const walk *self, const char *path, const pb_strings *folders,
                        char *const *parts, pb_matches *matches)
 {

@@ -1,15 +1,20 @@
-/* Chooses files of a build context or of a stage, as COPY's sources name them. */
+/*
+ * Selects files of a build context or of a stage, as COPY's sources name them.
+ *
+ * A view borrows `ignored`, and owns its lists. Matches own their strings. The caller releases
+ * both.
+ */
 #pragma once
 
 #include "core/tree.h"
 #include "source/docker_patterns.h"
 
-/* A root that no symlink leads out of. A context is a stack of one folder. */
+/* A root folder that symlinks cannot escape. A build context is a stack of one folder. */
 typedef struct {
     pb_strings stack;
     const pb_docker_patterns *ignored; /* or NULL */
-    PB_LIST(struct stat) hidden;       /* files of ours that lie in it */
-    bool is_context;                   /* all of it belongs to root */
+    PB_LIST(struct stat) hidden;       /* primusbuild's own files in it */
+    bool is_context;                   /* so every file is owned by root */
 } pb_view;
 
 void pb_view_hide(pb_view *view, const pb_strings *host_paths);
@@ -39,11 +44,11 @@ typedef struct {
 int pb_select(const pb_view *view, const pb_request *request, pb_matches *matches);
 void pb_matches_release(pb_matches *matches);
 
-/* Copies what is in the view's folder `path` into `dir`. What is in the way there is replaced, and
- * no symlink is followed. */
+/* Copies the contents of the view's folder `path` into `dir`. Existing files there are replaced,
+ * and no symlink is followed. */
 int pb_view_write(const pb_view *view, const char *path, const char *dir, bool keeps_owners);
 /* The same for a folder that is already selected. */
 int pb_match_write(const pb_match *match, const char *dir, bool keeps_owners);
-/* Makes `name` in the folder `parent` like a picked file that is no folder, but for its metadata.
- */
+/* Creates `name` in the folder `parent` as a copy of `file`, which is no folder. The caller sets
+ * its metadata. */
 int pb_picked_create(const pb_picked *file, int parent, const char *name, bool with_content);

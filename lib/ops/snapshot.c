@@ -28,7 +28,7 @@ pb_step *pb_op_add(pb_build *build, const char *name, const pb_step_kind *kind,
 
 bool pb_op_is_outdated(const pb_step *step, const json_t *record)
 {
-    /* Under Slurm the result of this very build comes as a cached one. */
+    /* Under Slurm, this build's own result arrives through the cache, and must be accepted. */
     return ((const pb_op *)step->detail)->is_uncached && !(step->began > 0);
 }
 
@@ -96,8 +96,8 @@ static const char *diff_id_of(const pb_step *step)
     return pb_json_text(pb_record_get(step->record, &pb_field_layer), "diff_id");
 }
 
-/* The record under this key names the step's snapshot. With the step's key in it, a file that has
- * changed never comes with the time of an older snapshot. */
+/* The cache keeps the id of the step's snapshot under this key. It includes the step's key, so a
+ * changed file never gets the time of an older snapshot. */
 static pb_digest pointer_key(const pb_step *step, bool is_outline)
 {
     PB_AUTO_FREE char *text = pb_format("%s %s %s", is_outline ? "outline" : "snapshot",
@@ -105,7 +105,7 @@ static pb_digest pointer_key(const pb_step *step, bool is_outline)
     return pb_digest_of_text(text);
 }
 
-/* Each try gets a tree of its own, since an equal layer may have come from files of other times. */
+/* Each run gets its own tree, since equal layers may come from files with different times. */
 int pb_snapshot_keep(const pb_step *step, const char *tree, bool is_outline)
 {
     if (!diff_id_of(step))

@@ -39,7 +39,8 @@ static int write_entry(const pb_picked *file, int parent)
     return mkdirat(parent, name, 0700) < 0 ? pb_fail_errno("cannot make %s", file->path) : 0;
 }
 
-/* A setuid file that changed owners would be a way to become the new one. */
+/* If the owner cannot be kept, setuid and setgid are cleared, or they would grant the new owner's
+ * rights. */
 static int set_metadata(const pb_picked *file, int parent, bool keeps_owners)
 {
     const struct stat *status = &file->status;

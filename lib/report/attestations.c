@@ -19,7 +19,8 @@ typedef struct {
     bool is_first;                  /* in that index */
 } subject;
 
-/* A signature covers both ways of finding it: as a referrer, and by `cosign verify-attestation`. */
+/* The document is signed for both ways of finding it: as a referrer, and by `cosign
+ * verify-attestation`. */
 static int attach(const pb_build *build, const pb_location *output, const subject *about,
                   const pb_referrer *referrer, const json_t *document)
 {

@@ -1,9 +1,11 @@
-/* An SPDX bill of materials and SLSA provenance. The same image gives the same documents. */
+/*
+ * Generates an SPDX bill of materials and SLSA provenance. The same image gives the same documents.
+ */
 #pragma once
 
 #include "build/context.h"
 
-/* NULL on failure. */
+/* These return a new document, or NULL on failure. */
 json_t *pb_sbom_new(const pb_build *build, const pb_digest *image);
 json_t *pb_provenance_new(const pb_build *build, const pb_digest *image);
 /* Writes the files that the options name, and under --attest attaches both to each pushed image.

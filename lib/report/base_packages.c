@@ -208,7 +208,8 @@ static json_t *look(const pb_build *build, pb_step *base)
     return PB_STEAL(self.facts);
 }
 
-/* The list goes into the caches, so that a runner which finds every step there pulls no base. */
+/* The list is cached and shared, so that a CI job that finds every step in a cache pulls no
+ * base. */
 json_t *pb_base_packages(const pb_build *build)
 {
     pb_location_kind kind = build->base->origin->location.kind;

@@ -28,7 +28,7 @@ static void set_log_text(json_t *object, const char *key, const pb_strings *line
     pb_json_set_text(object, key, valid);
 }
 
-/* The lines that quote the log are left to the longer tail. */
+/* Drops the error's quotation of the log if the report has the longer tail. */
 static void set_error(json_t *object, const char *message, bool has_tail)
 {
     PB_AUTO(pb_strings) all = pb_split(message ?: "", "\n");

@@ -56,7 +56,7 @@ static pb_position component_position(const pb_component *component, const char 
     return at.file ? at : component->name.at;
 }
 
-/* A step's name says what asks for it, and that of a Dockerfile's step is FILE:LINE. */
+/* Finds a step's line from its name, which for a Dockerfile's step is FILE:LINE. */
 static pb_position step_position(const pb_recipe *recipe, const char *step)
 {
     const char *rest = recipe->dockerfile ? pb_after(step, pb_path_name(recipe->dockerfile)) : NULL;
@@ -109,7 +109,7 @@ void pb_github_annotate(const pb_build *build)
         add_escaped(&line, error->place, "%\r\n:,");
         pb_buffer_printf(&line, "::");
         add_escaped(&line, error->message, "%\r\n");
-        /* The runner reads both streams, and stdout is for the result. */
+        /* GitHub reads both streams, and stdout is reserved for the result. */
         pb_say("::error %s", line.data);
         free(error->place);
         free(error->message);

@@ -1,4 +1,4 @@
-/* One page that loads nothing and runs nothing. */
+/* Renders blocks as one HTML page, with no scripts and no external resources. */
 #include "report/parts.h"
 
 static const char style[] =

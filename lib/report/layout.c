@@ -1,4 +1,4 @@
-/* A build's report, laid out for a person. */
+/* Lays out a build's report as blocks. */
 #include "report/parts.h"
 
 #include "core/progress.h"

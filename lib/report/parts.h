@@ -1,4 +1,8 @@
-/* A report is gathered as JSON, laid out as blocks, and then written in one form. */
+/*
+ * Internal to reports: one is gathered as JSON, masked, laid out as blocks, and then rendered.
+ *
+ * The caller frees every result.
+ */
 #pragma once
 
 #include "build/context.h"
@@ -9,5 +13,5 @@ json_t *pb_report_gather(const pb_build *build, int exit_code, const char *diges
 void pb_report_mask_secrets(json_t *report, const pb_build *build);
 
 json_t *pb_report_blocks(const json_t *report);
-/* The member "seconds", for a person. */
+/* Formats the member "seconds" as a duration. */
 char *pb_report_duration(const json_t *object);

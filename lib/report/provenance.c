@@ -5,7 +5,7 @@
 #include "ops/copy.h"
 #include "source/url.h"
 
-/* `digest` is NULL for what has none. */
+/* `digest` is NULL for a dependency that has none. */
 static void depend(json_t *list, const char *name, const char *uri, const char *kind,
                    const char *digest)
 {
@@ -28,7 +28,7 @@ static void add_packages(json_t *list, const json_t *packages)
     }
 }
 
-/* Those of the build packages too. */
+/* Adds every pin, including those of build packages. */
 static void add_pins(json_t *list, const pb_build *build)
 {
     const char *owner;
@@ -70,7 +70,7 @@ static void add_copied(json_t *list, const pb_step *step)
             depend(list, step->name, source->text, "sha256", source->digest.text);
 }
 
-/* A value of --set or --build-arg may be a secret, so only its name is told. */
+/* A value of --set or --build-arg may be a secret, so only its name is included. */
 json_t *pb_provenance_new(const pb_build *build, const pb_digest *image)
 {
     json_t *dependencies = json_array(), *overridden = json_array();

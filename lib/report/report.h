@@ -1,11 +1,11 @@
-/* --report: what a build did, for someone who was not there. */
+/* --report: writes what a build did, as Markdown, HTML or JSON. */
 #pragma once
 
 #include "build/build.h"
 
-/* Finds what can be known to fail before a long build. */
+/* Reports a wrong or unwritable path, before the long build starts. */
 int pb_report_check(const pb_strings *paths);
-/* The name's ending chooses the form. `digest` may be NULL. A failed build's report also goes into
- * the summary of a GitHub job. */
+/* Each file's extension chooses its format. `digest` may be NULL. In GitHub Actions, a failed
+ * build's report also goes into the CI job's summary. */
 int pb_report_write(const pb_strings *paths, const pb_build *build, int exit_code,
                     const char *digest);

@@ -52,7 +52,7 @@ static json_t *add_package(bill *self, const char *name, const char *version, co
     return package;
 }
 
-/* How many of the step's files were pruned; only those of `package`, unless that is NULL. */
+/* Counts the step's pruned files; only those of `package`, unless that is NULL. */
 static size_t count_pruned(const pb_step *step, const char *package)
 {
     PB_AUTO_FREE char *wanted = pb_pypi_normal_name(package ?: "");
@@ -114,7 +114,7 @@ static const char *identity(const bill *self, const char *type, const json_t *en
                : pb_build_text(self->build, "%s %s", type, name);
 }
 
-/* `step` is NULL for those of the base. */
+/* `step` is NULL for the base's packages. */
 static void add_pinned_packages(bill *self, const pb_step *step, const json_t *list,
                                 const char *type)
 {

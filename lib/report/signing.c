@@ -19,7 +19,7 @@ void pb_signing_set_secrets_aside(const pb_build_options *options)
 {
     if (!options->signing_key)
         return;
-    /* Even an empty one keeps cosign from asking. */
+    /* Even an empty password keeps cosign from prompting. */
     set_aside(PASSWORD);
     const char *variable = pb_after(options->signing_key, "env://");
     if (variable && pb_getenv(variable))
@@ -33,7 +33,7 @@ static int run(pb_command command)
         return pb_hint("--sign needs cosign 2 or newer on the PATH");
     if (status == 0)
         return 0;
-    /* Its last line repeats the error. */
+    /* cosign's last line repeats the error. */
     PB_AUTO_FREE char *said = pb_copy(pb_buffer_text(command.output));
     const char *last = "error during command execution: ";
     char *cause = strstr(said, last);

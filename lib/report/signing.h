@@ -1,5 +1,7 @@
-/* --sign: cosign signs what was pushed. It talks to that registry and to the key's store, and to no
- * transparency log. */
+/*
+ * --sign: runs cosign to sign what was pushed. cosign contacts that registry and the key's store,
+ * and no transparency log.
+ */
 #pragma once
 
 #include "build/context.h"
@@ -7,7 +9,7 @@
 /* Moves the key's secrets out of the environment, so that only cosign gets them. Call it before any
  * thread starts. */
 void pb_signing_set_secrets_aside(const pb_build_options *options);
-/* Finds what can be known to fail before a long build. */
+/* Checks that cosign can open the key, before the long build starts. */
 int pb_signing_check(const pb_build_options *options);
 
 /* `digest` is of a manifest or an index at `output`. These do nothing without --sign. */

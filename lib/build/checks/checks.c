@@ -103,7 +103,7 @@ int pb_checks_add(pb_build *build)
 {
     static const pb_step_kind check_kind = {
         .make = make_checks, .release = pb_check_step_release, .judges = true};
-    /* Checks are quick, and so go before the tests. */
+    /* Checks are quick, so they come before the tests. */
     PB_EACH (step, build->components)
         if (((pb_component_step *)(*step)->detail)->component->check.count &&
             !build->options->no_checks)

@@ -1,21 +1,26 @@
-/* The steps NAME:check and NAME:test. They are cached apart from the build that they judge. */
+/*
+ * The steps NAME:check and NAME:test. They have their own cache entries, so changing a check or a
+ * test does not rebuild the component.
+ *
+ * The build owns these steps and their details.
+ */
 #pragma once
 
 #include "build/context.h"
 
-/* The detail of both. */
+/* The `detail` of a check step or a test step. */
 typedef struct {
     pb_step *component;
     pb_strings commands;
-    pb_strings env; /* over that of the image, or of the build */
+    pb_strings env; /* the image's for a check, the build's for a test */
 } pb_check_step;
 
-/* Finds the faults in the `check` and `test` of a component's step. */
+/* Reports errors in a component's `check` and `test`, before anything is built. */
 int pb_checks_validate(pb_step *component);
-/* Adds them for every component, after all that ships. */
+/* Adds the check and test steps of every component. Call it after all shipped steps are added. */
 int pb_checks_add(pb_build *build);
 
 void pb_check_step_release(void *detail);
 extern const pb_step_kind pb_test_kind;
-/* A new object, as in test_budget.h, from a record of a step of that kind. */
+/* Returns a new summary (see test_budget.h) of a test step's cache entry. */
 json_t *pb_test_step_summary(const pb_step *step, const json_t *record);

@@ -4,7 +4,7 @@
 
 #include <expat.h>
 
-/* A later state replaces an earlier one when files merge. */
+/* When files are merged, a state later in this list replaces an earlier one. */
 static const char *const states[] = {"skipped", "unstarted", "failed", "passed"};
 enum { SKIPPED, UNSTARTED, FAILED, PASSED };
 
@@ -65,14 +65,15 @@ static void begin_element(void *context, const char *element, const char **attri
                           ? UNSTARTED
                           : FAILED;
     } else if (pb_equal(element, "skipped") && self->not_run) {
-        /* CTest says the same of a test that chose to skip, and of one that it could not start. */
+        /* CTest reports "notrun" both for a test that chose to skip and for one that could not
+         * start. */
         self->state = pb_after(attribute(attributes, "message"), "SKIP_") ? SKIPPED : UNSTARTED;
     } else if (pb_equal(element, "skipped") && self->state == PASSED) {
         self->state = SKIPPED;
     }
 }
 
-/* Within a file the last try counts: pytest writes each failed try but the last as a pass. */
+/* Within a file the last attempt counts, because pytest writes each earlier attempt as a pass. */
 static void end_element(void *context, const char *element)
 {
     reader *self = context;

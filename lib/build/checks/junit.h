@@ -1,4 +1,8 @@
-/* Test results from JUnit XML. */
+/*
+ * Reads test results from JUnit XML, and merges those of several files.
+ *
+ * The caller creates and owns `suites`, and closes the file.
+ */
 #pragma once
 
 #include "core/json.h"
@@ -10,6 +14,7 @@ typedef struct {
     size_t cases, files_with_failures; /* before merging */
 } pb_junit;
 
-/* `folder` is that of the file, below the folder of all results. It names the suite, so that one
- * test under two backends counts twice. Where it is empty, the file names the suite. */
+/* `folder` is the file's folder, relative to the folder of all results. It becomes the suite's
+ * name, so that one test under two backends counts twice. If it is empty, the XML names the
+ * suite. */
 int pb_junit_read(pb_junit *results, int fd, const char *folder);

@@ -18,7 +18,7 @@ int pb_test_budget_validate(const pb_test *test)
     return 0;
 }
 
-/* Of GPUs of several kinds, tests take the first unless they are told otherwise. */
+/* If the host has several kinds of GPU, the first counts, since tests use it by default. */
 static bool is_for_the_gpu(const pb_arch_value *value, const json_t *gpus)
 {
     PB_AUTO_FREE char *present =

@@ -1,4 +1,8 @@
-/* Holds a test's results against its exclusions and its failure budget. */
+/*
+ * Compares a test's results with its `exclude` list and its `max_failed` budget.
+ *
+ * The caller frees the summary. All arguments are borrowed.
+ */
 #pragma once
 
 #include "core/json.h"
@@ -10,4 +14,5 @@ int pb_test_budget_validate(const pb_test *test);
  * {"passed", "failed", "skipped", "excluded", "budget", "budget_for",
  *  "failures": {SUITE: [CASE]}, "unstarted": [SUITE]} */
 json_t *pb_test_summary(const pb_test *test, json_t *suites, const json_t *gpus);
+/* Fails if a suite did not run, or if more tests failed than the budget allows. */
 int pb_test_judge(const json_t *summary);

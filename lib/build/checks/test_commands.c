@@ -5,13 +5,13 @@
 
 #include <fnmatch.h>
 
-/* From here on, an exit status is that of timeout, of a missing program or of a signal. */
+/* Exit statuses from this one up mean a timeout, a missing program or a signal. */
 enum { FIRST_CRASH_STATUS = 124 };
 
 typedef struct {
     pb_junit results;
     json_t *seen; /* path -> its change time, so that only new files are read */
-    bool read;    /* false while the files that were there before are noted */
+    bool read;    /* false during the first pass, which only notes existing files */
     const char *top, *pattern, *variant;
     size_t matched;
 } collector;
@@ -46,7 +46,7 @@ static int collect_entry(const pb_entry *entry, void *context)
     collector *self = context;
     PB_AUTO_FREE char *path = pb_path_join(self->top, entry->path);
     const char *pattern = pb_after(self->pattern, "**/");
-    /* A star reaches through folders; a leading pair of stars may also stand for none. */
+    /* Here * also matches slashes, and a leading pair of stars may match no folder at all. */
     if (fnmatch(pattern ?: self->pattern, entry->path, 0) != 0 &&
         fnmatch(self->pattern, entry->path, 0) != 0)
         return 0;
@@ -56,7 +56,7 @@ static int collect_entry(const pb_entry *entry, void *context)
     return fd < 0 ? -1 : collect_file(self, fd, path, entry->path);
 }
 
-/* The length of the folders that come before any pattern. */
+/* Returns the length of the leading folders that have no wildcard. */
 static size_t fixed_length(const char *given)
 {
     size_t fixed = strcspn(given, "*?[");
@@ -102,7 +102,7 @@ static int collect(collector *self, const pb_job *job, const pb_texts *junit, co
     return pb_tree_walk_at(fd, collect_entry, NULL, self);
 }
 
-/* Under bash every line runs, and each that fails leaves its status. */
+/* Under bash, every line runs even after a failure, and each failed status is collected. */
 static int run_to_the_end(pb_job *job, const pb_script *script, const char *command,
                           pb_strings *statuses)
 {
@@ -123,7 +123,7 @@ static int run_to_the_end(pb_job *job, const pb_script *script, const char *comm
     return 0;
 }
 
-/* pytest writes whole XML after pytest.exit or --maxfail, and only its banner tells. */
+/* pytest writes valid XML after pytest.exit or --maxfail. Only its banner shows the early end. */
 static void note_early_end(const char *line, void *context)
 {
     const char *reason = pb_after(line, "!") ? line + strspn(line, "! ") : "";

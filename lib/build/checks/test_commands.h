@@ -1,7 +1,8 @@
-/* Runs a test's commands, gathers their JUnit XML, and tells a failure from a crash. */
+/* Runs a test's commands, collects their JUnit XML, and tells failed tests from a crash. */
 #pragma once
 
 #include "build/component/component.h"
 
-/* Puts the results into the step's record. Failed tests are no failure here. */
+/* Stores the results in the step's cache entry. With `junit`, failed tests are not an error here,
+ * because the budget is applied later. */
 int pb_test_run_commands(pb_job *job, const pb_component_step *built, const pb_strings *commands);

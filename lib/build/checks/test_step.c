@@ -1,4 +1,4 @@
-/* Runs a component's tests over its layer, and judges their results. */
+/* Runs a component's tests on top of its layer, and applies the failure budget. */
 #include "build/checks/checks.h"
 #include "build/packages/recipe_job.h"
 
@@ -61,7 +61,7 @@ static int make(pb_step *step)
     return pb_gpus_take_turn(step, run_tests);
 }
 
-/* The tests are in the source, which may change while the layer stays. */
+/* The tests are in the source, which may change without changing the layer. */
 static int describe(pb_step *step)
 {
     pb_step_input(step, "component_key", "%s",
@@ -80,7 +80,7 @@ json_t *pb_test_step_summary(const pb_step *step, const json_t *record)
                            pb_record_get(record, &pb_field_suites), step->build->gpus);
 }
 
-/* Failed tests run again if the command is repeated as it was, and not for a changed rule. */
+/* Failed tests run again if nothing has changed, but not if only the budget or exclusions have. */
 static bool outdated(const pb_step *step, const json_t *record)
 {
     PB_AUTO_JSON json_t *summary = pb_test_step_summary(step, record);

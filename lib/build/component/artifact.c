@@ -32,7 +32,7 @@ bool pb_artifact_is_at_hand(const pb_step *step)
     return packed_layer(step, ((const pb_artifact_step *)step->detail)->component->record);
 }
 
-/* One more build serves all of the component's artifacts. */
+/* One second build supplies all of the component's artifacts. */
 static int build_again(pb_step *step)
 {
     pb_step *component = ((const pb_artifact_step *)step->detail)->component;
@@ -60,8 +60,8 @@ static int make(pb_step *step)
     return 0;
 }
 
-/* The files may change while the component's layer stays. The input is named as a layer, so that
- * `plan` leaves it open until the component is built. */
+/* The artifact may change without changing the component's layer. The input is named as a layer, so
+ * that `plan` treats it as unknown until the component is built. */
 static int describe(pb_step *step)
 {
     const pb_artifact_step *self = step->detail;

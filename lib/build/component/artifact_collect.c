@@ -37,7 +37,7 @@ int pb_artifacts_describe(pb_step *step)
     return 0;
 }
 
-/* ".." is taken by the text, as `cd` takes it. */
+/* Resolves ".." lexically, as `cd` does. */
 static char *without_dots(const char *path)
 {
     PB_AUTO(pb_strings) parts = pb_split(path, "/");
@@ -52,7 +52,7 @@ static char *without_dots(const char *path)
     return pb_buffer_take(&clean);
 }
 
-/* The length of the folders that come before the first wildcard, or before the last name. */
+/* Returns the length of the folders before the first wildcard, or before the last name. */
 static size_t fixed_length(const char *pattern)
 {
     size_t length = strcspn(pattern, PB_WILDCARDS);
@@ -94,11 +94,11 @@ static int stage(const pb_step *step, pb_job *job, const pb_artifact *artifact, 
 static int give_to_root(pb_entry *entry, void *unused)
 {
     entry->status.st_uid = entry->status.st_gid = 0;
-    entry->status.st_mode &= ~S_ISGID; /* which a folder inherits from the cache's */
+    entry->status.st_mode &= ~S_ISGID; /* a folder may inherit it from the cache's folder */
     return 0;
 }
 
-/* The wheel of `build: python` is proved by the files that it has installed. */
+/* The wheel of `build: python` is not scanned, because the files that it installs are verified. */
 static int collect(const pb_step *step, pb_job *job, const pb_artifact *artifact, json_t *record)
 {
     const pb_build *build = step->build;
@@ -129,8 +129,8 @@ static int blame(const pb_job *job, const pb_artifact *artifact)
     return pb_hint_place(artifact->name.at);
 }
 
-/* A wheel that nobody asks for is kept for a later run, but must not fail this one. Nor is it kept
- * where it could hide a secret that `post` has taken out of the layer. */
+/* An unused wheel is kept for a later run, but must not fail this one. It is not kept if the
+ * component has secrets, since it could hold one that `post` has removed from the layer. */
 int pb_artifacts_collect(const pb_step *step, pb_job *job, json_t *record)
 {
     const pb_component *component = ((pb_component_step *)step->detail)->component;

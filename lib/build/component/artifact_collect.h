@@ -1,12 +1,12 @@
-/* Packs a component's artifacts at the end of its job. */
+/* Packs a component's artifacts after its last command, while its runner is still open. */
 #pragma once
 
 #include "build/component/component.h"
 
-/* Where users see them. */
+/* The folder under /primusbuild in which other components find artifacts. */
 #define PB_ARTIFACTS_FOLDER "artifacts"
 
-/* Makes the patterns inputs of the component's step. */
+/* Adds the artifacts' patterns to the inputs of the component's step. */
 int pb_artifacts_describe(pb_step *component);
-/* Adds their layers and their device code to `record`, unless the component has no artifacts. */
+/* Adds each artifact's layer and device code to the given cache entry, which the caller owns. */
 int pb_artifacts_collect(const pb_step *component, pb_job *job, json_t *record);

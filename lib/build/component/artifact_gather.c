@@ -7,11 +7,11 @@
 
 #define ANY_FOLDERS "**"
 
-/* An entry of a stack. */
+/* A file or folder in a stack of layers. */
 typedef struct {
     char *host_path; /* NULL if there is none */
     struct stat status;
-    pb_strings folders; /* those that merge into it */
+    pb_strings folders; /* its copies in the layers */
     char *path;         /* in the artifact */
 } item;
 
@@ -29,7 +29,7 @@ static item child_of(const item *parent, const char *name)
     return child;
 }
 
-/* A name that is too long to look at would be missing from the list. */
+/* Fails on deep paths, because a name that exceeds PATH_MAX would silently be left out. */
 static int list(const item *folder, pb_strings *names)
 {
     PB_EACH (copy, folder->folders)
@@ -38,8 +38,7 @@ static int list(const item *folder, pb_strings *names)
     return pb_stack_list(&folder->folders, names);
 }
 
-/* No path that is written leads through a symlink, since an earlier pattern may have put one there.
- */
+/* Never follows a symlink, since an earlier pattern may have copied one into the path. */
 static int make_folders(const char *to, const char *path)
 {
     PB_AUTO(pb_strings) parts = pb_split(path, "/");
@@ -120,8 +119,8 @@ static int take(const char *to, const item *match)
     return copy_item(match, to);
 }
 
-/* `open` marks the parts of the pattern that a name in this folder may match. Each entry is looked
- * at once, however many ways a double star has to reach it. */
+/* `open` marks the parts of the pattern that a name in this folder may match. So each entry is
+ * visited once, however many ways ** can reach it. */
 static int search(const char *to, const item *folder, const pb_strings *parts, bool *open)
 {
     for (size_t i = 0; i + 1 < parts->count; i++)

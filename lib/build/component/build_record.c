@@ -12,7 +12,7 @@ static json_t *arch_names(const pb_arch_list *arch)
     return pb_json_from_strings(&names);
 }
 
-/* No URL or host path: where a source was found is no part of the image. */
+/* URLs and host paths are left out, because where a source was found must not affect the image. */
 json_t *pb_component_record(const pb_step *step)
 {
     const pb_component_step *self = step->detail;

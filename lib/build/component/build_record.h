@@ -1,9 +1,13 @@
-/* The build record: what an image says of how it was built. */
+/*
+ * The build record: the JSON inside an image that says what it was built from, and for which archs.
+ *
+ * Both functions return a new object, which the caller frees.
+ */
 #pragma once
 
 #include "build/context.h"
 
-/* A new object: the entry of a component's step in the build record. */
+/* Returns one component's entry in the build record. */
 json_t *pb_component_record(const pb_step *step);
-/* A new object: the build record. */
+/* Returns the whole build record. */
 json_t *pb_build_record(const pb_build *build);

@@ -1,14 +1,15 @@
 #include "build/component/build_script.h"
 
-/* The places are spelled in, since a variable of ours could replace one that a Makefile reads. */
+/* The folders are substituted as text, since a variable could override one that a Makefile
+ * reads. */
 #define PREFIX "@prefix@"
 #define OBJECTS "@objects@"
 #define JOBS "\"${JOBS-1}\""
 #define IF_SET(variable, setting) "\\\n    ${" variable "+\"-D" setting "=$" variable "\"} "
 
-/* setuptools takes a library for finished by its time alone, so only the objects may stay.
- * meson-python removes its objects and its log after a failure unless it is given their folder, and
- * pip passes such settings on since 22.1. Without PEP 517, pip would remove the objects too. */
+/* setuptools judges a library by its time alone, so only the object files are kept. meson-python
+ * deletes its objects and log after a failure unless it is given a build folder, which pip can pass
+ * on since 22.1. Without PEP 517, pip would delete the objects too. */
 static const char build_wheel[] =
     "rm -rf build/lib.* build/bdist.*\n"
     "case \"$*\" in *builddir=* | *build-dir=*) ;; *)\n"
@@ -20,7 +21,7 @@ static const char build_wheel[] =
     "python3 -m pip wheel --verbose --no-deps --no-build-isolation --use-pep517 --no-cache-dir \\\n"
     "    --wheel-dir " OBJECTS " . \"$@\"";
 
-/* The wheel is asked for by name, or pip would record our folder as its origin. */
+/* The wheel is installed by name, or pip would store our folder as its origin. */
 static const char install_wheel[] =
     "set -- " OBJECTS "/*-*-*.whl\n"
     "[ -e \"$1\" ] || set --\n"

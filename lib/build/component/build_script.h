@@ -1,5 +1,9 @@
-/* The one description of python, cmake, make and autotools, as commands for a POSIX shell. The
- * build, the rebuild at launch and a written Dockerfile all run these. */
+/*
+ * The commands of the build systems python, cmake, make and autotools, for a POSIX shell. The
+ * build, the rebuild at launch and a generated Dockerfile all take them from here.
+ *
+ * The tables are static. The caller frees each `char *` that is returned.
+ */
 #pragma once
 
 #include "core/text.h"
@@ -7,35 +11,36 @@
 
 typedef enum { PB_CONFIGURE, PB_COMPILE, PB_INSTALL } pb_build_stage;
 
-/* It starts in the source folder, with the options in "$@" and the number of jobs in $JOBS. */
+/* A command starts in the source folder, with the options in "$@" and the parallelism in $JOBS. */
 typedef struct {
     pb_build_stage stage;
     const char *what; /* the subject of "failed" */
     const char *tool; /* the program that it needs */
-    const char *text; /* to be spelled */
+    const char *text; /* has placeholders; see pb_build_script_substitute */
 } pb_build_command;
 
 typedef struct {
     const char *name;
     const char *files;   /* a source has one of these */
     const char *setting; /* what comes before NAME=VALUE in an option */
-    /* Set from its first command on, unless the recipe sets it or `tool` is missing. */
+    /* A variable for all commands. It is not set if the recipe sets it, or if `tool` is missing. */
     struct pb_build_default {
         const char *variable, *value, *tool;
     } preset;
-    pb_build_command commands[5]; /* they end with an empty one */
+    pb_build_command commands[5]; /* ends with a zeroed entry */
 } pb_build_script;
 
-/* What stands for the prefix and for the folder of objects. */
+/* The values for the placeholders: the install prefix and the folder of object files. */
 typedef struct {
     const char *prefix, *objects;
 } pb_build_places;
 
-/* Its name is NULL for PB_NO_SYSTEM. */
+/* For PB_NO_SYSTEM, the result's name is NULL. */
 const pb_build_script *pb_build_script_of(pb_build_system system);
-/* The argument for an entry of a map of options. */
+/* Returns the command-line argument for one entry of the recipe's `options` map. */
 char *pb_build_script_option(pb_build_system system, const char *name, const char *value);
-/* Puts the places into a command, for which they must be shell words, or into a preset's value. */
+/* Replaces the placeholders in a command or in a preset's value. For a command, the folders must
+ * already be quoted for the shell. */
 char *pb_build_script_spell(const char *text, pb_build_places places);
-/* Adds all the commands as one script, which exits if one fails. They may change "$@". */
+/* Appends all commands as one script, which exits when one fails. The commands may change "$@". */
 void pb_build_script_write(pb_build_system system, pb_build_places words, pb_buffer *script);

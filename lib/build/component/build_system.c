@@ -60,7 +60,7 @@ static int explain_failure(const pb_job *job, const pb_build_command *command, i
     return -1;
 }
 
-/* It is never the component's own shell, nor bash by that name, which would read $BASH_ENV. */
+/* This uses plain sh. It is never the component's own shell, and bash would read $BASH_ENV. */
 static int run(const pb_step *step, pb_job *job, const pb_build_command *command)
 {
     const pb_component_step *self = step->detail;

@@ -7,7 +7,8 @@
 
 #define SAVED "saved"
 
-/* A matrix goes on after a failure, and the next variant must not sweep that tree away. */
+/* A matrix build continues after a failure, and the next variant must not delete the failed
+ * tree. */
 pb_digest pb_build_tree_family(const pb_step *step)
 {
     const char *variant = step->build->options->variant;
@@ -18,7 +19,7 @@ pb_digest pb_build_tree_family(const pb_step *step)
 pb_digest pb_build_tree_key(const pb_step *step)
 {
     const pb_component *component = ((const pb_component_step *)step->detail)->component;
-    /* A mended post script goes on with the same objects. */
+    /* Changing only the post script keeps the object files. */
     PB_AUTO_JSON json_t *inputs = json_copy(step->inputs);
     if (component->system || component->resume)
         json_object_del(inputs, PB_POST_INPUT);
@@ -69,7 +70,7 @@ int pb_build_tree_start_afresh(pb_build_tree *tree)
     PB_AUTO_FREE char *failure = pb_path_join(tree->dir, PB_FAILURE_FOLDER);
     PB_TRY(pb_tree_remove(failure));
     bool usable = tree->resumable && pb_checkpoint_exists(&tree->checkpoint);
-    /* If one is set aside already, the last try ended before it could put that back. */
+    /* If a saved tree exists already, the last attempt ended before it could restore it. */
     if (usable && !pb_file_exists(saved))
         usable = rename(current, saved) == 0;
     if (!usable) {
@@ -111,8 +112,7 @@ int pb_build_tree_watch(pb_build_tree *tree, pb_job *job)
 
 void pb_build_tree_stop_watching(pb_build_tree *tree, pb_job *job)
 {
-    /* A make that ends by itself has waited for its jobs, and named those that failed.
-     */
+    /* A make that exits normally has waited for its jobs, and has reported those that failed. */
     if (job->watch && job->last_status >= 0 && job->last_status < 128)
         pb_checkpoint_settle(&tree->checkpoint);
     job->watch = NULL;

@@ -1,10 +1,16 @@
-/* A component's source and objects, in a folder of the cache that outlasts a kill or a failure. */
+/*
+ * A component's build tree: its source and object files, in a cache folder that survives a failure
+ * or a kill, so that the build can resume.
+ *
+ * The caller owns a pb_build_tree, which holds a lock on the folder while it is open. Releasing it
+ * deletes the folder unless `keep` is set.
+ */
 #pragma once
 
 #include "build/component/checkpoint.h"
 #include "build/job.h"
 
-/* In its folder: the tree itself, and the rest of what a failure left. */
+/* Subfolders: the tree itself, and the other changes that a failed build left. */
 #define PB_TREE_FOLDER "tree"
 #define PB_FAILURE_FOLDER "failure"
 
@@ -18,22 +24,23 @@ typedef struct {
     pb_checkpoint checkpoint;
 } pb_build_tree;
 
-/* A family has one tree at most, which serves the builds that have its key. */
+/* The cache keeps at most one tree for each family (project, component and matrix variant). A build
+ * reuses that tree only if the key matches. */
 pb_digest pb_build_tree_family(const pb_step *component);
 pb_digest pb_build_tree_key(const pb_step *component);
 
 int pb_build_tree_open(pb_build_tree *tree, const pb_step *component);
 void pb_build_tree_release(pb_build_tree *tree);
-/* Makes it the job's build folder. */
+/* Mounts the tree as the runner's build folder. */
 int pb_build_tree_share(const pb_build_tree *tree, pb_job *job, int mode);
 
-/* Empties it. What an earlier try left is set aside, if the build can resume. */
+/* Empties the tree. If the build can resume, the earlier attempt's files are moved aside first. */
 int pb_build_tree_start_afresh(pb_build_tree *tree);
-/* Puts that back in place of the fresh source, without what is unfinished in it. From here on
- * the job's /tmp is kept with the tree, until it is covered. */
+/* Replaces the fresh source with the earlier attempt's files, minus the unfinished ones. From here
+ * on the runner's /tmp is stored with the tree, until it is covered again. */
 int pb_build_tree_resume(pb_build_tree *tree, pb_job *job);
 
-/* Around the commands that a later try may go on with. */
+/* Call these before and after the commands that a later attempt may resume. */
 int pb_build_tree_watch(pb_build_tree *tree, pb_job *job);
 void pb_build_tree_stop_watching(pb_build_tree *tree, pb_job *job);
 

@@ -19,7 +19,7 @@ static int masquerade(pb_job *job, const char *ccache, const char *compilers)
     return 0;
 }
 
-/* Builds look for the toolkit above the compiler, and must not find our folder there. */
+/* Builds derive the toolkit's folder from the compiler's path, which will be our symlink folder. */
 static void name_toolkit(pb_job *job, const char *variable, const char *compiler)
 {
     PB_AUTO_FREE char *path = pb_job_find_program(job, compiler);
@@ -29,10 +29,10 @@ static void name_toolkit(pb_job *job, const char *variable, const char *compiler
         pb_job_default(job, variable, "%s", home);
 }
 
-/* ccache knows neither the variables from which nvcc and hipcc take flags, nor that every compiler
- * in an image has the same time. So a script tells it who the compiler is. The base, a
- * component or an artifact may hold what a driver such as hipcc calls. Packages say what they hold,
- * and ccache reads their headers by itself. */
+/* ccache does not know the variables from which nvcc and hipcc take flags, and all compilers in an
+ * image have the same mtime. So a script identifies the compiler for it. The script covers the
+ * base, components and artifacts, since any of them may hold a program that hipcc calls. Of
+ * packages it covers only the compilers, because ccache hashes headers itself. */
 static int identify_compilers(const pb_step *step, pb_job *job)
 {
     PB_AUTO(pb_buffer) script = {0};
@@ -97,7 +97,7 @@ int pb_ccache_share(const pb_step *step, pb_job *job)
     pb_job_default(job, "CCACHE_DIR", "%s", pb_job_inside(job, "ccache"));
     if (job->sandbox.on_host)
         pb_job_default(job, "CCACHE_BASEDIR", "%s", pb_job_inside(job, "build"));
-    /* A compressed object could not be searched for them. */
+    /* A compressed object could not be searched for secrets. */
     if (job->secrets.count)
         pb_env_set(&job->env, "CCACHE_NOCOMPRESS", "1");
     return identify_compilers(step, job);

@@ -6,7 +6,7 @@
 #include <time.h>
 
 enum { DEFAULT_SYNC_SECONDS = 60, TEXT_LIMIT = 256 << 20, CLOCK_TICK_MICROSECONDS = 11000 };
-/* The watch takes about a thirtieth of one core. */
+/* Polling takes about a thirtieth of one core. */
 static const double PAUSE_FACTOR = 30, SHORTEST_PAUSE = 0.02, LONGEST_PAUSE = 2;
 
 #define BILLION 1000000000LL
@@ -69,7 +69,7 @@ static void stamp(const pb_checkpoint *self, const char *path)
     utimensat(AT_FDCWD, path, (struct timespec[]){time, time}, 0);
 }
 
-/* It counts only until the next boot, so it needs no fsync. */
+/* This file is trusted only until the next boot, so it needs no fsync. */
 static int save_progress(pb_checkpoint *self)
 {
     PB_AUTO_FREE char *boot = boot_id();
@@ -103,7 +103,7 @@ static void note_running(pb_checkpoint *self, json_int_t seen, const pb_strings 
 
 int pb_checkpoint_begin(pb_checkpoint *self, const char *inside, int log)
 {
-    usleep(CLOCK_TICK_MICROSECONDS); /* so that all that is there now is older */
+    usleep(CLOCK_TICK_MICROSECONDS); /* so that every existing file is older */
     self->last_known = file_clock();
     json_int_t since =
         json_integer_value(json_object_get(self->progress, "began")) ?: self->last_known;
@@ -137,8 +137,8 @@ static int save_ninja_log(const pb_entry *entry, void *context)
     return 0;
 }
 
-/* A log may reach the disk before the objects that it names, so those that count are copied. A file
- * that goes while the tree is walked fails this sync, and the next one is tried soon. */
+/* Ninja's log may reach the disk before the objects that it names, so the logs are copied before
+ * the sync. If a file disappears during the walk, this sync fails and is soon tried again. */
 static int sync_to_disk(pb_checkpoint *self, json_int_t time)
 {
     PB_AUTO_JSON json_t *synced = json_deep_copy(self->progress);

@@ -10,7 +10,7 @@ typedef struct {
     pb_vendor vendor;
     const char *program;
     const char *variable; /* names the compiler */
-    const char *homes;    /* variables that name a toolkit, and then the usual one */
+    const char *homes;    /* variables that name a toolkit, then its usual path */
 } toolchain;
 
 static const toolchain toolchains[] = {
@@ -78,14 +78,14 @@ static pb_strings probe_command(const char *compiler, const pb_arch *arch)
     return argv;
 }
 
-/* Any other complaint is left for the build to meet. */
+/* Any other error is left for the build itself to report. */
 static bool refuses_the_arch(const char *line)
 {
     return (strcasestr(line, "unsupported") && strstr(line, "gpu architecture")) ||
            strstr(line, "invalid target ID") || strstr(line, "option 'gpu-architecture'");
 }
 
-/* Keeps the log and the root as they were. Returns the exit status. */
+/* Runs a command without changing the log or the root. Returns its exit status. */
 static int ask(pb_job *job, const char *const *argv, pb_buffer *output)
 {
     off_t logged = lseek(job->log, 0, SEEK_END);
@@ -126,8 +126,8 @@ static void make_nvcc_repeatable(pb_job *job, const char *nvcc)
     }
 }
 
-/* The answers hold for as long as the image and the variables do, unless a script may have
- * changed the compiler, or the source holds it. */
+/* Sets the key under which the probe's result is cached. Returns false if it cannot be cached: a
+ * script may have changed the compiler, or the compiler is in the source. */
 static bool name_the_answers(const pb_step *step, const pb_job *job, const char *compiler,
                              pb_digest *key)
 {
@@ -163,7 +163,8 @@ int pb_compiler_probe(const pb_step *step, pb_job *job)
 {
     const pb_component_step *self = step->detail;
     const pb_component *component = self->component;
-    /* A pre that shares the shell of run has yet to choose the compiler. */
+    /* If `pre` shares one shell with `run`, it has not run yet, and may still choose the
+     * compiler. */
     bool is_chosen = component->system || component->resume || !component->pre.count;
     for (const toolchain *tools = toolchains; tools < toolchains + PB_COUNT(toolchains); tools++) {
         PB_AUTO_FREE char *compiler = find_compiler(job, tools);

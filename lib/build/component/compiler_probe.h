@@ -1,5 +1,7 @@
-/* Asks a component's GPU compilers about each arch before its long build, and sets what makes
- * them repeat their output. */
+/*
+ * Before a component's long build, checks that its GPU compilers accept each arch, and adds the
+ * flags that make nvcc's output reproducible.
+ */
 #pragma once
 
 #include "build/job.h"

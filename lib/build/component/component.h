@@ -1,4 +1,9 @@
-/* The step that builds one component into one layer. */
+/*
+ * The step that builds one component into one layer.
+ *
+ * The build owns the step and its pb_component_step. Artifact steps on other threads may touch the
+ * result of the second build, but only while they hold `second_build`.
+ */
 #pragma once
 
 #include "build/component/script.h"
@@ -12,20 +17,22 @@ typedef struct {
     pb_strings env;
     pb_script script;
     pb_strings options; /* of its build system, as arguments */
-    /* What a second build has packed, for artifacts that the cache lacks. */
+    /* The artifacts of a second build, which runs if the cache has lost one of them. */
     pthread_mutex_t second_build;
     json_t *second_record;
 } pb_component_step;
 
-/* `tools` is the chain that every component builds on. Those that it needs must be added first. */
+/* `tools` is the package chain that every component builds on. Add a component's `needs` before
+ * it. */
 int pb_component_add(pb_build *build, const pb_source_set *sources, const pb_package_chain *tools);
-/* Finds the faults in a component's templates and arch list, which must not wait for packages. */
-/* `also` gets a step that has only its expanded texts. */
+/* Reports errors in a component's templates and arch list, before any package is resolved. */
+/* `also` is called with a temporary step that has only the expanded texts. */
 int pb_component_check(pb_build *build, const pb_component *component, int (*also)(pb_step *trial));
-/* Builds it again in a job of `runner`, and adds its artifacts to `record`. No layer is kept. */
+/* Builds the component again on behalf of `for_step`, and adds its artifacts to the given cache
+ * entry. No layer is kept. */
 int pb_component_repack(pb_step *component, pb_step *runner, json_t *record);
 
-/* For a step of another `kind` that builds a component. It takes these three as its own. */
+/* Adds a component's step with another `kind`, which can use the three callbacks below. */
 int pb_component_add_as(pb_build *build, const pb_source_set *sources, const pb_step_kind *kind,
                         const pb_steps *below);
 int pb_component_describe(pb_step *step);

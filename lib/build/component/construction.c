@@ -56,7 +56,7 @@ int pb_construction_enter(pb_step *step, pb_job *job)
         return has_failed ?: prepare(step, job, true);
     job->dir = pb_workspace_source(step, job, true);
     PB_TRY(pb_workspace_set_environment(step, job, &self->env));
-    /* Makefiles name the compilers by the links that this makes. */
+    /* The failed tree's Makefiles refer to the ccache symlinks that this makes. */
     if (pb_ccache_route(step, job) < 0)
         pb_error_clear();
     PB_EACH (variable, exported) {
@@ -99,7 +99,8 @@ static int run_phases(const pb_step *step, pb_job *job, pb_build_tree *tree, boo
         PB_TRY(pb_script_run(&self->script, job, PB_PRE, PB_POST));
         return pb_build_tree_mark_complete(tree);
     }
-    /* pre always runs on fresh source, for its variables and for what it does to the image. */
+    /* `pre` always runs on fresh source, because its variables and its changes to the image are
+     * needed. */
     PB_TRY(pb_script_run(&self->script, job, PB_PRE, PB_PRE));
     PB_TRY(pb_compiler_probe(step, job));
     PB_TRY(pb_ccache_route(step, job));

@@ -1,11 +1,15 @@
-/* The order of a component's commands. */
+/*
+ * Runs a component's phases in order: pre, configure, compile, install and post.
+ *
+ * The caller owns the runner and the build tree, and releases both, after a failure too.
+ */
 #pragma once
 
 #include "build/component/build_tree.h"
 
-/* Runs them in an open job, and opens `tree` if it is not. Without `install`, a build that has a
- * compile phase ends after it. */
+/* The runner must be open; `tree` is opened if it is not. Without `install`, a build that has a
+ * compile phase stops after it. */
 int pb_construct(const pb_step *component, pb_job *job, pb_build_tree *tree, bool install);
-/* Readies the job for a person to run them: as they left it if they failed, else on fresh source.
- */
+/* Prepares the runner for `run --step`: with the failed tree if there is one, else with fresh
+ * source. */
 int pb_construction_enter(pb_step *component, pb_job *job);

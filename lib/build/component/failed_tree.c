@@ -11,14 +11,15 @@
 #define VARIABLES PB_FAILURE_FOLDER "/variables.json"
 #define DPKG_STATUS "var/lib/dpkg/status"
 
-/* The record is {"folder": the name of the tree's folder, "key": the tree's}. */
+/* The cache keeps {"folder": the tree's folder, "key": the tree's key} under this key. */
 static pb_digest record_key(const pb_step *step)
 {
     PB_AUTO_FREE char *text = pb_format("last failure %s", pb_build_tree_family(step).text);
     return pb_digest_of_text(text);
 }
 
-/* The rest are made anew for each job, and may hold the password of a proxy. */
+/* Only variables that the commands set are kept. The others are set again for each runner, and may
+ * hold a proxy's password. */
 static json_t *variables_of_commands(const pb_job *job, const pb_strings *prepared)
 {
     json_t *variables = json_array();
@@ -59,7 +60,7 @@ bool pb_failed_tree_keep(pb_build_tree *tree, pb_job *job, const pb_strings *pre
     return kept && tree->keep;
 }
 
-/* NULL unless that failure's tree is still there. */
+/* Returns NULL unless the failed tree still exists. */
 static json_t *last_failure(const pb_step *step, char **dir)
 {
     pb_digest key = record_key(step);
@@ -75,7 +76,7 @@ static int lay_into(pb_job *job, const char *dir)
     PB_AUTO_FREE char *tree = pb_path_join(dir, PB_TREE_FOLDER);
     pb_sandbox *sandbox = &job->sandbox;
     PB_TRY(pb_sandbox_start_from(sandbox, changes));
-    /* The status that is injected into every job would hide the one that the commands wrote. */
+    /* The dpkg status that every runner gets would hide the one that the commands wrote. */
     PB_AUTO_FREE char *status = pb_path_join(sandbox->injected, DPKG_STATUS);
     if (pb_stack_has(&(pb_strings){&sandbox->stack.items[sandbox->stack.count - 1], 1},
                      DPKG_STATUS))
@@ -94,7 +95,8 @@ int pb_failed_tree_enter(pb_step *step, pb_job *job, pb_strings *env)
         return pb_say("%s: its inputs have changed since it failed, so this is fresh source",
                       step->name),
                0;
-    /* Several people may look at once, but no build may start over beneath them. */
+    /* A shared lock lets several users open the tree at once, and keeps a new build from deleting
+     * it. */
     PB_AUTO_FREE char *owner = pb_path_join(dir, "owner");
     PB_AUTO_FREE char *path = pb_path_join(dir, VARIABLES);
     PB_AUTO_CLOSE int lock = open(owner, O_RDONLY | O_CLOEXEC);

@@ -1,13 +1,19 @@
-/* What a component's failed commands left, kept for `run --step`: its build tree, its changes to
- * the image and to /tmp, and its variables. The component's next build removes it. */
+/*
+ * Keeps what a component's failed commands left, for `run --step`: the build tree, the changes to
+ * the image and to /tmp, and the variables.
+ *
+ * All of it lives in the build tree's folder, and the component's next build removes it.
+ */
 #pragma once
 
 #include "build/component/build_tree.h"
 
-/* Moves it all from `job` to beside `tree`. `prepared` are the variables that the job had before
- * its first command. Returns whether it is kept, and leaves the pending error alone. */
+/* Moves that state from the runner into the folder of `tree`. `prepared` holds the variables from
+ * before the first command. Returns whether the state was kept, and leaves the pending error
+ * alone. */
 bool pb_failed_tree_keep(pb_build_tree *tree, pb_job *job, const pb_strings *prepared);
 
-/* Lays it into an open job, if the component's inputs are still those of the failure. Returns 1 if
- * so, and adds the variables to `env`; else 0, or -1. The job's own changes do not reach it. */
+/* Mounts the failed tree in an open runner, if the component's inputs have not changed since.
+ * Returns 1 and sets `env` to the failed build's variables, or returns 0 or -1. Changes that are
+ * made in the runner do not reach the kept tree. */
 int pb_failed_tree_enter(pb_step *component, pb_job *job, pb_strings *env);

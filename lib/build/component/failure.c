@@ -9,7 +9,7 @@ static bool wanted_the_network(const char *log)
            strcasestr(log, "Network is unreachable");
 }
 
-/* Those of the failed command that decide what `run` finds, or may do. */
+/* Adds the failed command's flags that `run` needs in order to find the same step. */
 static void add_flags(pb_strings *words, const pb_build_options *options)
 {
     pb_strings_extend(words, PB_ARGV("--recipe", options->recipe));

@@ -1,8 +1,8 @@
-/* What to tell the user after a component's commands have failed. */
+/* Adds hints to the error of a component whose commands have failed. */
 #pragma once
 
 #include "build/job.h"
 
-/* Adds likely cures to the pending error, and the command that opens the component. `goes_on`
- * says that the next try resumes, and `is_kept` that the failed tree can be opened. */
+/* Adds likely fixes, and the `run --step` command that opens the component. `resumes` says that the
+ * next attempt resumes, and `is_kept` that the failed tree can be opened. Returns -1. */
 int pb_explain_failure(const pb_step *component, const pb_job *job, bool goes_on, bool is_kept);

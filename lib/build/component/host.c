@@ -9,7 +9,7 @@
 #include "gpu/device_code.h"
 #include <fnmatch.h>
 
-/* The user's variables that decide a build, and so enter its key. */
+/* The user's variables that affect a build, and so enter its key. */
 static const char keyed_variables[] =
     "@(PATH|LD_LIBRARY_PATH|LIBRARY_PATH|CPATH|PKG_CONFIG_PATH|CMAKE_PREFIX_PATH|PYTHONPATH|CC|CXX|"
     "FC|CPPFLAGS|CFLAGS|CXXFLAGS|LDFLAGS|CUDA_HOME|CUDA_PATH|CUDACXX|ROCM_PATH|HIPCXX|"
@@ -38,7 +38,7 @@ void pb_host_complete_environment(pb_job *job)
     }
 }
 
-/* So does any other that the component's commands name. */
+/* Any other variable that the component's commands name enters the key too. */
 static void describe_named_variables(pb_step *step)
 {
     const pb_component_step *self = step->detail;
@@ -65,7 +65,7 @@ static char *fingerprint(const struct stat *status)
     return pb_format("%s, %o %u:%u", content, status->st_mode, status->st_uid, status->st_gid);
 }
 
-/* Those of the first release end before the comma. */
+/* The first release's fingerprints end before the comma. */
 static bool matches(const char *now, const char *stored)
 {
     const char *rest = now && stored ? pb_after(now, stored) : NULL;

@@ -4,7 +4,8 @@
 
 #define TARGET "PRIMUSBUILD_TARGET"
 #define HOOK "PRIMUSBUILD_MAKE_HOOK"
-/* Makefiles search MAKEFLAGS for the letters of options, so this has next to none. */
+/* Makefiles search MAKEFLAGS for option letters, so this flag has as few lowercase letters as it
+ * can. */
 #define FLAG "--eval=$$(" HOOK ")"
 
 void pb_make_jobs_enlist(pb_strings *env, const char *journal)
@@ -26,7 +27,7 @@ void pb_make_jobs_dismiss(pb_strings *env)
 }
 
 typedef struct {
-    pb_buffer census; /* of all processes, to tell whether any came or went */
+    pb_buffer census; /* the pids, to tell whether any came or went */
     pb_strings *targets;
     bool unsure;
 } survey;
@@ -82,7 +83,7 @@ static void add_open_files(survey *self, pid_t pid)
     }
 }
 
-/* `of_make` is the target that the parent itself serves, if that is a make. */
+/* If the parent is a make, `of_make` is the target that the parent itself was started for. */
 static void visit(survey *self, pid_t pid, const char *of_make)
 {
     size_t size;
@@ -92,7 +93,7 @@ static void visit(survey *self, pid_t pid, const char *of_make)
     const char *name = status ? strchr(status, '(') : NULL;
     bool is_make = name && (pb_after(name, "(make) ") || pb_after(name, "(gmake) "));
     pb_buffer_printf(&self->census, "%d ", pid);
-    /* A child without a target of its own has ended, or runs a $(shell) that holds make up. */
+    /* A child of make without its own target has ended, or is a $(shell) that blocks make. */
     if (!name || (of_make && (!*target || pb_equal(target, of_make))) ||
         (is_make && !strstr(name, "make) S")))
         self->unsure = true;

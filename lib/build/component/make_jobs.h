@@ -1,17 +1,21 @@
-/* Which targets GNU make is working on. make takes any file that is newer than its sources for
- * finished, and cleans up after a job only if it lives to do so. So each make is told to add a
- * target to a journal before its recipe starts, and to name it in that recipe's environment. */
+/*
+ * Finds the targets that GNU make is working on.
+ *
+ * make treats any file that is newer than its sources as finished, and removes a half-written one
+ * only if it survives to do so. So each make is told to append a target to a journal before it
+ * starts the target's commands, and to name the target in their environment.
+ */
 #pragma once
 
 #include "core/text.h"
 
-/* Sets and clears the variables that tell make so. */
+/* These set and clear the variables that turn the journal on. */
 void pb_make_jobs_enlist(pb_strings *env, const char *journal);
 void pb_make_jobs_dismiss(pb_strings *env);
 
-/* Looks at the descendants of `first_process`. Any file that one has open for writing counts too.
- * Returns false if it cannot tell: a make is between two commands, or was not reached by our
- * variables. */
+/* Adds the targets of the descendants of `first_process`, and every file that they have open for
+ * writing. Returns false if the list is unreliable: a make is between two commands, or does not
+ * have our variables. */
 bool pb_make_jobs_running(pid_t first_process, pb_strings *targets);
-/* The target that a line of make's output says has failed, as its Makefile names it; or NULL. */
+/* If `line` is make's report of a failed target, returns that target as a new string; else NULL. */
 char *pb_make_failed_target(const char *line);

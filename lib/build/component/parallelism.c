@@ -6,7 +6,8 @@
 #define GPU_JOB_BYTES (2ULL << 30)
 #define HOST_JOB_BYTES (512ULL << 20)
 
-/* One step more than cores keeps them busy while a step waits, and evens out the last round. */
+/* One more step than cores keeps the cores busy while a step waits, and evens out the last
+ * round. */
 int pb_parallel_steps(const pb_build *build)
 {
     uint64_t largest = GPU_JOB_BYTES;

@@ -1,12 +1,18 @@
-/* Holds a component's device code against its arch list. What was found is cached with the layer,
- * and judged anew in each run, so that a changed rule rebuilds nothing. */
+/*
+ * Verifies a component's device code against its arch list.
+ *
+ * The list of device code is cached with the layer, and verified again in each run. So a change to
+ * the rules rebuilds nothing.
+ */
 #pragma once
 
 #include "build/step.h"
 #include "gpu/arch.h"
 
-/* A new object, as in gpu/verdict.h, on its layer and its artifacts. */
+/* Returns a new verdict (see gpu/verdict.h) on the component's layer and artifacts. */
 json_t *pb_proof_verdict(const pb_step *component);
+/* The `accept` function of a component's step. Fails if an arch has no code. */
 int pb_proof_accept(pb_step *component);
-/* Whether all its device code runs on that GPU, which need not be among its archs. */
+/* Whether all of the component's device code runs on that GPU, which need not be in its arch
+ * list. */
 bool pb_proof_serves(const pb_step *component, pb_arch arch, bool allow_ptx);

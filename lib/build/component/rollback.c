@@ -1,4 +1,4 @@
-/* Takes a build tree back to its checkpoint. */
+/* Rolls a build tree back to its checkpoint. */
 #include "build/component/checkpoint.h"
 
 #include "core/tree.h"
@@ -34,8 +34,8 @@ static int undo(const rollback *self, const char *relative)
     PB_TRY(pb_tree_remove(path));
     if (original >= 0 && renameat(original, pb_path_name(relative), AT_FDCWD, path) == 0)
         return 0;
-    /* Makefiles include these and cannot make them. Empty ones do, since the source never changes.
-     */
+    /* Makefiles include these dependency files and cannot remake them. Empty ones are enough, since
+     * the source does not change. */
     if (is_named(path, "@(*depend.make|*.Po|*.Plo)"))
         return pb_file_write(path, "", 0);
     *self->lost_configuration |=
@@ -94,7 +94,7 @@ static void add_failed(pb_strings *targets, const char *journal, const json_t *f
     }
 }
 
-/* `inside` is the folder as commands know it. */
+/* `inside` is the folder's path in the sandbox. */
 static int roll_back(rollback self, const json_t *progress, const char *inside,
                      const pb_strings *targets)
 {

@@ -85,7 +85,7 @@ static int adopt_environment(pb_job *job)
     PB_AUTO(pb_buffer) text = {0};
     PB_TRY(pb_boundary_read(&job->sandbox, path, 16 << 20, &text));
     PB_TRY(pb_boundary_put(&job->sandbox, path, ""));
-    if (!text.size) /* the script has left by `exit`, or the image has no cat */
+    if (!text.size) /* the script called `exit`, or the image has no cat */
         return 0;
     pb_strings_release(&job->env);
     for (const char *at = text.data; at < text.data + text.size; at += strlen(at) + 1)

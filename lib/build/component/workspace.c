@@ -8,7 +8,7 @@
 #include "sandbox/boundary.h"
 #include "sandbox/stack.h"
 
-/* The upper folder is not mounted yet, so what a mount would copy up is made by hand. */
+/* The overlay is not mounted yet, so this copies the parent folders up by hand. */
 int pb_workspace_make_folder(const pb_sandbox *sandbox, const char *place, char **dir)
 {
     PB_AUTO_FREE char *resolved = NULL;

@@ -29,7 +29,7 @@ static void listing_release(listing *list)
     free(list->last_resolved);
 }
 
-/* A folder that the image has keeps its mode and owner. Takes both strings. */
+/* A folder that the image has keeps its mode and owner. Takes ownership of both strings. */
 static void add_item(listing *list, char *path, char *host_path, struct stat status)
 {
     struct stat old;
@@ -65,7 +65,7 @@ static int enter_folder(listing *list, const char *folder)
     return 0;
 }
 
-/* In a layer, that would delete the folder with all that is in it. */
+/* A file in a layer would delete a folder of that name, with everything in it. */
 static int refuse_to_replace_folder(const listing *list, const char *path)
 {
     PB_AUTO_FREE char *resolved = NULL;
@@ -93,7 +93,7 @@ static int list_entry(const pb_entry *entry, void *context)
     PB_TRY(enter_folder(list, folder));
     status.st_uid = file->owner.uid;
     status.st_gid = file->owner.gid;
-    /* An entry's key knows only of its own hard links, so each entry is a device of its own. */
+    /* The key covers only hard links within one entry, so each entry gets its own device number. */
     status.st_dev ^= (dev_t)list->number << 48;
     if (S_ISREG(status.st_mode) && file->mode >= 0)
         status.st_mode = S_IFREG | file->mode;

@@ -56,7 +56,7 @@ static int pack(packing *work, const pb_file_list *list)
     PB_TRY(pb_file_list_write(list, writer, &work->guess_is_wrong));
     double idle_since = pb_now();
     PB_TRY(pb_helper_join(&work->judge));
-    work->step->began += pb_now() - idle_since; /* that time is the base's */
+    work->step->began += pb_now() - idle_since; /* the wait counts as the base's time */
     return work->guess_is_wrong ? -1 : pb_layer_writer_finish(writer, &work->packed->layer);
 }
 
@@ -71,8 +71,8 @@ static int judge_guess(void *context)
     return work->is_listed ? 0 : -1;
 }
 
-/* As a rule the way to the files has no symlink and no special folder. So they are packed as if
- * that were known, while the base that will tell is still on its way. */
+/* Usually the destination has no symlink and no special folder on its path. So the files are packed
+ * on that assumption while the base is still being pulled, and again if it was wrong. */
 static int pack_beside_the_pull(packing *work)
 {
     PB_TRY(pb_file_list_make(&work->guess, work->step->build, work->entries, &(pb_strings){0}));

@@ -1,9 +1,14 @@
-/* Packs the host's files into a step's layer, by what the steps below it have on their way. */
+/*
+ * Packs host files into a step's layer, respecting the symlinks and folders of the steps below.
+ *
+ * The caller releases pb_packed_files, which deletes the tree unless it was moved into the cache.
+ */
 #pragma once
 
 #include "build/files/file_list.h"
 
-/* Adds the trees of the steps below to `stack`. A base on which nothing runs is only indexed. */
+/* Adds the trees of the steps below to `stack`. If no command runs on the base, it is only
+ * indexed. */
 int pb_files_see_below(pb_step *step, pb_strings *stack);
 
 typedef struct {
@@ -11,6 +16,6 @@ typedef struct {
     pb_scratch tree; /* made only if a step will run on it */
 } pb_packed_files;
 
-/* With no step below, the layer leaves the parents of its files to the image. */
+/* If no step is below, the layer has no entries for the parent folders of its files. */
 int pb_files_pack(pb_step *step, const pb_file_entries *entries, pb_packed_files *packed);
 void pb_packed_files_release(pb_packed_files *packed);

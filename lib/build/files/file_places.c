@@ -19,7 +19,7 @@ pb_place_risk pb_file_place_risk(const char *path, bool is_folder)
     static const char special[] =
         "bin sbin lib lib32 lib64 usr/sbin usr/lib64 usr/local/man usr/local/cuda* opt/rocm* tmp "
         "run root home var/run var/lock var/tmp var/mail var/local var/spool";
-    /* A file that is sent to one of these is meant to go into it. */
+    /* A file whose destination has one of these names is probably meant to go into that folder. */
     static const char folders[] = "*.d bin sbin lib include share local etc src";
     static const char plain[] = "*.* etc/*.* etc/*.d/* usr/bin/* usr/local/bin/* usr/local/etc/*.*";
     if (matches(special, path, FNM_LEADING_DIR) ||

@@ -16,7 +16,7 @@ typedef struct {
     const pb_file_entries *entries;
     pb_digest *digests; /* by entry */
     bool has_digests;
-    pthread_mutex_t mutex;        /* for those two, which a step shares with its draft */
+    pthread_mutex_t mutex;        /* guards the digests, which the draft shares */
     bool looks_at_base;           /* when the files are first packed */
     const pb_file_entry *guessed; /* the first that has no `look: false` */
 } files_step;
@@ -29,7 +29,8 @@ typedef struct {
     bool has_foreign_code;
 } survey;
 
-/* Opening every file would slow down each build, so without --platform only likely ones are. */
+/* Opening every file would slow each build, so without --platform only programs and libraries are
+ * read. */
 static int check_platform(survey *state, const pb_entry *entry, const char *path)
 {
     const pb_build *build = state->build;
@@ -221,7 +222,7 @@ int pb_files_add(pb_build *build, const char *name, const pb_file_entries *entri
     if (later)
         pb_steps_extend(&all, later);
     if (!self->looks_at_base && !self->guessed && build->base->origin->registry)
-        all.count = 0; /* the recipe asks for the guess */
+        all.count = 0; /* the recipe has `look: false` */
     const pb_steps *seen_first = self->looks_at_base ? below : &(pb_steps){0};
     pb_step *draft = seen_first->count < all.count
                          ? pb_step_new_draft(build, name, &pb_files_kind, seen_first)

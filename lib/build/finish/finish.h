@@ -1,8 +1,10 @@
-/* The last step, for what takes the whole image: the checks of how its layers merge, the linker
- * cache and dpkg's status. */
+/*
+ * The step `finish`, which needs the whole image. It checks that the layers merge without conflict,
+ * and writes the linker cache and dpkg's status file.
+ */
 #pragma once
 
 #include "build/files/files.h"
 
-/* Adds nothing where there is nothing to do, so that the base need not be pulled. */
+/* Adds no step if there is nothing to do, so that the base need not be pulled. */
 void pb_finish_add(pb_build *build, const pb_files *files);

@@ -10,7 +10,7 @@ typedef struct {
     bool is_pip;
 } author;
 
-/* One author's copy of a path. */
+/* One component's or package step's copy of a path. */
 typedef struct {
     author by;
     char *host_path;
@@ -87,8 +87,8 @@ static int check_children(const copies *folders, const char *path)
         PB_TRY(fd);
         PB_TRY(pb_directory_list(fd, folder->host_path, &names));
     }
-    /* The list is sorted, so a name that several have is repeated. It is taken at its second place.
-     */
+    /* The list is sorted, so a name that is in several folders repeats. Its second occurrence is
+     * used. */
     for (size_t i = 1; i < names.count; i++) {
         if (!pb_equal(names.items[i], names.items[i - 1]) ||
             (i > 1 && pb_equal(names.items[i], names.items[i - 2])))

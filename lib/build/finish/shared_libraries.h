@@ -1,8 +1,8 @@
-/* Libraries that an image must have. */
+/* Checks that the image has every shared library that its components need. */
 #pragma once
 
 #include "build/job.h"
 
-/* Fails if a component needs a library that is nowhere in the image. Any place counts, because a
- * Python extension relies on what its package has loaded. */
+/* A library counts wherever it is in the image, because a Python extension relies on the libraries
+ * that its package has already loaded. */
 int pb_shared_libraries_check(const pb_build *build, const pb_job *finish);

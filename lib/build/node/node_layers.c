@@ -11,7 +11,7 @@ static const char *own_file(const pb_build *build, const char *name)
     return pb_build_text(build, "%s/%s", build->options->data_dir, name);
 }
 
-/* Those of another platform lie in a folder that is named after its CPU. */
+/* The files for another platform are in a folder that is named after its CPU. */
 static const char *platform_file(const pb_build *build, const char *name)
 {
     return own_file(build, build->platform == PB_HOST_PLATFORM
@@ -33,7 +33,7 @@ static int check_program(const pb_build *build)
                    build->platform->cpu);
 }
 
-/* The node's own program is the judge. */
+/* The node program itself checks the hooks, so that the build and the node agree. */
 static int check_folder(const pb_build *build, pb_text place)
 {
     if (!pb_file_exists(place.text))

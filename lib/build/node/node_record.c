@@ -30,7 +30,7 @@ static long cuda_release(const pb_build *build)
     return release;
 }
 
-/* All that takes no look at a layer. */
+/* Returns the part of the build record that does not depend on any layer. */
 static json_t *outline(const pb_build *build)
 {
     json_t *record = pb_build_record(build);
@@ -60,7 +60,8 @@ static int describe(pb_step *step)
     return 0;
 }
 
-/* What a build for these archs would run on. An AMD target's features are a matter of settings. */
+/* How well code built for these archs would fit the GPU. AMD target features are ignored, since
+ * they depend on the node's settings. */
 static pb_fit declared_fit(const pb_arch_list *list, const pb_arch *gpu)
 {
     pb_fit best = PB_FIT_NONE;
@@ -83,7 +84,7 @@ static pb_fit found_fit(const pb_step *component, const pb_arch *gpu)
                                                              : PB_FIT_NONE;
 }
 
-/* Without a component, the recipe's list is taken at its word. */
+/* Without a component, the GPUs are derived from the recipe's arch list. */
 static void list_gpus(json_t *entry, const pb_build *build, const pb_step *component)
 {
     PB_AUTO(pb_arch_list) gpus = pb_arch_list_of_all_gpus();
@@ -103,7 +104,8 @@ typedef struct {
     json_t *paths;
 } sample;
 
-/* Only where programs lie: people mount their own work over other folders, and over kept source. */
+/* Samples only system folders, because users mount their own work over others, and over kept
+ * source. */
 static int take_sample(const pb_entry *entry, void *context)
 {
     sample *self = context;
@@ -146,7 +148,7 @@ static int pack(pb_step *step, const json_t *record)
     free(pb_stack_find(&stack, PB_NODE_DATA "/record.json", &path));
     PB_OWNED(pb_layer_writer) *writer = NULL;
     PB_TRY(pb_layer_writer_open(&writer, &build->store, build->options->compression, build->epoch));
-    /* Left out, its folders would be made afresh, and lose the modes that they have below. */
+    /* The parent folders need entries, or they would lose the modes that they have below. */
     for (const char *end = path; step->below.count && (end = strchr(end + 1, '/'));) {
         pb_entry folder = {AT_FDCWD,
                            NULL,
@@ -188,7 +190,7 @@ static int make(pb_step *step)
     return pack(step, record);
 }
 
-/* A lone base need not be pulled, and an image of it needs no host that can run steps. */
+/* An image of only a base needs no pull and no sandbox, so neither is required for verification. */
 static bool may_look_into_lone_base(const pb_build *build)
 {
     if (!build->arch.count || build->base->origin->location.kind == PB_AT_SCRATCH)

@@ -1,5 +1,7 @@
-/* The step that writes record.json: the build record, with what the install hook holds against a
- * node. */
+/*
+ * The step that writes record.json: the build record, extended by what the install hook compares
+ * with a node.
+ */
 #pragma once
 
 #include "build/context.h"

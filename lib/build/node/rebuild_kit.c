@@ -56,8 +56,7 @@ static int write_patches(const pb_step *step, const char *dir)
     return 0;
 }
 
-/* The toolkit that a build gets of CUDA's wheels is made of symlinks, which can ship as they are.
- */
+/* The toolkit that is made from CUDA's wheels consists of symlinks, which can ship as they are. */
 static int keep_cuda_toolkit(pb_job *job, const char *dir)
 {
     PB_TRY(pb_cuda_wheels_set_up(job));

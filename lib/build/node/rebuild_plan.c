@@ -60,7 +60,8 @@ static int add_commands(planner *self, const pb_texts *commands, pb_buffer *scri
     return 0;
 }
 
-/* The launch names the folder of objects in $OBJECTS, which many Makefiles take for their own. */
+/* The rebuild passes the object folder in $OBJECTS. Many Makefiles use that name, so it is
+ * unset. */
 static void add_build_system(const pb_component *component, pb_buffer *script)
 {
     pb_buffer_printf(script, "primusbuild_objects=$OBJECTS\nunset OBJECTS\n");

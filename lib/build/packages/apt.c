@@ -149,7 +149,7 @@ static int list_files(pb_job *job, const pb_strings *names, json_t *versions, js
     int status = pb_packages_try_keeping(job, (const char *const *)install.items, versions,
                                          pb_apt_keep_versions, &output);
     if (status > 0) {
-        /* Only when it is not quiet does apt say which dependency is at fault. */
+        /* apt names the broken dependency only without -qq. */
         pb_strings_remove(&install, "-qq");
         pb_job_try(job, (const char *const *)install.items);
         return pb_job_failure(job, "apt-get", status), hint_suites(&listed, names);
@@ -168,7 +168,7 @@ static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_
     if (!pb_job_has_program(job, "apt-get"))
         return pb_fail("the base has no apt-get; use a Debian or Ubuntu base, or a component");
     PB_TRY(pb_apt_sources_inject(job));
-    /* The indexes are lent to each step in turn, so that one build downloads them once. */
+    /* The package indexes move from step to step, so that one build downloads them once. */
     PB_AUTO_FREE char *kept = pb_path_join(job->step->build->store.work.path, "apt-lists");
     PB_AUTO_FREE char *lent = NULL;
     PB_TRY(pb_make_directories(kept));

@@ -1,4 +1,8 @@
-/* apt's settings and output, as the base and every job need them. */
+/*
+ * Configures apt in a sandbox, and parses the download list that it prints.
+ *
+ * The caller frees the strings and lists that are returned.
+ */
 #pragma once
 
 #include "build/job.h"
@@ -9,13 +13,13 @@
 
 /* The host's settings for reaching mirrors (proxies, expired Release files), as apt.conf text. */
 char *pb_apt_host_settings(void);
-/* Where the job's root has apt, gives it settings that never reach a layer. */
+/* If the runner's root has apt, adds settings for it that never reach a layer. */
 int pb_apt_inject_settings(const pb_job *job);
 /* Adds the packages that apt-get printed under PB_APT_LIST_OPTIONS to a pin's list. */
 int pb_apt_read_uris(const char *text, json_t *list);
-/* The apt-get that prints those lines for `names`, in a job that is choosing versions. */
+/* Returns the apt-get command that prints that list for `names`. */
 pb_strings pb_apt_list_command(const pb_strings *names);
-/* The records of apt_preferences(5) for a map of names to versions, which may be NULL. */
+/* Returns apt_preferences(5) stanzas for a map of names to versions, which may be NULL. */
 char *pb_apt_version_preferences(json_t *versions, int priority);
-/* Has the job's apt take these versions, whatever else there is. */
+/* Makes the runner's apt prefer these versions to all others. */
 int pb_apt_keep_versions(const pb_job *job, json_t *versions);

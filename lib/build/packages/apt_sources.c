@@ -6,7 +6,7 @@
 
 typedef PB_LIST(const pb_package_set *) package_sets;
 
-/* Sources and keys serve their own set and every one above it. */
+/* Sources and keys apply to their own set of packages, and to every set above it. */
 static package_sets sets_up_to(const pb_step *step)
 {
     package_sets sets = {0};
@@ -32,7 +32,7 @@ pb_strings pb_apt_listed_suites(const pb_step *step)
     return suites;
 }
 
-/* A suite that no package of the step asks for plays no part in its pin. */
+/* A suite that no package of the step names does not affect the step's pin. */
 static int describe_suites(const pb_step *step, json_t *request)
 {
     const pb_package_set *set = pb_package_step_of(step)->set;
@@ -84,7 +84,7 @@ int pb_apt_sources_inject(const pb_job *job)
             PB_AUTO(pb_buffer) key = {0};
             if (pb_file_read(file->text, 16 << 20, &key) < 0)
                 return pb_error_locate(file->at);
-            /* apt tells the two forms of a key by the name's ending. */
+            /* apt tells an armored key from a binary one by the file's extension. */
             PB_AUTO_FREE char *path =
                 pb_format("%s/etc/apt/trusted.gpg.d/%.12s.%s", job->sandbox.injected,
                           pb_digest_of(key.data, key.size).text + strlen("sha256:"),

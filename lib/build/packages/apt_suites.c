@@ -36,7 +36,8 @@ int pb_apt_suites_add(pb_apt_suites *suites, const pb_job *job, const pb_strings
     return 0;
 }
 
-/* `chosen` maps names to versions, and may be NULL. A suite of the base's is never lowered. */
+/* `chosen` maps names to versions, and may be NULL. The base's own suites never get a lower
+ * priority. */
 static int prefer(const pb_apt_suites *suites, const pb_job *job, int priority, json_t *chosen)
 {
     PB_AUTO_FREE char *versions = pb_apt_version_preferences(chosen, CHOSEN);
@@ -45,7 +46,7 @@ static int prefer(const pb_apt_suites *suites, const pb_job *job, int priority, 
         pb_buffer_printf(&text, "Package: *\nPin: release %s\nPin-Priority: %d\n\n", *suite,
                          priority);
     pb_buffer_printf(&text, "%s", versions);
-    /* Of two records that match a version, the first counts. */
+    /* If two stanzas match a version, the first counts. */
     return pb_file_put(job->sandbox.injected, "etc/apt/preferences.d/000primusbuild-suites",
                        text.data);
 }
@@ -67,8 +68,8 @@ static int try_askers(const pb_apt_suites *suites, pb_job *job, int priority, js
     return 0;
 }
 
-/* Takes packages out of `chosen` if the base's suite can stand in for them. Each of `keys` is a
- * package's name, or a version that several have. */
+/* Removes packages from `chosen` if the base's suite can supply them. Each of `keys` is a package's
+ * name, or a version that several packages share. */
 static int drop_needless(const pb_apt_suites *suites, pb_job *job, json_t *chosen,
                          const pb_strings *keys)
 {
@@ -91,8 +92,8 @@ static int drop_needless(const pb_apt_suites *suites, pb_job *job, json_t *chose
                          &(pb_strings){keys->items + half, keys->count - half});
 }
 
-/* The packages of one source often depend on its exact version, and can only go together. One that
- * has gone may have been all that needed another, so this goes round again. */
+/* Packages from one Debian source often depend on each other's exact version, so they are dropped
+ * together. Dropping one may make another unneeded, so this repeats until nothing changes. */
 static int minimise(const pb_apt_suites *suites, pb_job *job, json_t *chosen)
 {
     for (size_t before = SIZE_MAX; json_object_size(chosen) < before;) {
@@ -114,7 +115,7 @@ static int minimise(const pb_apt_suites *suites, pb_job *job, json_t *chosen)
     return 0;
 }
 
-/* This spares most runs of apt's solver. */
+/* This avoids most runs of apt's solver. */
 static int drop_those_of_the_base(const pb_apt_suites *suites, pb_job *job, json_t *chosen)
 {
     PB_AUTO(pb_strings) names = {0};
@@ -134,7 +135,8 @@ static int drop_those_of_the_base(const pb_apt_suites *suites, pb_job *job, json
     return 0;
 }
 
-/* The lowest priority that gives a solution may still give one with too much in it. */
+/* Even the lowest priority that gives a solution may take too many packages from the other
+ * suites. */
 static int choose(const pb_apt_suites *suites, pb_job *job, json_t *versions, json_t *chosen)
 {
     static const int priorities[] = {LAST_RESORT, IF_NEWER, PREFERRED};
@@ -145,8 +147,8 @@ static int choose(const pb_apt_suites *suites, pb_job *job, json_t *versions, js
     return status ?: drop_those_of_the_base(suites, job, chosen) ?: minimise(suites, job, chosen);
 }
 
-/* apt would follow NAME/SUITE to dependencies that the base's own suite has as well, and yet not to
- * all that it lacks. So it is given NAME=VERSION. */
+/* Given NAME/SUITE, apt takes some dependencies from that suite needlessly, and misses others. So
+ * it is given NAME=VERSION. */
 static int name_versions(pb_apt_suites *suites, pb_job *job, const json_t *versions,
                          pb_strings *requests)
 {

@@ -1,5 +1,10 @@
-/* apt_suites: more suites of the base's mirror. A suite gives only the packages that ask for it as
- * NAME/SUITE, and those of their dependencies that the base's own suite cannot give. */
+/*
+ * apt_suites: takes packages from other suites of the base's mirror.
+ *
+ * Such a suite supplies only the packages that are requested as NAME/SUITE, and those of their
+ * dependencies that the base's own suite cannot satisfy. The caller zeroes and releases a
+ * pb_apt_suites.
+ */
 #pragma once
 
 #include "build/job.h"
@@ -13,11 +18,11 @@ typedef struct {
 void pb_apt_suites_release(pb_apt_suites *suites);
 /* What follows the slash of NAME/SUITE, or NULL. */
 const char *pb_apt_suite_of(const char *request);
-/* Gives the job the sources of those of the `listed` suites that `requests` ask for. */
+/* Adds an apt source for each suite in `listed` that one of `requests` names. */
 int pb_apt_suites_add(pb_apt_suites *suites, const pb_job *job, const pb_strings *listed,
                       const pb_strings *requests);
-/* After `apt-get update`: gives each NAME/SUITE in `requests` its version, finds what those need,
- * keeping to `versions` where it can, and leaves preferences that bar all else of the suites. If
- * they cannot be installed at all, the caller's own run of apt says why. */
+/* Call this after `apt-get update`. It replaces each NAME/SUITE in `requests` by NAME=VERSION,
+ * resolves their dependencies, preferring `versions`, and writes preferences that block the rest of
+ * those suites. If they cannot be installed, the caller's own apt-get reports why. */
 int pb_apt_suites_confine(pb_apt_suites *suites, pb_job *job, json_t *versions,
                           pb_strings *requests);

@@ -5,7 +5,7 @@
 
 #include <glob.h>
 
-/* The folder in the image that holds bin/nvcc, or NULL. */
+/* Returns the folder in the image that holds bin/nvcc, or NULL. */
 static char *find_wheels(const pb_strings *stack)
 {
     char *found = NULL;

@@ -1,7 +1,8 @@
-/* NVIDIA's wheels hold a CUDA toolkit, but not in the shape that builds expect. */
+/* Makes NVIDIA's wheels usable as a CUDA toolkit, whose usual layout they do not have. */
 #pragma once
 
 #include "build/job.h"
 
-/* If they are the job's only toolkit, lays them out as one, outside the image. */
+/* If the runner has no other toolkit, makes one of symlinks outside the image, and sets
+ * CUDA_HOME. */
 int pb_cuda_wheels_set_up(pb_job *job);

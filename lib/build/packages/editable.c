@@ -10,7 +10,8 @@ static bool is_discarded(const char *path)
     return path && (pb_path_within(path, PB_INSIDE) || pb_path_within(path, "/tmp"));
 }
 
-/* pip records an editable install in direct_url.json. `setup.py develop` leaves only the others. */
+/* pip notes an editable install in direct_url.json. `setup.py develop` leaves .pth and .egg-link
+ * files. */
 static int visit(const pb_entry *entry, void *context)
 {
     bool is_origin = fnmatch("*.dist-info/direct_url.json", entry->path, 0) == 0;

@@ -53,7 +53,7 @@ int pb_installed_python_list(pb_step *step, const pb_strings *env, pb_strings *f
         return 0;
     PB_AUTO(pb_buffer) output = {0};
     job.capture = &output;
-    /* -s: a job's user is seldom root. */
+    /* -s skips root's own site-packages, since jobs seldom run as root. */
     PB_TRY(pb_job_run(&job, "the list of Python packages", PB_ARGV("python3", "-s", "-c", script)));
     PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
     PB_EACH (line, lines)

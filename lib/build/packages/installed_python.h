@@ -1,15 +1,16 @@
-/* The distributions that an image's python3 finds, and the steps that have brought them. */
+/* Lists the distributions that an image's python3 finds, and tells which step installed each. */
 #pragma once
 
 #include "build/job.h"
 
-/* The image's variables that decide which Python and which libraries a job finds. The list lives as
- * long as the build. Returns NULL on failure. */
+/* Returns the image's variables that decide which Python and which libraries are found. The list
+ * lives as long as the build. Returns NULL on failure. */
 pb_strings *pb_image_search_paths(const pb_build *build);
-/* Opens a job on the steps below `step`, with `env` added to its variables. */
+/* Opens a runner on the steps below `step`, with `env` added to its variables. */
 int pb_installed_python_open(pb_job *job, pb_step *step, const pb_strings *env);
-/* Lists the metadata folders in the steps below `step`, without symlinks and in the order of the
- * search path. `env` is added to the job's. */
+/* Adds the .dist-info folders in the steps below `step` to `folders`, with symlinks resolved and in
+ * the order of sys.path. */
 int pb_installed_python_list(pb_step *step, const pb_strings *env, pb_strings *folders);
-/* Moves those that `owner` has written into the member "python" of `entry`, as name: version. */
+/* Moves the folders that `owner` wrote from `folders` into the member "python" of `entry`, as name:
+ * version. */
 void pb_installed_python_claim(const pb_step *owner, pb_strings *folders, json_t *entry);

@@ -21,7 +21,8 @@ void pb_package_files_add(json_t *list, const char *name, const char *version, c
                                           "url", public_url, "sha256", pb_digest_hex(digest)));
 }
 
-/* A wheel may have gigabytes, so its checksum is kept under the digest that the store remembers. */
+/* A wheel may have gigabytes, so its SHA-256 is cached under the store's fast digest of the
+ * file. */
 int pb_package_files_add_local(pb_package_files *files, const pb_build *build, const char *name,
                                const char *path, pb_digest *digest)
 {
@@ -64,7 +65,7 @@ static bool read_commit(const json_t *package, pb_commit *commit)
     return pb_only(hex, PB_HEX) && strlen(hex) + 1 == sizeof commit->hex;
 }
 
-/* What fixes a package's files, or NULL if its entry is damaged. */
+/* Returns text that identifies a package's files, or NULL if its entry is damaged. */
 static char *content_of(const json_t *package)
 {
     pb_digest digest = digest_of(package);
@@ -114,7 +115,7 @@ int pb_package_files_adopt(pb_package_files *files, const json_t *pin, pb_step *
     return 0;
 }
 
-/* With the login that belongs to its host. */
+/* Returns the package's URL, with the login for its host. */
 static char *url_of(const pb_package_files *files, const json_t *package)
 {
     const char *url = repository_of(package) ?: pb_json_text(package, "url");
@@ -241,7 +242,7 @@ int pb_package_place(const pb_package_files *files, const pb_job *job, const jso
 
 int pb_package_files_place(const pb_package_files *files, pb_job *job, pb_strings *paths)
 {
-    /* They are hard links into the cache, which no command may write to. */
+    /* The files are hard links into the cache, so commands must not write to them. */
     PB_AUTO_FREE char *dir = pb_path_join(job->sandbox.scratch.path, "packages");
     PB_TRY(pb_make_directories(dir));
     PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){"packages", dir, PB_SHARE_READ_ONLY}));

@@ -1,8 +1,13 @@
-/* The pin of a set of packages: {"packages": [{"name", "version", "url", "sha256"}]}.
+/*
+ * Downloads the files of a pinned set of packages, and puts them into a sandbox.
  *
- * A Python package may differ. One of the host has the URL file:./NAME. One from a repository has
- * a URL that starts with git+, and the members of a git source's pin in place of "sha256". One
- * without a wheel lists its build tools, in the same form, under "build". */
+ * The pin is {"packages": [{"name", "version", "url", "sha256"}]}. Python packages have more forms.
+ * A local file has the URL file:./NAME. A repository has a URL that starts with git+, and the
+ * members of a git source's pin in place of "sha256". A package without a wheel lists its build
+ * tools, in the same form, under "build".
+ *
+ * A pb_package_files borrows `owner` and `list`, and owns `logins` and `local`.
+ */
 #pragma once
 
 #include "build/job.h"
@@ -22,8 +27,8 @@ int pb_package_files_add_local(pb_package_files *files, const pb_build *build, c
                                const char *path, pb_digest *digest);
 /* The path of such a file, or NULL if `url` names none. */
 const char *pb_package_files_local(const pb_package_files *files, const char *url);
-/* Takes the list from `pin`, and makes each package an input of `step`. `pin_id`, which names what
- * lies below, becomes the name of that with these packages on it. */
+/* Borrows the list from `pin`, and adds each package to the inputs of `step`. `pin_id` identifies
+ * the packages below, and is updated to include these. */
 int pb_package_files_adopt(pb_package_files *files, const json_t *pin, pb_step *step,
                            pb_digest *pin_id);
 int pb_package_files_fetch(const pb_package_files *files, const pb_step *step);
@@ -34,10 +39,10 @@ int64_t pb_package_size(const pb_build *build, const json_t *entry);
 /* Fetches entries that are not pinned yet, and fills in their checksums and commits. */
 int pb_package_files_complete(const pb_package_files *files, const pb_build *build,
                               json_t *entries);
-/* Puts a fetched entry into `dir`, as the file or folder `name`. */
+/* Puts a fetched entry into `dir`. The caller frees `name`, the name of the new file or folder. */
 int pb_package_place(const pb_package_files *files, const pb_job *job, const json_t *entry,
                      const char *dir, char **name);
-/* Shows all files to the job, and adds their paths inside it to `paths`. */
+/* Mounts all files in the runner, read-only, and adds their paths in the sandbox to `paths`. */
 int pb_package_files_place(const pb_package_files *files, pb_job *job, pb_strings *paths);
 
 #define PB_PACKAGE_FOLDER PB_INSIDE "/packages"

@@ -71,8 +71,8 @@ static char *request_line(const pb_package *package)
     return pb_format("%s%s%s", package->name.text, unless ? " unless " : "", unless ?: "");
 }
 
-/* Those of the outdated pin, except where the recipe now says something else; and under a build,
- * those that ship. */
+/* Returns the versions to prefer: those of the outdated pin, except where the recipe has changed.
+ * Build packages also prefer the versions that ship. */
 static json_t *versions_to_keep(const pb_step *step)
 {
     const pb_package_step *self = step->detail;
@@ -128,7 +128,7 @@ static int is_provided(pb_job *job, const char *unless)
     return module ? pb_job_has_module(job, module) : pb_stack_has(&job->sandbox.stack, unless);
 }
 
-/* The first thing that the set asks of the manager, or NULL. */
+/* Returns the set's first entry for this manager, or NULL. */
 static const pb_text *first_entry(const pb_package_manager *manager, const pb_package_set *set)
 {
     if (manager->packages(set)->count)

@@ -1,10 +1,14 @@
-/* Package steps. Each is pinned over exactly the packages below it, and installs its pinned files
- * without the network. */
+/*
+ * The steps that install apt and pip packages. Each is pinned on top of exactly the packages below
+ * it, and installs its pinned files without the network.
+ *
+ * The build owns the steps. A chain owns only its list, and the caller releases it.
+ */
 #pragma once
 
 #include "build/packages/package_files.h"
 
-/* A stack of the base and package steps, and a name for their pins. */
+/* The base and the package steps on top of it, with a digest that identifies their pins. */
 typedef struct {
     pb_steps steps;
     pb_digest pin_id; /* empty when a dry build has left one unpinned */
@@ -21,9 +25,10 @@ typedef struct {
     bool omits_pip;
 } pb_package_order;
 
-/* Pins the set over the chain, and adds its steps to it. All that ships must be added first. */
+/* Pins the set on top of the chain, and appends its steps. Add all shipped sets first. */
 int pb_packages_add(pb_build *build, pb_package_chain *chain, const pb_package_order *order);
-/* Code that was built against one version of a library must not ship beside another by accident. */
+/* Fails if the chain has another version of a package than the image ships, unless build_packages
+ * names that version. */
 int pb_packages_check_versions(const pb_build *build, const pb_package_chain *chain);
 
 typedef struct pb_package_manager pb_package_manager;
@@ -42,31 +47,31 @@ typedef struct {
 
 /* NULL for a step of another kind. */
 const pb_package_step *pb_package_step_of(const pb_step *step);
-/* For the kinds of package steps. */
+/* Callbacks for the kinds of package step. */
 int pb_package_step_fetch(pb_step *step);
 void pb_package_step_release(void *detail);
-/* `step` may be a part of a package step. */
+/* Opens a runner for a package step, or for one of its parts. */
 int pb_package_job_open(pb_job *job, pb_step *step);
 
 struct pb_package_manager {
     const char *name;
     const pb_packages *(*packages)(const pb_package_set *set);
-    /* The package that a line of the recipe asks for, as pins spell it. */
+    /* Returns the name of the package that a recipe's line asks for, as pins spell it. */
     char *(*package_name)(const char *requirement);
-    /* Adds what else decides the choice to `request`, and fills in the step's logins. */
+    /* Adds the other inputs of the resolver to `request`, and fills in the step's logins. */
     int (*describe)(pb_step *step, json_t *request);
-    /* Adds the files that `names` take to `list`, keeping to `versions` where it can. */
+    /* Resolves `names`, preferring `versions`, and adds the files to `list`. */
     int (*resolve)(pb_job *job, const pb_strings *names, json_t *versions, json_t *list);
     int (*install)(pb_job *job);
 };
 
-/* Runs a resolver after `keep` has told it of `versions`, and again with none if it fails. Returns
- * its exit status, or -1. */
+/* Runs a resolver after `keep` has told it to prefer `versions`. If that fails, clears `versions`
+ * and runs it again. Returns its exit status, or -1. */
 int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versions,
                             int (*keep)(const pb_job *job, json_t *versions), pb_buffer *output);
 
 extern const pb_package_manager pb_apt, pb_pip;
-/* Has pip install some fetched entries of the pin. */
+/* Installs the fetched entries in `list` with pip. */
 int pb_pip_install(pb_job *job, const json_t *list);
 
 /* Pins a Debian base, and adds its step. */

@@ -6,7 +6,7 @@
 #include "source/pypi.h"
 #include "source/url.h"
 
-/* Each source distribution takes a few. */
+/* A round resolves and then downloads. Each source distribution takes a few rounds. */
 enum { MOST_ROUNDS = 1000 };
 
 static const pb_packages *packages(const pb_package_set *set)
@@ -71,7 +71,8 @@ static int describe(pb_step *step, json_t *request)
     return set->pip_requirements.count ? read_files(step, request) : 0;
 }
 
-/* The commits that repositories keep, and the versions that build tools keep. */
+/* Tells the resolver to keep the pinned commits of repositories, and the versions of build
+ * tools. */
 static void recall(const json_t *list, const json_t *versions, json_t *task)
 {
     PB_JSON_EACH (package, list) {
@@ -128,8 +129,8 @@ static int lend_local_files(const pb_package_step *self, const char *inputs)
     return 0;
 }
 
-/* The answer comes from a job that has run other people's code. It may name what is on the
- * network, but on this host only what the recipe has named. */
+/* The answer comes from a sandbox that has run untrusted code. It may name any URL on the network,
+ * but only those local files that the recipe names. */
 static int check_origins(const pb_step *step, const json_t *task, const json_t *entries)
 {
     PB_AUTO_JSON json_t *asked =
@@ -152,7 +153,7 @@ static int check_origins(const pb_step *step, const json_t *task, const json_t *
     return 0;
 }
 
-/* Gives each entry, and each of its build tools, the `path` at which the job finds it. */
+/* Sets the `path` in the sandbox of each entry, and of each of its build tools. */
 static int place(const pb_job *job, const char *inputs, const char *folder, json_t *entries)
 {
     const pb_package_step *self = pb_package_step_of(job->step->whole ?: job->step);

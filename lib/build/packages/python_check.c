@@ -7,7 +7,8 @@
 
 #define DOUBLED " is installed more than once"
 
-/* Prints one fault on each line, after "! ". An image without pip gets only the second half. */
+/* Prints one problem on each line, after "! ". Without pip, it finds only duplicate
+ * distributions. */
 static const char script[] =
     "import collections, importlib.metadata, re, subprocess, sys\n"
     "check = subprocess.run([sys.executable, '-m', 'pip', 'check'], capture_output=True, "
@@ -23,7 +24,7 @@ static const char script[] =
     "    if len(places) > 1:\n"
     "        print('!', name + '" DOUBLED ":', ', '.join(sorted(places)))\n";
 
-/* Of the image that the first `count` steps below `finish` make. */
+/* Lists the problems of the image that consists of the first `count` steps below `finish`. */
 static int list_faults(pb_step *finish, size_t count, pb_strings *faults)
 {
     PB_AUTO(pb_job) job = {0};
@@ -53,7 +54,7 @@ static bool was_installed_without_deps(const pb_step *finish, const char *fault)
     return false;
 }
 
-/* The part of a fault that stays when versions change. */
+/* Two reports of a duplicate count as the same even if the versions differ. */
 static bool same_fault(const char *a, const char *b)
 {
     const char *doubled = strstr(a, DOUBLED);
@@ -81,7 +82,7 @@ int pb_python_check(pb_step *finish)
     PB_TRY(list_faults(finish, finish->below.count, &faults));
     if (!faults.count)
         return 0;
-    /* pip shadows the system's copy of a package as a matter of course. */
+    /* It is normal for pip's copy of a package to shadow the system's. */
     PB_AUTO(pb_strings) old = {0};
     PB_AUTO(pb_strings) shadowed = {0};
     PB_TRY(list_faults(finish, before_pip, &old));
@@ -97,7 +98,7 @@ int pb_python_check(pb_step *finish)
     return 0;
 }
 
-/* A fault starts with its package, and "X requires Y" or "X has requirement Y" names a second. */
+/* A problem starts with its package, and "X requires Y" or "X has requirement Y" names a second. */
 static bool is_excused(const struct pb_pip_check *check, const char *fault)
 {
     const char *need = strstr(fault, " requires ") ?: strstr(fault, " requirement ");

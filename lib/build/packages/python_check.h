@@ -1,9 +1,9 @@
-/* Finds what pip packages, components and files have broken among the image's Python packages. */
+/* Finds broken Python dependencies that pip packages, components or files have brought in. */
 #pragma once
 
 #include "build/step.h"
 
-/* Records each `pip check` error and doubled distribution that was not there below them. */
+/* Stores each new `pip check` error and duplicate distribution in the cache entry of `finish`. */
 int pb_python_check(pb_step *finish);
-/* Holds the faults on record against the recipe's pip_check, which is in no key. */
+/* Applies the recipe's pip_check to the stored errors. That setting is in no key. */
 int pb_python_check_accept(pb_step *finish);

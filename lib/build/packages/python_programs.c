@@ -47,7 +47,7 @@ json_t *pb_python_program_on_host(const pb_build *build, const char *name, const
     return NULL;
 }
 
-/* The answer is for the tool, and would bury the cause at the end of the log. */
+/* The JSON answer is removed from the log, where it would push the real error out of view. */
 static int cut_answer_from_log(const pb_job *job, const pb_buffer *output)
 {
     const char *start = memrchr(output->data, '\n', output->size - 1);
@@ -113,8 +113,8 @@ static int lend_file(pb_job *job, const char *name, const char *path)
     return pb_sandbox_share(&job->sandbox, &(pb_share){inside, absolute, PB_SHARE_READ_ONLY});
 }
 
-/* uv runs inside the image, since it builds source distributions and must see the image's Python.
- * One that is not static takes the host's loader and libraries along. */
+/* uv runs inside the image, since it builds source distributions and must see the image's Python. A
+ * dynamically linked uv also gets the host's loader and libraries. */
 int pb_python_lend_uv(pb_job *job, pb_strings *command)
 {
     PB_AUTO_FREE char *uv = pb_find_program("uv", "");

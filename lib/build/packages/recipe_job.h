@@ -1,23 +1,29 @@
-/* The job of a recipe's step, whose root knows the packages of all the layers below. */
+/*
+ * Opens runners for a recipe's steps, and turns their changes into layers.
+ *
+ * The caller releases the runner, after a failure too.
+ */
 #pragma once
 
 #include "build/job.h"
 
-/* Opens a root made of `below`, with the base's variables. The linker cache and dpkg's status
- * are those of the whole stack. */
+/* Opens a runner on the steps `below`, with the base's variables. The linker cache and dpkg's
+ * status cover all of those steps. */
 int pb_job_open(pb_job *job, pb_step *step, const pb_steps *below);
-/* The same, but the linker cache is left to the caller. */
+/* The same, but it does not update the linker cache. */
 int pb_job_open_unlinked(pb_job *job, pb_step *step, const pb_steps *below);
-/* Gives it the host's network, with the proxies and certificates that it takes to use it. */
+/* Gives the runner the host's network, proxies and trusted certificates. */
 int pb_job_connect(pb_job *job);
-/* Runs ldconfig, where the root has it. */
+/* Runs ldconfig, if the root has it. */
 int pb_job_link_libraries(pb_job *job, bool make_symlinks);
 
-/* Makes the changes the step's result. */
+/* Normalises the runner's changes, and stores them as the step's result. */
 int pb_job_commit(pb_job *job, const pb_layer_rules *rules);
-/* The two ends of that, for a folder in normal form. `find` may be NULL. */
+/* The last parts of pb_runner_commit, for a folder that is already normalised. `find` may be
+ * NULL. */
 void pb_step_note_form(pb_step *step, const pb_normal_form *form);
 int pb_step_pack(pb_step *step, const char *dir, pb_normal_form *form, pb_deflated_finder *find,
                  void *context);
-/* Adds the device code in `root`, and the libraries that it needs, to the step's record. */
+/* Adds the device code under `root`, and the libraries that are needed, to the step's cache
+ * entry. */
 int pb_step_scan(pb_step *step, const char *root);

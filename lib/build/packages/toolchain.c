@@ -21,7 +21,7 @@ static bool is_of_a_compiler(const char *path)
            (is_near_programs && fnmatch(programs, pb_path_name(path), FNM_EXTMATCH) == 0);
 }
 
-/* It serves for dpkg's lists and for RECORD, whose other columns name no compiler. */
+/* This reads both dpkg's lists and pip's RECORD, whose other columns never look like a compiler. */
 static bool lists_a_compiler(const pb_buffer *list)
 {
     PB_AUTO(pb_strings) paths = pb_split(pb_buffer_text(list), "\n,");

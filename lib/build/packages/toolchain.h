@@ -1,7 +1,7 @@
-/* Tells the packages that a compiler may run or load from those that it only reads headers of. */
+/* Finds the packages that make up a compiler, so that ccache notices when one of them changes. */
 #pragma once
 
 #include "build/packages/packages.h"
 
-/* Adds the pins of those among the package steps of `steps`, which are unpacked into `stack`. */
+/* Hashes the pins of the compiler packages in `steps`, which are unpacked in `stack`. */
 int pb_toolchain_describe(const pb_steps *steps, const pb_strings *stack, pb_hasher *hasher);

@@ -20,11 +20,12 @@ static void copies_release(copies *list)
     free(list->items);
 }
 
-/* The image's copy of a path is NULL if it has none. */
+/* `of_image` is NULL if the image lacks the path. */
 typedef int shared_visitor(const char *path, const copies *of_parts, const copy *of_image,
                            void *context);
 
-/* Visits only what several parts have, or a part and the image, so a large wheel costs nothing. */
+/* Visits only the paths that are in several parts, or in a part and the image. So a large wheel
+ * costs little. */
 static int walk_shared(const copies *folders, const pb_strings *image, const char *path,
                        shared_visitor *visit, void *context)
 {
@@ -84,7 +85,7 @@ static int walk_parts(const pb_strings *stack, const pb_steps *parts, shared_vis
     return walk_shared(&roots, stack, "", visit, context);
 }
 
-/* Bytecode is judged by its source. Returns 1, 0 or -1. */
+/* Bytecode is not compared, since its source is. Returns 1, 0 or -1. */
 static int are_alike(const copy *a, const copy *b)
 {
     if (a->status.st_mode != b->status.st_mode)

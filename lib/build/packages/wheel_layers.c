@@ -31,7 +31,7 @@ static int describe(pb_step *step)
     return 0;
 }
 
-/* It takes half a second to ask pip, so its answer is kept for this stack and these variables. */
+/* Asking pip takes half a second, so its answer is cached for these layers and variables. */
 static json_t *ask_pip(pb_step *step)
 {
     PB_AUTO_JSON json_t *question = json_pack("{s:i}", "layout", 1);
@@ -54,7 +54,7 @@ static json_t *ask_pip(pb_step *step)
     return pb_store_put_record(&step->build->store, &key, answer) < 0 ? NULL : PB_STEAL(answer);
 }
 
-/* pip gives its own commands other names, and must stay in place for whatever it installs. */
+/* pip itself gets no wheel layer: it names its own commands specially, and must stay usable. */
 static void sort_packages(installation *self)
 {
     PB_JSON_EACH (entry, pb_package_step_of(self->step)->files.list) {

@@ -1,13 +1,17 @@
-/* A pip step that ships. Its layers are, bottom first: what pip uninstalls; one for each large
- * wheel; a few groups of small ones; the image's folders, where those have changed them; and what
- * only pip can install, such as source distributions. */
+/*
+ * A pip step that ships, split into several layers.
+ *
+ * From the bottom, they hold: what pip uninstalls; each large wheel; a few groups of small wheels;
+ * the image's folders, if the wheels changed them; and what only pip can install, such as source
+ * distributions.
+ */
 #pragma once
 
 #include "build/packages/packages.h"
 
 extern const pb_step_kind pb_wheel_layers_kind;
 
-/* Takes note of the first release's single layer. It has the same files, so the new record keeps
- * its id, and what was built on it is still found. Returns whether it must serve itself, because
- * the wheels cannot be had. */
+/* Handles a cached single layer from the first release. It has the same files, so the new cache
+ * entry keeps its id, and steps that were built on it stay cached. Returns whether the old layer
+ * itself must be used, because the wheels cannot be downloaded. */
 bool pb_wheel_layers_meet_released(pb_step *step, const json_t *record);

@@ -10,7 +10,7 @@ enum { WHEEL, OFFSET, DEFLATED_SIZE, SIZE, CRC };
 
 typedef struct {
     pb_wheel_members *members;
-    json_t *filled; /* the members whose stream can stand for the file */
+    json_t *filled; /* members whose deflate stream can be reused */
     struct inflate_state state;
     uint8_t input[BLOCK_SIZE], output[BLOCK_SIZE];
 } inflater;
@@ -18,7 +18,7 @@ typedef struct {
 void pb_wheel_members_release(pb_wheel_members *self)
 {
     PB_EACH (fd, self->wheels) {
-        /* Nothing reads them again, and the next layer can have their memory. */
+        /* Nothing reads the wheels again, so their page cache is freed for the next layer. */
         posix_fadvise(*fd, 0, 0, POSIX_FADV_DONTNEED);
         pb_close_descriptor(fd);
     }

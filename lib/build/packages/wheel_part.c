@@ -65,7 +65,7 @@ static int make(pb_step *step)
     PB_TRY(pb_job_open_unlinked(&job, step, &step->whole->below));
     PB_TRY(pb_python_programs_lend(&job, &inputs));
     PB_TRY(lend_wheels(&job, inputs, json_object_get(task, "wheels"), &members));
-    /* No other package of the image is in the key, so none may be loaded. */
+    /* The image's other packages are not in the key, so Python must not load them. */
     pb_env_set(&job.env, "PYTHONPATH", "");
     PB_AUTO_JSON json_t *answer =
         pb_python_program_without_site(&job, inputs, "pb_lay_out.py", task);
@@ -84,7 +84,8 @@ pb_step *pb_wheel_part_new(pb_step *whole, const char *name, json_t *wheels, jso
     static const pb_step_kind kind = {.make = make, .release = release};
     pb_step *step = pb_step_new_part(whole, name, &kind, NULL);
     step->detail = json_pack("{s:O, s:O, s:s}", "wheels", wheels, "layout", layout, "root", ROOT);
-    /* A layer that was converted would not have the wheels' own compressed bytes. */
+    /* The compression is in the key, because a converted layer would lose the wheels' own deflate
+     * streams. */
     pb_step_input(step, "wheel_layers", WHEEL_FORMAT " %s %s",
                   pb_compression_name(whole->build->options->compression),
                   pb_json_digest(layout).text);

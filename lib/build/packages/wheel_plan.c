@@ -4,16 +4,16 @@
 #include "core/process.h"
 #include "core/threads.h"
 
-/* Docker takes 125 layers. Some are left for those who build on the image. */
+/* Docker allows 125 layers. Some are left for users who build on the image. */
 enum { IMAGE_LAYERS = 120, OTHER_LAYERS_OF_IMAGE = 8, OTHER_LAYERS_OF_STEP = 3 };
 enum { LARGE_WHEEL = 1 << 20, GROUPS = 8 };
-/* The spare makers stand in for those that wait for a disk or a registry. */
+/* The spare threads keep the cores busy while others wait for a disk or a registry. */
 enum { DOWNLOADERS = 8, SPARE_MAKERS = 2, MOST_MAKERS = 16 };
 
 typedef struct {
     json_t *entry;
     int64_t size;
-    pb_step *part; /* which has it alone */
+    pb_step *part; /* the part that has only this wheel */
 } wheel;
 
 typedef struct {
@@ -57,7 +57,8 @@ size_t pb_room_for_wheels(const pb_step *step)
     return PB_MIN(share - PB_MIN(share, OTHER_LAYERS_OF_STEP), enough);
 }
 
-/* Only then does one wheel's place depend on the sizes of the others. */
+/* Whether there are too few layers for all wheels. Only then does one wheel's layer depend on the
+ * sizes of the others. */
 static bool is_crowded(const plan *self)
 {
     return self->wheels.count + self->groups > self->room;
@@ -92,7 +93,7 @@ static int64_t smallest_alone(const plan *self)
     }
 }
 
-/* A name decides its group, so a new package changes only one. */
+/* A wheel's name decides its group, so adding a package changes only one group. */
 static void arrange(plan *self)
 {
     int64_t limit = smallest_alone(self), sizes[GROUPS] = {0};

@@ -21,7 +21,7 @@ typedef struct {
     const char *reason, *said_reason; /* why it is pending */
     int output, log;
     off_t offset;
-    int exit_code; /* -1 until the worker has said it */
+    int exit_code; /* -1 until the worker has printed it */
 } slurm_job;
 
 static void interrupt(int number)
@@ -62,7 +62,7 @@ static const pb_component *component_of(const pb_step *step)
     return NULL;
 }
 
-/* Under --gpus the key of a check or test holds this host's GPUs, so it stays here. */
+/* Under --gpus, a check's or test's key includes this host's GPUs, so that step runs locally. */
 bool pb_slurm_takes(const pb_step *step)
 {
     const pb_build_options *options = step->build->options;
@@ -95,8 +95,8 @@ static int call(const char *const *words, pb_command command, pb_buffer *output)
     return status > 0 ? pb_fail("%s failed: %s", *words, pb_trim(errors.data)) : status;
 }
 
-/* Leaves the state NULL if Slurm knows no such job. Until the id is known, only a live one counts.
- */
+/* Leaves the state NULL if Slurm knows no such job. Until the id is known, only an active job
+ * counts. */
 static int ask(slurm_job *self)
 {
     PB_AUTO(pb_buffer) output = {0};
@@ -134,7 +134,7 @@ static void add_resources(pb_strings *argv, const pb_resources *wanted)
         pb_strings_addf(argv, "--gres=gpu:%s", wanted->gpus.text);
 }
 
-/* Slurm's own requeueing waits two minutes, so a lost job is sent again from here. */
+/* Slurm's own requeueing waits two minutes, so the driver resubmits a lost job itself. */
 static int submit(slurm_job *self)
 {
     const pb_build *build = self->step->build;
@@ -183,7 +183,8 @@ static bool is_among(const char *state, const char *states)
     return state && pb_strings_has(&list, state);
 }
 
-/* Waiting for its turn needs no line of its own. Any other reason may need a person. */
+/* A job that only waits for its turn gets no message. Any other reason may need the user's
+ * action. */
 static void show_state(slurm_job *self)
 {
     bool is_pending = pb_equal(self->state, "PENDING");
@@ -202,7 +203,7 @@ static void show_state(slurm_job *self)
         pb_note("job %s is pending: %s", self->id, self->reason);
 }
 
-/* The output is read often, and the controller is asked ever more seldom. */
+/* The job's output is read often. The controller is polled less and less often. */
 static int follow(slurm_job *self)
 {
     double began = pb_now(), asked = began, answered = began;

@@ -77,7 +77,7 @@ char *pb_worker_script(const pb_build *build)
                      PB_HOST_PLATFORM->machine, program);
 }
 
-/* The driver's cache may lie on shared storage, which cannot hold an overlay. */
+/* The driver's cache may be on shared storage, which cannot hold an overlay. */
 static int choose_cache(json_t *order)
 {
     const char *top = pb_getenv("PRIMUSBUILD_NODE_DIR") ?: pb_getenv("SLURM_TMPDIR") ?: "/var/tmp";

@@ -1,15 +1,21 @@
-/* The job that builds one step on a node, and the order that its driver gives it. */
+/*
+ * `primusbuild worker`: the Slurm job that builds one step, and the request that its driver sends.
+ *
+ * The caller frees the strings that are returned.
+ */
 #pragma once
 
 #include "build/context.h"
 
-/* With the exit code, it is the last line of a worker that was not killed. */
+/* A worker that was not killed prints this and its exit code as its last line. */
 #define PB_WORKER_FAREWELL "primusbuild worker: exit "
 
-/* NAME=VALUE for the job's environment, which unlike its arguments no other user can read. */
+/* Returns the request as NAME=VALUE for the job's environment. Other users can read a job's
+ * arguments, but not its environment. */
 char *pb_worker_order(const pb_step *step);
-/* The batch script. A node with another CPU than ours needs a program of its own. */
+/* Returns the batch script. A node with another CPU than the driver's needs its own primusbuild. */
 char *pb_worker_script(const pb_build *build);
-/* Fills in `options` from the environment. Their texts belong to `*order`. */
+/* Fills in `options` from the environment. Their strings point into `*request`, which the caller
+ * frees afterwards. */
 int pb_worker_read_order(pb_build_options *options, json_t **order);
 int pb_worker_build(pb_build *build);

@@ -1,7 +1,7 @@
-/* The words for the inputs of steps. */
+/* The labels that the verb `plan` prints for the inputs of steps. */
 #pragma once
 
 #include "core/json.h"
 
-/* A new object with the same values, each under the words that `plan` has for its name. */
+/* Returns a new object with the same values, and with labels in place of the inputs' names. */
 json_t *pb_inputs_labelled(const json_t *inputs);

@@ -1,8 +1,9 @@
-/* Says what a build would do, by comparing each step's inputs with those of its last build. */
+/* The verb `plan`: says what a build would do, by comparing each step's inputs with its last
+ * build's. */
 #include "build/context.h"
 #include "build/schedule/input_labels.h"
 
-/* Digests say nothing to a person; commits, versions and names do. */
+/* Strips digests, which mean nothing to a reader, and keeps commits, versions and names. */
 static char *readable_part(const char *value)
 {
     size_t length =
@@ -54,7 +55,7 @@ static bool compare_with_last(const pb_step *step, bool with_layers, pb_strings 
     return reasons->count;
 }
 
-/* As a rule a draft is confirmed, which only a build can tell for sure. */
+/* Assumes that a cached draft is right for its step. It usually is, but only a build can tell. */
 static bool assume_draft(pb_step *step)
 {
     if (!step->draft)

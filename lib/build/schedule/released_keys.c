@@ -53,7 +53,8 @@ pb_digest pb_released_key(const pb_step *step)
     return pb_json_digest(inputs);
 }
 
-/* A step that ships nothing may have to be built before it can be looked into. */
+/* Unshipped steps are checked by their pins, since looking at their files could mean building
+ * them. */
 static bool finds_ccache(const pb_step *step)
 {
     PB_AUTO(pb_steps) shipped = {0};

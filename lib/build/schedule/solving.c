@@ -1,4 +1,4 @@
-/* What a build gives the solver: its shared caches, Slurm, the release's keys and the outputs. */
+/* The solver's policy for a build: shared caches, Slurm, the first release's keys, and uploads. */
 #include "build/component/parallelism.h"
 #include "build/host_driver.h"
 #include "build/left_out.h"
@@ -29,19 +29,19 @@ static void announce(pb_step *step)
     pb_stack_proof_say(step);
 }
 
-/* Nodes take what is below their step from the shared cache, so it cannot wait for its delivery. */
+/* Workers fetch the steps below theirs from the shared cache, so a result is published at once. */
 static void settle(pb_step *step)
 {
     if (pb_build_is_on_slurm(step->build))
         step->is_published = !pb_step_has_record(step) || pb_shared_cache_publish(step);
 }
 
-/* What fails here is met again, and reported, when the image is written. */
+/* Uploads a layer early. An error is ignored here, and is reported when the image is written. */
 static void send_ahead(pb_step *step)
 {
     pb_build *build = step->build;
     pb_layer layer;
-    /* A small one costs only its round trips, which it can share with the config's. */
+    /* A small layer costs only round trips, so it is uploaded later, together with the config. */
     if (!pb_record_layer(step->record, &layer) || layer.size < 1 << 20)
         return;
     PB_EACH (output, build->outputs) {
@@ -88,11 +88,12 @@ const pb_solver_policy pb_build_policy = {
 int pb_build_schedule(pb_build *build)
 {
     const pb_build_options *options = build->options;
-    pb_schedule_limits limits = {
-        options->on_slurm ? options->jobs ?: JOBS_ON_SLURM : pb_parallel_steps(build),
-        options->jobs > 0,
-        /* The step that must fail then does so before another starts to pull the base. */
-        !options->on_slurm && pb_build_require_sandbox(build) < 0};
+    pb_schedule_limits limits = {options->on_slurm ? options->jobs ?: JOBS_ON_SLURM
+                                                   : pb_parallel_steps(build),
+                                 options->jobs > 0,
+                                 /* If this host cannot run commands, a step then fails before
+                                  * another starts to pull the base. */
+                                 !options->on_slurm && pb_build_require_sandbox(build) < 0};
     pb_error_clear();
     return pb_schedule(&build->scheduled, &limits);
 }

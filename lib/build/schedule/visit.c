@@ -1,4 +1,5 @@
-/* `run`: a person's command in the image or in a step's environment. Its changes are discarded. */
+/* The verb `run`: runs a command in the image or in a step's environment, and discards its
+ * changes. */
 #include "build/config.h"
 #include "build/gpu_access.h"
 #include "build/packages/recipe_job.h"

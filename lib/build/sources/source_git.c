@@ -60,7 +60,7 @@ static int find_version_tool(const pb_build *build, const pb_component *componen
     return pb_git_find_version_tool(&git, &pinned->commit, subdir + (*subdir == '/'), tool);
 }
 
-/* A pin may be older than the need for tags, or have been made offline. */
+/* A pin may date from before the project needed tags, or may have been made offline. */
 static int warn_without_tags(const pb_build *build, const pb_component *component,
                              const pb_pinned_source *pinned)
 {
@@ -155,7 +155,7 @@ int pb_source_resolve_git(const pb_build *build, const pb_component *component,
     return 0;
 }
 
-/* As in git, a folder comes before a host of the same name. */
+/* As in git, a local folder wins over a host of the same name. */
 const char *pb_source_git_place(const pb_build *build, const pb_source *source)
 {
     PB_AUTO_FREE char *dir = pb_path_parent(source->git.at.file);

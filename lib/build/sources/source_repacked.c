@@ -1,5 +1,5 @@
-/* Forges pack their archives on request, and the bytes change with the compressor. So a pin also
- * holds a digest of the files, which tells an archive that was packed anew from a changed one. */
+/* Git hosts generate archives on request, and the bytes change with the compressor. So a pin also
+ * has a digest of the files, which tells a repacked archive from a changed one. */
 #include "build/sources/sources.h"
 
 #include "core/progress.h"
@@ -22,8 +22,8 @@ static int add_entry(const pb_entry *entry, void *hasher)
     return fd < 0 ? -1 : pb_hasher_add_file(hasher, fd, entry->path);
 }
 
-/* Sets "files", and "top" for a lone top folder, whose name is kept apart. What cannot be unpacked
- * gets neither, and the build that needs it says why. */
+/* Sets "files", and "top" if there is a single top folder, whose name is not in the digest. An
+ * archive that cannot be unpacked gets neither, and the build reports that later. */
 static int describe_files(const pb_build *build, const pb_digest *digest, json_t *result)
 {
     PB_AUTO_FREE char *blob = pb_store_blob_path(&build->store, digest);
@@ -55,7 +55,8 @@ int pb_source_pin_files(const pb_build *build, const pb_pinned_source *pinned, j
         return 0;
     pb_digest digest = pinned->digest;
     if (!pb_store_has_blob(&build->store, &digest, -1)) {
-        /* The recipe's sha256 is a whole pin, so a failure here is left to the build. */
+        /* The recipe's sha256 is already a full pin, so a failed download is left for the build to
+         * report. */
         if (build->options->dry || !is_named_as_archive(pinned->place) ||
             pb_build_download(build, NULL, pinned->place, &digest) < 0)
             return pb_error_clear(), 0;
@@ -71,7 +72,7 @@ static pb_digest key_of_stand_in(const pb_pinned_source *pinned)
     return pb_digest_of_text(text);
 }
 
-/* A checksum in the recipe asks for those very bytes. */
+/* A checksum in the recipe demands exactly those bytes. */
 static bool may_be_repacked(const pb_pinned_source *pinned)
 {
     return !*pinned->source->sha256.text && pb_source_is_extracted(pinned);
@@ -90,7 +91,8 @@ pb_digest pb_source_stand_in(const pb_build *build, const pb_pinned_source *pinn
                : pinned->digest;
 }
 
-/* The pending error says that the checksum is wrong. */
+/* Accepts a download with another checksum if its files are the same. The mismatch is the pending
+ * error. */
 static int judge_other(const pb_build *build, const pb_pinned_source *pinned,
                        const pb_digest *other)
 {

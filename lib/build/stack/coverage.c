@@ -26,7 +26,7 @@ int pb_coverage_of_library(const pb_survey *self, const char *path, pb_strings *
     return 0;
 }
 
-/* An AMD target's features are a matter of the node's settings. */
+/* AMD target features are ignored, since they depend on the node's settings. */
 static pb_fit best_fit(const pb_strings *code, const pb_arch *gpu)
 {
     pb_fit best = PB_FIT_NONE;

@@ -38,7 +38,7 @@ static const json_t *survey_of(const pb_step *step)
     return step->survey_env ? pb_record_get(step->record, &pb_field_survey) : NULL;
 }
 
-/* A generic AMD target stands for all its processors, and is served if one of them is. */
+/* A generic AMD target stands for several processors, and is supported if one of them is. */
 static bool lists(const json_t *gpus, const pb_arch *arch)
 {
     PB_AUTO_FREE char *wanted = pb_code_processor(arch->name);

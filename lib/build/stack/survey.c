@@ -8,7 +8,7 @@ typedef struct {
     pb_vendor vendor;
     const char *id, *toolkit;
     const char *version_key, *version_mark; /* in torch.version, and in PyTorch's own version */
-    const char *kernels;                    /* PyTorch's library of them */
+    const char *kernels;                    /* the library that holds PyTorch's kernels */
 } vendor_stack;
 
 static const vendor_stack vendors[] = {
@@ -79,7 +79,7 @@ static int survey_torch(const pb_survey *self, const vendor_stack *vendor, json_
     PB_AUTO_FREE char *kernels = pb_survey_find_library(self, vendor->kernels);
     if (kernels)
         PB_TRY(pb_coverage_of_library(self, kernels, &code));
-    /* A few of its files are built for a fixed arch, whatever the list was. */
+    /* A few of PyTorch's files are built for a fixed arch, so its configured list counts too. */
     PB_AUTO(pb_strings) configured = pb_json_to_strings(json_object_get(self->torch, "archs"));
     pb_coverage_list_gpus(part, vendor->vendor, &code, &configured);
     return 0;
@@ -105,7 +105,7 @@ static int survey_hip(const pb_survey *self, const char *path, json_t *parts)
     return 0;
 }
 
-/* A component that links an older runtime loads that one, even beside a newer. */
+/* A component that links an older runtime loads that one, even if a newer one is installed. */
 static int survey_hip_runtimes(const pb_survey *self, json_t *parts)
 {
     PB_AUTO_FREE char *newest = pb_survey_find_library(self, "libamdhip64*.so*");
@@ -148,7 +148,8 @@ static int survey_vendor(const pb_survey *self, const vendor_stack *vendor, json
     if (vendor->vendor == PB_VENDOR_AMD)
         return survey_hip_runtimes(self, parts)
                    ?: survey_library(self, vendor, "RCCL", "librccl.so*", parts);
-    /* CUDA's runtime leaves the GPU to the node's driver, so cuBLAS stands for its release. */
+    /* GPU support in CUDA's runtime depends on the node's driver, so cuBLAS is checked in its
+     * place. */
     return survey_library(self, vendor, "cuBLAS", "libcublas.so*", parts)
                ?: survey_library(self, vendor, "NCCL", "libnccl.so*", parts);
 }

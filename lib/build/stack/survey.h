@@ -1,4 +1,8 @@
-/* Finds the parts of an image's GPU stack, and the GPUs that each can use. */
+/*
+ * Surveys an image's GPU stack: finds its libraries, and the GPUs that each supports.
+ *
+ * The caller frees the JSON and the paths that are returned.
+ */
 #pragma once
 
 #include "build/context.h"
@@ -19,5 +23,5 @@ json_t *pb_survey_make(pb_step *step);
 /* The newest library whose name matches `pattern`, of those that PyTorch has loaded or brings, or
  * else of the system's. Returns its path in the image without symlinks, or NULL. */
 char *pb_survey_find_library(const pb_survey *survey, const char *pattern);
-/* The same, of the system's alone. */
+/* The same, but it searches only the system's library folders. */
 char *pb_survey_find_system_library(const pb_survey *survey, const char *pattern);

@@ -5,7 +5,7 @@
 
 #define ANSWER "primusbuild torch: "
 
-/* It answers before the import too, which may end the process. */
+/* The script also prints facts before it imports torch, because the import may kill the process. */
 static const char script[] =
     "import glob, importlib.util, json, os, runpy, sys\n"
     "spec = importlib.util.find_spec('torch')\n"
@@ -61,7 +61,7 @@ int pb_torch_inspect(pb_step *step, const pb_strings *stack, json_t **torch)
     PB_TRY(pb_installed_python_open(&job, step, step->survey_env));
     PB_AUTO(pb_buffer) output = {0};
     job.capture = &output;
-    /* -s: a job's user is seldom root. */
+    /* -s skips root's own site-packages, since jobs seldom run as root. */
     int status = pb_job_try(&job, PB_ARGV("python3", "-s", "-c", script));
     PB_TRY(status);
     PB_AUTO_JSON json_t *facts = json_object();

@@ -1,4 +1,4 @@
-/* Asks the image's python3 about its PyTorch. */
+/* Asks the image's python3 about its PyTorch, in a sandbox. The caller frees the result. */
 #pragma once
 
 #include "build/context.h"

@@ -62,7 +62,8 @@ static int read_flags(pb_lowering *self, const pb_stage *stage, const pb_line *l
         return pb_fail_usage("--chmod takes a mode such as 755 or u=rwX,go=rX, not \"%s\"",
                              copy->mode);
     copy->keeps_parents = is_on(line, "parents");
-    /* As in BuildKit, a mode makes it an ordinary copy. So does a name, which is the stage's. */
+    /* As in BuildKit, --chmod turns --link off. So does an owner's name, which is looked up in the
+     * stage. */
     copy->is_linked = is_on(line, "link") && !copy->mode && !pb_owner_has_names(copy->owner ?: "");
     pb_strings excluded = {0};
     PB_EACH (flag, line->flags)

@@ -134,7 +134,7 @@ static int read_variable(lexer *self, output *out, bool splits)
     PB_AUTO_FREE char *name = pb_expand_name(self->at);
     self->at += strlen(name);
     const char *value = self->env ? pb_env_get(self->env, name) : NULL;
-    /* Values that are thrown away count too, or they could take any time. */
+    /* Discarded values count against the limit too, or expansion could take unbounded time. */
     if (value && (self->copied += strlen(value)) > 4 * (size_t)PB_EXPAND_SIZE_LIMIT)
         return pb_fail("its variables hold more than %d MiB; keep that much text in a file",
                        4 * PB_EXPAND_SIZE_LIMIT >> 20);

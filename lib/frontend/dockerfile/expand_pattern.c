@@ -3,7 +3,7 @@
 #include "core/wildcard.h"
 #include "frontend/dockerfile/expand.h"
 
-/* In characters times terms: about a second. */
+/* The limit counts characters times pattern terms, and takes about a second to reach. */
 enum { WORK_LIMIT = 1 << 27 };
 
 int pb_expand_append(pb_buffer *out, const char *text, size_t size)
@@ -85,7 +85,7 @@ int pb_expand_trim(const char *value, char sign, bool longest, const char *patte
                      : pb_expand_append(out, cut, end - cut);
 }
 
-/* The leftmost match, as long as it can be. `start` is NULL if there is none. */
+/* Finds the leftmost longest match. `start` is NULL if there is none. */
 static int find(const pb_wildcard *terms, const char *text, size_t *work, const char **start,
                 const char **end)
 {

@@ -1,5 +1,8 @@
-/* The modifiers of a variable that take a pattern of * and ?. Each adds its result to `out`, and
- * what it cost to `work`, which has a limit. */
+/*
+ * The variable modifiers that take a pattern of * and ?: ${NAME#...}, ${NAME%...} and ${NAME/...}.
+ *
+ * Each appends its result to the caller's `out`, and adds its cost to `work`, which has a limit.
+ */
 #pragma once
 
 #include "core/text.h"
@@ -9,5 +12,5 @@ int pb_expand_trim(const char *value, char sign, bool longest, const char *patte
                    pb_buffer *out);
 int pb_expand_replace(const char *value, bool all, const char *pattern, const char *replacement,
                       size_t *work, pb_buffer *out);
-/* Adds to a result, unless that makes it too large. */
+/* Appends to a result, and fails if that makes it too large. */
 int pb_expand_append(pb_buffer *out, const char *text, size_t size);

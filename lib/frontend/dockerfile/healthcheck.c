@@ -1,7 +1,7 @@
 /* HEALTHCHECK. */
 #include "frontend/dockerfile/lowering.h"
 
-/* As Go has them: 1m30s, or 1.5h. */
+/* Parses a duration as Go writes it: 1m30s, or 1.5h. */
 static bool parse_duration(const char *text, double *nanoseconds)
 {
     static const struct {

@@ -1,4 +1,9 @@
-/* What the files that lower a Dockerfile share. */
+/*
+ * Internal to the Dockerfile front end: stages, and the function that lowers each instruction.
+ *
+ * A pb_lowering owns its stages, and exists on one thread during pb_dockerfile_lower. Whatever a
+ * step keeps must therefore come from the build's pool. Returned `const char *` strings do.
+ */
 #pragma once
 
 #include "frontend/dockerfile/lower.h"
@@ -7,7 +12,7 @@
 
 typedef pb_dockerfile_instruction pb_line;
 
-/* An image as a value, which each instruction changes. */
+/* A stage: an image under construction, which each instruction changes. */
 typedef struct {
     const char *name;          /* or NULL */
     const pb_line *from, *end; /* its instructions lie between these */
@@ -32,7 +37,7 @@ typedef struct {
     PB_LIST(pb_stage) stages;
     PB_LIST(pb_stage *) images; /* with no instructions, named by their reference */
     json_t *step_names;
-    pb_position at; /* of the instruction in hand, or of the FROM that triggered it */
+    pb_position at; /* of the current instruction, or of the FROM that triggered it */
     bool loses_owners;
 } pb_lowering;
 
@@ -55,11 +60,11 @@ int pb_lowering_expand(const pb_lowering *self, const pb_strings *env, const cha
 /* Sets the variable of an ARG's NAME or NAME=DEFAULT in `env`, if it gets a value. */
 int pb_lowering_argument(const pb_lowering *self, const char *word, pb_strings *env,
                          const char **name, const char **value);
-/* A name for the next step, from its line. */
+/* Returns a name for the next step, of the form FILE:LINE. */
 const char *pb_lowering_step_name(pb_lowering *self);
 pb_op pb_lowering_op(const pb_lowering *self, const pb_stage *stage, const char *name);
 
-/* Where --from leads: to a folder, or else to steps. Its lists live as long as the build. */
+/* What --from refers to: a folder, or else steps. The list lives as long as the build. */
 typedef struct {
     const pb_context_folder *folder;
     pb_steps steps;
@@ -71,14 +76,14 @@ int pb_stage_lower(pb_lowering *self, pb_stage *stage);
 void pb_stage_release(pb_stage *stage);
 /* The config's member "config". */
 json_t *pb_stage_settings(const pb_stage *stage);
-/* Adds an entry to its history, and `step`, which may be NULL, to its layers. */
+/* Adds an entry to the stage's history, and `step`, which may be NULL, to its layers. */
 void pb_stage_commit(pb_stage *stage, pb_step *step, const char *format, ...) PB_PRINTF(3);
-/* A new list: the stage's shell with `command`. */
+/* Returns a new list: the stage's SHELL, followed by `command`. */
 pb_strings pb_stage_shell(const pb_stage *stage, const char *command);
-/* An absolute path with no "..", from one that may be relative to the working folder. */
+/* Resolves `path` against the stage's working folder, and removes "..". */
 const char *pb_stage_path(const pb_lowering *self, const pb_stage *stage, const char *path);
 
-/* Reads the folder's .dockerignore, or `ignore_file` if that is there. */
+/* Reads `ignore_file` if it exists, and otherwise the folder's .dockerignore. */
 int pb_context_open(pb_build *build, const char *dir, const char *ignore_file,
                     pb_context_folder *folder);
 

@@ -12,7 +12,7 @@ typedef struct {
     pb_position at; /* of the line last read */
 } reader;
 
-/* Without its line end, or NULL after the last. */
+/* Returns the next line without its line end, or NULL after the last. */
 static char *next_line(reader *self)
 {
     if (!*self->rest)
@@ -35,7 +35,7 @@ static char *directive_value(const char *line, const char *name)
     return at && *at ? pb_unicode_trimmed(at) : NULL;
 }
 
-/* The first line that is no known directive ends them, even a blank one. */
+/* Directives end at the first line that is not a known directive, even a blank one. */
 static int read_directives(reader *self)
 {
     enum { ESCAPE, SYNTAX, CHECK };
@@ -128,7 +128,7 @@ static int read_heredocs(reader *self, pb_dockerfile_instruction *instruction)
 {
     PB_AUTO(pb_strings) words = {0};
     if (pb_split_unexpanded(instruction->original, true, &words, NULL) < 0) {
-        /* What only a shell can read has no here-documents for BuildKit. */
+        /* If the line cannot be split into words, BuildKit sees no here-documents in it. */
         pb_error_clear();
         return 0;
     }
@@ -195,7 +195,7 @@ const pb_heredoc *pb_dockerfile_heredoc(const pb_dockerfile_instruction *instruc
     PB_AUTO_FREE char *name = NULL;
     if (instruction->heredocs.count && read_opener(word, &(pb_heredoc){0}, &name) < 0)
         pb_error_clear();
-    /* Of two with one name, BuildKit takes the last. */
+    /* If two here-documents have the same name, BuildKit takes the last. */
     for (size_t i = instruction->heredocs.count; i-- > 0;)
         if (pb_equal(instruction->heredocs.items[i].name, name))
             return &instruction->heredocs.items[i];

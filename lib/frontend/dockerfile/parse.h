@@ -1,5 +1,9 @@
-/* Reads a Dockerfile into instructions, by BuildKit's rules. Nothing is expanded here, and no
- * keyword or flag is given a meaning. The pool owns every result. */
+/*
+ * Parses a Dockerfile into instructions, by BuildKit's rules. It expands nothing, and does not
+ * interpret keywords or flags.
+ *
+ * The pool owns every result.
+ */
 #pragma once
 
 #include "core/text.h"

@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-/* The names that Docker takes for one field. */
+/* Docker accepts several names for one field. */
 static const char *field(const pb_strings *fields, const char *names)
 {
     PB_AUTO(pb_strings) spellings = pb_split(names, " ");
@@ -91,7 +91,7 @@ static int read_switches(const pb_strings *fields, pb_mount *mount)
     return pb_parse_switch("required", field(fields, "required"), &mount->is_required);
 }
 
-/* Of a context only the mounted part is copied, and is in the key. */
+/* Only the mounted part of a context is copied, and only that is in the key. */
 static int find_source(pb_lowering *self, const char *from, pb_mount *mount)
 {
     pb_build *build = self->build;

@@ -146,7 +146,7 @@ int pb_lower_shell(pb_lowering *self, pb_stage *stage, const pb_line *line)
     return put_list(pb_stage_settings(stage), "Shell", &line->words);
 }
 
-/* It may be written as for `docker run -p`, of which the last part counts. */
+/* A port may be written as for `docker run -p`, and then only its last part counts. */
 static int add_ports(json_t *ports, const char *text)
 {
     const char *range = strrchr(text, ':') ? strrchr(text, ':') + 1 : text;

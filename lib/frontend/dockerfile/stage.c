@@ -78,7 +78,7 @@ int pb_context_open(pb_build *build, const char *dir, const char *ignore_file,
                                                                : 0;
 }
 
-/* Docker takes these as one name. */
+/* Docker treats NAME, library/NAME and docker.io/library/NAME as the same image. */
 static char *familiar_name(const char *name)
 {
     name = pb_after(name, "docker.io/") ?: name;
@@ -160,7 +160,7 @@ static void start_from(pb_stage *stage, const pb_stage *parent)
     stage->history = json_deep_copy(parent->history);
     pb_strings_extend(&stage->env, (const char *const *)parent->env.items);
     pb_strings_extend(&stage->arguments, (const char *const *)parent->arguments.items);
-    /* An ENV wins back what a later ARG of the parent has replaced. */
+    /* An ENV applies again where a later ARG of the parent stage had replaced it. */
     PB_AUTO(pb_strings)
     configured = pb_json_to_strings(json_object_get(pb_stage_settings(stage), "Env"));
     PB_EACH (variable, configured) {
@@ -267,7 +267,7 @@ static int lower_instructions(pb_lowering *self, pb_stage *stage)
     return 0;
 }
 
-/* After a failure `self->at` stays where it was found. */
+/* After a failure, `self->at` is the position of the error. */
 int pb_stage_lower(pb_lowering *self, pb_stage *stage)
 {
     if (stage->state == PB_STAGE_OPEN)

@@ -51,7 +51,8 @@ static int add_packages(pb_build *build, pb_package_chain *tools, pb_package_cha
                : 0;
 }
 
-/* The same tools with no pip step among them, so that no change of those reaches the build. */
+/* Adds the same build packages without pip's, so that changes to those do not rebuild the
+ * component. */
 static int add_tools_without_pip(pb_build *build, pb_package_chain *chain)
 {
     const pb_recipe *recipe = build->recipe;
@@ -119,7 +120,7 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
                         &files));
     size_t before = build->steps.count;
     pb_finish_add(build, files);
-    /* With hooks, the proof is made where the build record is. */
+    /* With hooks, the step that writes the build record verifies the GPU stack instead. */
     if (build->steps.count > before && !recipe->hooks.count)
         PB_TRY(pb_stack_proof_attach(build->steps.items[build->steps.count - 1]));
     pb_foreign_code_add(build, "finish:platform", &build->shipped_components);
@@ -127,7 +128,7 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
     return pb_node_layers_add(build, &shipped.steps);
 }
 
-/* What is quick to find wrong comes first: pinning packages may mean building the base. */
+/* The quick checks come first, because pinning packages may mean building the base. */
 int pb_recipe_lower(pb_build *build)
 {
     const pb_recipe *recipe = build->recipe;

@@ -1,7 +1,7 @@
-/* Turns a recipe into steps. */
+/* Lowers a recipe to steps, which the build owns. */
 #pragma once
 
 #include "build/context.h"
 
-/* It pins each input on its way. */
+/* Pins each input as it goes. Resolving packages may build the steps below them. */
 int pb_recipe_lower(pb_build *build);

@@ -90,7 +90,7 @@ def add_version(project: Project, needs: Needs) -> None:
 
 def add_needs(project: Project, needs: Needs) -> None:
     add_late_requirements(project, needs)
-    # That one is for wheels that must serve every NumPy, and an image has only its own.
+    # That one is for wheels that must support every NumPy, and an image has only its own.
     needs.build = [re.sub(r"^oldest.supported.numpy", "numpy", line) for line in needs.build]
     names = set(map(name_of, needs.build))
     for name in names & TOOLS.keys():

@@ -17,7 +17,7 @@ class UnreadableError(Exception):
 
 @dataclass
 class Needs:
-    """It is printed as JSON. Paths are relative to the top of the source."""
+    """What a project needs, printed as JSON. Paths are relative to the top of the source."""
 
     name: str = ""
     is_application: bool = False  # it has nothing to install, and runs from its tree

@@ -20,7 +20,7 @@ def is_local(line: str) -> bool:
 
 
 def read_file(path: Path, seen: list[Path]) -> list[str]:
-    """Its lines, with those of the files that it includes. `seen` gets all of these files."""
+    """Returns a file's lines, with those of its includes. Adds all those files to `seen`."""
     if path in seen or not path.is_file():
         return []
     seen.append(path)
@@ -65,7 +65,7 @@ def take_file(project: Project, path: Path, needs: Needs) -> None:
 
 
 def poetry_range(text: str) -> str:
-    """Poetry's ^1.2 and ~1.2, as others write them."""
+    """Converts Poetry's ^1.2 and ~1.2 to standard version specifiers."""
     parts = []
     for operator, version in re.findall(r"([\^~<>=!]*)\s*(\d[\w.*+]*)", text.partition("|")[0]):
         if operator not in ("^", "~"):
@@ -109,7 +109,7 @@ def as_list(value: object) -> list[str]:
 
 
 def add_computed(project: Project, needs: Needs) -> None:
-    """A source distribution records what the computation gave."""
+    """A source distribution's PKG-INFO lists the requirements that setup.py computed."""
     recorded = project.metadata.get_all("Requires-Dist", [])
     needs.run += [line for line in recorded if not re.search(r"\bextra\s*==", line)]
     for path in [] if recorded else project.folder.glob("*.egg-info/requires.txt"):

@@ -99,7 +99,7 @@ def add_imports(project: Project, needs: Needs) -> None:
 
 
 def variables(project: Project) -> dict[str, str]:
-    """The variables that it reads, each with the text that it takes for true."""
+    """Returns the variables that setup.py reads, each with the value that means true."""
     found: dict[str, str] = {}
     reading = r"""(?:getenv\(|environ\.get\(|environ\[|env\w*\()\s*['"]([A-Z0-9_]+)['"](.*)"""
     for name, rest in re.findall(reading, ast.unparse(project.setup)):

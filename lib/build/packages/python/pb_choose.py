@@ -19,7 +19,7 @@ def tag_ranks() -> dict[Tag, int]:
 
 
 def rank(url: str) -> tuple[int, int] | None:
-    """The best file is the least, as in pip. None is for a wheel of another platform."""
+    """Ranks a file as pip does: lower is better. Returns None for another platform's wheel."""
     name = file_name(url)
     if not name.endswith(".whl"):
         return len(tag_ranks()), 0
@@ -30,7 +30,7 @@ def rank(url: str) -> tuple[int, int] | None:
 
 
 def entry_of(package: Json, hashes: list[str]) -> Json:
-    """The package as a pin lists it. If there are `hashes`, its file must have one of them."""
+    """Returns the package's entry for a pin. Its file must have one of `hashes`, if any."""
     entry = {key: package.get(key) for key in ("name", "version", "subdirectory", "direct")}
     title = f"{package['name']} {package['version'] or ''}".strip()
     if "folder" in package:

@@ -18,7 +18,7 @@ LOCAL = INPUTS / "local"
 
 
 class Refusal(Exception):
-    """A message for the user: the cause, and on further lines the cure."""
+    """A message for the user: the cause, and on further lines the fix."""
 
     def __init__(self, message: str, at: list[Any] | None = None, show_log: bool = False) -> None:
         super().__init__(message)
@@ -44,7 +44,7 @@ def parse_toml(text: str) -> Json:
 
 
 def answer(work: Callable[[], Json]) -> None:
-    """The tool reads the last line that starts with "! "."""
+    """primusbuild reads the last line that starts with "! "."""
     try:
         result = work()
     except Refusal as refusal:

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 def remembered(key: Any, work: Callable[[], T]) -> T:
-    """The resolver starts again after each download, and this spares it what it has done."""
+    """The resolver starts again after each download, so earlier results are kept on disk."""
     path = WORK / "memos" / hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
     if not path.exists():
         text = json.dumps(work())
@@ -32,7 +32,7 @@ def remembered(key: Any, work: Callable[[], T]) -> T:
 
 
 def run(*argv: Any, **options: Any) -> tuple[bool, str]:
-    """Whether the command succeeded, and its output, which goes to the log as it comes."""
+    """Returns whether the command succeeded, and its output, which is also logged."""
     lines = []
     with subprocess.Popen(
         argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", **options
@@ -63,7 +63,7 @@ def describe(metadata: Message, requires: list[str]) -> Json:
 
 
 def installed() -> dict[str, Json]:
-    """By name. A copy that an earlier folder shadows is left out."""
+    """Maps names to distributions. A copy that an earlier folder shadows is left out."""
     found: dict[str, Json] = {}
     for one in importlib.metadata.distributions(path=sys.path[1:]):
         try:

@@ -96,7 +96,7 @@ class Project:
         self.env = dict(os.environ)
 
     def add_tools(self, tools: list[Json]) -> None:
-        """They lie before the image's packages, which the build sees too, and do not ship."""
+        """Build tools come before the image's packages on the search path, and do not ship."""
         folder = self.top / "tools"
         shutil.rmtree(folder, ignore_errors=True)
         if tools and not pip_install(tools, "--target", str(folder), "--no-compile")[0]:
@@ -128,7 +128,7 @@ def install_source(entry: Json) -> None:
 def in_any_order(
     entries: list[Json], work: Callable[[Json], None], make_room: Callable[[], bool] = bool
 ) -> None:
-    """No metadata says what a setup.py imports, so one that fails to is tried after the others."""
+    """No metadata says what a setup.py imports, so a failed import is retried after the rest."""
     while entries:
         failures = []
         for entry in entries:

@@ -43,7 +43,7 @@ class Tree:
         self.deflated: Json = {}
 
     def create(self, path: str, content: Any, runs: bool) -> io.BufferedWriter | None:
-        """Gives None if an equal file is there. `content` is whatever tells them apart."""
+        """Returns None if an equal file exists. `content` is the value that is compared."""
         if path in self.contents:
             if self.contents[path] != (content, runs):
                 raise Unfit(f"it writes {path}, which is already written in another way")

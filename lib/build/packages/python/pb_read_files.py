@@ -44,7 +44,7 @@ def read(reader: Reader, entry: str) -> None:
 
 
 def request(reader: Reader) -> Json:
-    """What a pin answers: neither comments, nor the files' places, nor logins count."""
+    """Returns the request for a pin, without comments, file locations or logins."""
     plain = json.loads(without_logins(json.dumps(reader.wants)))
     for kind in ("requirements", "constraints", "locks"):
         for item in plain[kind]:

@@ -31,7 +31,7 @@ def is_blamed(name: str, output: str) -> bool:
 class Resolution(Task):
     def __init__(self, task: Json) -> None:
         super().__init__(task)
-        # What building has told of each source distribution and checkout, by key_of().
+        # The metadata that building gave for each source distribution and checkout, by key_of().
         self.examined: dict[str, Json] = {}
         self.chosen: list[Json] = []
 

@@ -20,7 +20,7 @@ LISTS = "extra-index-url find-links trusted-host no-binary only-binary constrain
 
 
 class Missing(Exception):
-    """Its argument lists the entries to fetch."""
+    """Asks the host for downloads. Its argument lists the entries to fetch."""
 
 
 def options_of_pip() -> Json:
