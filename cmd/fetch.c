@@ -6,7 +6,7 @@ int pb_verb_fetch(pb_arguments *arguments)
     if (pb_platform_builds_open(&builds, arguments) < 0)
         return pb_build_failure(builds.all.current);
     PB_EACH (build, builds.all) {
-        pb_builds_turn_to(&builds.all, *build);
+        pb_builds_select(&builds.all, *build);
         if (pb_build_fetch(*build) < 0)
             return pb_build_failure(*build);
     }

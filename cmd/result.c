@@ -14,7 +14,7 @@ static json_t *result_of(const pb_builds *builds, int exit_code)
 {
     json_t *steps = json_array(), *result = json_pack("{s:o}", "steps", steps);
     PB_EACH (build, *builds) {
-        pb_platform_add_steps(*build, pb_build_report(*build), steps);
+        pb_platform_add_steps(*build, pb_build_step_statuses(*build), steps);
         if ((*build)->options->is_one_of_several)
             json_object_set_new(pb_json_member(result, "platforms", json_object()),
                                 (*build)->platform->name,

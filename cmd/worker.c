@@ -5,8 +5,9 @@
 
 int pb_verb_worker(pb_arguments *arguments)
 {
-    PB_AUTO_JSON json_t *order = NULL;
-    int exit_code = pb_worker_read_order(&arguments->build, &order) < 0 ? pb_error_report() : -1;
+    PB_AUTO_JSON json_t *request = NULL;
+    int exit_code =
+        pb_worker_read_request(&arguments->build, &request) < 0 ? pb_error_report() : -1;
     while (exit_code < 0) {
         PB_OWNED(pb_build) *build = NULL;
         if (pb_build_open(&arguments->build, &build) == 0 && pb_worker_build(build) == 0)
@@ -15,6 +16,6 @@ int pb_verb_worker(pb_arguments *arguments)
             exit_code = pb_build_failure(build);
     }
     pb_progress_stop();
-    fprintf(stderr, "\n" PB_WORKER_FAREWELL "%d\n", exit_code);
+    fprintf(stderr, "\n" PB_WORKER_EXIT_LINE "%d\n", exit_code);
     return exit_code;
 }

@@ -154,7 +154,7 @@ int pb_base_index(pb_build *build, const pb_base *base, pb_strings *stack)
     return restore_implied_folders(build, base, stack);
 }
 
-bool pb_base_is_at_hand(const pb_build *build)
+bool pb_base_is_available(const pb_build *build)
 {
     const pb_store *store = &build->store;
     if (!build->base->origin->registry || build->base->steps.count)

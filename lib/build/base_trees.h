@@ -16,4 +16,4 @@ bool pb_base_is_unpacked(const pb_build *build);
  * which every file is empty. It stays in the cache without the layer. */
 int pb_base_index(pb_build *build, const pb_base *base, pb_strings *stack);
 /* Whether the base can be indexed with no download that the build would otherwise avoid. */
-bool pb_base_is_at_hand(const pb_build *build);
+bool pb_base_is_available(const pb_build *build);

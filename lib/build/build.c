@@ -45,14 +45,14 @@ int pb_build_fetch(pb_build *build)
     return 0;
 }
 
-void pb_builds_turn_to(pb_builds *builds, pb_build *build)
+void pb_builds_select(pb_builds *builds, pb_build *build)
 {
     builds->current = build;
     if (builds->count > 1)
         pb_say("platform: %s", build->platform->name);
 }
 
-json_t *pb_build_report(const pb_build *build)
+json_t *pb_build_step_statuses(const pb_build *build)
 {
     static const char *const statuses[] = {"skipped", "cached", "built", "failed"};
     json_t *steps = json_array();

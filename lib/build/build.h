@@ -80,12 +80,12 @@ typedef struct {
 } pb_builds;
 
 /* Makes `build` the current one, and prints its platform if there are several. */
-void pb_builds_turn_to(pb_builds *builds, pb_build *build);
+void pb_builds_select(pb_builds *builds, pb_build *build);
 /* Builds what is missing, and writes the outputs: one image, or an index of several. `digest` is
  * empty if no output is an image. */
 int pb_builds_image(pb_builds *builds, pb_digest *digest);
 /* Returns a new array of {"name", "status", "seconds"}. */
-json_t *pb_build_report(const pb_build *build);
+json_t *pb_build_step_statuses(const pb_build *build);
 /* Sets `steps` to a new array of {"name", "status", "reasons"}. */
 int pb_build_plan(pb_build *build, json_t **steps);
 /* Runs `argv`, or a shell if that is empty, in the image or in the named step's environment.

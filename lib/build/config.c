@@ -28,7 +28,7 @@ static void put_hooks_in_front(json_t *settings)
     json_object_set_new(settings, "Entrypoint", words);
 }
 
-bool pb_config_has_record(const pb_build *build)
+bool pb_config_has_build_record(const pb_build *build)
 {
     return !build->recipe->is_dockerfile || build->recipe->hooks.count;
 }
@@ -53,7 +53,7 @@ int pb_config_settings(const pb_build *build, json_t **result)
         put_hooks_in_front(settings);
     pb_json_set_text(settings, "WorkingDir", recipe->workdir.text);
     pb_json_set_text(settings, "User", recipe->user.text);
-    if (!pb_config_has_record(build))
+    if (!pb_config_has_build_record(build))
         return 0;
     json_t *labels = pb_json_member(settings, "Labels", json_object());
     PB_EACH (label, recipe->labels) {

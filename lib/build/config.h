@@ -11,4 +11,4 @@
 int pb_config_settings(const pb_build *build, json_t **settings);
 /* Whether the image gets a build record. A Dockerfile's image gets none unless it has hooks, so
  * that its config is the one that Docker would write. */
-bool pb_config_has_record(const pb_build *build);
+bool pb_config_has_build_record(const pb_build *build);

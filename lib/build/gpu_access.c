@@ -22,46 +22,47 @@ void pb_gpus_describe(pb_step *step)
         pb_step_input(step, "gpus", "%s", text.data);
 }
 
-static int lend(pb_job *job, const char *folder, const char *name, const char *path)
+static int mount_driver_file(pb_runner *runner, const char *folder, const char *name,
+                             const char *path)
 {
     PB_AUTO_FREE char *place = pb_format("driver/%s/%s", folder, name);
-    return pb_sandbox_share(&job->sandbox, &(pb_share){place, (char *)path, PB_SHARE_READ_ONLY});
+    return pb_sandbox_share(&runner->sandbox, &(pb_share){place, (char *)path, PB_SHARE_READ_ONLY});
 }
 
-static int lend_program(pb_job *job, const char *name)
+static int mount_program(pb_runner *runner, const char *name)
 {
     PB_AUTO(pb_strings) folders = pb_split(getenv("PATH") ?: "", ":");
     PB_EACH (folder, folders) {
         PB_AUTO_FREE char *path = pb_path_join(*folder, name);
         if (*path == '/' && pb_file_exists(path))
-            return lend(job, "bin", name, path);
+            return mount_driver_file(runner, "bin", name, path);
     }
     return 0;
 }
 
-int pb_gpus_hand_over(pb_job *job)
+int pb_gpus_mount(pb_runner *runner)
 {
     static const char *const passed[] = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
                                          "ROCR_VISIBLE_DEVICES"};
-    if (!job->step->build->gpus || job->sandbox.on_host)
+    if (!runner->step->build->gpus || runner->sandbox.on_host)
         return 0;
-    job->sandbox.devices = pb_host_gpu_devices();
+    runner->sandbox.devices = pb_host_gpu_devices();
     for (size_t i = 0; i < PB_COUNT(passed); i++)
         if (getenv(passed[i]))
-            pb_job_default(job, passed[i], "%s", getenv(passed[i]));
+            pb_runner_default_env(runner, passed[i], "%s", getenv(passed[i]));
     PB_AUTO(pb_strings) libraries = pb_host_driver_libraries();
     if (!libraries.count)
         return 0;
     PB_EACH (library, libraries) {
         char *path = *library, *name = strsep(&path, "=");
-        PB_TRY(lend(job, "lib", name, path));
+        PB_TRY(mount_driver_file(runner, "lib", name, path));
     }
-    pb_job_prepend(job, "LD_LIBRARY_PATH", pb_job_inside(job, "driver/lib"));
-    pb_job_prepend(job, "PATH", pb_job_inside(job, "driver/bin"));
-    return lend_program(job, "nvidia-smi");
+    pb_runner_prepend_path(runner, "LD_LIBRARY_PATH", pb_runner_inside(runner, "driver/lib"));
+    pb_runner_prepend_path(runner, "PATH", pb_runner_inside(runner, "driver/bin"));
+    return mount_program(runner, "nvidia-smi");
 }
 
-int pb_gpus_take_turn(pb_step *step, int (*work)(pb_step *step))
+int pb_gpus_run_exclusively(pb_step *step, int (*work)(pb_step *step))
 {
     if (!step->build->gpus)
         return work(step);

@@ -57,7 +57,7 @@ static bool is_volatile(const pb_layer_rules *rules, const pb_entry *entry)
     return pb_after(path, "etc/ssh/ssh_host_");
 }
 
-static pb_fate fate_in_cache(const pb_layer_rules *rules, const char *name)
+static pb_inclusion inclusion_in_cache(const pb_layer_rules *rules, const char *name)
 {
     static const char of_tools[] =
         "@(pip|uv|pypoetry|pipenv|pdm|hatch|virtualenv|python-entrypoints|conda|rattler|pixi|"
@@ -67,10 +67,10 @@ static pb_fate fate_in_cache(const pb_layer_rules *rules, const char *name)
         if (fnmatch(pattern->text, name, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
             return PB_SHIPS;
     PB_AUTO_FREE char *top = pb_copy_n(name, strcspn(name, "/"));
-    return fnmatch(of_tools, top, FNM_EXTMATCH) == 0 ? PB_LEFT_OUT : PB_LEFT_OUT_ALOUD;
+    return fnmatch(of_tools, top, FNM_EXTMATCH) == 0 ? PB_LEFT_OUT : PB_LEFT_OUT_WITH_WARNING;
 }
 
-pb_fate pb_fate_of(const pb_layer_rules *rules, const pb_entry *entry)
+pb_inclusion pb_inclusion_of(const pb_layer_rules *rules, const pb_entry *entry)
 {
     if (rules->verbatim) /* tar cannot store a socket */
         return S_ISSOCK(entry->status.st_mode) ? PB_LEFT_OUT : PB_SHIPS;
@@ -79,7 +79,7 @@ pb_fate pb_fate_of(const pb_layer_rules *rules, const pb_entry *entry)
     if (!is_folder && is_volatile(rules, entry))
         return PB_LEFT_OUT;
     if (cached)
-        return fate_in_cache(rules, cached);
+        return inclusion_in_cache(rules, cached);
     return is_folder && pb_equal(entry->path, PB_USER_CACHE) ? PB_LEFT_OUT : PB_SHIPS;
 }
 

@@ -33,7 +33,7 @@ static bool has_one_owner(const pb_normal_form *form)
     return form->rules->component && !form->rules->owner.keeps;
 }
 
-typedef enum { KEEP, REMOVE, WHITE_OUT } verdict;
+typedef enum { KEEP, REMOVE, WHITE_OUT } action;
 
 static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb_strings *lower,
                            bool in_opaque)
@@ -48,7 +48,7 @@ static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb
         PB_TRY(write_whiteouts(fd, entry->path, &merged));
     PB_TRY(apply_to_children(form, fd, entry->path, &merged, opaque));
     PB_AUTO(pb_strings) names = {0};
-    bool is_left_out = pb_fate_of(form->rules, entry) != PB_SHIPS;
+    bool is_left_out = pb_inclusion_of(form->rules, entry) != PB_SHIPS;
     if (merged.count || is_left_out)
         PB_TRY(pb_directory_list(fd, entry->path, &names));
     if (is_left_out && !names.count)
@@ -77,11 +77,11 @@ static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb
 }
 
 /* Leaving out a file uncovers the one below it, which the step may have meant to remove. */
-static verdict judge_file(pb_normal_form *form, const pb_entry *entry, const pb_strings *lower,
-                          bool in_opaque)
+static action action_for_file(pb_normal_form *form, const pb_entry *entry, const pb_strings *lower,
+                              bool in_opaque)
 {
-    pb_fate fate = pb_fate_of(form->rules, entry);
-    if (fate == PB_SHIPS)
+    pb_inclusion inclusion = pb_inclusion_of(form->rules, entry);
+    if (inclusion == PB_SHIPS)
         return KEEP;
     const struct stat *now = &entry->status;
     struct stat old = {0};
@@ -90,7 +90,7 @@ static verdict judge_file(pb_normal_form *form, const pb_entry *entry, const pb_
                       (S_ISLNK(now->st_mode) || (S_ISREG(now->st_mode) && !now->st_size));
     if (is_emptied)
         return KEEP;
-    if (fate == PB_LEFT_OUT_ALOUD) {
+    if (inclusion == PB_LEFT_OUT_WITH_WARNING) {
         const char *cached = entry->path + strlen(PB_USER_CACHE "/");
         PB_AUTO_FREE char *name = pb_copy_n(cached, strcspn(cached, "/"));
         if (!pb_strings_has(&form->left_out, name) && form->left_out.count < MOST_NAMED)
@@ -118,8 +118,9 @@ static int apply_to_entry(pb_normal_form *form, const pb_entry *entry, const pb_
          * supports. */
         return !hidden ? REMOVE : S_ISSOCK(entry->status.st_mode) ? WHITE_OUT : KEEP;
     }
-    int result = S_ISDIR(entry->status.st_mode) ? apply_to_folder(form, entry, lower, in_opaque)
-                                                : (int)judge_file(form, entry, lower, in_opaque);
+    int result = S_ISDIR(entry->status.st_mode)
+                     ? apply_to_folder(form, entry, lower, in_opaque)
+                     : (int)action_for_file(form, entry, lower, in_opaque);
     if (result != KEEP)
         return result;
     form->has_python_metadata |= pb_is_python_metadata(entry->name);

@@ -92,7 +92,7 @@ static bool lies_below(const char *path, const pb_strings *folders)
     return false;
 }
 
-int pb_own_files_recall(pb_build *build)
+int pb_own_files_load(pb_build *build)
 {
     /* A worker has its driver's list. */
     if (build->options->only_step)

@@ -15,7 +15,7 @@ typedef struct {
     const char *root;
     json_t *files;
     pb_strings *changed;
-} mending;
+} list_update;
 
 static list_kind kind_of(const char *path)
 {
@@ -91,7 +91,7 @@ char *pb_package_list_owner(const char *list)
 }
 
 /* Appends the updated row to `text`. */
-static int mend_row(const mending *self, const char *list, const char *row, pb_buffer *text)
+static int update_row(const list_update *self, const char *list, const char *row, pb_buffer *text)
 {
     list_kind kind = kind_of(list);
     PB_AUTO_FREE char *named = pb_package_list_path(list, row);
@@ -113,9 +113,9 @@ static int mend_row(const mending *self, const char *list, const char *row, pb_b
     return 0;
 }
 
-static int mend_list(const pb_entry *entry, void *context)
+static int update_list(const pb_entry *entry, void *context)
 {
-    const mending *self = context;
+    const list_update *self = context;
     if (!S_ISREG(entry->status.st_mode) || !pb_is_package_list(entry->path))
         return 0;
     PB_AUTO(pb_buffer) old = {0};
@@ -123,7 +123,7 @@ static int mend_list(const pb_entry *entry, void *context)
     PB_TRY(pb_entry_read(entry, LONGEST_LIST, &old));
     PB_AUTO(pb_strings) rows = pb_split(pb_buffer_text(&old), "\n");
     PB_EACH (row, rows)
-        PB_TRY(mend_row(self, entry->path, *row, &text));
+        PB_TRY(update_row(self, entry->path, *row, &text));
     if (pb_equal(pb_buffer_text(&old), pb_buffer_text(&text)))
         return 0;
     pb_strings_add(self->changed, entry->path);
@@ -133,7 +133,7 @@ static int mend_list(const pb_entry *entry, void *context)
                   : pb_write_all(fd, pb_buffer_text(&text), text.size, entry->path);
 }
 
-int pb_package_lists_mend(const char *root, json_t *files, pb_strings *changed)
+int pb_package_lists_update(const char *root, json_t *files, pb_strings *changed)
 {
-    return pb_tree_walk(root, mend_list, NULL, &(mending){root, files, changed});
+    return pb_tree_walk(root, update_list, NULL, &(list_update){root, files, changed});
 }

@@ -16,4 +16,4 @@ char *pb_package_list_path(const char *list, const char *row);
 char *pb_package_list_owner(const char *list);
 /* Updates the lists under `root` for the paths in `files`, which were rewritten or removed. Each
  * member of `files` gets the "package" that lists it. The updated lists are added to `changed`. */
-int pb_package_lists_mend(const char *root, json_t *files, pb_strings *changed);
+int pb_package_lists_update(const char *root, json_t *files, pb_strings *changed);

@@ -113,11 +113,11 @@ int pb_step_prune(pb_step *step, const char *root, pb_strings *changed)
         pb_tree_walk(root, prune_entry, NULL, &(tree_pruning){&pruning, pruned, inodes, changed}));
     if (!json_object_size(pruned))
         return 0;
-    PB_TRY(pb_package_lists_mend(root, pruned, changed));
+    PB_TRY(pb_package_lists_update(root, pruned, changed));
     return pb_record_set(step->record, &pb_field_pruned, json_incref(pruned));
 }
 
-void pb_step_say_pruned(const pb_step *step)
+void pb_step_print_pruned(const pb_step *step)
 {
     json_t *pruned = pb_record_get(step->record, &pb_field_pruned), *file;
     const char *path;
@@ -126,7 +126,7 @@ void pb_step_say_pruned(const pb_step *step)
         bytes += json_integer_value(json_object_get(file, "bytes"));
         if (json_is_true(json_object_get(file, "useless")))
             pb_say("%s: warning: /%s has no code for any GPU of gpu.arch, and after pruning it "
-                   "serves no other either",
+                   "supports no other GPU either",
                    step->name, path);
     }
     size_t count = json_object_size(pruned);

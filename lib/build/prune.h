@@ -9,7 +9,7 @@ bool pb_step_prunes(const pb_step *step);
 /* If the step prunes, prunes the files under `root`, updates the packages' file lists, and notes
  * the savings in the cache entry. Each rewritten or removed path is added to `changed`. */
 int pb_step_prune(pb_step *step, const char *root, pb_strings *changed);
-void pb_step_say_pruned(const pb_step *step);
+void pb_step_print_pruned(const pb_step *step);
 
 /* Returns a new array of the GPUs that the image is pruned for, or NULL. */
 json_t *pb_pruned_for(const pb_build *build);

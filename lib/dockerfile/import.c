@@ -105,7 +105,7 @@ static int check_encoding(const pb_dockerfile *file)
         PB_EACH (heredoc, one->heredocs)
             is_valid &= pb_unicode_is_valid(heredoc->body);
         if (!is_valid)
-            return pb_fail_at(one->at, "this is not UTF-8; save the file so");
+            return pb_fail_at(one->at, "this is not UTF-8; save the file in that encoding");
     }
     return 0;
 }

@@ -8,17 +8,17 @@
 #include <archive_entry.h>
 
 /* `filter` is tar's flag for the compression. */
-static void unpack(pb_importing *self, const pb_copying *job, const char *from, const char *filter)
+static void unpack(pb_importing *self, const pb_copying *copy, const char *from, const char *filter)
 {
-    if (*job->owner || job->excluded.count)
+    if (*copy->owner || copy->excluded.count)
         pb_importing_note(self, true, "--chown and --exclude are left out for an archive");
     if (*filter && !pb_equal(filter, " -z"))
         pb_importing_note(self, false, "it is unpacked in the image, whose tar must manage%s",
                           filter);
-    const char *to = WORD(pb_importing_path(self, "/", job->to));
-    if (job->links && !*job->mode)
-        pb_import_step_run(self, job->step, "(pb_link=1; docker_folder %s)", to);
-    pb_import_step_run(self, job->step,
+    const char *to = WORD(pb_importing_path(self, "/", copy->to));
+    if (copy->links && !*copy->mode)
+        pb_import_step_run(self, copy->step, "(pb_link=1; docker_folder %s)", to);
+    pb_import_step_run(self, copy->step,
                        "docker_folder %s && docker_keeping %s/ tar -xpf %s%s --numeric-owner -C %s",
                        to, to, from, filter, to);
     self->chain->cannot_pin_now = true;
@@ -65,70 +65,70 @@ static const char *filter_of_file(const char *path, bool *fills_tmp)
     return flag;
 }
 
-static void add_git(pb_importing *self, const pb_copying *job, const char *address)
+static void add_git(pb_importing *self, const pb_copying *copy, const char *address)
 {
     const char *hash = strchrnul(address, '#'), *ref = hash + (*hash != '\0'),
                *colon = strchrnul(ref, ':');
-    if (job->excluded.count || memchr(address, '?', hash - address))
+    if (copy->excluded.count || memchr(address, '?', hash - address))
         return pb_importing_note(self, true,
                                  "ADD of a repository with --exclude or a query is left out");
     json_t *source =
         json_pack("{s:s, s:s*}", "git", LITERAL(TEXT("%.*s", (int)(hash - address), address)),
-                  "keep_git", job->keeps_git && !*colon ? "true" : NULL);
-    if (job->checksum || colon > ref)
+                  "keep_git", copy->keeps_git && !*colon ? "true" : NULL);
+    if (copy->checksum || colon > ref)
         pb_importing_set_ref(
             self, source,
-            pb_value_of(self, job->checksum ?: TEXT("%.*s", (int)(colon - ref), ref)));
-    if (job->keeps_git)
+            pb_value_of(self, copy->checksum ?: TEXT("%.*s", (int)(colon - ref), ref)));
+    if (copy->keeps_git)
         pb_importing_note(self, false, "its .git has the whole history, and no remote");
-    const char *from = pb_import_step_source(self, job->step, source);
+    const char *from = pb_import_step_source(self, copy->step, source);
     pb_copying_place(
-        self, job,
+        self, copy,
         *colon ? TEXT("%s%s", from, WORD(pb_importing_path(self, "/", colon + 1))) : from, ".");
 }
 
-static void add_url(pb_importing *self, const pb_copying *job, pb_value url)
+static void add_url(pb_importing *self, const pb_copying *copy, pb_value url)
 {
-    const char *text = pb_ends_with(job->to, "/") ? pb_importing_decide(self, url) : url.text;
+    const char *text = pb_ends_with(copy->to, "/") ? pb_importing_freeze(self, url) : url.text;
     const char *path = strstr(text, "://") + strlen("://");
     path += strcspn(path, "/?#");
     PB_AUTO_FREE char *plain = pb_url_unescape(TEXT("%.*s", (int)strcspn(path, "?#"), path));
     const char *name = pb_path_name(pb_importing_path(self, "/", plain ?: ""));
-    if (job->checksum && !pb_after(job->checksum, "sha256:"))
+    if (copy->checksum && !pb_after(copy->checksum, "sha256:"))
         return pb_importing_note(self, true, "ADD is left out, since its checksum is no SHA-256");
     json_t *source =
         json_pack("{s:s, s:s, s:s*}", "url", pb_importing_plain(self, url), "extract", "false",
-                  "sha256", job->checksum ? pb_after(job->checksum, "sha256:") : NULL);
-    const char *dir = pb_import_step_source(self, job->step, source);
+                  "sha256", copy->checksum ? pb_after(copy->checksum, "sha256:") : NULL);
+    const char *dir = pb_import_step_source(self, copy->step, source);
     const char *from = TEXT("%s/\"$(ls -A %s)\"", dir, dir);
-    for (size_t i = 0; job->unpacks == 1 && i < PB_COUNT(filters); i++)
+    for (size_t i = 0; copy->unpacks == 1 && i < PB_COUNT(filters); i++)
         if (pb_is_among(strrchr(name, '.') ?: "", filters[i].endings))
-            return unpack(self, job, from, filters[i].flag);
-    if (job->unpacks == 1)
+            return unpack(self, copy, from, filters[i].flag);
+    if (copy->unpacks == 1)
         pb_importing_note(self, false,
                           "it is not unpacked, since its name is not that of an archive");
-    pb_import_step_run(self, job->step, "chmod 600 %s", from);
-    pb_copying_place(self, job, from, *name ? name : "__unnamed__");
+    pb_import_step_run(self, copy->step, "chmod 600 %s", from);
+    pb_copying_place(self, copy, from, *name ? name : "__unnamed__");
 }
 
-bool pb_importing_add_archive(pb_importing *self, const pb_copying *job, const char *path,
+bool pb_importing_add_archive(pb_importing *self, const pb_copying *copy, const char *path,
                               const char *from)
 {
-    bool at_top = pb_equal(pb_importing_path(self, "/", job->to), "/");
+    bool at_top = pb_equal(pb_importing_path(self, "/", copy->to), "/");
     const char *filter =
-        job->unpacks ? filter_of_file(path, at_top ? &job->step->names_tmp : NULL) : NULL;
+        copy->unpacks ? filter_of_file(path, at_top ? &copy->step->names_tmp : NULL) : NULL;
     if (filter)
-        unpack(self, job, from, filter);
+        unpack(self, copy, from, filter);
     return filter;
 }
 
-bool pb_importing_add_remote(pb_importing *self, const pb_copying *job, pb_value source)
+bool pb_importing_add_remote(pb_importing *self, const pb_copying *copy, pb_value source)
 {
     if (!pb_is_remote_source(source.text))
         return false;
     if (pb_is_git_source(source.text))
-        add_git(self, job, pb_importing_decide(self, source));
+        add_git(self, copy, pb_importing_freeze(self, source));
     else
-        add_url(self, job, source);
+        add_url(self, copy, source);
     return true;
 }

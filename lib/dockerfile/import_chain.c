@@ -182,7 +182,7 @@ static void read_stage(pb_importing *self, const pb_import_stage *stage)
     self->chain->has_own_cmd = false;
     PB_EACH (flag, self->at->flags) {
         const char *text =
-            pb_importing_decide(self, pb_importing_expand_with(self, &self->global_args, *flag));
+            pb_importing_freeze(self, pb_importing_expand_with(self, &self->global_args, *flag));
         if (!pb_is_among(text, TEXT("platform= platform=%s platform=%s", PB_HOST_PLATFORM->cpu,
                                     PB_HOST_PLATFORM->name)))
             pb_importing_note(self, true, "FROM --%s is left out", text);
@@ -213,7 +213,7 @@ pb_import_chain *pb_importing_chain(pb_importing *self, const pb_import_stage *s
         *maps[i] = pb_importing_own(self, json_object());
     PB_PUSH(self->chains, self->chain = chain);
     read_stage(self, stage);
-    pb_importing_settle_clone(self);
+    pb_importing_end_clone(self);
     self->chain = outer;
     self->at = at;
     return chain;

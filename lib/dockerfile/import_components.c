@@ -9,7 +9,7 @@ const char pb_import_step_variables[] =
 /* Unsets variables that a component gets and a RUN does not. PREFIX and the arch variables always
  * go, because build files read them implicitly. The others go only if the command names them, since
  * they do not change what is built. */
-static const char *unset_strangers(pb_importing *self, const pb_import_step *step)
+static const char *unset_component_variables(pb_importing *self, const pb_import_step *step)
 {
     PB_AUTO(pb_strings) archs = {0};
     pb_arch_list_export(&self->arch, &archs);
@@ -47,7 +47,7 @@ static void add_step(pb_importing *self, json_t *component, const pb_import_step
     if (!step->command)
         return;
     PB_AUTO(pb_buffer) text = {0};
-    pb_buffer_printf(&text, "(\n%s", unset_strangers(self, step));
+    pb_buffer_printf(&text, "(\n%s", unset_component_variables(self, step));
     json_object_foreach (json_object_get(component, "env") ? NULL : step->env, name, value)
         pb_buffer_printf(&text, "export %s=%s\n", name,
                          pb_importing_word(self, (pb_value){"", json_string_value(value)}));

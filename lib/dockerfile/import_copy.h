@@ -17,9 +17,9 @@ typedef struct {
 } pb_copying;
 
 /* `from` is a shell word, and `name` is what a file is called if it goes into a folder. */
-void pb_copying_place(pb_importing *self, const pb_copying *job, const char *from,
+void pb_copying_place(pb_importing *self, const pb_copying *copy, const char *from,
                       const char *name);
 /* These return false for a source of another kind. `path` is on the host. */
-bool pb_importing_add_archive(pb_importing *self, const pb_copying *job, const char *path,
+bool pb_importing_add_archive(pb_importing *self, const pb_copying *copy, const char *path,
                               const char *from);
-bool pb_importing_add_remote(pb_importing *self, const pb_copying *job, pb_value source);
+bool pb_importing_add_remote(pb_importing *self, const pb_copying *copy, pb_value source);

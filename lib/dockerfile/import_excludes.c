@@ -86,7 +86,7 @@ pb_strings pb_importing_excludes(pb_importing *self, const pb_context_entries *e
             pb_importing_note(self, true, "`exclude` cannot name %s, so it is copied", entry->path);
         if (!entry->is_own)
             pb_importing_note(self, false,
-                              "`exclude` has no form for some of the patterns, so it lists the "
+                              "`exclude` cannot express some of the patterns, so it lists the "
                               "files that they fit now");
     }
     pb_strings_extend(&patterns, (const char *const *)listed.items);

@@ -8,7 +8,7 @@ void pb_importing_set_ref(pb_importing *self, json_t *source, pb_value ref)
 {
     bool is_commit = pb_only(ref.text, PB_HEX) && strlen(ref.text) >= 7;
     if (pb_after(ref.text, "origin/"))
-        ref = pb_value_of(self, pb_after(pb_importing_decide(self, ref), "origin/"));
+        ref = pb_value_of(self, pb_after(pb_importing_freeze(self, ref), "origin/"));
     json_object_del(source, is_commit ? "ref" : "commit");
     pb_json_set_text(source, is_commit ? "commit" : "ref", pb_importing_plain(self, ref));
 }
@@ -45,14 +45,14 @@ static const char *convert_clone(pb_importing *self, pb_import_step *step, const
     }
     if (!operands[0].text || !strchr(operands[0].text, ':') || pb_after(operands[0].text, "file:"))
         return NULL;
-    const char *name = operands[1].text ? pb_importing_decide(self, operands[1]) : NULL;
+    const char *name = operands[1].text ? pb_importing_freeze(self, operands[1]) : NULL;
     if (!name) {
         /* The folder is named after the URL. */
-        name = pb_path_name(pb_importing_path(self, "/", pb_importing_decide(self, operands[0])));
+        name = pb_path_name(pb_importing_path(self, "/", pb_importing_freeze(self, operands[0])));
         name = strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
         name = TEXT("%.*s", (int)(strlen(name) - (pb_ends_with(name, ".git") ? 4 : 0)), name);
     }
-    pb_importing_settle_clone(self);
+    pb_importing_end_clone(self);
     chain->clone = json_pack("{s:s, s:s, s:s*}", "git", pb_importing_plain(self, operands[0]),
                              "keep_git", "true", "submodules", submodules ? NULL : "false");
     PB_PUSH(chain->clones, (pb_clone){pb_importing_path(self, dir, name), step->line});
@@ -100,7 +100,7 @@ static const char *convert_git(pb_importing *self, pb_import_step *step, const p
         return pb_equal(words[2].text, "clone")
                    ? NULL
                    : convert_git(self, step, words + 2, count - 2,
-                                 pb_importing_path(self, dir, pb_importing_decide(self, words[1])));
+                                 pb_importing_path(self, dir, pb_importing_freeze(self, words[1])));
     if (pb_equal(verb, "clone"))
         return json_object_get(self->findings->kept_clones, TEXT("%d", step->line)) ||
                        pb_after(dir, UNKNOWN_FOLDER)
@@ -129,7 +129,7 @@ static const char *convert_git(pb_importing *self, pb_import_step *step, const p
     return "";
 }
 
-void pb_importing_settle_clone(pb_importing *self)
+void pb_importing_end_clone(pb_importing *self)
 {
     pb_import_chain *chain = self->chain;
     if (chain->stale_submodules_line)
@@ -170,7 +170,7 @@ static const char *convert_command(pb_importing *self, pb_import_step *step, con
                     pb_importing_shell_words(self, &raw, &words) && words.count > 1;
     if (moves) {
         *dir = is_known && *words.items[1].text != '-'
-                   ? pb_importing_path(self, *dir, pb_importing_decide(self, words.items[1]))
+                   ? pb_importing_path(self, *dir, pb_importing_freeze(self, words.items[1]))
                    : UNKNOWN_FOLDER;
         return command;
     }
@@ -182,7 +182,7 @@ static const char *convert_command(pb_importing *self, pb_import_step *step, con
                     : pb_ends_with(command, ";") ? ";"
                                                  : "");
     keep_clones_that_it_may_need(self, command, *dir);
-    pb_importing_settle_clone(self);
+    pb_importing_end_clone(self);
     return command;
 }
 
@@ -192,7 +192,7 @@ const char *pb_importing_clones(pb_importing *self, pb_import_step *step, const 
     const char *dir = self->chain->workdir;
     if (!is_one_line) {
         keep_clones_that_it_may_need(self, script, dir);
-        pb_importing_settle_clone(self);
+        pb_importing_end_clone(self);
         return script;
     }
     PB_AUTO(pb_strings) commands = pb_commands_split(script);

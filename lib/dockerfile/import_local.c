@@ -12,9 +12,9 @@ typedef struct {
     const pb_docker_patterns *excluded;
     pb_context_entries entries;
     ssize_t folder; /* the entry that is being read */
-} survey;
+} folder_scan;
 
-static void survey_release(survey *state)
+static void folder_scan_release(folder_scan *state)
 {
     free(state->entries.items);
 }
@@ -46,7 +46,7 @@ static void look_at_file(pb_importing *self, const pb_entry *entry, const char *
     pb_text all = {"*"};
     pb_entry there = *entry;
     there.path = to + 1;
-    if (pb_fate_of(&(pb_layer_rules){true, .keep_cache = {&all, 1}}, &there) != PB_SHIPS &&
+    if (pb_inclusion_of(&(pb_layer_rules){true, .keep_cache = {&all, 1}}, &there) != PB_SHIPS &&
         !S_ISSOCK(entry->status.st_mode))
         pb_importing_note(self, false, "%s does not ship",
                           strstr(to, "__pycache__") ? "bytecode in __pycache__" : to);
@@ -62,7 +62,7 @@ static void look_at_file(pb_importing *self, const pb_entry *entry, const char *
 
 static int enter(const pb_entry *entry, void *context)
 {
-    survey *state = context;
+    folder_scan *state = context;
     pb_importing *self = state->self;
     const char *name = pb_pool_own(self->pool, pb_path_join(state->top, entry->path));
     bool is_ignored = pb_docker_patterns_match(self->ignored, name),
@@ -85,7 +85,7 @@ static int enter(const pb_entry *entry, void *context)
 
 static int leave(const pb_entry *entry, void *context)
 {
-    survey *state = context;
+    folder_scan *state = context;
     state->folder = state->entries.items[state->folder].parent;
     return 0;
 }
@@ -147,8 +147,8 @@ static const char *recipe_within(pb_importing *self, const char *dir)
 }
 
 /* `part` is its folder in the source tree. */
-static void add_folder(pb_importing *self, pb_import_step *step, survey *state, const char *part,
-                       const pb_strings *own)
+static void add_folder(pb_importing *self, pb_import_step *step, folder_scan *state,
+                       const char *part, const pb_strings *own)
 {
     const char *path = TEXT("%s/%s", self->context, state->top),
                *recipe = recipe_within(self, path);
@@ -169,7 +169,7 @@ static void add_folder(pb_importing *self, pb_import_step *step, survey *state, 
                   strchr(part, '/'));
 }
 
-static void add_repositories(pb_importing *self, pb_import_step *step, const survey *outer,
+static void add_repositories(pb_importing *self, pb_import_step *step, const folder_scan *outer,
                              const char *part)
 {
     PB_EACH (entry, outer->entries) {
@@ -177,7 +177,7 @@ static void add_repositories(pb_importing *self, pb_import_step *step, const sur
             continue;
         const char *name = pb_pool_own(self->pool, pb_path_join(outer->top, entry->path));
         const char *place = TEXT("%s/%s", part, entry->path);
-        PB_AUTO(survey)
+        PB_AUTO(folder_scan)
         state = {self, name, pb_importing_path(self, outer->to, entry->path), outer->excluded,
                  .folder = -1};
         json_t *file =
@@ -202,7 +202,7 @@ const char *pb_importing_local(pb_importing *self, pb_import_step *step, const c
         return pb_importing_stop(self), NULL;
     if (S_ISDIR(file.status.st_mode)) {
         const char *part = pb_importing_part(self);
-        PB_AUTO(survey) state = {self, top, to, own, .folder = -1};
+        PB_AUTO(folder_scan) state = {self, top, to, own, .folder = -1};
         add_folder(self, step, &state, part, excluded);
         add_repositories(self, step, &state, part);
         self->chain->cannot_pin_now |= pb_equal(to, "/");

@@ -83,8 +83,8 @@ static void mount_files(pb_importing *self, pb_import_step *step, mount *options
 {
     const char *source = options->source ?: "", *from;
     if (options->from) {
-        from = pb_importing_take(self, step, options->from,
-                                 pb_importing_literal_pattern(self, source));
+        from = pb_importing_take_from_stage(self, step, options->from,
+                                            pb_importing_literal_pattern(self, source));
         from = from ? TEXT("%s\"$(head -n 1 %s/.matches)\"", from, from) : NULL;
     } else if (pb_importing_host_path(self, source, NULL)) {
         from = pb_importing_local(self, step, source, options->target, &(pb_strings){0});

@@ -72,7 +72,7 @@ static bool pip_install(pb_importing *self, const pb_values *words, size_t first
         else if (pb_is_among(word, "-i --index-url") && has_next)
             pb_json_set_text(set, "pip_index", pb_importing_plain(self, words->items[++i]));
         else if (pb_is_among(word, "-r --requirement") && has_next &&
-                 (file = requirements_file(self, pb_importing_decide(self, words->items[++i]))))
+                 (file = requirements_file(self, pb_importing_freeze(self, words->items[++i]))))
             json_array_append_new(pb_json_member(set, "pip_requirements", json_array()),
                                   json_string(LITERAL(file)));
         else if (is_requirement(word))
@@ -85,7 +85,7 @@ static bool pip_install(pb_importing *self, const pb_values *words, size_t first
 }
 
 /* Packages do not see the Dockerfile's variables, and a build from source may read any of them. */
-static bool is_swayed(pb_importing *self, const char *command, bool is_pip)
+static bool depends_on_variables(pb_importing *self, const char *command, bool is_pip)
 {
     static const char harmless[] =
         "DEBIAN_FRONTEND LANG LC_ALL PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PIP_NO_CACHE_DIR "
@@ -126,7 +126,8 @@ static bool convert(pb_importing *self, const char *command, pb_strings *raw)
     pb_values words;
     /* A stage that does not ship may not see other versions than the image has. */
     if (chain->cannot_pin_now || (!is_apt && (!first || !chain->current->ships)) ||
-        is_swayed(self, command, !is_apt) || !pb_importing_shell_words(self, raw, &words))
+        depends_on_variables(self, command, !is_apt) ||
+        !pb_importing_shell_words(self, raw, &words))
         return false;
     PB_AUTO_JSON json_t *set = json_object();
     if (!is_apt) {

@@ -202,7 +202,7 @@ void pb_importing_run(pb_importing *self)
     bool is_offline =
         !step->text && pb_is_posix_shell(&chain->shell) && pb_script_is_offline(script);
     step->text = TEXT("%s", text.data);
-    pb_importing_charge(self, text.size / 16);
+    pb_importing_count_bytes(self, text.size / 16);
     if (has_network && !is_offline)
         pb_json_set_text(step->keys, "network", "true");
     follow_apt_lists(self, step, has_network && !is_offline);

@@ -54,7 +54,7 @@ static void find_bases(pb_importing *self)
         stage->base = pb_importing_expand_with(self, &self->global_args, *self->at->words.items);
         stage->parent = find_stage(self, stage->base.text, stage);
         if (stage->parent || pb_equal(stage->base.text, "scratch"))
-            pb_importing_decide(self, stage->base);
+            pb_importing_freeze(self, stage->base);
         if (stage->parent)
             stage->base = stage->parent->base;
     }
@@ -119,8 +119,8 @@ static const pb_import_stage *find_source(pb_importing *self, const char *name)
                NULL;
     bool is_scratch = pb_equal(stage->base.text, "scratch");
     if (!is_scratch && !pb_equal(stage->base.template, image->base.template)) {
-        pb_importing_decide(self, stage->base);
-        pb_importing_decide(self, image->base);
+        pb_importing_freeze(self, stage->base);
+        pb_importing_freeze(self, image->base);
     }
     if (!is_scratch && !pb_equal(stage->base.text, image->base.text))
         return pb_importing_note(self, true,
@@ -156,8 +156,8 @@ static const char *shell_pattern(pb_importing *self, const char *pattern)
     return WORD(pb_buffer_text(&text));
 }
 
-const char *pb_importing_take(pb_importing *self, pb_import_step *step, const char *from,
-                              const char *pattern)
+const char *pb_importing_take_from_stage(pb_importing *self, pb_import_step *step, const char *from,
+                                         const char *pattern)
 {
     const pb_import_stage *stage = find_source(self, from);
     if (!stage)

@@ -21,7 +21,7 @@ void pb_import_step_run(pb_importing *self, pb_import_step *step, const char *fo
     while (pb_after(command, "docker_") && pb_ends_with(command, " ''") &&
            !pb_ends_with(command, "\\'' ''"))
         command[strlen(command) - strlen(" ''")] = '\0';
-    pb_importing_charge(self, strlen(command));
+    pb_importing_count_bytes(self, strlen(command));
     pb_import_step_add(step, "run", command);
 }
 

@@ -63,7 +63,7 @@ static void fix_args(pb_importing *self, const char *template)
     }
 }
 
-const char *pb_importing_decide(pb_importing *self, pb_value value)
+const char *pb_importing_freeze(pb_importing *self, pb_value value)
 {
     fix_args(self, value.template);
     return value.text;
@@ -72,7 +72,7 @@ const char *pb_importing_decide(pb_importing *self, pb_value value)
 const char *pb_importing_plain(pb_importing *self, pb_value value)
 {
     bool is_late = strstr(value.template, "${{ base.") || strstr(value.template, "${{ arch.");
-    return is_late ? LITERAL(pb_importing_decide(self, value)) : value.template;
+    return is_late ? LITERAL(pb_importing_freeze(self, value)) : value.template;
 }
 
 /* Fills `real` with the variables that the word names. `marked` gets the same, but with
@@ -105,7 +105,7 @@ static void gather(pb_importing *self, const pb_variables *variables, const char
     json_object_foreach (names, name, is_modified) {
         const pb_variable *variable = pb_variable_find(variables, name);
         if (variable && (decides_all || json_is_true(is_modified)))
-            pb_strings_addf(marked, "%s=%s", name, pb_importing_decide(self, variable->value));
+            pb_strings_addf(marked, "%s=%s", name, pb_importing_freeze(self, variable->value));
         else if (variable)
             pb_strings_addf(marked, "%s=" MARK "%s" MARK, name, name);
     }
@@ -146,13 +146,13 @@ static pb_value expand(pb_importing *self, const pb_variables *variables, const 
         value.template = template ?: value.template;
         PB_EACH (variable, *variables)
             if (!template && pb_env_get(&real, variable->name))
-                pb_importing_decide(self, variable->value);
+                pb_importing_freeze(self, variable->value);
     }
-    pb_importing_charge(self, strlen(value.text) + strlen(value.template));
+    pb_importing_count_bytes(self, strlen(value.text) + strlen(value.template));
     return value;
 }
 
-void pb_importing_charge(pb_importing *self, size_t bytes)
+void pb_importing_count_bytes(pb_importing *self, size_t bytes)
 {
     if ((self->expanded += bytes) <= EXPANSION_LIMIT)
         return;
@@ -180,7 +180,7 @@ pb_value pb_importing_expand_heredoc(pb_importing *self, const pb_heredoc *hered
 
 const char *pb_importing_text(pb_importing *self, const char *word)
 {
-    return pb_importing_decide(self, pb_importing_expand(self, word));
+    return pb_importing_freeze(self, pb_importing_expand(self, word));
 }
 
 bool pb_importing_shell_words(pb_importing *self, const pb_strings *raw, pb_values *words)
@@ -202,7 +202,7 @@ bool pb_importing_shell_words(pb_importing *self, const pb_strings *raw, pb_valu
             continue;
         }
         is_known = !strpbrk(value.text, "*?[") && !strpbrk(raw->items[i], "\"'\\");
-        PB_AUTO(pb_strings) parts = pb_split(pb_importing_decide(self, value), " \t\n");
+        PB_AUTO(pb_strings) parts = pb_split(pb_importing_freeze(self, value), " \t\n");
         PB_EACH (part, parts)
             PB_PUSH(list, pb_value_of(self, *part));
     }

@@ -47,7 +47,7 @@ static pb_value follow_archs(pb_importing *self, const char *name, pb_value valu
     }
     /* gpu.arch cannot refer to an ARG, so the ARGs in the value are frozen. */
     if (!strstr(value.template, "${{ arch."))
-        pb_importing_decide(self, value);
+        pb_importing_freeze(self, value);
     static const char *const joins[][2] = {{";", ""}, {",", " | comma"}, {" ", " | space"}};
     for (size_t i = 0; i < PB_COUNT(joins); i++)
         if (pb_equal(pb_pool_own(self->pool, pb_strings_join(&known, joins[i][0])), value.text))
@@ -90,7 +90,7 @@ void pb_importing_args(pb_importing *self, pb_variables *variables)
 {
     PB_EACH (word, self->at->words) {
         const char *usual = strchrnul(*word, '=');
-        const char *name = pb_importing_decide(
+        const char *name = pb_importing_freeze(
             self,
             pb_importing_expand_with(self, variables, TEXT("%.*s", (int)(usual - *word), *word)));
         const char *given = pb_env_get(&self->options->sets, name);
@@ -161,7 +161,7 @@ json_t *pb_importing_environment(pb_importing *self)
                                                     : variable->value.template);
         else
             pb_importing_note(self, false, "it does not see the variable %s", variable->name);
-        pb_importing_charge(self, strlen(variable->name) + strlen(variable->value.template));
+        pb_importing_count_bytes(self, strlen(variable->name) + strlen(variable->value.template));
     }
     return env;
 }

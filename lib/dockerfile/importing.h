@@ -136,12 +136,12 @@ const char *pb_importing_path(pb_importing *self, const char *dir, const char *n
 /* import_values.c */
 pb_value pb_value_of(pb_importing *self, const char *literal);
 /* Counts expanded text against the size limit. */
-void pb_importing_charge(pb_importing *self, size_t bytes);
+void pb_importing_count_bytes(pb_importing *self, size_t bytes);
 /* Returns a template for the value as one shell word. */
 const char *pb_importing_word(pb_importing *self, pb_value value);
 /* Returns the expanded text, for a decision that is made at import. The ARGs in it are frozen: they
  * do not become vars of the recipe. */
-const char *pb_importing_decide(pb_importing *self, pb_value value);
+const char *pb_importing_freeze(pb_importing *self, pb_value value);
 /* Returns the template. If that uses base.* or arch.*, which only commands and variables can,
  * returns the frozen text. */
 const char *pb_importing_plain(pb_importing *self, pb_value value);
@@ -170,8 +170,8 @@ extern const char pb_import_arch_variables[];
 void pb_importing_stages(pb_importing *self);
 /* Makes another stage export the files that match `pattern`, and makes `step` unpack them. Returns
  * the folder that docker_unpack fills, as a shell word, or NULL after adding a note. */
-const char *pb_importing_take(pb_importing *self, pb_import_step *step, const char *stage,
-                              const char *pattern);
+const char *pb_importing_take_from_stage(pb_importing *self, pb_import_step *step,
+                                         const char *stage, const char *pattern);
 
 /* import_chain.c. It reads the stage into a new chain. */
 pb_import_chain *pb_importing_chain(pb_importing *self, const pb_import_stage *stage,
@@ -212,7 +212,7 @@ extern const char pb_import_step_variables[];
 const char *pb_importing_clones(pb_importing *self, pb_import_step *step, const char *script,
                                 bool is_one_line);
 /* After this, a checkout no longer changes the commit of the last clone's source. */
-void pb_importing_settle_clone(pb_importing *self);
+void pb_importing_end_clone(pb_importing *self);
 void pb_importing_set_ref(pb_importing *self, json_t *source, pb_value ref);
 const char *pb_importing_packages(pb_importing *self, const char *script);
 

@@ -22,7 +22,7 @@ static const char *skip_unit(const char *at, int depth)
     return at + (*at != '\0');
 }
 
-pb_strings pb_words_split(const char *text)
+static pb_strings split_words(const char *text)
 {
     pb_strings words = {0};
     while (*(text += strspn(text, " \t\n"))) {
@@ -55,7 +55,7 @@ pb_strings pb_command_words(const char *command)
     size_t length = strlen(command);
     length -= pb_ends_with(command, "&&") ? 2 : pb_ends_with(command, ";");
     PB_AUTO_FREE char *text = pb_copy_n(command, length);
-    return pb_words_split(text);
+    return split_words(text);
 }
 
 bool pb_word_is_plain(const char *word, pb_strings *variables, bool *is_split)

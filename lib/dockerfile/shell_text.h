@@ -3,11 +3,9 @@
 
 #include "core/text.h"
 
-/* Splits text into words, which keep their quotes. */
-pb_strings pb_words_split(const char *text);
 /* Splits a command list into commands, each with the && or ; that follows it. */
 pb_strings pb_commands_split(const char *text);
-/* Splits one of those commands into words. */
+/* Splits one of those commands into words, which keep their quotes. */
 pb_strings pb_command_words(const char *command);
 /* Whether a word has no shell syntax other than quotes, escapes, $NAME and ${NAME}. Adds those
  * names to `variables`, and sets `is_split` if one of them is unquoted. */

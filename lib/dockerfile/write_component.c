@@ -65,7 +65,7 @@ static void add_build_system(const pb_writing *self, const pb_component_step *st
         pb_buffer_printf(script, " %s", WORD(*option));
     pb_buffer_printf(script, "\n");
     pb_build_script_write(step->component->system,
-                          (pb_build_places){WORD(self->build->recipe->prefix), WORD(objects)},
+                          (pb_build_dirs){WORD(self->build->recipe->prefix), WORD(objects)},
                           script);
 }
 
@@ -130,7 +130,7 @@ int pb_writing_component(const pb_writing *self, const pb_component_step *step)
         component->keep_at.text ?: pb_build_text(self->build, "/primusbuild/build/%s", name);
     if (!pb_is_posix_shell(&step->script.shell))
         return pb_fail_at(component->name.at,
-                          "only a POSIX shell's commands have a form in a Dockerfile");
+                          "only a POSIX shell's commands can be written in a Dockerfile");
     if (component->sources.count)
         PB_TRY(pb_writing_sources(self, step, stage));
     pb_write(self, "\nFROM build-packages AS %s\n", stage);

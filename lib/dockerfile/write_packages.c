@@ -1,7 +1,7 @@
 /* Writes the instructions that install packages. */
 #include "dockerfile/write_sources.h"
 
-#include "build/job.h"
+#include "build/runner.h"
 #include "source/url.h"
 
 static const json_t *pin_of(const pb_writing *self, const char *owner, const char *label,
@@ -120,12 +120,13 @@ static int write_pip(const pb_writing *self, pb_buffer *script, const pb_package
     PB_JSON_EACH (package, json_object_get(pin, "packages")) {
         const char *file = pb_after(pb_json_text(package, "url") ?: "", "file:./");
         if (file && needs_pin->count)
-            return pb_fail_at(needs_pin->items->at,
-                              "the local file %s has no form in a Dockerfile; make it a component",
-                              file);
+            return pb_fail_at(
+                needs_pin->items->at,
+                "the local file %s cannot be written in a Dockerfile; make it a component", file);
         if (pb_after(pb_json_text(package, "url") ?: "", "git+file:"))
-            return pb_fail("%s comes from a local repository, which has no form in a Dockerfile",
-                           pb_json_text(package, "name"));
+            return pb_fail(
+                "%s comes from a local repository, which cannot be written in a Dockerfile",
+                pb_json_text(package, "name"));
         if (!json_object_get(package, "build"))
             add_word(self, script, requirement_of(self, package, needs_pin->count));
     }
@@ -155,7 +156,7 @@ int pb_writing_packages(const pb_writing *self, const pb_package_set *set, const
 {
     if (set->apt_sources.count)
         return pb_fail_at(set->apt_sources.items->at,
-                          "apt_sources has no form in a Dockerfile; put them into the base");
+                          "apt_sources cannot be written in a Dockerfile; put them into the base");
     PB_AUTO(pb_buffer) script = {0};
     if (set->apt.count)
         write_apt(self, &script, set, pin_of(self, owner, label, "apt"));

@@ -66,7 +66,7 @@ void pb_writing_run(const pb_writing *self, const char *script, const pb_strings
     } else {
         PB_AUTO(pb_strings) words = {0};
         pb_strings_extend(&words, (const char *const *)shell->items);
-        pb_shell_await_command(&words);
+        pb_shell_add_c_option(&words);
         PB_EACH (word, words)
             pb_write(self, "%s ", pb_writing_word(self, *word));
         pb_write(self, "\"$script\"\n");

@@ -21,7 +21,7 @@ static void add(json_t *checks, const char *name, const char *status, const char
 }
 
 /* An error's first line says what is wrong, and the other lines how to fix it. */
-static int judge(json_t *checks, const char *name, int result, const char *if_ok)
+static int add_result(json_t *checks, const char *name, int result, const char *if_ok)
 {
     PB_AUTO_FREE char *detail = pb_copy(result < 0 ? pb_error_message() : if_ok);
     char *cure = strchr(detail, '\n');
@@ -61,7 +61,7 @@ static void examine_sandbox(json_t *checks, const char *cache_dir, const char *d
         add(checks, "user namespaces", "absent",
             "steps run in a chroot, which does not isolate them", NULL);
     else
-        result = judge(checks, "user namespaces", pb_sandbox_require_namespaces(), "allowed");
+        result = add_result(checks, "user namespaces", pb_sandbox_require_namespaces(), "allowed");
     if (pb_ids_are_single())
         add(checks, "subordinate ids", "absent", "with one uid, package layers lose their owners",
             "install uidmap, and ask for 65536 ids in /etc/subuid and /etc/subgid");
@@ -73,16 +73,16 @@ static void examine_sandbox(json_t *checks, const char *cache_dir, const char *d
         statvfs(store.root, &disk);
     PB_AUTO_FREE char *room = pb_format("%s has %s free", store.root ?: "",
                                         pb_human_size(disk.f_bavail * disk.f_frsize).text);
-    result |= judge(checks, "cache",
-                    opened
-                        ?: is_chroot ? 0
-                                     : pb_sandbox_require_storage(store.work.path),
-                    room);
+    result |= add_result(checks, "cache",
+                         opened
+                             ?: is_chroot ? 0
+                                          : pb_sandbox_require_storage(store.work.path),
+                         room);
     if (result == 0)
-        judge(checks, is_chroot ? "chroot" : "overlay", run_a_step(&store, data_dir),
-              "a trial step has run");
+        add_result(checks, is_chroot ? "chroot" : "overlay", run_a_step(&store, data_dir),
+                   "a trial step has run");
     else
-        add(checks, "overlay", "failed", "not tried", "mend the failures above");
+        add(checks, "overlay", "failed", "not tried", "fix the failures above");
 }
 
 static const struct {

@@ -2,7 +2,7 @@
 
 #include "build/component/build_record.h"
 #include "build/config.h"
-#include "build/stack/stack_proof.h"
+#include "build/stack/gpu_stack.h"
 
 /* Runtimes refuse a history whose count of layers is not the manifest's. */
 static json_t *base_history(const pb_build *build)
@@ -70,9 +70,9 @@ int pb_config_assemble(pb_build *build, pb_image *image)
     PB_AUTO_JSON json_t *settings = NULL;
     PB_TRY(pb_config_settings(build, &settings));
     PB_AUTO_JSON json_t *record = pb_build_record(build);
-    pb_stack_proof_summarise(build, record);
+    pb_gpu_stack_summarise(build, record);
     PB_AUTO_FREE char *label = pb_json_compact(record);
-    if (pb_config_has_record(build))
+    if (pb_config_has_build_record(build))
         pb_json_set_text(json_object_get(settings, "Labels"), PB_RECORD_LABEL, label);
     /* An image that is built on this one takes this as the time of its newest file. */
     json_int_t latest =

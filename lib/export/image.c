@@ -104,7 +104,7 @@ int pb_builds_image(pb_builds *builds, pb_digest *digest)
     PB_EACH (build, *builds)
         PB_TRY(pb_outputs_check(builds->current = *build));
     PB_EACH (build, *builds) {
-        pb_builds_turn_to(builds, *build);
+        pb_builds_select(builds, *build);
         PB_TRY(solve(*build));
     }
     PB_EACH (each, *builds) {

@@ -11,7 +11,7 @@ bool pb_output_takes_files(const pb_location *output)
     return output->kind == PB_AT_FOLDER || output->kind == PB_AT_ROOTFS;
 }
 
-static int add_to_tar(const pb_staged_file *tar, const pb_picked *file, json_t *first_names)
+static int add_to_tar(const pb_staged_file *tar, const pb_selected_file *file, json_t *first_names)
 {
     const struct stat *status = &file->status;
     pb_entry source = {AT_FDCWD, file->host, file->path};

@@ -81,7 +81,7 @@ int pb_build_open(const pb_build_options *options, pb_build **result)
     PB_TRY(pb_store_open(&build->store, options->cache_dir, pb_ids_mode()));
     PB_TRY(pb_outputs_read(build));
     PB_TRY(pb_shared_caches_open(build));
-    PB_TRY(pb_own_files_recall(build));
+    PB_TRY(pb_own_files_load(build));
     PB_TRY(pb_lock_open(build->recipe, &options->lock, &build->lock));
     PB_TRY(pb_lock_check_updates(build->lock));
     PB_TRY(pb_recipe_lower(build));

@@ -16,7 +16,7 @@
 #define PB_KEY_FORMAT "2"
 
 typedef struct pb_step pb_step;
-typedef struct pb_job pb_job;
+typedef struct pb_runner pb_runner;
 typedef PB_LIST(pb_step *) pb_steps;
 
 /* The functions and properties that all steps of one kind share. Only `make` is required; a base
@@ -32,7 +32,7 @@ typedef struct {
     /* Downloads what `make` will need. */
     int (*fetch)(pb_step *step);
     /* Sets up an open sandbox for `run --step`. */
-    int (*enter)(pb_step *step, pb_job *job);
+    int (*enter)(pb_step *step, pb_runner *runner);
     /* Returns 1 if the draft's cache entry, to which it may add, is valid for the step too; 0 if it
      * is not; or -1. */
     int (*confirm_draft)(pb_step *step, json_t *record);

@@ -10,7 +10,7 @@
     "^(threads|python.*|py(bind11|thon3)|nanobind|numpy|cython|torch|cuda.*|hip|pkgconfig|git|"    \
     "perl|bison|flex|swig|m|dl|rt)$"
 
-static void add_tools(pb_part *part, const char *text)
+static void add_tools(pb_subproject *subproject, const char *text)
 {
     static const char *const tools[][2] = {
         {"pkg[-_]?config|pkg_(check|search|prog|installdir)|\\<dependency *\\(", "pkg-config"},
@@ -28,10 +28,10 @@ static void add_tools(pb_part *part, const char *text)
         {"_TEXINFOS|\\<makeinfo\\>|\\<(doc|info)/Makefile", "texinfo"}};
     for (size_t i = 0; i < PB_COUNT(tools); i++)
         if (pb_mentions(text, tools[i][0]))
-            pb_add_words(&part->tools, tools[i][1]);
+            pb_add_words(&subproject->tools, tools[i][1]);
 }
 
-static void add_libraries(pb_survey *survey, pb_part *part, const char *text)
+static void add_libraries(pb_project *project, pb_subproject *subproject, const char *text)
 {
     static const struct {
         const char *call;
@@ -48,18 +48,18 @@ static void add_libraries(pb_survey *survey, pb_part *part, const char *text)
     for (size_t i = 0; i < PB_COUNT(calls); i++) {
         PB_AUTO(pb_strings) names = pb_find_all(text, calls[i].call, calls[i].group);
         PB_EACH (name, names)
-            if (!pb_add_library_by_name(part, *name) && calls[i].may_be_required &&
+            if (!pb_add_library_by_name(subproject, *name) && calls[i].may_be_required &&
                 !pb_mentions(*name, PROVIDED))
-                pb_survey_note(survey, part,
-                               "its build looks for %s; if it fails without that, add its package",
-                               *name);
+                pb_project_note(project, subproject,
+                                "its build looks for %s; if it fails without that, add its package",
+                                *name);
     }
     if (strstr(text, "-fopenmp"))
-        pb_add_library_by_name(part, "openmp");
+        pb_add_library_by_name(subproject, "openmp");
 }
 
 /* Tests and manuals need more tools than the product, and often download them. */
-static void choose_cmake_options(pb_part *part, const char *text)
+static void choose_cmake_options(pb_subproject *subproject, const char *text)
 {
     PB_AUTO(pb_strings)
     options = pb_find_all(text, "^[ \t]*(cmake_dependent_)?option *\\([ \t\r\n]*([a-z0-9_]+)", 2);
@@ -67,58 +67,61 @@ static void choose_cmake_options(pb_part *part, const char *text)
         pb_strings_add(&options, "BUILD_TESTING");
     /* CMake 4 refuses such a project without it, and older ones ignore it. */
     if (pb_mentions(text, "cmake_minimum_required *\\( *VERSION +(2|3\\.[0-4])(\\.[0-9]+)*[ )]"))
-        pb_add_words(&part->options, "CMAKE_POLICY_VERSION_MINIMUM=3.5");
+        pb_add_words(&subproject->options, "CMAKE_POLICY_VERSION_MINIMUM=3.5");
     PB_EACH (name, options) {
         if (pb_mentions(*name, "(^|_)(no|skip|disable|without|system)(_|$)"))
             continue;
         PB_AUTO_FREE char *on = pb_format("%s=ON", *name), *off = pb_format("%s=OFF", *name);
         if (pb_mentions(*name, "(^|_)(test(s|ing)?|examples?|benchmarks?|docs?|documentation)$"))
-            pb_add_words(&part->options, off);
+            pb_add_words(&subproject->options, off);
         else if (pb_mentions(*name, "(^|_)(cuda|hip|rocm)$"))
-            pb_add_words(&part->gpu_options, on);
+            pb_add_words(&subproject->gpu_options, on);
     }
 }
 
-static bool is_of_its_system(const pb_part *part, const char *name)
+static bool is_of_its_system(const pb_subproject *subproject, const char *name)
 {
-    if (part->python) {
-        PB_AUTO(pb_strings) tools = pb_part_list(part, "tools");
+    if (subproject->python) {
+        PB_AUTO(pb_strings) tools = pb_subproject_list(subproject, "tools");
         return pb_is_like(name, pb_strings_has(&tools, "make")
                                     ? "@(setup.py|CMakeLists.txt|*.cmake)"
                                     : "@(setup.py|meson.build)");
     }
-    return pb_is_like(name, pb_part_is(part, "cmake")       ? "@(CMakeLists.txt|*.cmake)"
-                            : pb_part_is(part, "meson")     ? "meson.build"
-                            : pb_part_is(part, "autotools") ? "@(configure.*|Makefile.am)"
-                                                            : "@(*akefile|*.mk)");
+    return pb_is_like(name, pb_subproject_is(subproject, "cmake")   ? "@(CMakeLists.txt|*.cmake)"
+                            : pb_subproject_is(subproject, "meson") ? "meson.build"
+                            : pb_subproject_is(subproject, "autotools")
+                                ? "@(configure.*|Makefile.am)"
+                                : "@(*akefile|*.mk)");
 }
 
-void pb_read_build_file(pb_survey *survey, pb_part *part, const char *path, const char *text)
+void pb_read_build_file(pb_project *project, pb_subproject *subproject, const char *path,
+                        const char *text)
 {
-    if (!is_of_its_system(part, pb_path_name(path)))
+    if (!is_of_its_system(subproject, pb_path_name(path)))
         return;
-    part->installs |= pb_mentions(text, "^([^#:=\t]* )?install( [^:=]*)?:|^[ \t]*install *\\(");
-    part->links_cudart |= strstr(text, "cudart") != NULL;
-    add_tools(part, text);
-    add_libraries(survey, part, text);
-    if (pb_part_is(part, "cmake") && pb_equal(path, "CMakeLists.txt"))
-        choose_cmake_options(part, text);
+    subproject->installs |=
+        pb_mentions(text, "^([^#:=\t]* )?install( [^:=]*)?:|^[ \t]*install *\\(");
+    subproject->links_cudart |= strstr(text, "cudart") != NULL;
+    add_tools(subproject, text);
+    add_libraries(project, subproject, text);
+    if (pb_subproject_is(subproject, "cmake") && pb_equal(path, "CMakeLists.txt"))
+        choose_cmake_options(subproject, text);
     if (pb_mentions(text, "^[^#]*(FetchContent_Declare|ExternalProject_Add|CPMAddPackage) *\\("))
-        pb_survey_note(survey, part,
-                       "%s may download sources; if it does, add them under source, or set "
-                       "`network: true`",
-                       path);
+        pb_project_note(project, subproject,
+                        "%s may download sources; if it does, add them under source, or set "
+                        "`network: true`",
+                        path);
 }
 
-void pb_add_tools_of_system(pb_part *part, const char *dir)
+void pb_add_tools_of_system(pb_subproject *subproject, const char *dir)
 {
     PB_AUTO_FREE char *configure = pb_path_join(dir, "configure");
-    if (part->has_c || pb_part_is(part, "cmake"))
-        pb_add_words(&part->tools, "g++ ccache");
-    pb_add_words(&part->tools, part->python                ? "python3-dev ninja-build"
-                               : pb_part_is(part, "cmake") ? "cmake ninja-build"
-                               : pb_part_is(part, "meson") ? "meson pkg-config"
-                                                           : "make");
-    if (pb_part_is(part, "autotools") && !pb_file_exists(configure))
-        pb_add_words(&part->tools, "autoconf automake libtool");
+    if (subproject->has_c || pb_subproject_is(subproject, "cmake"))
+        pb_add_words(&subproject->tools, "g++ ccache");
+    pb_add_words(&subproject->tools, subproject->python ? "python3-dev ninja-build"
+                                     : pb_subproject_is(subproject, "cmake") ? "cmake ninja-build"
+                                     : pb_subproject_is(subproject, "meson") ? "meson pkg-config"
+                                                                             : "make");
+    if (pb_subproject_is(subproject, "autotools") && !pb_file_exists(configure))
+        pb_add_words(&subproject->tools, "autoconf automake libtool");
 }

@@ -3,7 +3,7 @@
 #include "core/progress.h"
 #include "core/user_files.h"
 #include "gpu/host.h"
-#include "init/plan.h"
+#include "init/scaffold.h"
 #include "sandbox/ids.h"
 #include "source/git.h"
 #include "source/url.h"
@@ -12,12 +12,12 @@
 /* The project's files on this host, and what the recipe calls them. */
 typedef struct {
     char *dir;
-    char *source, *source_path; /* as in pb_recipe_plan */
+    char *source, *source_path; /* as in pb_scaffold */
     pb_store store;
     pb_scratch checkout;
-} project;
+} local_tree;
 
-static void project_release(project *self)
+static void local_tree_release(local_tree *self)
 {
     free(self->dir);
     free(self->source);
@@ -43,7 +43,7 @@ static char *path_from(const char *dir, const char *target)
     return parts.count ? pb_strings_join(&parts, "/") : pb_copy(".");
 }
 
-static int open_folder(project *self, const char *recipe)
+static int open_folder(local_tree *self, const char *recipe)
 {
     PB_AUTO_FREE char *parent = pb_path_parent(recipe);
     PB_AUTO_FREE char *dir = realpath(parent, NULL);
@@ -68,7 +68,7 @@ static int open_folder(project *self, const char *recipe)
     return 0;
 }
 
-static int open_repository(project *self, const pb_init_request *request, const char *url)
+static int open_repository(local_tree *self, const pb_init_request *request, const char *url)
 {
     PB_TRY(pb_store_open(&self->store, request->options->cache_dir, pb_ids_mode()));
     PB_TRY(pb_scratch_make(&self->checkout, self->store.work.path));
@@ -86,13 +86,13 @@ static int open_repository(project *self, const pb_init_request *request, const 
 }
 
 /* Chooses this host's GPUs if the code suits them, and otherwise current data-centre GPUs. */
-static int choose_archs(pb_survey *survey, pb_arch_list *arch)
+static int choose_archs(pb_project *project, pb_arch_list *arch)
 {
     bool has_cuda = false, has_hip = false, uses_torch = false;
-    PB_EACH (part, survey->parts) {
-        has_cuda |= part->has_cuda;
-        has_hip |= part->has_hip;
-        uses_torch |= pb_part_flag(part, "uses_torch");
+    PB_EACH (subproject, project->subprojects) {
+        has_cuda |= subproject->has_cuda;
+        has_hip |= subproject->has_hip;
+        uses_torch |= pb_subproject_flag(subproject, "uses_torch");
     }
     PB_AUTO_JSON json_t *gpus = pb_host_gpus();
     PB_JSON_EACH (gpu, gpus) {
@@ -103,40 +103,41 @@ static int choose_archs(pb_survey *survey, pb_arch_list *arch)
     if (arch->count || !(has_cuda || has_hip))
         return 0;
     const char *usual = has_hip && !(has_cuda && uses_torch) ? "gfx942, gfx950" : "sm_80, sm_90";
-    pb_survey_note(survey, NULL, "no GPU of this host suits it, so gpu.arch is a guess: %s", usual);
+    pb_project_note(project, NULL, "no GPU of this host suits it, so gpu.arch is a guess: %s",
+                    usual);
     return pb_arch_list_parse(arch, usual);
 }
 
-static int write_side_files(const pb_recipe_plan *plan, const char *recipe)
+static int write_side_files(const pb_scaffold *scaffold, const char *recipe)
 {
     PB_AUTO_FREE char *parent = pb_path_parent(recipe);
-    PB_AUTO_FREE char *dir = pb_path_join(parent, plan->side_folder);
-    json_t *files = plan->side_files;
+    PB_AUTO_FREE char *dir = pb_path_join(parent, scaffold->side_folder);
+    json_t *files = scaffold->side_files;
     if (json_object_size(files) && pb_file_exists(dir))
         return pb_fail_usage("%s exists; remove it, or name another recipe with --recipe", dir);
     for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at))
         PB_TRY(pb_file_put(dir, json_object_iter_key(at),
                            json_string_value(json_object_iter_value(at))));
     if (json_object_size(files))
-        pb_say("init: wrote %s, which the recipe needs beside it", plan->side_folder);
+        pb_say("init: wrote %s, which the recipe needs beside it", scaffold->side_folder);
     return 0;
 }
 
-static int write_recipe(pb_recipe_plan *plan, const char *path)
+static int write_recipe(pb_scaffold *scaffold, const char *path)
 {
-    PB_TRY(pb_choose_packages(plan));
-    PB_TRY(write_side_files(plan, path));
+    PB_TRY(pb_choose_packages(scaffold));
+    PB_TRY(write_side_files(scaffold, path));
     PB_AUTO(pb_buffer) text = {0};
-    pb_compose_recipe(plan, &text);
+    pb_compose_recipe(scaffold, &text);
     PB_TRY(pb_user_file_replace(path, text.data, text.size));
-    PB_EACH (part, plan->survey->parts) {
-        const char *lock = pb_json_text(part->python, "lock") ?: "";
-        pb_say("init: %s: %s%s%s%s", *part->subdir ? part->subdir : plan->name,
-               pb_part_is(part, "none") ? "runs from its tree" : "builds with ",
-               pb_part_is(part, "none") ? "" : part->system, *lock ? ", at the versions of " : "",
-               lock);
+    PB_EACH (subproject, scaffold->project->subprojects) {
+        const char *lock = pb_json_text(subproject->python, "lock") ?: "";
+        pb_say("init: %s: %s%s%s%s", *subproject->subdir ? subproject->subdir : scaffold->name,
+               pb_subproject_is(subproject, "none") ? "runs from its tree" : "builds with ",
+               pb_subproject_is(subproject, "none") ? "" : subproject->system,
+               *lock ? ", at the versions of " : "", lock);
     }
-    PB_EACH (note, plan->survey->notes)
+    PB_EACH (note, scaffold->project->notes)
         pb_say("init: to check: %s", *note);
     pb_say("init: wrote %s; pinning it", path);
     return 0;
@@ -158,18 +159,18 @@ int pb_init_write_recipe(const pb_init_request *request, char **path)
     if (pb_file_exists(*path))
         return pb_fail_usage("%s exists; name another file with --recipe", *path);
     bool is_git = !folder || request->ref || pb_ends_with(folder, ".git");
-    PB_AUTO(project) self = {is_git ? NULL : pb_copy(folder)};
+    PB_AUTO(local_tree) self = {is_git ? NULL : pb_copy(folder)};
     PB_AUTO_FREE char *shown = pb_url_redact(request->project);
     if ((is_git ? open_repository(&self, request, place) : open_folder(&self, *path)) < 0)
         return pb_error_attribute(shown);
-    PB_AUTO(pb_survey) survey = {self.dir, options->data_dir, is_git};
-    if (pb_survey_tree(&survey) < 0)
+    PB_AUTO(pb_project) project = {self.dir, options->data_dir, is_git};
+    if (pb_project_scan(&project) < 0)
         return pb_error_attribute(shown);
     if (!options->arch)
-        PB_TRY(choose_archs(&survey, &arch));
+        PB_TRY(choose_archs(&project, &arch));
     const char *file = pb_path_name(*path), *ending = strrchr(file, '.') ?: strchr(file, '\0');
     PB_AUTO_FREE char *side_folder = pb_format("%.*s.requirements", (int)(ending - file), file);
-    PB_AUTO(pb_recipe_plan)
-    plan = {name, request->base, &survey, &arch, self.source, self.source_path, side_folder};
-    return write_recipe(&plan, *path);
+    PB_AUTO(pb_scaffold)
+    scaffold = {name, request->base, &project, &arch, self.source, self.source_path, side_folder};
+    return write_recipe(&scaffold, *path);
 }

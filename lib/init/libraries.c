@@ -88,35 +88,35 @@ static const struct {
     {"zlib1g-dev", "z|zlib", "zlib.h"},
 };
 
-static bool add_matching(pb_part *part, const char *text, bool is_header)
+static bool add_matching(pb_subproject *subproject, const char *text, bool is_header)
 {
     for (size_t i = 0; i < PB_COUNT(libraries); i++) {
         PB_AUTO_FREE char *pattern =
             pb_format("@(%s)", is_header ? libraries[i].headers : libraries[i].names);
         if (!*text || !pb_is_like(text, pattern))
             continue;
-        pb_add_words(libraries[i].is_for_build ? &part->tools : &part->libraries,
+        pb_add_words(libraries[i].is_for_build ? &subproject->tools : &subproject->libraries,
                      libraries[i].package);
         return true;
     }
     return false;
 }
 
-void pb_add_library_of_header(pb_survey *survey, pb_part *part, const char *header)
+void pb_add_library_of_header(pb_project *project, pb_subproject *subproject, const char *header)
 {
     /* PyTorch brings the libraries that it uses itself. */
-    if (!add_matching(part, header, true) && !pb_part_flag(part, "uses_torch") &&
+    if (!add_matching(subproject, header, true) && !pb_subproject_flag(subproject, "uses_torch") &&
         pb_is_like(pb_path_name(header),
                    "@(@(cu|hip|roc)@(blas|dnn|fft|rand|solver|sparse)*|[nr]ccl|nvrtc|nvshmem).h"))
-        pb_survey_note(survey, part,
-                       "it includes %s; unless the base has that library, add it to packages",
-                       header);
+        pb_project_note(project, subproject,
+                        "it includes %s; unless the base has that library, add it to packages",
+                        header);
 }
 
-bool pb_add_library_by_name(pb_part *part, const char *name)
+bool pb_add_library_by_name(pb_subproject *subproject, const char *name)
 {
     PB_AUTO_FREE char *lower = pb_copy(name);
     for (char *c = lower; *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    return add_matching(part, lower, false);
+    return add_matching(subproject, lower, false);
 }

@@ -32,7 +32,7 @@ static int count_code(pb_pruning *pruning, const pb_item *item, int fd)
                : pb_prune_file(pruning, fd, item->path);
 }
 
-static int weigh_code(const pb_contents *self, pb_item *item, int fd)
+static int measure_code(const pb_contents *self, pb_item *item, int fd)
 {
     PB_AUTO_JSON json_t *sizes = json_object();
     PB_TRY(count_code(&(pb_pruning){.sizes = sizes}, item, fd));
@@ -86,7 +86,7 @@ static int examine(pb_archive *archive, struct archive_entry *entry, pb_item *it
     item->digest = pb_hasher_finish(&hasher);
     if (keeps_text)
         json_object_set_new(facts_of(item), "text", json_string_nocheck(pb_buffer_text(&text)));
-    return weigh_code(contents, item, copy ? fileno(copy) : -1);
+    return measure_code(contents, item, copy ? fileno(copy) : -1);
 }
 
 /* Without --arch, pruning is estimated for the image's own arch list, or else for each common

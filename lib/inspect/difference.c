@@ -94,7 +94,7 @@ static json_t *pins_of(const pb_contents *image)
 /* `sizes` gets each package's bytes, times `sign`. */
 static json_t *packages_of(const pb_contents *image, json_t *sizes, int sign)
 {
-    PB_AUTO_JSON json_t *packages = pb_weigh_packages(image);
+    PB_AUTO_JSON json_t *packages = pb_package_sizes(image);
     json_t *texts = json_object();
     PB_JSON_EACH (package, packages) {
         if (!pb_json_text(package, "name"))

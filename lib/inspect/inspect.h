@@ -17,7 +17,7 @@ json_t *pb_difference_blocks(const json_t *difference, size_t rows);
 
 /* Returns the packages with their "bytes" and "files", largest first. The last has no name, and
  * stands for the files of no package. */
-json_t *pb_weigh_packages(const pb_contents *image);
+json_t *pb_package_sizes(const pb_contents *image);
 /* Sorts by the size of the member `key`, largest first. Equal ones keep their order. */
 void pb_sort_by_size(json_t *array, const char *key);
 /* Returns the item's absolute path as a new JSON string. */

@@ -50,7 +50,7 @@ json_t *pb_item_name(const pb_item *item)
     return shown(item->path);
 }
 
-json_t *pb_weigh_packages(const pb_contents *image)
+json_t *pb_package_sizes(const pb_contents *image)
 {
     json_t *packages = json_deep_copy(image->packages), *rest = json_object();
     PB_JSON_EACH (package, packages)
@@ -70,7 +70,7 @@ json_t *pb_weigh_packages(const pb_contents *image)
 }
 
 /* Files of no package are grouped by their first three folders. */
-static json_t *weigh_the_rest(const pb_contents *image)
+static json_t *other_file_sizes(const pb_contents *image)
 {
     PB_AUTO_JSON json_t *by_folder = json_object();
     json_t *folders = json_array();
@@ -93,7 +93,7 @@ static json_t *weigh_the_rest(const pb_contents *image)
 }
 
 /* Adds up one of the items' facts, as a new array of {"arch", "bytes"}. */
-static json_t *weigh_by_arch(const pb_contents *image, const char *fact)
+static json_t *sizes_by_arch(const pb_contents *image, const char *fact)
 {
     PB_AUTO_JSON json_t *sums = json_object();
     const char *name;
@@ -108,9 +108,9 @@ static json_t *weigh_by_arch(const pb_contents *image, const char *fact)
 }
 
 /* Pruning for one vendor's GPU is not suggested if the image has only another vendor's code. */
-static json_t *weigh_pruning(const pb_contents *image, const json_t *code)
+static json_t *pruning_savings(const pb_contents *image, const json_t *code)
 {
-    json_t *list = weigh_by_arch(image, "dead");
+    json_t *list = sizes_by_arch(image, "dead");
     for (size_t i = json_array_size(image->targets) > 1 ? json_array_size(list) : 0; i--;) {
         bool has_vendor = false;
         PB_JSON_EACH (one, code)
@@ -174,8 +174,8 @@ static json_t *find_shadowed(const pb_contents *image)
 
 json_t *pb_inspection_new(const pb_contents *image)
 {
-    json_t *layers = pb_contents_layers(image), *code = weigh_by_arch(image, "code"),
-           *packages = pb_weigh_packages(image);
+    json_t *layers = pb_contents_layers(image), *code = sizes_by_arch(image, "code"),
+           *packages = pb_package_sizes(image);
     json_t *totals = json_pack("{s:i, s:i, s:i, s:i, s:i}", "bytes", 0, "unpacked", 0, "shadowed",
                                0, "duplicated", 0, "device_code", 0);
     PB_JSON_EACH (layer, layers)
@@ -186,8 +186,8 @@ json_t *pb_inspection_new(const pb_contents *image)
     json_array_remove(packages, json_array_size(packages) - 1);
     return json_pack("{s:i, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:O*}", "inspect",
                      INSPECTION_FORMAT, "digest", image->files.digest.text, "totals", totals,
-                     "layers", layers, "packages", packages, "other_files", weigh_the_rest(image),
-                     "device_code", code, "pruning", weigh_pruning(image, code), "duplicates",
+                     "layers", layers, "packages", packages, "other_files", other_file_sizes(image),
+                     "device_code", code, "pruning", pruning_savings(image, code), "duplicates",
                      find_duplicates(image, totals), "shadowed", find_shadowed(image), "pruned_for",
                      json_object_get(image->record, "pruned_for"));
 }

@@ -88,14 +88,14 @@ static void add_of_conda(pb_contents *self, const pb_item *item)
     }
 }
 
-static void add_of_pip(pb_contents *self, const pb_item *record)
+static void add_of_pip(pb_contents *self, const pb_item *record_file)
 {
-    PB_AUTO_FREE char *folder = pb_path_parent(record->path);
-    PB_AUTO_FREE char *project = pb_package_list_owner(record->path);
+    PB_AUTO_FREE char *folder = pb_path_parent(record_file->path);
+    PB_AUTO_FREE char *project = pb_package_list_owner(record_file->path);
     PB_AUTO_FREE char *name = pb_pypi_normal_name(project);
     *strrchr(folder, '.') = '\0';
     const char *version = strchr(pb_path_name(folder), '-');
-    claim_rows(self, add_package(self, "pip", name, version ? version + 1 : ""), record);
+    claim_rows(self, add_package(self, "pip", name, version ? version + 1 : ""), record_file);
 }
 
 /* A pip RECORD that dpkg or conda installed, or that is vendored in a package, is not a package of

@@ -37,7 +37,7 @@ static void warn_of_what_only_images_get(const pb_recipe *recipe)
     if (names.count)
         pb_warn("no package is installed on a host, which must have what these bring: %s", list);
     if (recipe->files.count || recipe->hooks.count || recipe->plans.count || removes)
-        pb_warn("`files`, `hooks`, `plans` and `remove` serve images alone, and are left out");
+        pb_warn("`files`, `hooks`, `plans` and `remove` apply only to images, and are left out");
 }
 
 /* The prefix is part of every command and key, so each slot needs its own pb_build. */

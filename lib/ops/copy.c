@@ -71,7 +71,7 @@ static int lay_out(pb_step *step, bool with_content, copying *self)
     self->times = pb_snapshot_times(step);
     /* A context's mtimes are in no key, so their order must not affect the layer. */
     self->times.is_flat = !copy->from.count;
-    PB_TRY(pb_times_survey(&self->times, placement->tree.path));
+    PB_TRY(pb_times_scan(&self->times, placement->tree.path));
     self->times.bytes = placement->bytes;
     return 0;
 }
@@ -100,7 +100,7 @@ static int make(pb_step *step)
 static int unpack(pb_step *step)
 {
     const pb_copy_op *copy = step->detail;
-    if (pb_snapshot_recall(step))
+    if (pb_snapshot_find(step))
         return 0;
     if (!copy->folder)
         return pb_step_unpack_layer(step);

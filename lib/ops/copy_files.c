@@ -16,7 +16,7 @@ static int new_folder(const pb_step *step, pb_copy_files *files, char **dir)
 
 static void add_file(pb_copy_files *files, const char *name, const char *host, mode_t mode)
 {
-    pb_picked file = {pb_copy(""), pb_copy(host)};
+    pb_selected_file file = {pb_copy(""), pb_copy(host)};
     lstat(host, &file.status);
     file.status = (struct stat){.st_mode = S_IFREG | mode, .st_size = file.status.st_size};
     clock_gettime(CLOCK_REALTIME, &file.status.st_mtim);
@@ -68,7 +68,7 @@ static int add_source(const pb_step *step, const pb_copy_source *source, const p
 /* Replaces the match with its content, if it is an archive. */
 static int unpack(const pb_step *step, pb_copy_files *files, size_t index)
 {
-    const pb_picked *file = files->matches.items[index].files.items;
+    const pb_selected_file *file = files->matches.items[index].files.items;
     if (!S_ISREG(file->status.st_mode) || !pb_is_tar(file->host))
         return 0;
     PB_AUTO_FREE char *dir = NULL;

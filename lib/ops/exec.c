@@ -4,24 +4,24 @@
 #include "core/progress.h"
 #include "sandbox/stack.h"
 
-static int run(pb_job *job, const pb_exec *exec)
+static int run(pb_runner *runner, const pb_exec *exec)
 {
-    const pb_dockerfile_options *options = &job->step->build->options->dockerfile;
-    pb_strings_extend(&job->env, (const char *const *)exec->env.items);
+    const pb_dockerfile_options *options = &runner->step->build->options->dockerfile;
+    pb_strings_extend(&runner->env, (const char *const *)exec->env.items);
     PB_EACH (proxy, exec->proxies) {
         PB_AUTO_FREE char *name = pb_copy_n(*proxy, strcspn(*proxy, "="));
-        pb_job_default(job, name, "%s", *proxy + strlen(name) + 1);
+        pb_runner_default_env(runner, name, "%s", *proxy + strlen(name) + 1);
     }
-    PB_TRY(pb_account_find(&job->sandbox.stack, exec->user, &job->account));
-    if (!*(pb_env_get(&job->env, "HOME") ?: ""))
-        pb_env_set(&job->env, "HOME", job->account.home);
+    PB_TRY(pb_account_find(&runner->sandbox.stack, exec->user, &runner->account));
+    if (!*(pb_env_get(&runner->env, "HOME") ?: ""))
+        pb_env_set(&runner->env, "HOME", runner->account.home);
     PB_AUTO_FREE char *hosts = pb_strings_join(&options->hosts, "");
-    job->hosts = hosts;
-    job->dir = exec->dir;
-    job->network = exec->network;
-    PB_AUTO(pb_claims) claims = {0};
-    PB_TRY(pb_mounts_prepare(job, exec, &claims));
-    return pb_job_run(job, "RUN", (const char *const *)exec->argv.items);
+    runner->hosts = hosts;
+    runner->dir = exec->dir;
+    runner->network = exec->network;
+    PB_AUTO(pb_mount_resources) resources = {0};
+    PB_TRY(pb_mounts_prepare(runner, exec, &resources));
+    return pb_runner_run(runner, "RUN", (const char *const *)exec->argv.items);
 }
 
 /* BuildKit leaves these mount points in an image that lacks them. */
@@ -39,17 +39,17 @@ static int keep_mount_points(const pb_sandbox *sandbox)
 
 static int make(pb_step *step)
 {
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open_plain(&job, step));
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_runner_open_plain(&runner, step));
     PB_AUTO(pb_times) times = pb_snapshot_times(step);
-    PB_TRY(run(&job, step->detail));
-    PB_TRY(keep_mount_points(&job.sandbox));
-    const char *upper = job.sandbox.upper;
+    PB_TRY(run(&runner, step->detail));
+    PB_TRY(keep_mount_points(&runner.sandbox));
+    const char *upper = runner.sandbox.upper;
     PB_AUTO(pb_normal_form) form = {&(pb_layer_rules){.verbatim = true}};
-    PB_TRY(pb_normal_form_apply(&form, upper, &job.sandbox.stack));
-    PB_TRY(pb_secrets_check_layer(&job));
+    PB_TRY(pb_normal_form_apply(&form, upper, &runner.sandbox.stack));
+    PB_TRY(pb_secrets_check_layer(&runner));
     PB_AUTO(pb_strings) sources = {0};
-    PB_TRY(pb_times_survey(&times, upper) ?: pb_times_patch_bytecode(&times, upper, &sources));
+    PB_TRY(pb_times_scan(&times, upper) ?: pb_times_patch_bytecode(&times, upper, &sources));
     PB_TRY(pb_snapshot_pack(step, upper, &times, pb_normal_form_set_owner, &form));
     return pb_times_stamp(&times, upper, &sources) ?: pb_snapshot_keep(step, upper, false);
 }

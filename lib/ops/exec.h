@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "build/job.h"
+#include "build/runner.h"
 #include "ops/agent_relay.h"
 #include "ops/snapshot.h"
 
@@ -46,8 +46,8 @@ pb_step *pb_exec_add(pb_build *build, const char *name, const pb_steps *below, p
 typedef struct {
     PB_LIST(int) locks; /* of caches */
     PB_LIST(pb_agent_relay *) relays;
-} pb_claims;
+} pb_mount_resources;
 
-void pb_claims_release(pb_claims *claims);
+void pb_mount_resources_release(pb_mount_resources *resources);
 /* Gives the runner its volumes and secrets. Waits for cache mounts that other steps have locked. */
-int pb_mounts_prepare(pb_job *job, const pb_exec *exec, pb_claims *claims);
+int pb_mounts_prepare(pb_runner *runner, const pb_exec *exec, pb_mount_resources *resources);

@@ -65,7 +65,7 @@ static int bind_cache(const pb_store *store, const pb_mount *mount, pb_volume *v
 
 /* Locks the caches with sharing=locked or private; waiting satisfies both. Locks are taken in
  * sorted order, so that two steps cannot deadlock. */
-static int claim_caches(const pb_store *store, const pb_exec *exec, pb_claims *claims)
+static int lock_caches(const pb_store *store, const pb_exec *exec, pb_mount_resources *resources)
 {
     PB_AUTO(pb_strings) ids = {0};
     PB_EACH (mount, exec->mounts)
@@ -78,19 +78,19 @@ static int claim_caches(const pb_store *store, const pb_exec *exec, pb_claims *c
         pb_progress_action("waiting for a cache mount", 0);
         int claim = pb_digest_parse(*text, &id) ?: pb_store_claim(store, &id);
         PB_TRY(claim);
-        PB_PUSH(claims->locks, claim);
+        PB_PUSH(resources->locks, claim);
         pb_progress_action("building", 0);
     }
     return 0;
 }
 
-static int hand_over_secret(pb_job *job, const pb_mount *mount, pb_volume *volume)
+static int mount_secret(pb_runner *runner, const pb_mount *mount, pb_volume *volume)
 {
-    const pb_build_options *options = job->step->build->options;
+    const pb_build_options *options = runner->step->build->options;
     const char *path = pb_env_get(&options->secrets, mount->id);
     const char *variable = pb_env_get(&options->dockerfile.secret_variables, mount->id);
     if (mount->variable)
-        pb_env_set(&job->env, mount->variable, "");
+        pb_env_set(&runner->env, mount->variable, "");
     if (!path && !variable)
         return !mount->is_required
                    ? LEFT_OUT
@@ -100,24 +100,25 @@ static int hand_over_secret(pb_job *job, const pb_mount *mount, pb_volume *volum
         PB_TRY(pb_file_read(path, SECRET_LIMIT, &volume->content));
     else
         pb_buffer_printf(&volume->content, "%s", getenv(variable) ?: "");
-    pb_secrets_guard(job, &volume->content);
+    pb_secrets_guard(runner, &volume->content);
     if (mount->variable)
-        pb_env_set(&job->env, mount->variable, pb_buffer_text(&volume->content));
+        pb_env_set(&runner->env, mount->variable, pb_buffer_text(&volume->content));
     return mount->target ? 0 : LEFT_OUT;
 }
 
-static int bind_agent(pb_job *job, const pb_mount *mount, pb_volume *volume, pb_claims *claims)
+static int bind_agent(pb_runner *runner, const pb_mount *mount, pb_volume *volume,
+                      pb_mount_resources *resources)
 {
-    const char *agent = pb_env_get(&job->step->build->options->dockerfile.agents, mount->id);
-    pb_job_default(job, "SSH_AUTH_SOCK", "%s", mount->target);
+    const char *agent = pb_env_get(&runner->step->build->options->dockerfile.agents, mount->id);
+    pb_runner_default_env(runner, "SSH_AUTH_SOCK", "%s", mount->target);
     if (!agent)
         return !mount->is_required
                    ? LEFT_OUT
                    : pb_fail("no ssh agent %s was given; pass --ssh %s", mount->id, mount->id);
-    volume->host = pb_format("%s/agent-%zu", job->sandbox.scratch.path, claims->relays.count);
-    PB_PUSH(claims->relays, NULL);
-    PB_TRY(pb_agent_relay_start(job->sandbox.scratch.path, pb_path_name(volume->host), agent,
-                                &claims->relays.items[claims->relays.count - 1]));
+    volume->host = pb_format("%s/agent-%zu", runner->sandbox.scratch.path, resources->relays.count);
+    PB_PUSH(resources->relays, NULL);
+    PB_TRY(pb_agent_relay_start(runner->sandbox.scratch.path, pb_path_name(volume->host), agent,
+                                &resources->relays.items[resources->relays.count - 1]));
     if ((chown(volume->host, mount->uid, mount->gid) < 0 && !pb_ids_are_single()) ||
         chmod(volume->host, mount->mode) < 0)
         return pb_fail_errno("cannot prepare the socket for the ssh agent");
@@ -132,22 +133,23 @@ static bool lies_in_another(const pb_exec *exec, const pb_mount *mount)
     return false;
 }
 
-static int fill_volume(pb_job *job, const pb_mount *mount, pb_volume *volume, pb_claims *claims)
+static int fill_volume(pb_runner *runner, const pb_mount *mount, pb_volume *volume,
+                       pb_mount_resources *resources)
 {
     volume->is_folder = mount->kind == PB_MOUNT_CACHE || mount->kind == PB_MOUNT_TMPFS;
     switch (mount->kind) {
     case PB_MOUNT_BIND:
         return bind_steps(mount, volume);
     case PB_MOUNT_CACHE:
-        return bind_cache(&job->step->build->store, mount, volume);
+        return bind_cache(&runner->step->build->store, mount, volume);
     case PB_MOUNT_TMPFS:
         volume->kind = PB_VOLUME_TMPFS;
         return 0;
     case PB_MOUNT_SECRET:
         volume->kind = PB_VOLUME_FILE;
-        return hand_over_secret(job, mount, volume);
+        return mount_secret(runner, mount, volume);
     case PB_MOUNT_SSH:
-        return bind_agent(job, mount, volume, claims);
+        return bind_agent(runner, mount, volume, resources);
     case PB_MOUNT_SCRIPT:
         volume->kind = PB_VOLUME_FILE;
         pb_buffer_printf(&volume->content, "%s", mount->id);
@@ -155,7 +157,7 @@ static int fill_volume(pb_job *job, const pb_mount *mount, pb_volume *volume, pb
     return 0;
 }
 
-int pb_mounts_prepare(pb_job *job, const pb_exec *exec, pb_claims *claims)
+int pb_mounts_prepare(pb_runner *runner, const pb_exec *exec, pb_mount_resources *resources)
 {
     PB_EACH (mount, exec->mounts) {
         PB_AUTO(pb_volumes) one = {0};
@@ -165,23 +167,23 @@ int pb_mounts_prepare(pb_job *job, const pb_exec *exec, pb_claims *claims)
                                  mount->gid,
                                  mount->mode,
                                  mount->size});
-        int result = fill_volume(job, mount, one.items, claims);
+        int result = fill_volume(runner, mount, one.items, resources);
         PB_TRY(result);
         if (result == LEFT_OUT)
             continue;
         one.items->takes_mode = mount->kind == PB_MOUNT_TMPFS && lies_in_another(exec, mount);
-        PB_TRY(pb_sandbox_reserve(&job->sandbox, one.items));
-        pb_volumes_insert(&job->volumes, one.items[--one.count]);
+        PB_TRY(pb_sandbox_reserve(&runner->sandbox, one.items));
+        pb_volumes_insert(&runner->volumes, one.items[--one.count]);
     }
-    return claim_caches(&job->step->build->store, exec, claims);
+    return lock_caches(&runner->step->build->store, exec, resources);
 }
 
-void pb_claims_release(pb_claims *claims)
+void pb_mount_resources_release(pb_mount_resources *resources)
 {
-    PB_EACH (lock, claims->locks)
+    PB_EACH (lock, resources->locks)
         close(*lock);
-    PB_EACH (relay, claims->relays)
+    PB_EACH (relay, resources->relays)
         pb_agent_relay_free(*relay);
-    free(claims->locks.items);
-    free(claims->relays.items);
+    free(resources->locks.items);
+    free(resources->relays.items);
 }

@@ -28,7 +28,7 @@ void pb_placement_release(pb_placement *self)
     pb_strings_release(&self->last_copies);
 }
 
-static pb_picked *note_at(const pb_placement *self, const char *path)
+static pb_selected_file *note_at(const pb_placement *self, const char *path)
 {
     const json_t *index = json_object_get(self->note_of, path);
     return index ? &self->notes.items[json_integer_value(index)] : NULL;
@@ -37,7 +37,7 @@ static pb_picked *note_at(const pb_placement *self, const char *path)
 static void note(pb_placement *self, const char *path, const char *host, struct stat status)
 {
     json_object_set_new_nocheck(self->note_of, path, json_integer((json_int_t)self->notes.count));
-    PB_PUSH(self->notes, (pb_picked){NULL, host ? pb_copy(host) : NULL, status});
+    PB_PUSH(self->notes, (pb_selected_file){NULL, host ? pb_copy(host) : NULL, status});
 }
 
 /* Looks up `path`, which has no symlink in it. The last folder is cached, since most entries share
@@ -87,7 +87,7 @@ typedef enum { NEITHER, OWNER, OWNER_AND_MODE } asked;
 static struct stat new_folder(const pb_placement *self, const char *path, asked takes)
 {
     PB_AUTO_FREE char *above = pb_path_parent(path);
-    const pb_picked *parent = note_at(self, above);
+    const pb_selected_file *parent = note_at(self, above);
     struct stat status = {.st_mode = S_IFDIR | 0755};
     if (takes == OWNER_AND_MODE && self->mode && pb_only(self->mode, PB_DIGITS))
         status.st_mode = S_IFDIR | (strtoul(self->mode, NULL, 8) & 0755);
@@ -104,7 +104,7 @@ static int lead_to(pb_placement *self, const char *path, asked takes)
     for (const char *end = path; *end;) {
         end += 1 + strcspn(end + 1, "/");
         PB_AUTO_FREE char *part = pb_copy_n(path, end - path);
-        const pb_picked *known = note_at(self, part);
+        const pb_selected_file *known = note_at(self, part);
         if (known && S_ISDIR(known->status.st_mode))
             continue;
         struct stat status;
@@ -139,7 +139,7 @@ int pb_place_folder(pb_placement *self, const char *path)
     return type == S_IFDIR ? 0 : lead_to(self, resolved, OWNER);
 }
 
-static int create_file(pb_placement *self, const pb_picked *file, const char *path,
+static int create_file(pb_placement *self, const pb_selected_file *file, const char *path,
                        const struct stat *status)
 {
     PB_AUTO_FREE char *place = pb_path_join(self->tree.path, path);
@@ -152,10 +152,11 @@ static int create_file(pb_placement *self, const pb_picked *file, const char *pa
     if (has_links)
         json_object_set_new(self->first_names, inode, json_string_nocheck(place));
     self->bytes += status->st_size;
-    return pb_picked_create(file, AT_FDCWD, place, self->with_content);
+    return pb_selected_file_create(file, AT_FDCWD, place, self->with_content);
 }
 
-static int place_entry(pb_placement *self, const pb_picked *file, const char *path, bool replaces)
+static int place_entry(pb_placement *self, const pb_selected_file *file, const char *path,
+                       bool replaces)
 {
     struct stat old, status = as_asked(self, file->status, !replaces);
     free(look_at(self, path, &old));
@@ -176,7 +177,7 @@ static int place_entry(pb_placement *self, const pb_picked *file, const char *pa
 
 int pb_place_match(pb_placement *self, const pb_match *match, const char *to)
 {
-    const pb_picked *top = match->files.items;
+    const pb_selected_file *top = match->files.items;
     PB_AUTO_FREE char *place = NULL;
     mode_t type;
     self->generation++;
@@ -203,7 +204,7 @@ int pb_place_archive(pb_placement *self, const pb_match *match, const char *to)
     self->generation++;
     PB_TRY(pb_place_folder(self, to));
     for (size_t i = 1; i < match->files.count; i++) {
-        const pb_picked *file = &match->files.items[i];
+        const pb_selected_file *file = &match->files.items[i];
         if (pb_is_implied(&file->status))
             continue;
         PB_AUTO_FREE char *way =
@@ -222,7 +223,7 @@ int pb_place_archive(pb_placement *self, const pb_match *match, const char *to)
 }
 
 /* The owner comes first, since changing it clears capabilities and the setuid bit. */
-static int finish_open(const pb_entry *entry, const pb_picked *wanted)
+static int finish_open(const pb_entry *entry, const pb_selected_file *wanted)
 {
     PB_AUTO_CLOSE int fd = pb_entry_open(entry);
     PB_TRY(fd);
@@ -243,7 +244,7 @@ static int finish_open(const pb_entry *entry, const pb_picked *wanted)
 
 static int finish_entry(const pb_entry *entry, void *context)
 {
-    const pb_picked *wanted = note_at(context, entry->path);
+    const pb_selected_file *wanted = note_at(context, entry->path);
     const struct stat *status = &wanted->status;
     if (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode))
         PB_TRY(finish_open(entry, wanted));
@@ -266,7 +267,7 @@ int pb_placement_finish(pb_placement *self)
 
 int pb_placement_adjust(pb_entry *entry, void *placement)
 {
-    const pb_picked *wanted = note_at(placement, entry->path);
+    const pb_selected_file *wanted = note_at(placement, entry->path);
     entry->status = wanted->status;
     if (S_ISREG(wanted->status.st_mode)) {
         entry->parent = AT_FDCWD;

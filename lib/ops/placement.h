@@ -18,7 +18,7 @@ typedef struct {
     bool keeps_top;          /* the folder that is copied into gets the mode of its source */
     pb_strings stack;        /* of the stage; once open, the tree lies on top */
     pb_scratch tree;
-    PB_LIST(pb_picked) notes; /* where each entry comes from, and what it is to be */
+    PB_LIST(pb_selected_file) notes; /* where each entry comes from, and what it is to be */
     json_t *note_of, *first_names;
     char *last_folder;
     pb_strings last_copies; /* of that folder in the stack */

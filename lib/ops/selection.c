@@ -32,7 +32,7 @@ void pb_view_release(pb_view *view)
     free(view->hidden.items);
 }
 
-static verdict judge_by(const pb_docker_patterns *unwanted, const char *path, bool is_folder)
+static verdict decide_by(const pb_docker_patterns *unwanted, const char *path, bool is_folder)
 {
     if (!unwanted || !*path || !pb_docker_patterns_match(unwanted, path))
         return TAKE;
@@ -40,22 +40,22 @@ static verdict judge_by(const pb_docker_patterns *unwanted, const char *path, bo
 }
 
 /* One of primusbuild's own files is taken only if a source names it. */
-static verdict judge_in_view(const pb_view *view, const char *path, const struct stat *status,
-                             bool is_named)
+static verdict decide_in_view(const pb_view *view, const char *path, const struct stat *status,
+                              bool is_named)
 {
     PB_EACH (hidden, view->hidden)
         if (!is_named && hidden->st_ino == status->st_ino && hidden->st_dev == status->st_dev)
             return SKIP;
     return S_ISSOCK(status->st_mode) ? SKIP
-                                     : judge_by(view->ignored, path, S_ISDIR(status->st_mode));
+                                     : decide_by(view->ignored, path, S_ISDIR(status->st_mode));
 }
 
-static verdict judge(const walk *self, const char *in_view, const char *path,
-                     const struct stat *status)
+static verdict decide(const walk *self, const char *in_view, const char *path,
+                      const struct stat *status)
 {
     bool is_folder = S_ISDIR(status->st_mode);
-    verdict of_view = judge_in_view(self->view, in_view, status, !*path);
-    verdict of_request = judge_by(self->excluded, path, is_folder);
+    verdict of_view = decide_in_view(self->view, in_view, status, !*path);
+    verdict of_request = decide_by(self->excluded, path, is_folder);
     if (self->included && *path && !pb_docker_patterns_match(self->included, path)) {
         size_t common = PB_MIN(strlen(path), strlen(self->included_start));
         bool may_lead = is_folder && strncmp(path, self->included_start, common) == 0;
@@ -66,9 +66,10 @@ static verdict judge(const walk *self, const char *in_view, const char *path,
 
 /* Takes ownership of `file`, which is at `in_view`. If it is a folder, `folders` are its copies in
  * the layers. */
-static int add(const walk *self, pb_picked file, const char *in_view, const pb_strings *folders)
+static int add(const walk *self, pb_selected_file file, const char *in_view,
+               const pb_strings *folders)
 {
-    verdict fate = judge(self, in_view, file.path, &file.status);
+    verdict decision = decide(self, in_view, file.path, &file.status);
     if (self->view->is_context)
         file.status.st_uid = file.status.st_gid = 0;
     else if (file.host && S_ISDIR(file.status.st_mode))
@@ -76,16 +77,16 @@ static int add(const walk *self, pb_picked file, const char *in_view, const pb_s
     PB_PUSH(self->match->files, file);
     size_t count = self->match->files.count;
     PB_AUTO(pb_strings) names = {0};
-    if (fate != SKIP)
+    if (decision != SKIP)
         PB_TRY(pb_stack_list(folders, &names));
     PB_EACH (name, names) {
         PB_AUTO(pb_strings) merged = {0};
         PB_AUTO_FREE char *place = pb_path_join(in_view, *name);
-        pb_picked child = {pb_path_join(file.path, *name)};
+        pb_selected_file child = {pb_path_join(file.path, *name)};
         child.host = pb_stack_child(folders, *name, &child.status, &merged);
         PB_TRY(add(self, child, place, &merged));
     }
-    if (fate != TAKE && self->match->files.count == count) {
+    if (decision != TAKE && self->match->files.count == count) {
         free(file.path);
         free(file.host);
         self->match->files.count--;
@@ -95,7 +96,7 @@ static int add(const walk *self, pb_picked file, const char *in_view, const pb_s
 
 typedef struct {
     char *path; /* with no symlink in it */
-    pb_picked file;
+    pb_selected_file file;
     pb_strings folders;
 } found;
 
@@ -138,8 +139,8 @@ static int add_match(walk self, const char *path, bool is_required, pb_matches *
         return fail_missing(self.view, path, false);
     PB_PUSH(*matches, (pb_match){pb_copy(pb_path_name(path))});
     self.match = &matches->items[matches->count - 1];
-    PB_TRY(add(&self, (pb_picked){pb_copy(""), PB_STEAL(top.file.host), top.file.status}, top.path,
-               &top.folders));
+    PB_TRY(add(&self, (pb_selected_file){pb_copy(""), PB_STEAL(top.file.host), top.file.status},
+               top.path, &top.folders));
     if (self.match->files.count)
         return 0;
     free(self.match->name);
@@ -164,7 +165,7 @@ static int add_fitting(const walk *self, const char *path, const pb_strings *fol
         PB_AUTO(pb_strings) merged = {0};
         PB_AUTO_FREE char *child = pb_path_join(path, *name);
         free(pb_stack_child(folders, *name, &status, &merged));
-        if (judge_in_view(self->view, child, &status, false) == SKIP)
+        if (decide_in_view(self->view, child, &status, false) == SKIP)
             continue;
         if (parts[1])
             PB_TRY(add_fitting(self, child, &merged, parts + 1, matches));

@@ -24,11 +24,12 @@ typedef struct {
     char *path; /* below the match, which has "" */
     char *host; /* NULL for the root of an empty stack */
     struct stat status;
-} pb_picked;
+} pb_selected_file;
 
 typedef struct {
-    char *name;               /* its own, and not that of a symlink's target */
-    PB_LIST(pb_picked) files; /* the match itself, and then all below it; a folder comes first */
+    char *name; /* its own, and not that of a symlink's target */
+    PB_LIST(pb_selected_file)
+    files; /* the match itself, and then all below it; a folder comes first */
 } pb_match;
 
 typedef PB_LIST(pb_match) pb_matches;
@@ -51,4 +52,5 @@ int pb_view_write(const pb_view *view, const char *path, const char *dir, bool k
 int pb_match_write(const pb_match *match, const char *dir, bool keeps_owners);
 /* Creates `name` in the folder `parent` as a copy of `file`, which is no folder. The caller sets
  * its metadata. */
-int pb_picked_create(const pb_picked *file, int parent, const char *name, bool with_content);
+int pb_selected_file_create(const pb_selected_file *file, int parent, const char *name,
+                            bool with_content);

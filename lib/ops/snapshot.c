@@ -141,14 +141,14 @@ static bool add_tree(const pb_step *step, bool is_outline, pb_strings *stack)
     return true;
 }
 
-bool pb_snapshot_recall(pb_step *step)
+bool pb_snapshot_find(pb_step *step)
 {
     return add_tree(step, false, &step->trees);
 }
 
 int pb_snapshot_unpack(pb_step *step)
 {
-    return pb_snapshot_recall(step) ? 0 : pb_step_unpack_layer(step);
+    return pb_snapshot_find(step) ? 0 : pb_step_unpack_layer(step);
 }
 
 int pb_snapshot_outline(const pb_steps *steps, pb_strings *stack)

@@ -36,7 +36,7 @@ int pb_snapshot_keep(const pb_step *step, const char *tree, bool is_outline);
 /* Drops a snapshot whose times are out of date. */
 int pb_snapshot_forget(const pb_step *step);
 /* Makes the snapshot the step's tree, if the cache has it or it has no layer. */
-bool pb_snapshot_recall(pb_step *step);
+bool pb_snapshot_find(pb_step *step);
 /* An `unpack` function that uses the snapshot if there is one, and otherwise the layer. */
 int pb_snapshot_unpack(pb_step *step);
 /* Like pb_steps_unpack, but accepts outlines. */

@@ -55,7 +55,7 @@ static int scan(pb_step *step)
     return 0;
 }
 
-static int judge(pb_step *step)
+static int verify_code(pb_step *step)
 {
     const pb_verify *self = step->detail;
     PB_AUTO_JSON json_t *verdict = pb_verify_verdict(step);
@@ -88,7 +88,7 @@ static void release(void *detail)
 }
 
 static const pb_step_kind verify_kind = {.make = scan,
-                                         .accept = judge,
+                                         .accept = verify_code,
                                          .release = release,
                                          .runs_nothing = true,
                                          .unpacks_below = true,

@@ -18,7 +18,7 @@ static bool is_from_clock(const pb_times *times, const struct stat *status)
            (status->st_mtime >= times->began && status->st_mtime <= time(NULL));
 }
 
-static int survey_entry(const pb_entry *entry, void *context)
+static int scan_entry(const pb_entry *entry, void *context)
 {
     pb_times *times = context;
     const struct stat *status = &entry->status;
@@ -37,9 +37,9 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-int pb_times_survey(pb_times *times, const char *tree)
+int pb_times_scan(pb_times *times, const char *tree)
 {
-    PB_TRY(pb_tree_walk(tree, survey_entry, NULL, times));
+    PB_TRY(pb_tree_walk(tree, scan_entry, NULL, times));
     double *all = times->bursts.items, previous = 0;
     size_t count = times->bursts.count;
     if (count)

@@ -21,7 +21,7 @@ typedef struct {
     uint64_t bytes;
 } pb_times;
 
-int pb_times_survey(pb_times *times, const char *tree);
+int pb_times_scan(pb_times *times, const char *tree);
 time_t pb_times_map(const pb_times *times, const struct stat *status);
 /* Updates the source time that Python's bytecode stores. Adds those sources to `paths`. */
 int pb_times_patch_bytecode(const pb_times *times, const char *tree, pb_strings *paths);

@@ -3,7 +3,8 @@
 
 #include "core/progress.h"
 
-int pb_picked_create(const pb_picked *file, int parent, const char *name, bool with_content)
+int pb_selected_file_create(const pb_selected_file *file, int parent, const char *name,
+                            bool with_content)
 {
     pb_entry source = {AT_FDCWD, file->host, file->host};
     mode_t mode = file->status.st_mode;
@@ -26,7 +27,7 @@ int pb_picked_create(const pb_picked *file, int parent, const char *name, bool w
     return from < 0 ? -1 : pb_copy_bytes(from, to, name);
 }
 
-static int write_entry(const pb_picked *file, int parent)
+static int write_entry(const pb_selected_file *file, int parent)
 {
     const char *name = pb_path_name(file->path);
     struct stat old;
@@ -35,13 +36,13 @@ static int write_entry(const pb_picked *file, int parent)
         return 0;
     PB_TRY(pb_tree_remove_at(parent, name));
     if (!is_folder)
-        return pb_picked_create(file, parent, name, true);
+        return pb_selected_file_create(file, parent, name, true);
     return mkdirat(parent, name, 0700) < 0 ? pb_fail_errno("cannot make %s", file->path) : 0;
 }
 
 /* If the owner cannot be kept, setuid and setgid are cleared, or they would grant the new owner's
  * rights. */
-static int set_metadata(const pb_picked *file, int parent, bool keeps_owners)
+static int set_metadata(const pb_selected_file *file, int parent, bool keeps_owners)
 {
     const struct stat *status = &file->status;
     const char *name = pb_path_name(file->path);
@@ -55,7 +56,7 @@ static int set_metadata(const pb_picked *file, int parent, bool keeps_owners)
     return 0;
 }
 
-static int open_parent(int root, const pb_picked *file)
+static int open_parent(int root, const pb_selected_file *file)
 {
     PB_AUTO_FREE char *path = pb_path_parent(file->path);
     return pb_tree_open_directory(root, path);

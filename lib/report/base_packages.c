@@ -11,15 +11,15 @@ typedef struct {
     const pb_build *build;
     pb_strings stack;
     json_t *facts;
-} survey;
+} base_scan;
 
-static void survey_release(survey *self)
+static void base_scan_release(base_scan *self)
 {
     pb_strings_release(&self->stack);
     json_decref(self->facts);
 }
 
-static json_t *add(survey *self, const char *type, const char *name, const char *version,
+static json_t *add(base_scan *self, const char *type, const char *name, const char *version,
                    const char *path)
 {
     if (!name || !*name || !version || !*version)
@@ -49,7 +49,7 @@ static pb_strings read_fields(const char **text)
     return fields;
 }
 
-static int read_dpkg_file(survey *self, const char *path)
+static int read_dpkg_file(base_scan *self, const char *path)
 {
     PB_AUTO(pb_buffer) content = {0};
     PB_TRY(pb_stack_read(&self->stack, path, &content));
@@ -67,7 +67,7 @@ static int read_dpkg_file(survey *self, const char *path)
 }
 
 /* Distroless images have a file for each package. */
-static int read_dpkg(survey *self)
+static int read_dpkg(base_scan *self)
 {
     PB_AUTO(pb_strings) names = {0};
     PB_TRY(pb_stack_list_at(&self->stack, "/var/lib/dpkg/status.d", &names));
@@ -79,7 +79,7 @@ static int read_dpkg(survey *self)
 }
 
 /* rpm writes beside a database even to read it, so it gets a copy. */
-static int copy_database(const survey *self, const char *path, const char *dir)
+static int copy_database(const base_scan *self, const char *path, const char *dir)
 {
     for (const char *const *ending = PB_ARGV("", "-wal"); *ending; ending++) {
         PB_AUTO_FREE char *name = pb_format("%s%s", path, *ending);
@@ -92,7 +92,7 @@ static int copy_database(const survey *self, const char *path, const char *dir)
     return 0;
 }
 
-static int ask_rpm(survey *self, const char *path, const char *backend)
+static int ask_rpm(base_scan *self, const char *path, const char *backend)
 {
     PB_AUTO(pb_scratch) copy = {0};
     PB_TRY(pb_scratch_make(&copy, self->build->store.work.path)
@@ -126,7 +126,7 @@ static int ask_rpm(survey *self, const char *path, const char *backend)
 }
 
 /* The three forms are those of RHEL 9 and Fedora, of SUSE, and of RHEL 8. */
-static void read_rpm(survey *self)
+static void read_rpm(base_scan *self)
 {
     static const char *const forms[][2] = {
         {"rpmdb.sqlite", "sqlite"}, {"Packages.db", "ndb"}, {"Packages", "bdb_ro"}};
@@ -145,7 +145,7 @@ static void read_rpm(survey *self)
         }
 }
 
-static int read_python_metadata(survey *self, const char *path, bool is_folder)
+static int read_python_metadata(base_scan *self, const char *path, bool is_folder)
 {
     PB_AUTO_FREE char *file = pb_format("%s%s", path,
                                         !is_folder                         ? ""
@@ -160,7 +160,7 @@ static int read_python_metadata(survey *self, const char *path, bool is_folder)
 }
 
 /* A base may have any number of Pythons, venvs and conda environments, anywhere. */
-static int read_python(survey *self, const pb_strings *folders, const char *dir)
+static int read_python(base_scan *self, const pb_strings *folders, const char *dir)
 {
     PB_AUTO(pb_strings) names = {0};
     PB_TRY(pb_stack_list(folders, &names));
@@ -180,7 +180,7 @@ static int read_python(survey *self, const pb_strings *folders, const char *dir)
     return 0;
 }
 
-static int read_distribution(survey *self)
+static int read_distribution(base_scan *self)
 {
     PB_AUTO(pb_buffer) content = {0};
     PB_TRY(pb_stack_read(&self->stack,
@@ -196,7 +196,7 @@ static int read_distribution(survey *self)
 
 static json_t *look(const pb_build *build, pb_step *base)
 {
-    PB_AUTO(survey) self = {build, .facts = json_pack("{s:[]}", "packages")};
+    PB_AUTO(base_scan) self = {build, .facts = json_pack("{s:[]}", "packages")};
     if (pb_steps_unpack(&(pb_steps){&base, 1}, &self.stack) < 0)
         return NULL;
     PB_AUTO(pb_task) task;

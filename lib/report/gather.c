@@ -1,11 +1,11 @@
-#include "report/parts.h"
+#include "report/internal.h"
 
 #include "build/checks/checks.h"
 #include "build/component/artifact_collect.h"
 #include "build/component/build_record.h"
 #include "build/component/component.h"
-#include "build/component/proof.h"
-#include "build/stack/stack_proof.h"
+#include "build/component/verification.h"
+#include "build/stack/gpu_stack.h"
 #include "core/process.h"
 #include "gpu/host.h"
 #include "ops/stage.h"
@@ -47,7 +47,7 @@ static json_t *milliseconds(double seconds)
 
 static json_t *gather_steps(const pb_build *build)
 {
-    json_t *steps = pb_build_report(build);
+    json_t *steps = pb_build_step_statuses(build);
     PB_JSON_EACH (entry, steps) {
         const pb_step *step = build->steps.items[entry_index];
         if (step->began > 0)
@@ -69,12 +69,12 @@ static json_t *gather_components(const pb_build *build)
 {
     json_t *components = json_array();
     PB_EACH (step, build->components) {
-        json_t *entry = pb_component_record(*step);
+        json_t *entry = pb_component_build_record(*step);
         if (!pb_step_is_in_image(*step))
             json_object_set_new(entry, "ship", json_false());
         if (json_array_size(pb_record_get((*step)->record, &pb_field_device_code)) ||
             json_array_size(pb_record_get((*step)->record, &pb_field_artifact_code)))
-            json_object_set_new(entry, "device_code", pb_proof_verdict(*step));
+            json_object_set_new(entry, "device_code", pb_component_verdict(*step));
         json_array_append_new(components, entry);
     }
     PB_EACH (step, build->steps) {
@@ -156,7 +156,7 @@ json_t *pb_report_gather(const pb_build *build, int exit_code, const char *diges
     json_object_set_new(report, "steps", gather_steps(build));
     json_object_set_new(report, "components", gather_components(build));
     json_object_set_new(report, "layers", gather_layers(build));
-    pb_stack_proof_summarise(build, report);
+    pb_gpu_stack_summarise(build, report);
     json_object_set_new(report, "pins",
                         build->lock ? json_deep_copy(pb_lock_pins(build->lock)) : json_object());
     pb_error_clear();

@@ -145,6 +145,6 @@ void pb_github_add_to_summary(const char *title, const json_t *blocks)
 {
     PB_AUTO_JSON json_t *own = json_copy((json_t *)blocks);
     if (append_summary(pb_github_summary_path(), title, own) < 0)
-        pb_say("report: warning: the job's summary lacks this build: %s", pb_error_message());
+        pb_say("report: warning: the CI job's summary lacks this build: %s", pb_error_message());
     pb_error_clear();
 }

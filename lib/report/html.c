@@ -1,5 +1,5 @@
 /* Renders blocks as one HTML page, with no scripts and no external resources. */
-#include "report/parts.h"
+#include "report/internal.h"
 
 static const char style[] =
     ":root{color-scheme:light dark;--line:#8884;--good:#2e9e5b;--bad:#d64545}"

@@ -1,5 +1,5 @@
 /* Lays out a build's report as blocks. */
-#include "report/parts.h"
+#include "report/internal.h"
 
 #include "core/progress.h"
 #include "gpu/verdict.h"

@@ -1,4 +1,4 @@
-#include "report/parts.h"
+#include "report/internal.h"
 
 #include <ctype.h>
 

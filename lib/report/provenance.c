@@ -53,7 +53,7 @@ static void add_sources(json_t *list, const pb_step *step)
         else
             depend(list, step->name, pinned->place, "sha256", pinned->digest.text);
     }
-    PB_AUTO_JSON json_t *record = pb_component_record(step);
+    PB_AUTO_JSON json_t *record = pb_component_build_record(step);
     PB_JSON_EACH (patch, json_object_get(record, "patches"))
         depend(list, pb_json_text(patch, "file"), NULL, "sha256", pb_json_text(patch, "sha256"));
 }

@@ -3,7 +3,7 @@
 #include "build/context.h"
 #include "core/user_files.h"
 #include "report/github.h"
-#include "report/parts.h"
+#include "report/internal.h"
 
 #include <fnmatch.h>
 

@@ -194,7 +194,7 @@ static json_t *add_source(bill *self, const char *component, const pb_pinned_sou
 static void add_component(bill *self, const pb_step *step)
 {
     const pb_source_set *set = &((const pb_component_step *)step->detail)->sources;
-    PB_AUTO_JSON json_t *record = pb_component_record(step);
+    PB_AUTO_JSON json_t *record = pb_component_build_record(step);
     const char *commit =
         pb_json_text(json_array_get(json_object_get(record, "sources"), 0), "commit");
     json_t *package = add_package(self, step->name, commit, NULL, NULL);

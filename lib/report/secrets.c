@@ -1,4 +1,4 @@
-#include "report/parts.h"
+#include "report/internal.h"
 
 #include "build/checks/checks.h"
 #include "build/component/component.h"

@@ -283,7 +283,7 @@ def test_slurm_jobs_hand_artifacts_to_each_other(project, scratch, servers):
     project.env["PRIMUSBUILD_NODE_DIR"] = str(project.top / "nodes")
     flags = ["--executor=slurm", "--cache-to=oci:shared", "--output=local:dist"]
     assert project.build(*flags, "--output=oci:app.oci").read("/opt/user") == "one\n"
-    assert project.stderr.count("sent out as") == 2
+    assert project.stderr.count("submitted as") == 2
     assert listing(project.dir / "dist") == ["maker/logs/log", "maker/words/word"]
 
 
@@ -296,7 +296,7 @@ def test_a_slurm_job_builds_a_wheel_that_the_shared_cache_lacks(project, scratch
     project.launcher = servers.enter_context(run_slurm(scratch / "slurm"))
     project.env["PRIMUSBUILD_NODE_DIR"] = str(project.top / "nodes")
     project.digest("--executor=slurm", "--cache-to=oci:shared", "--output=local:dist")
-    assert "one:artifact:wheels: sent out as" in project.stderr
+    assert "one:artifact:wheels: submitted as" in project.stderr
     assert len(listing(project.dir / "dist")) == 1
 
 

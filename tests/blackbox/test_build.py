@@ -376,7 +376,7 @@ def test_slurm_runs_each_run_on_a_node(project, write, scratch, servers):
     assert state, "Slurm keeps the variables of its jobs"
     assert not any(SECRET.encode() in path.read_bytes() for path in state)
     assert image.read("opt/twice") == "A\nA\n"
-    assert set(re.findall(r"Dockerfile:(\d+): sent out", project.stderr)) == {"3", "8", "9"}
+    assert set(re.findall(r"Dockerfile:(\d+): submitted", project.stderr)) == {"3", "8", "9"}
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_every_way_gives_the_same_image(project, base, seed):
     if any(own["compiles"] for own in recipe.components.values()):
         project.fails("exit status 1", "--cache-dir", "../resumed", "--set", "END=false")
         digests["resumed"] = project.digest("--cache-dir", "../resumed")
-        assert "going on in the build tree" in project.stderr
+        assert "resuming in the build tree" in project.stderr
     image = project.build("--cache-dir", "../clean")
     assert digests == dict.fromkeys(digests, image.digest)
 

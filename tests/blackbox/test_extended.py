@@ -69,9 +69,9 @@ def test_uep_trains_and_holds_its_archs(project, new_project, scratch):
         ".*--set TORCH_INDEX=URL",
         project.stderr,
     )
-    assert re.search("HIP runtime 7.*, serves every AMD arch", project.stderr)
-    assert "RCCL, from packages:apt, serves every AMD arch" in project.stderr
-    assert project.stderr.count("proof: warning") == 1
+    assert re.search("HIP runtime 7.*, supports every AMD arch", project.stderr)
+    assert "RCCL, from packages:apt, supports every AMD arch" in project.stderr
+    assert project.stderr.count("verify: warning") == 1
     sh("skopeo", "copy", f"oci:{image.layout}", f"oci:{scratch}/copy:latest")
     assert amd_archs(Image(scratch / "copy"), scratch) == ["gfx942", "gfx950"]
     assert_trains(project, "uep", "HIP archs: gfx942 gfx950")
@@ -142,9 +142,10 @@ def test_uep_takes_a_rocm_pytorch_from_its_base_or_an_index(project, scratch, co
     image = shipped(project, "ours", *flags)
     version = "2.8.0+rocm7.2" if source == "the base" else later
     assert (
-        f"PyTorch {version} (a ROCm build), from {source}, serves every AMD arch" in project.stderr
+        f"PyTorch {version} (a ROCm build), from {source}, supports every AMD arch"
+        in project.stderr
     )
-    assert "proof: warning" not in project.stderr
+    assert "verify: warning" not in project.stderr
     assert amd_archs(image, scratch) == ["gfx942", "gfx950"]
     assert "Package: python3-torch" not in image.read("/var/lib/dpkg/status")
     script = "import pip, torch; print(pip.__version__, torch.__version__)"
@@ -156,7 +157,7 @@ def test_uep_takes_a_rocm_pytorch_from_its_base_or_an_index(project, scratch, co
 
 def test_the_cuda_twin_trains_and_holds_its_archs(project):
     image = shipped(project, "uep-cuda")
-    assert "(a CUDA build), from packages:pip, serves every NVIDIA arch" in project.stderr
+    assert "(a CUDA build), from packages:pip, supports every NVIDIA arch" in project.stderr
     assert "warning" not in project.stderr
     assert_trains(project, "uep-cuda", "CUDA archs: sm_80 sm_90 sm_100")
     # NVIDIA's wheels pass for the GPUs that they support, and for no other.

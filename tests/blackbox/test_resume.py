@@ -117,7 +117,7 @@ def test_a_failed_step_goes_on_and_its_install_starts_clean(gated, builder, web)
     post = "echo post >>note; cat note >>/note; "
     gated.recipe("make", post=post + "false")
     web.files[f"/{HELD}"] = b"fail"
-    builder.fails("the same command goes on in this build tree")
+    builder.fails("the same command resumes in this build tree")
     gated.open()
     builder.fails("the build failed")
     assert gated.compiled == list(range(HELD, COUNT))
@@ -246,8 +246,8 @@ def test_kills_at_random_moments_give_the_clean_digest(builder, kind):
         time.sleep(chance.uniform(0.1, longest))
         process.kill()
         said = process.communicate()[1]
-        resumed += "going on in the build tree" in said
-        longest += 0.01 if "going on" in said else 0.3
+        resumed += "resuming in the build tree" in said
+        longest += 0.01 if "resuming" in said else 0.3
         if process.returncode != -signal.SIGKILL:
             break
     assert (process.returncode, resumed > 0) == (0, True), said

@@ -60,7 +60,7 @@ def test_a_failed_tree_is_kept_only_without_a_secret(project, place):
     project.component(secrets=["token"], resume=True, pre=pre, run=f"echo $TOKEN >{place}; false")
     project.fails("exit status 1", "--secret", secret)
     project.assert_nowhere("a-long-token-0123456789")
-    assert ("goes on in this build tree" in project.stderr) == (place == "/dev/null")
+    assert ("resumes in this build tree" in project.stderr) == (place == "/dev/null")
 
 
 def test_a_ccache_that_holds_a_secret_is_emptied(builder):

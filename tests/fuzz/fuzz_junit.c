@@ -9,5 +9,5 @@ FUZZ(data, size)
     PB_AUTO_CLOSE int fd = open(saved_as("r.xml", data, size), O_RDONLY);
     PB_TRY(pb_junit_read(&(pb_junit){suites}, fd, size % 2 ? "" : "in"));
     PB_AUTO_JSON json_t *summary = pb_test_summary(&(pb_test){0}, suites, NULL);
-    return pb_test_judge(summary);
+    return pb_test_budget_enforce(summary);
 }

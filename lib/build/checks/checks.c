@@ -5,7 +5,7 @@
 #include "build/component/host.h"
 #include "build/environment.h"
 #include "build/gpu_access.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
 
 void pb_check_step_release(void *detail)
 {
@@ -18,32 +18,32 @@ static int run_checks(pb_step *step)
 {
     const pb_check_step *self = step->detail;
     const pb_component_step *built = self->component->detail;
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open(&job, step, &step->below));
-    pb_strings_release(&job.env);
-    pb_strings_extend(&job.env, (const char *const *)self->env.items);
-    if (job.sandbox.on_host) {
-        pb_host_complete_environment(&job);
-        job.dir = pb_job_inside(&job, "");
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_runner_open(&runner, step, &step->below));
+    pb_strings_release(&runner.env);
+    pb_strings_extend(&runner.env, (const char *const *)self->env.items);
+    if (runner.sandbox.on_host) {
+        pb_host_complete_environment(&runner);
+        runner.dir = pb_runner_inside(&runner, "");
     }
-    PB_TRY(pb_gpus_hand_over(&job));
+    PB_TRY(pb_gpus_mount(&runner));
     PB_EACH (command, self->commands) {
-        int status = pb_script_try(&built->script, &job, *command);
+        int status = pb_script_try(&built->script, &runner, *command);
         PB_TRY(status);
         if (status == 0)
             continue;
-        (void)pb_job_failure(&job, "the check", status);
+        (void)pb_runner_failure(&runner, "the check", status);
         (void)pb_hint_place(built->component->check.items[command - self->commands.items].at);
-        return job.sandbox.on_host ? -1
-                                   : pb_hint("checks see the image as it ships, without build "
-                                             "packages; `primusbuild run` opens it");
+        return runner.sandbox.on_host ? -1
+                                      : pb_hint("checks see the image as it ships, without build "
+                                                "packages; `primusbuild run` opens it");
     }
     return 0;
 }
 
 static int make_checks(pb_step *step)
 {
-    return pb_gpus_take_turn(step, run_checks);
+    return pb_gpus_run_exclusively(step, run_checks);
 }
 
 static int describe_check(pb_step *step)

@@ -129,7 +129,7 @@ static void hint_failures(json_t *failures)
     }
 }
 
-int pb_test_judge(const json_t *summary)
+int pb_test_budget_enforce(const json_t *summary)
 {
     PB_AUTO(pb_strings) unstarted = pb_json_to_strings(json_object_get(summary, "unstarted"));
     PB_AUTO_FREE char *names = pb_strings_join(&unstarted, ", ");
@@ -143,5 +143,5 @@ int pb_test_judge(const json_t *summary)
                   pb_json_text(summary, "budget_for"), budget);
     hint_failures(json_object_get(summary, "failures"));
     return pb_hint(
-        "mend them, list them under `exclude`, or raise `max_failed`; the last two rerun nothing");
+        "fix them, list them under `exclude`, or raise `max_failed`; the last two rerun nothing");
 }

@@ -15,4 +15,4 @@ int pb_test_budget_validate(const pb_test *test);
  *  "failures": {SUITE: [CASE]}, "unstarted": [SUITE]} */
 json_t *pb_test_summary(const pb_test *test, json_t *suites, const json_t *gpus);
 /* Fails if a suite did not run, or if more tests failed than the budget allows. */
-int pb_test_judge(const json_t *summary);
+int pb_test_budget_enforce(const json_t *summary);

@@ -84,14 +84,15 @@ static char *variant_of(const pb_texts *junit, const char *given)
 }
 
 /* `given` is a file, a folder of them, or a pattern. */
-static int collect(collector *self, const pb_job *job, const pb_texts *junit, const char *given)
+static int collect(collector *self, const pb_runner *runner, const pb_texts *junit,
+                   const char *given)
 {
     size_t fixed = fixed_length(given);
     PB_AUTO_FREE char *variant = variant_of(junit, given);
     self->variant = variant;
     PB_AUTO_FREE char *start = pb_copy_n(given, fixed);
-    PB_AUTO_FREE char *inside = pb_path_join(job->dir, start);
-    PB_AUTO_CLOSE int fd = pb_boundary_open(&job->sandbox, inside);
+    PB_AUTO_FREE char *inside = pb_path_join(runner->dir, start);
+    PB_AUTO_CLOSE int fd = pb_boundary_open(&runner->sandbox, inside);
     struct stat status;
     if (fstat(fd, &status) < 0)
         return 0;
@@ -103,19 +104,19 @@ static int collect(collector *self, const pb_job *job, const pb_texts *junit, co
 }
 
 /* Under bash, every line runs even after a failure, and each failed status is collected. */
-static int run_to_the_end(pb_job *job, const pb_script *script, const char *command,
+static int run_to_the_end(pb_runner *runner, const pb_script *script, const char *command,
                           pb_strings *statuses)
 {
-    const char *path = pb_job_inside(job, "statuses");
-    PB_TRY(pb_boundary_put(&job->sandbox, path, ""));
-    pb_env_set(&job->env, "PRIMUSBUILD_STATUSES", path);
-    bool bash = !script->shell.count && pb_job_has_program(job, "bash");
+    const char *path = pb_runner_inside(runner, "statuses");
+    PB_TRY(pb_boundary_put(&runner->sandbox, path, ""));
+    pb_env_set(&runner->env, "PRIMUSBUILD_STATUSES", path);
+    bool bash = !script->shell.count && pb_runner_has_program(runner, "bash");
     PB_AUTO_FREE char *text = pb_format(
         "%s%s", bash ? "set +e; trap 'echo $? >>\"$PRIMUSBUILD_STATUSES\"' ERR; " : "", command);
-    int status = pb_script_try(script, job, text);
+    int status = pb_script_try(script, runner, text);
     PB_TRY(status);
     PB_AUTO(pb_buffer) noted = {0};
-    PB_TRY(pb_boundary_read(&job->sandbox, path, 16 << 20, &noted));
+    PB_TRY(pb_boundary_read(&runner->sandbox, path, 16 << 20, &noted));
     *statuses = pb_split(pb_buffer_text(&noted), "\n");
     if (status &&
         (!statuses->count || strtol(statuses->items[statuses->count - 1], NULL, 10) != status))
@@ -133,17 +134,17 @@ static void note_early_end(const char *line, void *context)
          pb_after(reason, "KeyboardInterrupt") || pb_after(reason, "stopping after"));
 }
 
-static int run_command(pb_job *job, const pb_component_step *built, const char *command,
+static int run_command(pb_runner *runner, const pb_component_step *built, const char *command,
                        collector *self, size_t *matched)
 {
     const pb_texts *junit = &built->component->test.junit;
     size_t explained = self->results.files_with_failures;
-    off_t logged = lseek(job->log, 0, SEEK_END);
+    off_t logged = lseek(runner->log, 0, SEEK_END);
     PB_AUTO(pb_strings) statuses = {0};
-    PB_TRY(run_to_the_end(job, &built->script, command, &statuses));
+    PB_TRY(run_to_the_end(runner, &built->script, command, &statuses));
     PB_EACH (pattern, *junit) {
         self->matched = 0;
-        PB_TRY(collect(self, job, junit, pattern->text));
+        PB_TRY(collect(self, runner, junit, pattern->text));
         matched[pattern - junit->items] += self->matched;
     }
     PB_EACH (status, statuses) {
@@ -154,21 +155,22 @@ static int run_command(pb_job *job, const pb_component_step *built, const char *
                 *status, crashed ? "" : ", and wrote no JUnit XML with a failure");
     }
     bool ended_early = false;
-    pb_file_each_line(job->log, &logged, note_early_end, &ended_early);
+    pb_file_each_line(runner->log, &logged, note_early_end, &ended_early);
     return ended_early ? pb_fail("pytest stopped before its last test, which no budget covers") : 0;
 }
 
-static int run_and_collect(pb_job *job, const pb_component_step *built, const pb_strings *commands)
+static int run_and_collect(pb_runner *runner, const pb_component_step *built,
+                           const pb_strings *commands)
 {
     const pb_texts *junit = &built->component->test.junit;
     PB_AUTO(collector)
-    found = {{pb_record_member(job->step->record, &pb_field_suites)}, json_object()};
+    found = {{pb_record_member(runner->step->record, &pb_field_suites)}, json_object()};
     PB_EACH (pattern, *junit)
-        PB_TRY(collect(&found, job, junit, pattern->text));
+        PB_TRY(collect(&found, runner, junit, pattern->text));
     found.read = true;
     PB_AUTO_FREE size_t *matched = pb_alloc(junit->count * sizeof *matched);
     PB_EACH (command, *commands)
-        PB_TRY(run_command(job, built, *command, &found, matched));
+        PB_TRY(run_command(runner, built, *command, &found, matched));
     PB_EACH (pattern, *junit)
         if (!matched[pattern - junit->items] || !found.results.cases)
             return pb_fail("the tests wrote no %s %s, which no budget covers",
@@ -177,14 +179,15 @@ static int run_and_collect(pb_job *job, const pb_component_step *built, const pb
     return 0;
 }
 
-int pb_test_run_commands(pb_job *job, const pb_component_step *built, const pb_strings *commands)
+int pb_test_run_commands(pb_runner *runner, const pb_component_step *built,
+                         const pb_strings *commands)
 {
     if (built->component->test.junit.count)
-        return run_and_collect(job, built, commands) < 0 ? pb_job_hint_log(job) : 0;
+        return run_and_collect(runner, built, commands) < 0 ? pb_runner_hint_log(runner) : 0;
     PB_EACH (command, *commands) {
-        int status = pb_script_try(&built->script, job, *command);
+        int status = pb_script_try(&built->script, runner, *command);
         if (status)
-            return status < 0 ? -1 : pb_job_failure(job, "the test", status);
+            return status < 0 ? -1 : pb_runner_failure(runner, "the test", status);
     }
     return 0;
 }

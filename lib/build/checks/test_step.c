@@ -1,11 +1,11 @@
 /* Runs a component's tests on top of its layer, and applies the failure budget. */
 #include "build/checks/checks.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
 
 #include "build/checks/test_budget.h"
 #include "build/checks/test_commands.h"
 #include "build/component/ccache.h"
-#include "build/component/construction.h"
+#include "build/component/phases.h"
 #include "build/component/workspace.h"
 #include "build/gpu_access.h"
 #include "build/secrets.h"
@@ -23,11 +23,11 @@ static int find_or_rebuild_tree(pb_step *step, pb_build_tree *tree)
     bool holds_secret = false;
     if (!pb_build_tree_is_complete(tree)) {
         pb_note("the build tree is gone, so it is built again");
-        PB_AUTO(pb_job) job = {0};
-        PB_TRY(pb_job_open(&job, step, &component->below));
-        PB_TRY(pb_construct(component, &job, tree, false));
-        holds_secret = pb_secrets_are_in(&job, tree->dir);
-        pb_ccache_forget_secrets(component, &job);
+        PB_AUTO(pb_runner) runner = {0};
+        PB_TRY(pb_runner_open(&runner, step, &component->below));
+        PB_TRY(pb_component_run_phases(component, &runner, tree, false));
+        holds_secret = pb_secrets_are_in(&runner, tree->dir);
+        pb_ccache_purge_secrets(component, &runner);
     }
     tree->keep = !holds_secret;
     return 0;
@@ -41,24 +41,24 @@ static int run_tests(pb_step *step)
     PB_AUTO(pb_build_tree) tree = {0};
     if (in_tree && (!component->keep_at.text || component->system == PB_CMAKE))
         PB_TRY(find_or_rebuild_tree(step, &tree));
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open(&job, step, &step->below));
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_runner_open(&runner, step, &step->below));
     if (tree.dir)
-        PB_TRY(pb_build_tree_share(&tree, &job, PB_SHARE_UNDER_OVERLAY));
+        PB_TRY(pb_build_tree_share(&tree, &runner, PB_SHARE_UNDER_OVERLAY));
     if (!in_tree)
-        PB_TRY(pb_workspace_write(self->component, &job, false, false));
-    PB_TRY(pb_workspace_set_environment(self->component, &job, &self->env));
-    job.dir = pb_workspace_source(self->component, &job, in_tree);
-    pb_job_default(&job, "SOURCE_DIR", "%s", job.dir);
+        PB_TRY(pb_workspace_write(self->component, &runner, false, false));
+    PB_TRY(pb_workspace_set_environment(self->component, &runner, &self->env));
+    runner.dir = pb_workspace_source(self->component, &runner, in_tree);
+    pb_runner_default_env(&runner, "SOURCE_DIR", "%s", runner.dir);
     if (in_tree && component->system == PB_CMAKE)
-        job.dir = pb_workspace_objects(self->component, &job);
-    PB_TRY(pb_gpus_hand_over(&job));
-    return pb_test_run_commands(&job, built_of(step), &self->commands);
+        runner.dir = pb_workspace_objects(self->component, &runner);
+    PB_TRY(pb_gpus_mount(&runner));
+    return pb_test_run_commands(&runner, built_of(step), &self->commands);
 }
 
 static int make(pb_step *step)
 {
-    return pb_gpus_take_turn(step, run_tests);
+    return pb_gpus_run_exclusively(step, run_tests);
 }
 
 /* The tests are in the source, which may change without changing the layer. */
@@ -90,7 +90,7 @@ static bool outdated(const pb_step *step, const json_t *record)
 static int accept_results(pb_step *step)
 {
     PB_AUTO_JSON json_t *summary = pb_test_step_summary(step, step->record);
-    if (pb_test_judge(summary) < 0) {
+    if (pb_test_budget_enforce(summary) < 0) {
         pb_error *error = pb_error_take();
         pb_record_set(step->record, &pb_field_failed_as, json_string(pb_json_digest(summary).text));
         pb_store_put_record(&step->build->store, &step->key, step->record);

@@ -27,7 +27,7 @@ static json_t *packed_layer(const pb_step *step, const json_t *record)
     return pb_layer_from_record(&step->build->store, stored, &(pb_layer){0}) ? stored : NULL;
 }
 
-bool pb_artifact_is_at_hand(const pb_step *step)
+bool pb_artifact_is_cached(const pb_step *step)
 {
     return packed_layer(step, ((const pb_artifact_step *)step->detail)->component->record);
 }
@@ -114,27 +114,28 @@ void pb_artifacts_add(pb_step *step)
     }
 }
 
-int pb_artifacts_mount(const pb_step *component, pb_job *job)
+int pb_artifacts_mount(const pb_step *component, pb_runner *runner)
 {
     PB_EACH (used, component->mounted) {
         const pb_artifact_step *self = (*used)->detail;
         PB_AUTO(pb_strings) tree = {0};
         PB_TRY(pb_steps_unpack(&(pb_steps){used, 1}, &tree));
         if (tree.count != 1)
-            return pb_fail("the record of %s has no layer; remove it from the shared cache",
+            return pb_fail("the cache entry of %s has no layer; remove it from the shared cache",
                            (*used)->name);
         PB_AUTO_FREE char *name = pb_format(PB_ARTIFACTS_FOLDER "/%s/%s", self->component->name,
                                             self->artifact->name.text);
-        PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){name, *tree.items, PB_SHARE_READ_ONLY}));
+        PB_TRY(
+            pb_sandbox_share(&runner->sandbox, &(pb_share){name, *tree.items, PB_SHARE_READ_ONLY}));
     }
     return 0;
 }
 
-int pb_artifacts_hand_in(const pb_step *component)
+int pb_artifacts_publish(const pb_step *component)
 {
     PB_EACH (step, component->build->steps) {
         const pb_artifact_step *self = pb_artifact_step_of(*step);
-        if (self && self->component == component && pb_artifact_is_at_hand(*step))
+        if (self && self->component == component && pb_artifact_is_cached(*step))
             PB_TRY(pb_step_identify(*step));
     }
     return 0;

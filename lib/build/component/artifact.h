@@ -22,13 +22,13 @@ const pb_artifact_step *pb_artifact_step_of(const pb_step *step);
 bool pb_artifact_is_wanted(const pb_build *build, const pb_component *component,
                            const pb_artifact *artifact);
 /* Whether the local cache has the layer that the component's build packed. */
-bool pb_artifact_is_at_hand(const pb_step *artifact);
+bool pb_artifact_is_cached(const pb_step *artifact);
 
 /* Fails if a component has `uses` or `ship: false`, which `verb` does not support. */
 int pb_artifacts_refuse(const pb_recipe *recipe, const char *verb);
 /* Makes the component's step depend on what it uses, and adds the steps of its own artifacts. */
 void pb_artifacts_add(pb_step *component);
 /* Mounts the artifacts that the component uses, read-only. */
-int pb_artifacts_mount(const pb_step *component, pb_job *job);
+int pb_artifacts_mount(const pb_step *component, pb_runner *runner);
 /* Publishes the artifacts that the component has packed. A Slurm worker calls this. */
-int pb_artifacts_hand_in(const pb_step *component);
+int pb_artifacts_publish(const pb_step *component);

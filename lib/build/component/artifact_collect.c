@@ -64,13 +64,13 @@ static size_t fixed_length(const char *pattern)
     return length;
 }
 
-static int gather(const pb_job *job, const char *pattern, const char *to)
+static int gather(const pb_runner *runner, const char *pattern, const char *to)
 {
     PB_AUTO_FREE char *fixed = pb_copy_n(pattern, fixed_length(pattern));
-    PB_AUTO_FREE char *joined = pb_path_join(job->dir, fixed);
+    PB_AUTO_FREE char *joined = pb_path_join(runner->dir, fixed);
     PB_AUTO_FREE char *folder = without_dots(joined);
     PB_AUTO(pb_strings) stack = {0};
-    const char *start = pb_boundary_view(&job->sandbox, PB_BUILD_FOLDER, folder, &stack);
+    const char *start = pb_boundary_view(&runner->sandbox, PB_BUILD_FOLDER, folder, &stack);
     int found = pb_artifact_gather(&stack, start, pattern + strlen(fixed), to);
     if (found == 0)
         return pb_fail("%s matches nothing", pattern),
@@ -79,15 +79,16 @@ static int gather(const pb_job *job, const char *pattern, const char *to)
     return found;
 }
 
-static int stage(const pb_step *step, pb_job *job, const pb_artifact *artifact, const char *dir)
+static int stage(const pb_step *step, pb_runner *runner, const pb_artifact *artifact,
+                 const char *dir)
 {
     PB_AUTO(pb_strings) patterns = {0};
     PB_TRY(expand(step, artifact, &patterns));
     if (!patterns.count)
-        pb_strings_addf(&patterns, "%s/*.whl", pb_workspace_objects(step, job));
+        pb_strings_addf(&patterns, "%s/*.whl", pb_workspace_objects(step, runner));
     PB_EACH (pattern, patterns)
-        PB_TRY(gather(job, *pattern, dir));
-    PB_TRY(pb_secrets_check_folder(job, dir));
+        PB_TRY(gather(runner, *pattern, dir));
+    PB_TRY(pb_secrets_check_folder(runner, dir));
     return pb_artifact_check_links(dir);
 }
 
@@ -99,12 +100,13 @@ static int give_to_root(pb_entry *entry, void *unused)
 }
 
 /* The wheel of `build: python` is not scanned, because the files that it installs are verified. */
-static int collect(const pb_step *step, pb_job *job, const pb_artifact *artifact, json_t *record)
+static int collect(const pb_step *step, pb_runner *runner, const pb_artifact *artifact,
+                   json_t *record)
 {
     const pb_build *build = step->build;
     PB_AUTO(pb_scratch) staged = {0};
     PB_TRY(pb_scratch_make(&staged, build->store.work.path));
-    PB_TRY(stage(step, job, artifact, staged.path));
+    PB_TRY(stage(step, runner, artifact, staged.path));
     if (artifact->patterns.count)
         PB_TRY(pb_scan_tree(&(pb_scan){pb_record_member(record, &pb_field_artifact_code)},
                             staged.path,
@@ -120,18 +122,18 @@ static int collect(const pb_step *step, pb_job *job, const pb_artifact *artifact
     return 0;
 }
 
-static int blame(const pb_job *job, const pb_artifact *artifact)
+static int explain_failure(const pb_runner *runner, const pb_artifact *artifact)
 {
     PB_AUTO(pb_buffer) message = {0};
     pb_buffer_printf(&message, "%s", pb_error_message());
-    pb_secrets_mask(job, &message);
+    pb_secrets_mask(runner, &message);
     (void)pb_fail("the artifact %s: %s", artifact->name.text, message.data);
     return pb_hint_place(artifact->name.at);
 }
 
 /* An unused wheel is kept for a later run, but must not fail this one. It is not kept if the
  * component has secrets, since it could hold one that `post` has removed from the layer. */
-int pb_artifacts_collect(const pb_step *step, pb_job *job, json_t *record)
+int pb_artifacts_collect(const pb_step *step, pb_runner *runner, json_t *record)
 {
     const pb_component *component = ((pb_component_step *)step->detail)->component;
     PB_EACH (artifact, component->artifacts) {
@@ -139,8 +141,8 @@ int pb_artifacts_collect(const pb_step *step, pb_job *job, json_t *record)
         if (!is_wanted && component->secrets.count)
             continue;
         pb_progress_action("packing artifacts", 0);
-        if (collect(step, job, artifact, record) < 0 && is_wanted)
-            return blame(job, artifact);
+        if (collect(step, runner, artifact, record) < 0 && is_wanted)
+            return explain_failure(runner, artifact);
         pb_error_clear();
     }
     return 0;

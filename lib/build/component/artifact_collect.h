@@ -9,4 +9,4 @@
 /* Adds the artifacts' patterns to the inputs of the component's step. */
 int pb_artifacts_describe(pb_step *component);
 /* Adds each artifact's layer and device code to the given cache entry, which the caller owns. */
-int pb_artifacts_collect(const pb_step *component, pb_job *job, json_t *record);
+int pb_artifacts_collect(const pb_step *component, pb_runner *runner, json_t *record);

@@ -13,7 +13,7 @@ static json_t *arch_names(const pb_arch_list *arch)
 }
 
 /* URLs and host paths are left out, because where a source was found must not affect the image. */
-json_t *pb_component_record(const pb_step *step)
+json_t *pb_component_build_record(const pb_step *step)
 {
     const pb_component_step *self = step->detail;
     json_t *record = json_pack("{s:s, s:o}", "name", step->name, "arch", arch_names(&self->arch));
@@ -42,7 +42,7 @@ json_t *pb_build_record(const pb_build *build)
 {
     json_t *components = json_array();
     PB_EACH (step, build->shipped_components)
-        json_array_append_new(components, pb_component_record(*step));
+        json_array_append_new(components, pb_component_build_record(*step));
     return json_pack("{s:i, s:o, s:o, s:o*}", "record", RECORD_FORMAT, "arch",
                      arch_names(&build->arch), "components", components, "pruned_for",
                      pb_pruned_for(build));

@@ -8,6 +8,6 @@
 #include "build/context.h"
 
 /* Returns one component's entry in the build record. */
-json_t *pb_component_record(const pb_step *step);
+json_t *pb_component_build_record(const pb_step *step);
 /* Returns the whole build record. */
 json_t *pb_build_record(const pb_build *build);

@@ -85,32 +85,32 @@ char *pb_build_script_option(pb_build_system system, const char *name, const cha
     return pb_format("%s%s=%s", *name == '-' ? "" : scripts[system].setting, name, value);
 }
 
-char *pb_build_script_spell(const char *text, pb_build_places places)
+char *pb_build_script_substitute(const char *text, pb_build_dirs dirs)
 {
-    pb_buffer spelled = {0};
+    pb_buffer result = {0};
     while (*text) {
         const char *after_prefix = pb_after(text, PREFIX), *after_objects = pb_after(text, OBJECTS);
         if (after_prefix || after_objects)
-            pb_buffer_printf(&spelled, "%s", after_prefix ? places.prefix : places.objects);
+            pb_buffer_printf(&result, "%s", after_prefix ? dirs.prefix : dirs.objects);
         else
-            pb_buffer_add(&spelled, text, 1);
+            pb_buffer_add(&result, text, 1);
         text = after_prefix ?: after_objects ?: text + 1;
     }
-    return pb_buffer_take(&spelled);
+    return pb_buffer_take(&result);
 }
 
-void pb_build_script_write(pb_build_system system, pb_build_places words, pb_buffer *script)
+void pb_build_script_write(pb_build_system system, pb_build_dirs words, pb_buffer *script)
 {
     const struct pb_build_default *preset = &scripts[system].preset;
     if (preset->variable) {
-        PB_AUTO_FREE char *value = pb_build_script_spell(preset->value, words);
+        PB_AUTO_FREE char *value = pb_build_script_substitute(preset->value, words);
         pb_buffer_printf(script, "[ \"${%s+set}\" ] || ", preset->variable);
         if (preset->tool)
             pb_buffer_printf(script, "! command -v %s >/dev/null || ", preset->tool);
         pb_buffer_printf(script, "export %s=%s\n", preset->variable, value);
     }
     for (const pb_build_command *command = scripts[system].commands; command->text; command++) {
-        PB_AUTO_FREE char *text = pb_build_script_spell(command->text, words);
+        PB_AUTO_FREE char *text = pb_build_script_substitute(command->text, words);
         pb_buffer_printf(script, "%s || exit\n", text);
     }
 }

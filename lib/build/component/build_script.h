@@ -33,7 +33,7 @@ typedef struct {
 /* The values for the placeholders: the install prefix and the folder of object files. */
 typedef struct {
     const char *prefix, *objects;
-} pb_build_places;
+} pb_build_dirs;
 
 /* For PB_NO_SYSTEM, the result's name is NULL. */
 const pb_build_script *pb_build_script_of(pb_build_system system);
@@ -41,6 +41,6 @@ const pb_build_script *pb_build_script_of(pb_build_system system);
 char *pb_build_script_option(pb_build_system system, const char *name, const char *value);
 /* Replaces the placeholders in a command or in a preset's value. For a command, the folders must
  * already be quoted for the shell. */
-char *pb_build_script_spell(const char *text, pb_build_places places);
+char *pb_build_script_substitute(const char *text, pb_build_dirs dirs);
 /* Appends all commands as one script, which exits when one fails. The commands may change "$@". */
-void pb_build_script_write(pb_build_system system, pb_build_places words, pb_buffer *script);
+void pb_build_script_write(pb_build_system system, pb_build_dirs words, pb_buffer *script);

@@ -30,27 +30,28 @@ int pb_build_system_describe(pb_component_step *self, pb_step *step)
     return pb_commands_describe(&options->arguments, &self->arch, step, "options", &self->options);
 }
 
-static int check_source(const pb_component_step *self, const pb_job *job)
+static int check_source(const pb_component_step *self, const pb_runner *runner)
 {
     const pb_build_script *system = pb_build_script_of(self->component->system);
     PB_AUTO(pb_strings) files = pb_split(system->files, " ");
     bool found = self->options.count && self->component->system == PB_MAKE; /* such as -C or -f */
     PB_EACH (file, files) {
-        PB_AUTO_FREE char *path = pb_path_join(job->dir, *file);
-        found |= pb_boundary_has(&job->sandbox, path);
+        PB_AUTO_FREE char *path = pb_path_join(runner->dir, *file);
+        found |= pb_boundary_has(&runner->sandbox, path);
     }
     return found ? 0
                  : pb_fail("build is %s, but the source has no %s; set subdir, or another build",
                            system->name, files.items[0]);
 }
 
-static int explain_failure(const pb_job *job, const pb_build_command *command, int status)
+static int explain_failure(const pb_runner *runner, const pb_build_command *command, int status)
 {
-    if (status == STATUS_NOT_FOUND && command->tool && !pb_job_has_program(job, command->tool))
+    if (status == STATUS_NOT_FOUND && command->tool &&
+        !pb_runner_has_program(runner, command->tool))
         return pb_fail("the build needs %s; %s", command->tool,
-                       job->sandbox.on_host ? "install it, or load its module"
-                                            : "add its package under build_packages");
-    (void)pb_job_failure(job, command->what, status);
+                       runner->sandbox.on_host ? "install it, or load its module"
+                                               : "add its package under build_packages");
+    (void)pb_runner_failure(runner, command->what, status);
     const char *log = pb_error_message();
     if (command->stage == PB_COMPILE && pb_equal(command->tool, "python3") &&
         (strstr(log, "No module named") || strstr(log, "Cannot import") ||
@@ -61,38 +62,39 @@ static int explain_failure(const pb_job *job, const pb_build_command *command, i
 }
 
 /* This uses plain sh. It is never the component's own shell, and bash would read $BASH_ENV. */
-static int run(const pb_step *step, pb_job *job, const pb_build_command *command)
+static int run(const pb_step *step, pb_runner *runner, const pb_build_command *command)
 {
     const pb_component_step *self = step->detail;
     PB_AUTO_FREE char *prefix = pb_shell_quote(step->build->recipe->prefix);
-    PB_AUTO_FREE char *objects = pb_shell_quote(pb_workspace_objects(step, job));
+    PB_AUTO_FREE char *objects = pb_shell_quote(pb_workspace_objects(step, runner));
     PB_AUTO_FREE char *text =
-        pb_build_script_spell(command->text, (pb_build_places){prefix, objects});
+        pb_build_script_substitute(command->text, (pb_build_dirs){prefix, objects});
     PB_AUTO(pb_strings) argv = {0};
-    pb_strings_extend(&argv, PB_ARGV(pb_plain_shell(job), "-ec", text, "sh"));
+    pb_strings_extend(&argv, PB_ARGV(pb_plain_shell(runner), "-ec", text, "sh"));
     pb_strings_extend(&argv, (const char *const *)self->options.items);
-    int status = pb_job_try(job, (const char *const *)argv.items);
-    return status > 0 ? explain_failure(job, command, status) : status;
+    int status = pb_runner_try(runner, (const char *const *)argv.items);
+    return status > 0 ? explain_failure(runner, command, status) : status;
 }
 
-static void set_preset(const pb_step *step, pb_job *job, const struct pb_build_default *preset)
+static void set_preset(const pb_step *step, pb_runner *runner,
+                       const struct pb_build_default *preset)
 {
-    if (!preset->variable || (preset->tool && !pb_job_has_program(job, preset->tool)))
+    if (!preset->variable || (preset->tool && !pb_runner_has_program(runner, preset->tool)))
         return;
-    pb_build_places places = {step->build->recipe->prefix, pb_workspace_objects(step, job)};
-    PB_AUTO_FREE char *value = pb_build_script_spell(preset->value, places);
-    pb_job_default(job, preset->variable, "%s", value);
+    pb_build_dirs dirs = {step->build->recipe->prefix, pb_workspace_objects(step, runner)};
+    PB_AUTO_FREE char *value = pb_build_script_substitute(preset->value, dirs);
+    pb_runner_default_env(runner, preset->variable, "%s", value);
 }
 
-int pb_build_system_run(const pb_step *step, pb_job *job, pb_build_stage stage)
+int pb_build_system_run(const pb_step *step, pb_runner *runner, pb_build_stage stage)
 {
     const pb_component_step *self = step->detail;
     const pb_build_script *system = pb_build_script_of(self->component->system);
     if (stage == PB_CONFIGURE)
-        PB_TRY(check_source(self, job));
-    set_preset(step, job, &system->preset);
+        PB_TRY(check_source(self, runner));
+    set_preset(step, runner, &system->preset);
     for (const pb_build_command *command = system->commands; command->text; command++)
         if (command->stage == stage)
-            PB_TRY(run(step, job, command));
+            PB_TRY(run(step, runner, command));
     return 0;
 }

@@ -7,4 +7,4 @@
 /* Expands the options into `self`, and adds them and the build system's name to the inputs of
  * `step`. */
 int pb_build_system_describe(pb_component_step *self, pb_step *step);
-int pb_build_system_run(const pb_step *component, pb_job *job, pb_build_stage stage);
+int pb_build_system_run(const pb_step *component, pb_runner *runner, pb_build_stage stage);

@@ -35,7 +35,7 @@ int pb_build_tree_open(pb_build_tree *tree, const pb_step *step)
     tree->resumable = (component->system || component->resume) && !component->keep_at.text;
     PB_TRY(pb_checkpoint_open(&tree->checkpoint, tree->dir, PB_TREE_FOLDER));
     if (step->build->options->no_resume)
-        PB_TRY(pb_checkpoint_forget(&tree->checkpoint));
+        PB_TRY(pb_checkpoint_discard(&tree->checkpoint));
     tree->keep = pb_checkpoint_exists(&tree->checkpoint);
     return 0;
 }
@@ -48,7 +48,7 @@ void pb_build_tree_release(pb_build_tree *tree)
         free(tree->dir);
     } else {
         pb_error *pending = pb_error_take();
-        pb_checkpoint_forget(&tree->checkpoint); /* first, in case we are killed halfway */
+        pb_checkpoint_discard(&tree->checkpoint); /* first, in case we are killed halfway */
         pb_scratch_release(&(pb_scratch){tree->dir});
         pb_error_raise(pending);
     }
@@ -57,13 +57,13 @@ void pb_build_tree_release(pb_build_tree *tree)
     *tree = (pb_build_tree){0};
 }
 
-int pb_build_tree_share(const pb_build_tree *tree, pb_job *job, int mode)
+int pb_build_tree_share(const pb_build_tree *tree, pb_runner *runner, int mode)
 {
-    return pb_sandbox_share(&job->sandbox,
+    return pb_sandbox_share(&runner->sandbox,
                             &(pb_share){PB_BUILD_FOLDER, tree->checkpoint.tree, mode});
 }
 
-int pb_build_tree_start_afresh(pb_build_tree *tree)
+int pb_build_tree_reset(pb_build_tree *tree)
 {
     const char *current = tree->checkpoint.tree;
     PB_AUTO_FREE char *saved = pb_path_join(tree->dir, SAVED);
@@ -74,7 +74,7 @@ int pb_build_tree_start_afresh(pb_build_tree *tree)
     if (usable && !pb_file_exists(saved))
         usable = rename(current, saved) == 0;
     if (!usable) {
-        PB_TRY(pb_checkpoint_forget(&tree->checkpoint));
+        PB_TRY(pb_checkpoint_discard(&tree->checkpoint));
         PB_TRY(pb_tree_remove(saved));
         PB_TRY(pb_tree_remove(tree->checkpoint.tmp));
     }
@@ -83,40 +83,41 @@ int pb_build_tree_start_afresh(pb_build_tree *tree)
     return pb_make_directories(current);
 }
 
-int pb_build_tree_resume(pb_build_tree *tree, pb_job *job)
+int pb_build_tree_resume(pb_build_tree *tree, pb_runner *runner)
 {
     if (tree->resumable)
-        PB_TRY(pb_tmp_cover(&job->sandbox, tree->checkpoint.tmp));
+        PB_TRY(pb_tmp_cover(&runner->sandbox, tree->checkpoint.tmp));
     const char *current = tree->checkpoint.tree;
     PB_AUTO_FREE char *saved = pb_path_join(tree->dir, SAVED);
     if (!(tree->resumed = pb_file_exists(saved)))
         return 0;
-    pb_note("going on in the build tree of an earlier try");
+    pb_note("resuming in the build tree of an earlier attempt");
     PB_TRY(pb_checkpoint_roll_back(&tree->checkpoint, saved, current));
     PB_TRY(pb_tree_remove(current));
     return rename(saved, current) < 0 ? pb_fail_errno("cannot move %s", saved) : 0;
 }
 
-int pb_build_tree_watch(pb_build_tree *tree, pb_job *job)
+int pb_build_tree_watch(pb_build_tree *tree, pb_runner *runner)
 {
     if (!tree->resumable)
         return 0;
-    PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){"journal", tree->checkpoint.journal}));
-    PB_TRY(pb_checkpoint_begin(&tree->checkpoint, pb_job_inside(job, PB_BUILD_FOLDER), job->log));
-    pb_make_jobs_enlist(&job->env, pb_job_inside(job, "journal"));
-    job->watch = pb_checkpoint_watch;
-    job->watch_context = &tree->checkpoint;
+    PB_TRY(pb_sandbox_share(&runner->sandbox, &(pb_share){"journal", tree->checkpoint.journal}));
+    PB_TRY(pb_checkpoint_begin(&tree->checkpoint, pb_runner_inside(runner, PB_BUILD_FOLDER),
+                               runner->log));
+    pb_make_journal_enable(&runner->env, pb_runner_inside(runner, "journal"));
+    runner->watch = pb_checkpoint_watch;
+    runner->watch_context = &tree->checkpoint;
     tree->keep = true;
     return 0;
 }
 
-void pb_build_tree_stop_watching(pb_build_tree *tree, pb_job *job)
+void pb_build_tree_stop_watching(pb_build_tree *tree, pb_runner *runner)
 {
     /* A make that exits normally has waited for its jobs, and has reported those that failed. */
-    if (job->watch && job->last_status >= 0 && job->last_status < 128)
-        pb_checkpoint_settle(&tree->checkpoint);
-    job->watch = NULL;
-    pb_make_jobs_dismiss(&job->env);
+    if (runner->watch && runner->last_status >= 0 && runner->last_status < 128)
+        pb_checkpoint_mark_idle(&tree->checkpoint);
+    runner->watch = NULL;
+    pb_make_journal_disable(&runner->env);
 }
 
 int pb_build_tree_mark_complete(pb_build_tree *tree)

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "build/component/checkpoint.h"
-#include "build/job.h"
+#include "build/runner.h"
 
 /* Subfolders: the tree itself, and the other changes that a failed build left. */
 #define PB_TREE_FOLDER "tree"
@@ -32,17 +32,17 @@ pb_digest pb_build_tree_key(const pb_step *component);
 int pb_build_tree_open(pb_build_tree *tree, const pb_step *component);
 void pb_build_tree_release(pb_build_tree *tree);
 /* Mounts the tree as the runner's build folder. */
-int pb_build_tree_share(const pb_build_tree *tree, pb_job *job, int mode);
+int pb_build_tree_share(const pb_build_tree *tree, pb_runner *runner, int mode);
 
 /* Empties the tree. If the build can resume, the earlier attempt's files are moved aside first. */
-int pb_build_tree_start_afresh(pb_build_tree *tree);
+int pb_build_tree_reset(pb_build_tree *tree);
 /* Replaces the fresh source with the earlier attempt's files, minus the unfinished ones. From here
  * on the runner's /tmp is stored with the tree, until it is covered again. */
-int pb_build_tree_resume(pb_build_tree *tree, pb_job *job);
+int pb_build_tree_resume(pb_build_tree *tree, pb_runner *runner);
 
 /* Call these before and after the commands that a later attempt may resume. */
-int pb_build_tree_watch(pb_build_tree *tree, pb_job *job);
-void pb_build_tree_stop_watching(pb_build_tree *tree, pb_job *job);
+int pb_build_tree_watch(pb_build_tree *tree, pb_runner *runner);
+void pb_build_tree_stop_watching(pb_build_tree *tree, pb_runner *runner);
 
 int pb_build_tree_mark_complete(pb_build_tree *tree);
 bool pb_build_tree_is_complete(const pb_build_tree *tree);

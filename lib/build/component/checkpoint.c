@@ -56,7 +56,7 @@ bool pb_checkpoint_exists(const pb_checkpoint *self)
     return json_is_object(self->progress);
 }
 
-int pb_checkpoint_forget(pb_checkpoint *self)
+int pb_checkpoint_discard(pb_checkpoint *self)
 {
     json_decref(PB_STEAL(self->progress));
     PB_TRY(pb_tree_remove(self->synced_path));
@@ -177,7 +177,7 @@ double pb_checkpoint_watch(void *context, pid_t first_process)
     return PB_MIN(PB_MAX(pause, SHORTEST_PAUSE), LONGEST_PAUSE);
 }
 
-void pb_checkpoint_settle(pb_checkpoint *self)
+void pb_checkpoint_mark_idle(pb_checkpoint *self)
 {
     pb_error *pending = pb_error_take();
     pb_file_each_line(self->log, &self->log_read, note_failure, self->progress);

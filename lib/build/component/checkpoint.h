@@ -32,14 +32,14 @@ typedef struct {
 int pb_checkpoint_open(pb_checkpoint *checkpoint, const char *dir, const char *tree);
 void pb_checkpoint_release(pb_checkpoint *checkpoint);
 bool pb_checkpoint_exists(const pb_checkpoint *checkpoint);
-int pb_checkpoint_forget(pb_checkpoint *checkpoint);
+int pb_checkpoint_discard(pb_checkpoint *checkpoint);
 
 /* Notes that every file now in the tree is complete. */
 int pb_checkpoint_begin(pb_checkpoint *checkpoint, const char *inside, int log);
 /* The `watch` callback of a sandbox command. Returns the seconds until the next poll. */
 double pb_checkpoint_watch(void *checkpoint, pid_t first_process);
 /* Notes that all of make's jobs have ended. */
-void pb_checkpoint_settle(pb_checkpoint *checkpoint);
+void pb_checkpoint_mark_idle(pb_checkpoint *checkpoint);
 int pb_checkpoint_mark_complete(pb_checkpoint *checkpoint);
 bool pb_checkpoint_is_complete(const pb_checkpoint *checkpoint);
 

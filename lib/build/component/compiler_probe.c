@@ -18,19 +18,19 @@ static const toolchain toolchains[] = {
     {PB_VENDOR_NVIDIA, "nvcc", "CUDACXX", "CUDA_HOME CUDA_PATH /usr/local/cuda"},
 };
 
-static char *find_compiler(const pb_job *job, const toolchain *tools)
+static char *find_compiler(const pb_runner *runner, const toolchain *tools)
 {
-    PB_AUTO(pb_strings) named = pb_split(pb_env_get(&job->env, tools->variable) ?: "", " ");
+    PB_AUTO(pb_strings) named = pb_split(pb_env_get(&runner->env, tools->variable) ?: "", " ");
     if (named.count)
-        return pb_job_find_program(job, named.items[0]);
+        return pb_runner_find_program(runner, named.items[0]);
     PB_AUTO(pb_strings) homes = pb_split(tools->homes, " ");
     char *found = NULL;
     PB_EACH (home, homes) {
         bool usual = **home == '/';
-        PB_AUTO_FREE char *path = pb_format("%s/bin/%s", usual ? *home : pb_env_get(&job->env, *home) ?: "/none", tools->program);
+        PB_AUTO_FREE char *path = pb_format("%s/bin/%s", usual ? *home : pb_env_get(&runner->env, *home) ?: "/none", tools->program);
         if (!found && usual)
-            found = pb_job_find_program(job, tools->program);
-        found = found ?: pb_job_find_program(job, path);
+            found = pb_runner_find_program(runner, tools->program);
+        found = found ?: pb_runner_find_program(runner, path);
     }
     return found;
 }
@@ -53,12 +53,12 @@ static int look_for_gpu_code(const pb_entry *entry, void *context)
     return 0;
 }
 
-static bool shows_gpu_code(const pb_component_step *self, const pb_job *job)
+static bool shows_gpu_code(const pb_component_step *self, const pb_runner *runner)
 {
     bool found = self->component->device_code.required;
     PB_EACH (command, self->script.phases[PB_RUN])
         found |= strstr(*command, "nvcc") || strstr(*command, "hipcc");
-    if (!found && pb_boundary_walk(&job->sandbox, job->dir, look_for_gpu_code, &found) < 0)
+    if (!found && pb_boundary_walk(&runner->sandbox, runner->dir, look_for_gpu_code, &found) < 0)
         pb_error_clear();
     return found;
 }
@@ -86,22 +86,22 @@ static bool refuses_the_arch(const char *line)
 }
 
 /* Runs a command without changing the log or the root. Returns its exit status. */
-static int ask(pb_job *job, const char *const *argv, pb_buffer *output)
+static int run_quietly(pb_runner *runner, const char *const *argv, pb_buffer *output)
 {
-    off_t logged = lseek(job->log, 0, SEEK_END);
-    job->capture = output;
-    job->discard_changes = true;
-    int status = pb_job_try(job, argv);
-    job->capture = NULL;
-    job->discard_changes = false;
-    return ftruncate(job->log, logged) < 0 ? -1 : status;
+    off_t logged = lseek(runner->log, 0, SEEK_END);
+    runner->capture = output;
+    runner->discard_changes = true;
+    int status = pb_runner_try(runner, argv);
+    runner->capture = NULL;
+    runner->discard_changes = false;
+    return ftruncate(runner->log, logged) < 0 ? -1 : status;
 }
 
-static int probe(pb_job *job, const char *compiler, const pb_arch *arch, bool *answered)
+static int probe(pb_runner *runner, const char *compiler, const pb_arch *arch, bool *answered)
 {
     PB_AUTO(pb_strings) argv = probe_command(compiler, arch);
     PB_AUTO(pb_buffer) output = {0};
-    *answered &= ask(job, (const char *const *)argv.items, &output) == 0;
+    *answered &= run_quietly(runner, (const char *const *)argv.items, &output) == 0;
     PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
     PB_EACH (line, lines)
         if (refuses_the_arch(*line))
@@ -112,24 +112,24 @@ static int probe(pb_job *job, const char *compiler, const pb_arch *arch, bool *a
 }
 
 /* Without these, nvcc writes its process id into objects. An older one refuses the second. */
-static void make_nvcc_repeatable(pb_job *job, const char *nvcc)
+static void make_nvcc_repeatable(pb_runner *runner, const char *nvcc)
 {
     PB_AUTO(pb_buffer) help = {0};
-    ask(job, PB_ARGV(nvcc, "--help"), &help);
+    run_quietly(runner, PB_ARGV(nvcc, "--help"), &help);
     for (const char *const *flag = PB_ARGV("--objdir-as-tempdir", "--frandom-seed"); *flag;
          flag++) {
-        const char *old = pb_env_get(&job->env, "NVCC_APPEND_FLAGS") ?: "";
+        const char *old = pb_env_get(&runner->env, "NVCC_APPEND_FLAGS") ?: "";
         PB_AUTO_FREE char *flags =
             pb_format("%s %s%s", old, *flag, strstr(*flag, "seed") ? "=0" : "");
         if (strstr(pb_buffer_text(&help), *flag) && !strstr(old, *flag))
-            pb_env_set(&job->env, "NVCC_APPEND_FLAGS", flags);
+            pb_env_set(&runner->env, "NVCC_APPEND_FLAGS", flags);
     }
 }
 
 /* Sets the key under which the probe's result is cached. Returns false if it cannot be cached: a
  * script may have changed the compiler, or the compiler is in the source. */
-static bool name_the_answers(const pb_step *step, const pb_job *job, const char *compiler,
-                             pb_digest *key)
+static bool find_cache_key(const pb_step *step, const pb_runner *runner, const char *compiler,
+                           pb_digest *key)
 {
     const pb_component *component = ((const pb_component_step *)step->detail)->component;
     PB_AUTO_JSON json_t *question = json_pack("{s:s, s:[]}", "probe", compiler, "of");
@@ -140,26 +140,27 @@ static bool name_the_answers(const pb_step *step, const pb_job *job, const char 
     json_array_append_new(facts,
                           pb_json_from_strings(&((const pb_component_step *)step->detail)->env));
     *key = pb_json_digest(question);
-    return question && !job->sandbox.on_host && !component->pre.count && !component->keep_at.text &&
-           !pb_path_within(compiler, PB_INSIDE "/" PB_BUILD_FOLDER);
+    return question && !runner->sandbox.on_host && !component->pre.count &&
+           !component->keep_at.text && !pb_path_within(compiler, PB_INSIDE "/" PB_BUILD_FOLDER);
 }
 
-static int probe_archs(const pb_step *step, pb_job *job, const char *compiler, pb_vendor vendor)
+static int probe_archs(const pb_step *step, pb_runner *runner, const char *compiler,
+                       pb_vendor vendor)
 {
     const pb_store *store = &step->build->store;
     pb_digest key;
-    bool lasts = name_the_answers(step, job, compiler, &key);
-    PB_AUTO_JSON json_t *passed = lasts ? pb_store_get_record(store, &key) : NULL;
+    bool is_cacheable = find_cache_key(step, runner, compiler, &key);
+    PB_AUTO_JSON json_t *passed = is_cacheable ? pb_store_get_record(store, &key) : NULL;
     if (passed)
         return 0;
     PB_EACH (arch, ((const pb_component_step *)step->detail)->arch)
         if (arch->vendor == vendor)
-            PB_TRY(probe(job, compiler, arch, &lasts));
+            PB_TRY(probe(runner, compiler, arch, &is_cacheable));
     passed = json_object();
-    return lasts ? pb_store_put_record(store, &key, passed) : 0;
+    return is_cacheable ? pb_store_put_record(store, &key, passed) : 0;
 }
 
-int pb_compiler_probe(const pb_step *step, pb_job *job)
+int pb_compiler_probe(const pb_step *step, pb_runner *runner)
 {
     const pb_component_step *self = step->detail;
     const pb_component *component = self->component;
@@ -167,13 +168,13 @@ int pb_compiler_probe(const pb_step *step, pb_job *job)
      * compiler. */
     bool is_chosen = component->system || component->resume || !component->pre.count;
     for (const toolchain *tools = toolchains; tools < toolchains + PB_COUNT(toolchains); tools++) {
-        PB_AUTO_FREE char *compiler = find_compiler(job, tools);
-        if (!compiler || !shows_gpu_code(self, job))
+        PB_AUTO_FREE char *compiler = find_compiler(runner, tools);
+        if (!compiler || !shows_gpu_code(self, runner))
             continue;
         if (is_chosen)
-            PB_TRY(probe_archs(step, job, compiler, tools->vendor));
+            PB_TRY(probe_archs(step, runner, compiler, tools->vendor));
         if (tools->vendor == PB_VENDOR_NVIDIA)
-            make_nvcc_repeatable(job, compiler);
+            make_nvcc_repeatable(runner, compiler);
     }
     return 0;
 }

@@ -4,6 +4,6 @@
  */
 #pragma once
 
-#include "build/job.h"
+#include "build/runner.h"
 
-int pb_compiler_probe(const pb_step *component, pb_job *job);
+int pb_compiler_probe(const pb_step *component, pb_runner *runner);

@@ -4,10 +4,10 @@
 #include "build/component/artifact_collect.h"
 #include "build/component/build_system.h"
 #include "build/component/ccache.h"
-#include "build/component/construction.h"
-#include "build/component/proof.h"
+#include "build/component/phases.h"
+#include "build/component/verification.h"
 #include "build/environment.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
 #include "build/prune.h"
 #include "build/secrets.h"
 #include "build/shared_cache.h"
@@ -37,31 +37,32 @@ int pb_component_fetch(pb_step *step)
     return pb_sources_fetch(&((pb_component_step *)step->detail)->sources, step->build);
 }
 
-static int build_in_job(pb_step *step, pb_step *runner, json_t *record)
+static int build_in_sandbox(pb_step *step, pb_step *for_step, json_t *record)
 {
     const pb_component *component = ((pb_component_step *)step->detail)->component;
     PB_AUTO(pb_build_tree) tree = {0};
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open(&job, runner, &step->below));
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_runner_open(&runner, for_step, &step->below));
     pb_shared_cache_fetch_compilers(step);
-    if (runner == step)
+    if (for_step == step)
         step->has_compiled = true;
     pb_layer_rules rules = {true, component->owner, .keep_cache = component->keep_cache};
-    int result = pb_construct(step, &job, &tree, true) ?: pb_artifacts_collect(step, &job, record);
-    if (result == 0 && runner == step)
-        result = pb_job_commit(&job, &rules);
+    int result = pb_component_run_phases(step, &runner, &tree, true)
+                     ?: pb_artifacts_collect(step, &runner, record);
+    if (result == 0 && for_step == step)
+        result = pb_runner_commit(&runner, &rules);
     pb_error *error = pb_error_take();
     if (result == 0)
         tree.keep = component->test.build_tree;
-    tree.keep = tree.keep && !pb_secrets_are_in(&job, tree.dir);
-    pb_ccache_forget_secrets(step, &job);
+    tree.keep = tree.keep && !pb_secrets_are_in(&runner, tree.dir);
+    pb_ccache_purge_secrets(step, &runner);
     pb_error_raise(error);
     return result;
 }
 
-int pb_component_repack(pb_step *component, pb_step *runner, json_t *record)
+int pb_component_repack(pb_step *component, pb_step *for_step, json_t *record)
 {
-    return pb_component_fetch(component) ?: build_in_job(component, runner, record);
+    return pb_component_fetch(component) ?: build_in_sandbox(component, for_step, record);
 }
 
 static int make(pb_step *step)
@@ -71,7 +72,7 @@ static int make(pb_step *step)
         !component->post.count && !component->keep_at.text && !component->remove.apt.count &&
         !component->remove.pip.count && !component->artifacts.count)
         return 0;
-    PB_TRY(build_in_job(step, step, step->record));
+    PB_TRY(build_in_sandbox(step, step, step->record));
     if (pb_record_get(step->record, &pb_field_layer) ||
         pb_record_get(step->record, &pb_field_artifact_code))
         return 0;
@@ -124,12 +125,12 @@ static int add_packages(pb_build *build, const pb_component *component, pb_packa
             i < component->needs.count ? component->needs.items[i] : component;
         const char *label = pb_build_text(build, "%s:packages-of-%s", name, other->name.text);
         PB_TRY(pb_packages_add(build, chain,
-                               &(pb_package_order){&other->packages, other->name.text, label,
-                                                   .omits_pip = !component->sees_pip}));
+                               &(pb_package_options){&other->packages, other->name.text, label,
+                                                     .omits_pip = !component->sees_pip}));
     }
     const char *label = pb_build_text(build, "%s:build_packages", name);
     return pb_packages_add(build, chain,
-                           &(pb_package_order){&component->build_packages, name, label});
+                           &(pb_package_options){&component->build_packages, name, label});
 }
 
 static void describe_settings(const pb_component *component, pb_step *step)
@@ -178,9 +179,10 @@ int pb_component_add_as(pb_build *build, const pb_source_set *sources, const pb_
 
 int pb_component_add(pb_build *build, const pb_source_set *sources, const pb_package_chain *tools)
 {
-    static const pb_step_kind kind = {pb_component_describe,       make,
-                                      .fetch = pb_component_fetch, .enter = pb_construction_enter,
-                                      .accept = pb_proof_accept,   .release = pb_component_release};
+    static const pb_step_kind kind = {
+        pb_component_describe,         make,
+        .fetch = pb_component_fetch,   .enter = pb_component_enter,
+        .accept = pb_component_verify, .release = pb_component_release};
     const pb_component *component = sources->component;
     PB_AUTO(pb_package_chain) chain = pb_package_chain_copy(tools);
     PB_TRY(add_packages(build, component, &chain));

@@ -30,7 +30,7 @@ int pb_component_add(pb_build *build, const pb_source_set *sources, const pb_pac
 int pb_component_check(pb_build *build, const pb_component *component, int (*also)(pb_step *trial));
 /* Builds the component again on behalf of `for_step`, and adds its artifacts to the given cache
  * entry. No layer is kept. */
-int pb_component_repack(pb_step *component, pb_step *runner, json_t *record);
+int pb_component_repack(pb_step *component, pb_step *for_step, json_t *record);
 
 /* Adds a component's step with another `kind`, which can use the three callbacks below. */
 int pb_component_add_as(pb_build *build, const pb_source_set *sources, const pb_step_kind *kind,

@@ -49,18 +49,18 @@ static char *command_to_open(const pb_step *step)
     return pb_strings_join(&words, " ");
 }
 
-int pb_explain_failure(const pb_step *step, const pb_job *job, bool goes_on, bool is_kept)
+int pb_explain_failure(const pb_step *step, const pb_runner *runner, bool resumes, bool is_kept)
 {
-    if (!job->network && !job->sandbox.on_host && wanted_the_network(pb_error_message()))
+    if (!runner->network && !runner->sandbox.on_host && wanted_the_network(pb_error_message()))
         (void)pb_hint("a step has no network: add what it downloads as a source or a package, "
                       "or set `network: true`");
     if (strstr(pb_error_message(), "Killed signal") || strstr(pb_error_message(), "Error 137"))
         (void)pb_hint("memory may have run out; a higher memory_per_job runs fewer jobs");
-    if (goes_on)
-        (void)pb_hint("the same command goes on in this build tree; --no-resume starts clean");
-    if (job->sandbox.on_host)
+    if (resumes)
+        (void)pb_hint("the same command resumes in this build tree; --no-resume starts clean");
+    if (runner->sandbox.on_host)
         return -1;
-    if (job->secrets.count && !is_kept)
+    if (runner->secrets.count && !is_kept)
         (void)pb_hint("what it has written holds a secret, so its build tree is not kept");
     PB_AUTO_FREE char *command = command_to_open(step);
     return pb_hint("to open %s: %s", is_kept ? "the failed tree" : "its environment", command);

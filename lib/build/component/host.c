@@ -1,9 +1,9 @@
 #include "build/component/host.h"
 
 #include "build/component/component.h"
-#include "build/component/construction.h"
-#include "build/component/proof.h"
-#include "build/packages/recipe_job.h"
+#include "build/component/phases.h"
+#include "build/component/verification.h"
+#include "build/packages/recipe_runner.h"
 #include "core/progress.h"
 #include "core/search_paths.h"
 #include "gpu/device_code.h"
@@ -22,19 +22,19 @@ static bool is_keyed(const char *name)
     return fnmatch(keyed_variables, name, FNM_EXTMATCH) == 0;
 }
 
-void pb_host_complete_environment(pb_job *job)
+void pb_host_complete_environment(pb_runner *runner)
 {
     for (char **entry = environ; *entry; entry++) {
         PB_AUTO_FREE char *name = pb_copy_n(*entry, strcspn(*entry, "="));
         if (!is_keyed(name) && !pb_equal(name, "PWD") && getenv(name))
-            pb_job_default(job, name, "%s", getenv(name));
+            pb_runner_default_env(runner, name, "%s", getenv(name));
     }
-    const char *prefix = job->step->build->recipe->prefix;
+    const char *prefix = runner->step->build->recipe->prefix;
     PB_AUTO(pb_strings) paths = pb_prefix_search_paths(prefix);
     PB_EACH (entry, paths) {
         char *relative = *entry, *name = strsep(&relative, "=");
         PB_AUTO_FREE char *path = pb_path_join(prefix, relative);
-        pb_job_prepend(job, name, path);
+        pb_runner_prepend_path(runner, name, path);
     }
 }
 
@@ -136,9 +136,9 @@ static int make(pb_step *step)
     const pb_component *component = ((const pb_component_step *)step->detail)->component;
     PB_TRY(pb_host_prune(step->build, &step->below));
     PB_AUTO(pb_build_tree) tree = {0};
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open(&job, step, &step->below));
-    PB_TRY(pb_construct(step, &job, &tree, true));
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_runner_open(&runner, step, &step->below));
+    PB_TRY(pb_component_run_phases(step, &runner, &tree, true));
     tree.keep = component->test.build_tree;
     PB_AUTO_JSON json_t *before = files_of(&step->below);
     json_t *installed = pb_record_member(step->record, &pb_field_installed);
@@ -174,7 +174,7 @@ int pb_host_add_steps(pb_build *build, const pb_source_sets *sources,
                       int (*check_also)(pb_step *trial))
 {
     static const pb_step_kind kind = {pb_component_describe,       make,
-                                      .fetch = pb_component_fetch, .accept = pb_proof_accept,
+                                      .fetch = pb_component_fetch, .accept = pb_component_verify,
                                       .outdated = outdated,        .release = pb_component_release};
     for (char **entry = environ; *entry; entry++) {
         PB_AUTO_FREE char *name = pb_copy_n(*entry, strcspn(*entry, "="));

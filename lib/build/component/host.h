@@ -10,7 +10,7 @@
 int pb_host_add_steps(pb_build *build, const pb_source_sets *sources,
                       int (*check_also)(pb_step *trial));
 /* Adds the user's variables that are in no key, and the search paths of the prefix. */
-void pb_host_complete_environment(pb_job *job);
+void pb_host_complete_environment(pb_runner *runner);
 
 /* Sets `current` if the prefix holds every component as the recipe now describes it. Builds
  * nothing. */

@@ -8,7 +8,7 @@
  * can. */
 #define FLAG "--eval=$$(" HOOK ")"
 
-void pb_make_jobs_enlist(pb_strings *env, const char *journal)
+void pb_make_journal_enable(pb_strings *env, const char *journal)
 {
     PB_AUTO_FREE char *flags = pb_format("%s " FLAG, pb_env_get(env, "MAKEFLAGS") ?: "");
     pb_env_set(env, "MAKEFLAGS", flags);
@@ -20,17 +20,17 @@ void pb_make_jobs_enlist(pb_strings *env, const char *journal)
                "$$(PRIMUSBUILD_PATH))$$(PRIMUSBUILD_PATH)))");
 }
 
-void pb_make_jobs_dismiss(pb_strings *env)
+void pb_make_journal_disable(pb_strings *env)
 {
     if (pb_env_get(env, HOOK))
         pb_env_set(env, HOOK, "");
 }
 
 typedef struct {
-    pb_buffer census; /* the pids, to tell whether any came or went */
+    pb_buffer pids; /* the pids, to tell whether any came or went */
     pb_strings *targets;
     bool unsure;
-} survey;
+} process_scan;
 
 static char *read_proc(pid_t pid, const char *name, size_t *size)
 {
@@ -51,7 +51,7 @@ static const char *variable_in(const char *environment, size_t size, const char 
     return NULL;
 }
 
-static pb_strings children_of(survey *self, pid_t pid)
+static pb_strings children_of(process_scan *self, pid_t pid)
 {
     PB_AUTO_FREE char *dir = pb_format("/proc/%d/task", pid);
     PB_AUTO_CLOSE int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -67,7 +67,7 @@ static pb_strings children_of(survey *self, pid_t pid)
     return pb_split(pb_buffer_text(&all), " ");
 }
 
-static void add_open_files(survey *self, pid_t pid)
+static void add_open_files(process_scan *self, pid_t pid)
 {
     PB_AUTO_FREE char *dir = pb_format("/proc/%d/fd", pid);
     PB_AUTO_CLOSE int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -84,7 +84,7 @@ static void add_open_files(survey *self, pid_t pid)
 }
 
 /* If the parent is a make, `of_make` is the target that the parent itself was started for. */
-static void visit(survey *self, pid_t pid, const char *of_make)
+static void visit(process_scan *self, pid_t pid, const char *of_make)
 {
     size_t size;
     PB_AUTO_FREE char *status = read_proc(pid, "stat", &size);
@@ -92,7 +92,7 @@ static void visit(survey *self, pid_t pid, const char *of_make)
     const char *target = variable_in(environment, size, TARGET "=") ?: "";
     const char *name = status ? strchr(status, '(') : NULL;
     bool is_make = name && (pb_after(name, "(make) ") || pb_after(name, "(gmake) "));
-    pb_buffer_printf(&self->census, "%d ", pid);
+    pb_buffer_printf(&self->pids, "%d ", pid);
     /* A child of make without its own target has ended, or is a $(shell) that blocks make. */
     if (!name || (of_make && (!*target || pb_equal(target, of_make))) ||
         (is_make && !strstr(name, "make) S")))
@@ -109,11 +109,11 @@ static void visit(survey *self, pid_t pid, const char *of_make)
 
 bool pb_make_jobs_running(pid_t first_process, pb_strings *targets)
 {
-    survey self = {.targets = targets};
+    process_scan self = {.targets = targets};
     visit(&self, first_process, NULL);
-    PB_AUTO_FREE char *before = pb_buffer_take(&self.census);
+    PB_AUTO_FREE char *before = pb_buffer_take(&self.pids);
     visit(&self, first_process, NULL);
-    PB_AUTO_FREE char *after = pb_buffer_take(&self.census);
+    PB_AUTO_FREE char *after = pb_buffer_take(&self.pids);
     pb_error_clear();
     return !self.unsure && pb_equal(before, after);
 }

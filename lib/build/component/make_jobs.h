@@ -10,8 +10,8 @@
 #include "core/text.h"
 
 /* These set and clear the variables that turn the journal on. */
-void pb_make_jobs_enlist(pb_strings *env, const char *journal);
-void pb_make_jobs_dismiss(pb_strings *env);
+void pb_make_journal_enable(pb_strings *env, const char *journal);
+void pb_make_journal_disable(pb_strings *env);
 
 /* Adds the targets of the descendants of `first_process`, and every file that they have open for
  * writing. Returns false if the list is unreliable: a make is between two commands, or does not

@@ -38,7 +38,7 @@ uint64_t pb_memory_per_job(const pb_step *step)
     return self->component->memory_per_job ?: self->arch.count ? GPU_JOB_BYTES : HOST_JOB_BYTES;
 }
 
-void pb_parallelism_set(const pb_step *step, pb_job *job)
+void pb_parallelism_set(const pb_step *step, pb_runner *runner)
 {
     int sharers = count_sharers(step);
     uint64_t by_cores = (pb_core_count() + sharers - 1) / sharers;
@@ -47,7 +47,8 @@ void pb_parallelism_set(const pb_step *step, pb_job *job)
     if (step->build->options->only_step && granted)
         by_cores = PB_MIN(by_cores, strtoull(granted, NULL, 10));
     uint64_t by_memory = pb_memory_limit() / sharers / pb_memory_per_job(step);
-    pb_job_default(job, "JOBS", "%ju", (uintmax_t)PB_MAX(PB_MIN(by_cores, by_memory), 1));
-    pb_job_default(job, "MAX_JOBS", "%s", pb_env_get(&job->env, "JOBS"));
-    pb_job_default(job, "CMAKE_BUILD_PARALLEL_LEVEL", "%s", pb_env_get(&job->env, "JOBS"));
+    pb_runner_default_env(runner, "JOBS", "%ju", (uintmax_t)PB_MAX(PB_MIN(by_cores, by_memory), 1));
+    pb_runner_default_env(runner, "MAX_JOBS", "%s", pb_env_get(&runner->env, "JOBS"));
+    pb_runner_default_env(runner, "CMAKE_BUILD_PARALLEL_LEVEL", "%s",
+                          pb_env_get(&runner->env, "JOBS"));
 }

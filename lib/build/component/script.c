@@ -38,36 +38,36 @@ void pb_script_release(pb_script *script)
     pb_strings_release(&script->shell);
 }
 
-void pb_shell_await_command(pb_strings *shell)
+void pb_shell_add_c_option(pb_strings *shell)
 {
     const char *last = shell->items[shell->count - 1];
     if (*last != '-' || last[1] == '-' || !pb_ends_with(last, "c"))
         pb_strings_add(shell, "-c");
 }
 
-const char *pb_plain_shell(const pb_job *job)
+const char *pb_plain_shell(const pb_runner *runner)
 {
-    return pb_job_has_program(job, "sh") ? "sh" : "/bin/sh";
+    return pb_runner_has_program(runner, "sh") ? "sh" : "/bin/sh";
 }
 
-int pb_script_try(const pb_script *script, pb_job *job, const char *command)
+int pb_script_try(const pb_script *script, pb_runner *runner, const char *command)
 {
     PB_AUTO(pb_strings) argv = {0};
     if (script->shell.count)
         pb_strings_extend(&argv, (const char *const *)script->shell.items);
-    else if (pb_job_has_program(job, "bash"))
+    else if (pb_runner_has_program(runner, "bash"))
         pb_strings_extend(&argv, PB_ARGV("bash", "-eo", "pipefail"));
     else
-        pb_strings_extend(&argv, PB_ARGV(pb_plain_shell(job), "-e"));
-    pb_shell_await_command(&argv);
+        pb_strings_extend(&argv, PB_ARGV(pb_plain_shell(runner), "-e"));
+    pb_shell_add_c_option(&argv);
     pb_strings_add(&argv, command);
-    return pb_job_try(job, (const char *const *)argv.items);
+    return pb_runner_try(runner, (const char *const *)argv.items);
 }
 
-static int run_text(const pb_script *script, pb_job *job, const char *text)
+static int run_text(const pb_script *script, pb_runner *runner, const char *text)
 {
-    int status = pb_script_try(script, job, text);
-    return status > 0 ? pb_job_failure(job, "the build", status) : status;
+    int status = pb_script_try(script, runner, text);
+    return status > 0 ? pb_runner_failure(runner, "the build", status) : status;
 }
 
 bool pb_is_posix_shell(const pb_strings *shell)
@@ -79,31 +79,31 @@ bool pb_is_posix_shell(const pb_strings *shell)
     return found;
 }
 
-static int adopt_environment(pb_job *job)
+static int adopt_environment(pb_runner *runner)
 {
-    const char *path = pb_job_inside(job, "environment");
+    const char *path = pb_runner_inside(runner, "environment");
     PB_AUTO(pb_buffer) text = {0};
-    PB_TRY(pb_boundary_read(&job->sandbox, path, 16 << 20, &text));
-    PB_TRY(pb_boundary_put(&job->sandbox, path, ""));
+    PB_TRY(pb_boundary_read(&runner->sandbox, path, 16 << 20, &text));
+    PB_TRY(pb_boundary_put(&runner->sandbox, path, ""));
     if (!text.size) /* the script called `exit`, or the image has no cat */
         return 0;
-    pb_strings_release(&job->env);
+    pb_strings_release(&runner->env);
     for (const char *at = text.data; at < text.data + text.size; at += strlen(at) + 1)
         if (!pb_after(at, "PWD=") && !pb_after(at, "_="))
-            pb_strings_add(&job->env, at);
+            pb_strings_add(&runner->env, at);
     return 0;
 }
 
-int pb_script_run(const pb_script *script, pb_job *job, pb_phase first, pb_phase last)
+int pb_script_run(const pb_script *script, pb_runner *runner, pb_phase first, pb_phase last)
 {
-    PB_AUTO_FREE char *dir = pb_shell_quote(job->dir);
-    PB_AUTO_FREE char *environment = pb_shell_quote(pb_job_inside(job, "environment"));
+    PB_AUTO_FREE char *dir = pb_shell_quote(runner->dir);
+    PB_AUTO_FREE char *environment = pb_shell_quote(pb_runner_inside(runner, "environment"));
     PB_AUTO(pb_buffer) text = {0};
     bool posix = pb_is_posix_shell(&script->shell);
     for (pb_phase phase = first; phase <= last; phase++)
         PB_EACH (command, script->phases[phase]) {
             if (!posix) {
-                PB_TRY(run_text(script, job, *command));
+                PB_TRY(run_text(script, runner, *command));
                 continue;
             }
             pb_buffer_printf(&text, "%s", text.size ? PB_STATUS_GUARD : "");
@@ -117,6 +117,6 @@ int pb_script_run(const pb_script *script, pb_job *job, pb_phase first, pb_phase
         return 0;
     if (last != PB_POST)
         pb_buffer_printf(&text, "%scat /proc/self/environ >%s\n", PB_STATUS_GUARD, environment);
-    int result = run_text(script, job, text.data);
-    return adopt_environment(job) < 0 ? -1 : result;
+    int result = run_text(script, runner, text.data);
+    return adopt_environment(runner) < 0 ? -1 : result;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "build/job.h"
+#include "build/runner.h"
 
 typedef enum { PB_PRE, PB_RUN, PB_POST } pb_phase;
 
@@ -22,9 +22,9 @@ typedef struct {
 /* An empty list stands for the default shell, which is a POSIX shell. */
 bool pb_is_posix_shell(const pb_strings *shell);
 /* Returns "sh" if that is on the runner's PATH, else "/bin/sh". */
-const char *pb_plain_shell(const pb_job *job);
+const char *pb_plain_shell(const pb_runner *runner);
 /* Appends -c, unless the last word already ends in that option. */
-void pb_shell_await_command(pb_strings *shell);
+void pb_shell_add_c_option(pb_strings *shell);
 
 /* Expands `texts` into `commands`, and makes them the input `name` of `step`. */
 int pb_commands_describe(const pb_texts *texts, const pb_arch_list *arch, pb_step *step,
@@ -35,7 +35,7 @@ int pb_script_describe(pb_script *script, const pb_component *component, const p
 void pb_script_release(pb_script *script);
 
 /* Runs one command, and returns its exit status or -1. */
-int pb_script_try(const pb_script *script, pb_job *job, const char *command);
+int pb_script_try(const pb_script *script, pb_runner *runner, const char *command);
 /* Runs these phases in one shell. Each starts in the runner's working folder, and the runner keeps
  * the variables that they export. */
-int pb_script_run(const pb_script *script, pb_job *job, pb_phase first, pb_phase last);
+int pb_script_run(const pb_script *script, pb_runner *runner, pb_phase first, pb_phase last);

@@ -4,7 +4,7 @@
 #include "build/component/host.h"
 #include "build/component/parallelism.h"
 #include "build/packages/cuda_wheels.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
 #include "sandbox/boundary.h"
 #include "sandbox/stack.h"
 
@@ -31,40 +31,42 @@ int pb_workspace_make_folder(const pb_sandbox *sandbox, const char *place, char 
     return 0;
 }
 
-static const char *source_root(const pb_step *step, const pb_job *job, bool keep)
+static const char *source_root(const pb_step *step, const pb_runner *runner, bool keep)
 {
     const pb_build *build = step->build;
     const char *kept = ((const pb_component_step *)step->detail)->component->keep_at.text;
     if (!keep || !kept)
-        return pb_job_inside(job, pb_build_text(build, PB_BUILD_FOLDER "/%s", step->name));
-    if (!job->sandbox.on_host || pb_path_within(kept, build->recipe->prefix))
+        return pb_runner_inside(runner, pb_build_text(build, PB_BUILD_FOLDER "/%s", step->name));
+    if (!runner->sandbox.on_host || pb_path_within(kept, build->recipe->prefix))
         return kept;
     return pb_build_text(build, "%s%s", build->recipe->prefix, kept);
 }
 
-const char *pb_workspace_source(const pb_step *step, const pb_job *job, bool keep)
+const char *pb_workspace_source(const pb_step *step, const pb_runner *runner, bool keep)
 {
     const char *subdir = ((const pb_component_step *)step->detail)->component->subdir.text;
-    return pb_pool_own(step->build->pool, pb_path_join(source_root(step, job, keep), subdir ?: ""));
+    return pb_pool_own(step->build->pool,
+                       pb_path_join(source_root(step, runner, keep), subdir ?: ""));
 }
 
-const char *pb_workspace_objects(const pb_step *step, const pb_job *job)
+const char *pb_workspace_objects(const pb_step *step, const pb_runner *runner)
 {
-    return pb_job_inside(job, pb_build_text(step->build, PB_BUILD_FOLDER "/%s.build", step->name));
+    return pb_runner_inside(runner,
+                            pb_build_text(step->build, PB_BUILD_FOLDER "/%s.build", step->name));
 }
 
-int pb_workspace_write(const pb_step *step, pb_job *job, bool keep, bool despite_patches)
+int pb_workspace_write(const pb_step *step, pb_runner *runner, bool keep, bool despite_patches)
 {
     const pb_component_step *self = step->detail;
     const pb_component *component = self->component;
-    const char *root = source_root(step, job, keep);
+    const char *root = source_root(step, runner, keep);
     PB_AUTO_FREE char *dir = NULL;
-    if (root == component->keep_at.text && !job->sandbox.on_host)
-        PB_TRY(pb_workspace_make_folder(&job->sandbox, root, &dir));
+    if (root == component->keep_at.text && !runner->sandbox.on_host)
+        PB_TRY(pb_workspace_make_folder(&runner->sandbox, root, &dir));
     else
-        PB_TRY(pb_boundary_vacate(&job->sandbox, root, &dir));
-    PB_TRY(pb_sources_write(&self->sources, job, dir));
-    if (pb_sources_patch(&self->sources, job, dir) < 0) {
+        PB_TRY(pb_boundary_vacate(&runner->sandbox, root, &dir));
+    PB_TRY(pb_sources_write(&self->sources, runner, dir));
+    if (pb_sources_patch(&self->sources, runner, dir) < 0) {
         if (!despite_patches)
             return -1;
         pb_error_attribute(step->name);
@@ -75,23 +77,23 @@ int pb_workspace_write(const pb_step *step, pb_job *job, bool keep, bool despite
         return pb_fail("subdir is \"%s\", but the source has no such folder",
                        component->subdir.text),
                pb_hint_place(component->subdir.at);
-    job->dir = pb_workspace_source(step, job, keep);
+    runner->dir = pb_workspace_source(step, runner, keep);
     return 0;
 }
 
-int pb_workspace_set_environment(const pb_step *step, pb_job *job, const pb_strings *env)
+int pb_workspace_set_environment(const pb_step *step, pb_runner *runner, const pb_strings *env)
 {
     const pb_component_step *self = step->detail;
-    pb_strings_release(&job->env);
-    pb_strings_extend(&job->env, (const char *const *)env->items);
-    if (job->sandbox.on_host)
-        pb_host_complete_environment(job);
-    pb_parallelism_set(step, job);
-    PB_TRY(pb_artifacts_mount(step, job));
-    PB_TRY(pb_cuda_wheels_set_up(job));
+    pb_strings_release(&runner->env);
+    pb_strings_extend(&runner->env, (const char *const *)env->items);
+    if (runner->sandbox.on_host)
+        pb_host_complete_environment(runner);
+    pb_parallelism_set(step, runner);
+    PB_TRY(pb_artifacts_mount(step, runner));
+    PB_TRY(pb_cuda_wheels_set_up(runner));
     if (!self->component->network)
         return 0;
     if (pb_getenv("PIP_INDEX_URL"))
-        pb_job_default(job, "PIP_INDEX_URL", "%s", getenv("PIP_INDEX_URL"));
-    return pb_job_connect(job);
+        pb_runner_default_env(runner, "PIP_INDEX_URL", "%s", getenv("PIP_INDEX_URL"));
+    return pb_runner_enable_network(runner);
 }

@@ -15,7 +15,7 @@ static bool is_built_upon(const pb_step *step)
     return false;
 }
 
-int pb_files_see_below(pb_step *step, pb_strings *stack)
+int pb_files_stack_below(pb_step *step, pb_strings *stack)
 {
     pb_build *build = step->build;
     bool only_looks = step->below.count == 1 && build->base->image.layers.count &&
@@ -29,7 +29,7 @@ typedef struct {
     const pb_file_entries *entries;
     pb_packed_files *packed;
     pb_file_list list, guess;
-    pb_helper judge;
+    pb_helper checker;
     bool is_listed;
     _Atomic bool guess_is_wrong;
 } packing;
@@ -55,16 +55,16 @@ static int pack(packing *work, const pb_file_list *list)
                    ?: pb_layer_writer_unpack_too(writer, work->packed->tree.path));
     PB_TRY(pb_file_list_write(list, writer, &work->guess_is_wrong));
     double idle_since = pb_now();
-    PB_TRY(pb_helper_join(&work->judge));
+    PB_TRY(pb_helper_join(&work->checker));
     work->step->began += pb_now() - idle_since; /* the wait counts as the base's time */
     return work->guess_is_wrong ? -1 : pb_layer_writer_finish(writer, &work->packed->layer);
 }
 
-static int judge_guess(void *context)
+static int check_guess(void *context)
 {
     packing *work = context;
     PB_AUTO(pb_strings) stack = {0};
-    work->is_listed = (pb_files_see_below(work->step, &stack) ?: list_files(work, &stack)) == 0;
+    work->is_listed = (pb_files_stack_below(work->step, &stack) ?: list_files(work, &stack)) == 0;
     work->guess_is_wrong = !work->is_listed || !pb_file_lists_agree(&work->list, &work->guess);
     if (!work->guess_is_wrong)
         pb_file_list_release(&work->list);
@@ -76,9 +76,9 @@ static int judge_guess(void *context)
 static int pack_beside_the_pull(packing *work)
 {
     PB_TRY(pb_file_list_make(&work->guess, work->step->build, work->entries, &(pb_strings){0}));
-    PB_TRY(pb_helper_start(&work->judge, judge_guess, work));
+    PB_TRY(pb_helper_start(&work->checker, check_guess, work));
     int result = pack(work, &work->guess);
-    PB_TRY(pb_helper_join(&work->judge));
+    PB_TRY(pb_helper_join(&work->checker));
     if (!work->is_listed || !work->guess_is_wrong)
         return result;
     pb_error_clear();
@@ -91,7 +91,7 @@ static int pack_beside_the_pull(packing *work)
 static int pack_after_the_pull(packing *work)
 {
     PB_AUTO(pb_strings) stack = {0};
-    PB_TRY(pb_files_see_below(work->step, &stack));
+    PB_TRY(pb_files_stack_below(work->step, &stack));
     work->step->began = pb_now();
     PB_AUTO(pb_scratch) copies = {0};
     PB_TRY(list_files(work, &stack));

@@ -9,7 +9,7 @@
 
 /* Adds the trees of the steps below to `stack`. If no command runs on the base, it is only
  * indexed. */
-int pb_files_see_below(pb_step *step, pb_strings *stack);
+int pb_files_stack_below(pb_step *step, pb_strings *stack);
 
 typedef struct {
     pb_layer layer;

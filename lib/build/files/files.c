@@ -2,7 +2,7 @@
 
 #include "build/base_trees.h"
 #include "build/files/file_packing.h"
-#include "build/files/file_places.h"
+#include "build/files/path_risk.h"
 #include "build/foreign_code.h"
 #include "build/host_driver.h"
 #include "build/normal_form.h"
@@ -24,14 +24,14 @@ typedef struct {
 typedef struct {
     files_step *self;
     const pb_file_entry *file;
-    pb_place_risk risk;
+    pb_path_risk risk;
     const pb_build *build;
     bool has_foreign_code;
-} survey;
+} entry_scan;
 
 /* Opening every file would slow each build, so without --platform only programs and libraries are
  * read. */
-static int check_platform(survey *state, const pb_entry *entry, const char *path)
+static int check_platform(entry_scan *state, const pb_entry *entry, const char *path)
 {
     const pb_build *build = state->build;
     bool is_likely = entry->status.st_mode & S_IXUSR || strstr(pb_path_name(path), ".so");
@@ -50,14 +50,14 @@ static int check_platform(survey *state, const pb_entry *entry, const char *path
                    "meant, set `any_platform: true`");
 }
 
-static int survey_entry(const pb_entry *entry, void *context)
+static int scan_entry(const pb_entry *entry, void *context)
 {
-    survey *state = context;
+    entry_scan *state = context;
     files_step *self = state->self;
     PB_AUTO_FREE char *path = pb_file_destination(state->file, entry, false);
     const char *name = pb_path_name(path);
-    if (!self->looks_at_base && state->risk != PB_PLACE_SPECIAL) {
-        pb_place_risk risk = pb_file_place_risk(path, S_ISDIR(entry->status.st_mode));
+    if (!self->looks_at_base && state->risk != PB_PATH_SPECIAL) {
+        pb_path_risk risk = pb_path_risk_of(path, S_ISDIR(entry->status.st_mode));
         state->risk = PB_MAX(state->risk, risk);
     }
     self->public.has_libraries |=
@@ -146,14 +146,14 @@ static int make(pb_step *step)
 static int confirm_draft(pb_step *step, json_t *record)
 {
     const files_step *self = step->detail;
-    if (!self->looks_at_base && !pb_base_is_at_hand(step->build))
+    if (!self->looks_at_base && !pb_base_is_available(step->build))
         return pb_record_set(record, &pb_field_guess, json_true()), 1;
     PB_AUTO(pb_strings) assumed_stack = {0};
     PB_AUTO(pb_strings) real_stack = {0};
     PB_AUTO(pb_file_list) assumed = {0};
     PB_AUTO(pb_file_list) real = {0};
-    PB_TRY(pb_files_see_below(step->draft, &assumed_stack));
-    PB_TRY(pb_files_see_below(step, &real_stack));
+    PB_TRY(pb_files_stack_below(step->draft, &assumed_stack));
+    PB_TRY(pb_files_stack_below(step, &real_stack));
     PB_TRY(pb_file_list_make(&assumed, step->build, self->entries, &assumed_stack));
     PB_TRY(pb_file_list_make(&real, step->build, self->entries, &real_stack));
     return pb_file_lists_agree(&assumed, &real);
@@ -161,7 +161,7 @@ static int confirm_draft(pb_step *step, json_t *record)
 
 static bool outdated(const pb_step *step, const json_t *record)
 {
-    return pb_record_get(record, &pb_field_guess) && pb_base_is_at_hand(step->build);
+    return pb_record_get(record, &pb_field_guess) && pb_base_is_available(step->build);
 }
 
 static int warn_of_guess(pb_step *step)
@@ -175,20 +175,20 @@ static int warn_of_guess(pb_step *step)
     return 0;
 }
 
-static int survey_entries(const pb_build *build, const pb_steps *below, files_step *self)
+static int scan_entries(const pb_build *build, const pb_steps *below, files_step *self)
 {
     self->looks_at_base = below->count > 1 || build->components.count ||
                           !build->base->image.layers.count || build->base->steps.count;
     PB_EACH (file, *self->entries) {
         PB_AUTO(pb_local) local = pb_build_local(build, file->from.text, &file->exclude);
-        survey state = {self, file, pb_is_directory(local.path) ? PB_PLACE_UNKNOWN : PB_PLACE_PLAIN,
-                        build};
-        if (pb_local_walk(&local, survey_entry, &state) < 0)
+        entry_scan state = {self, file,
+                            pb_is_directory(local.path) ? PB_PATH_UNKNOWN : PB_PATH_PLAIN, build};
+        if (pb_local_walk(&local, scan_entry, &state) < 0)
             return pb_error_locate(file->from.at);
         self->looks_at_base |= file->look > 0 ||
                                (file->owner.given && pb_is_directory(local.path)) ||
-                               state.risk == PB_PLACE_SPECIAL ||
-                               (state.risk == PB_PLACE_UNKNOWN && !build->base->origin->registry);
+                               state.risk == PB_PATH_SPECIAL ||
+                               (state.risk == PB_PATH_UNKNOWN && !build->base->origin->registry);
         if (file->look < 0)
             self->guessed = self->guessed ?: file;
     }
@@ -215,7 +215,7 @@ int pb_files_add(pb_build *build, const char *name, const pb_file_entries *entri
     self->entries = entries;
     self->digests = pb_pool_own(build->pool, pb_alloc(entries->count * sizeof(pb_digest)));
     pthread_mutex_init(&self->mutex, NULL);
-    PB_TRY(survey_entries(build, below, self));
+    PB_TRY(scan_entries(build, below, self));
 
     PB_AUTO(pb_steps) all = {0};
     pb_steps_extend(&all, below);

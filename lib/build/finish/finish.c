@@ -2,11 +2,11 @@
 
 #include "build/finish/merge.h"
 #include "build/finish/shared_libraries.h"
-#include "build/job.h"
 #include "build/packages/dpkg_status.h"
 #include "build/packages/packages.h"
 #include "build/packages/python_check.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
+#include "build/runner.h"
 
 static int make(pb_step *step)
 {
@@ -17,13 +17,13 @@ static int make(pb_step *step)
         python |= json_is_true(pb_record_get(step->below.items[i]->record, &pb_field_python));
     if (python)
         PB_TRY(pb_python_check(step));
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open_unlinked(&job, step, &step->below));
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_runner_open_without_ldconfig(&runner, step, &step->below));
     pb_layer_rules rules = {.keep_linker_cache = true};
-    PB_TRY(pb_dpkg_status_write(&step->below, &job.sandbox.stack, job.sandbox.upper));
-    PB_TRY(pb_job_link_libraries(&job, true));
-    PB_TRY(pb_shared_libraries_check(step->build, &job));
-    return pb_job_commit(&job, &rules);
+    PB_TRY(pb_dpkg_status_write(&step->below, &runner.sandbox.stack, runner.sandbox.upper));
+    PB_TRY(pb_runner_ldconfig(&runner, true));
+    PB_TRY(pb_shared_libraries_check(step->build, &runner));
+    return pb_runner_commit(&runner, &rules);
 }
 
 void pb_finish_add(pb_build *build, const pb_files *files)

@@ -33,7 +33,7 @@ static bool is_in_usual_place(const pb_strings *stack, const char *name)
     return false;
 }
 
-static int strike_if_wanted(const pb_entry *entry, void *context)
+static int remove_if_found(const pb_entry *entry, void *context)
 {
     search *self = context;
     if (json_object_get(self->missing, entry->name) && pb_stack_has(&self->stack, entry->path))
@@ -57,7 +57,7 @@ static void add_needs(search *self, const pb_step *step)
     }
 }
 
-int pb_shared_libraries_check(const pb_build *build, const pb_job *finish)
+int pb_shared_libraries_check(const pb_build *build, const pb_runner *finish)
 {
     PB_AUTO(search) self = {.missing = json_object()};
     pb_strings_extend(&self.stack, (const char *const *)finish->sandbox.stack.items);
@@ -65,7 +65,7 @@ int pb_shared_libraries_check(const pb_build *build, const pb_job *finish)
     PB_EACH (step, build->shipped_components)
         add_needs(&self, *step);
     for (size_t i = self.stack.count; json_object_size(self.missing) && i--;)
-        PB_TRY(pb_tree_walk(self.stack.items[i], strike_if_wanted, NULL, &self));
+        PB_TRY(pb_tree_walk(self.stack.items[i], remove_if_found, NULL, &self));
     if (!json_object_size(self.missing))
         return 0;
     (void)pb_fail("the image lacks shared libraries:");

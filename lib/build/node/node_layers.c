@@ -1,7 +1,7 @@
 #include "build/node/node_layers.h"
 
 #include "build/files/files.h"
-#include "build/node/node_record.h"
+#include "build/node/build_record_layer.h"
 #include "build/node/rebuild_kit.h"
 #include "core/process.h"
 #include "core/progress.h"
@@ -105,5 +105,5 @@ int pb_node_layers_add(pb_build *build, const pb_steps *packages)
     pb_steps_extend(&below, &build->shipped_components);
     pb_files *files;
     PB_TRY(pb_files_add(build, "hooks:program", list_files(build), &below, NULL, &files));
-    return pb_node_record_add(build, &below);
+    return pb_build_record_layer_add(build, &below);
 }

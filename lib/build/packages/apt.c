@@ -26,19 +26,19 @@ char *pb_apt_host_settings(void)
     return pb_buffer_take(&settings);
 }
 
-int pb_apt_inject_settings(const pb_job *job)
+int pb_apt_inject_settings(const pb_runner *runner)
 {
-    const pb_sandbox *sandbox = &job->sandbox;
+    const pb_sandbox *sandbox = &runner->sandbox;
     if (!pb_stack_has(&sandbox->stack, "/etc/apt/apt.conf.d"))
         return 0;
     /* With a single uid, apt cannot switch to its own user. */
     PB_AUTO(pb_buffer) settings = {0};
     pb_buffer_printf(&settings, "APT::Sandbox::User \"root\";\nDpkg::Use-Pty \"false\";\n"
                                 "Dpkg::Options:: \"--force-unsafe-io\";\n");
-    if (job->network) {
+    if (runner->network) {
         PB_AUTO_FREE char *host = pb_apt_host_settings();
         pb_buffer_printf(&settings, "%sAcquire::Languages \"none\";\n", host);
-        if (pb_equal(pb_env_get(&job->env, "SSL_CERT_FILE"), PB_CERTIFICATES))
+        if (pb_equal(pb_env_get(&runner->env, "SSL_CERT_FILE"), PB_CERTIFICATES))
             pb_buffer_printf(&settings, "Acquire::https::CaInfo \"" PB_CERTIFICATES "\";\n");
     }
     PB_TRY(pb_file_put(sandbox->injected, "etc/apt/apt.conf.d/00primusbuild", settings.data));
@@ -92,10 +92,10 @@ char *pb_apt_version_preferences(json_t *versions, int priority)
     return pb_copy(pb_buffer_text(&text));
 }
 
-int pb_apt_keep_versions(const pb_job *job, json_t *versions)
+int pb_apt_keep_versions(const pb_runner *runner, json_t *versions)
 {
     PB_AUTO_FREE char *text = pb_apt_version_preferences(versions, 1001);
-    return pb_file_put(job->sandbox.injected, "etc/apt/preferences.d/00primusbuild", text);
+    return pb_file_put(runner->sandbox.injected, "etc/apt/preferences.d/00primusbuild", text);
 }
 
 pb_strings pb_apt_list_command(const pb_strings *names)
@@ -132,55 +132,55 @@ static int hint_suites(const pb_strings *listed, const pb_strings *names)
                          : -1;
 }
 
-static int list_files(pb_job *job, const pb_strings *names, json_t *versions, json_t *list)
+static int list_files(pb_runner *runner, const pb_strings *names, json_t *versions, json_t *list)
 {
-    PB_AUTO(pb_strings) listed = pb_apt_listed_suites(job->step);
+    PB_AUTO(pb_strings) listed = pb_apt_listed_suites(runner->step);
     PB_AUTO(pb_apt_suites) suites = {0};
-    PB_TRY(pb_apt_suites_add(&suites, job, &listed, names));
+    PB_TRY(pb_apt_suites_add(&suites, runner, &listed, names));
     PB_AUTO(pb_strings)
     update = pb_split("apt-get " PB_APT_STATE_OPTIONS
                       " -o APT::Update::Error-Mode=any --no-list-cleanup update",
                       " ");
-    PB_TRY(pb_job_run(job, "apt-get update", (const char *const *)update.items));
+    PB_TRY(pb_runner_run(runner, "apt-get update", (const char *const *)update.items));
     PB_AUTO(pb_strings) requests = without_overruled(names);
-    PB_TRY(pb_apt_suites_confine(&suites, job, versions, &requests));
+    PB_TRY(pb_apt_suites_confine(&suites, runner, versions, &requests));
     PB_AUTO(pb_strings) install = pb_apt_list_command(&requests);
     PB_AUTO(pb_buffer) output = {0};
-    int status = pb_packages_try_keeping(job, (const char *const *)install.items, versions,
+    int status = pb_packages_try_keeping(runner, (const char *const *)install.items, versions,
                                          pb_apt_keep_versions, &output);
     if (status > 0) {
         /* apt names the broken dependency only without -qq. */
         pb_strings_remove(&install, "-qq");
-        pb_job_try(job, (const char *const *)install.items);
-        return pb_job_failure(job, "apt-get", status), hint_suites(&listed, names);
+        pb_runner_try(runner, (const char *const *)install.items);
+        return pb_runner_failure(runner, "apt-get", status), hint_suites(&listed, names);
     }
     return status < 0 ? -1 : pb_apt_read_uris(pb_buffer_text(&output), list);
 }
 
-static int make_state_folders(const pb_job *job)
+static int make_state_folders(const pb_runner *runner)
 {
-    PB_TRY(pb_boundary_put(&job->sandbox, PB_INSIDE "/apt/archives/partial/.keep", ""));
-    return pb_boundary_put(&job->sandbox, PB_INSIDE "/apt/lists/partial/.keep", "");
+    PB_TRY(pb_boundary_put(&runner->sandbox, PB_INSIDE "/apt/archives/partial/.keep", ""));
+    return pb_boundary_put(&runner->sandbox, PB_INSIDE "/apt/lists/partial/.keep", "");
 }
 
-static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_t *list)
+static int resolve(pb_runner *runner, const pb_strings *names, json_t *versions, json_t *list)
 {
-    if (!pb_job_has_program(job, "apt-get"))
+    if (!pb_runner_has_program(runner, "apt-get"))
         return pb_fail("the base has no apt-get; use a Debian or Ubuntu base, or a component");
-    PB_TRY(pb_apt_sources_inject(job));
+    PB_TRY(pb_apt_sources_inject(runner));
     /* The package indexes move from step to step, so that one build downloads them once. */
-    PB_AUTO_FREE char *kept = pb_path_join(job->step->build->store.work.path, "apt-lists");
-    PB_AUTO_FREE char *lent = NULL;
+    PB_AUTO_FREE char *kept = pb_path_join(runner->step->build->store.work.path, "apt-lists");
+    PB_AUTO_FREE char *in_sandbox = NULL;
     PB_TRY(pb_make_directories(kept));
-    PB_TRY(pb_boundary_vacate(&job->sandbox, PB_INSIDE "/apt/lists", &lent));
-    if (rename(kept, lent) < 0)
+    PB_TRY(pb_boundary_vacate(&runner->sandbox, PB_INSIDE "/apt/lists", &in_sandbox));
+    if (rename(kept, in_sandbox) < 0)
         return pb_fail_errno("cannot move %s", kept);
-    PB_TRY(make_state_folders(job));
-    PB_TRY(list_files(job, names, versions, list));
-    return pb_boundary_take_folder(&job->sandbox, PB_INSIDE "/apt/lists", kept);
+    PB_TRY(make_state_folders(runner));
+    PB_TRY(list_files(runner, names, versions, list));
+    return pb_boundary_take_folder(&runner->sandbox, PB_INSIDE "/apt/lists", kept);
 }
 
-static int install(pb_job *job)
+static int install(pb_runner *runner)
 {
     PB_AUTO(pb_strings)
     argv = pb_split("apt-get " PB_APT_STATE_OPTIONS
@@ -188,9 +188,9 @@ static int install(pb_job *job)
                     "-o Dpkg::Options::=--force-confold --yes --no-install-recommends "
                     "--allow-downgrades install",
                     " ");
-    PB_TRY(pb_package_files_place(&pb_package_step_of(job->step)->files, job, &argv));
-    PB_TRY(make_state_folders(job));
-    return pb_job_run(job, "apt-get", (const char *const *)argv.items);
+    PB_TRY(pb_package_files_place(&pb_package_step_of(runner->step)->files, runner, &argv));
+    PB_TRY(make_state_folders(runner));
+    return pb_runner_run(runner, "apt-get", (const char *const *)argv.items);
 }
 
 const pb_package_manager pb_apt = {"apt",   packages, package_name, pb_apt_sources_describe,

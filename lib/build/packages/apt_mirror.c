@@ -158,10 +158,10 @@ static char *components_on(const source_list *self, const source *mirror)
     return pb_strings_join(&all, " ");
 }
 
-int pb_apt_mirror_add_suite(const pb_job *job, const char *suite)
+int pb_apt_mirror_add_suite(const pb_runner *runner, const char *suite)
 {
     PB_AUTO(source_list) self = {pb_pool_new()};
-    PB_TRY(read_sources(&self, &job->sandbox.stack));
+    PB_TRY(read_sources(&self, &runner->sandbox.stack));
     const source *mirror = find_mirror(&self, suite);
     if (!mirror)
         return pb_fail("the base's apt sources name no mirror to take the suite %s from", suite),
@@ -177,5 +177,5 @@ int pb_apt_mirror_add_suite(const pb_job *job, const char *suite)
             ? pb_format("Types: deb\nURIs: %s\nSuites: %s\nComponents: %s\n%s", mirror->url, suite,
                         components, mirror->options)
             : pb_format("deb %s%s %s %s\n", mirror->options, mirror->url, suite, components);
-    return pb_file_put(job->sandbox.injected, path, text) ?: 1;
+    return pb_file_put(runner->sandbox.injected, path, text) ?: 1;
 }

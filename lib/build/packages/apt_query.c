@@ -2,23 +2,23 @@
 
 #include "build/packages/apt.h"
 
-int pb_apt_query(pb_job *job, const pb_strings *argv, pb_buffer *output)
+int pb_apt_query(pb_runner *runner, const pb_strings *argv, pb_buffer *output)
 {
-    off_t logged = lseek(job->log, 0, SEEK_END);
-    job->capture = output;
-    int status = pb_job_try(job, (const char *const *)argv->items);
-    job->capture = NULL;
-    return ftruncate(job->log, logged) < 0 ? pb_fail_errno("cannot write %s", job->log_path)
-                                           : status;
+    off_t logged = lseek(runner->log, 0, SEEK_END);
+    runner->capture = output;
+    int status = pb_runner_try(runner, (const char *const *)argv->items);
+    runner->capture = NULL;
+    return ftruncate(runner->log, logged) < 0 ? pb_fail_errno("cannot write %s", runner->log_path)
+                                              : status;
 }
 
-int pb_apt_find_candidates(pb_job *job, const pb_strings *names, json_t *versions)
+int pb_apt_find_candidates(pb_runner *runner, const pb_strings *names, json_t *versions)
 {
     PB_AUTO(pb_strings)
     argv = pb_split("apt-cache " PB_APT_STATE_OPTIONS " --no-all-versions show", " ");
     pb_strings_extend(&argv, (const char *const *)names->items);
     PB_AUTO(pb_buffer) output = {0};
-    PB_TRY(pb_apt_query(job, &argv, &output));
+    PB_TRY(pb_apt_query(runner, &argv, &output));
     PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
     const char *name = "";
     PB_EACH (line, lines) {
@@ -28,7 +28,7 @@ int pb_apt_find_candidates(pb_job *job, const pb_strings *names, json_t *version
     return 0;
 }
 
-int pb_apt_keep_in_suite(pb_job *job, const char *name, const char *suite, const char *kept,
+int pb_apt_keep_in_suite(pb_runner *runner, const char *name, const char *suite, const char *kept,
                          const char **version)
 {
     if (!kept || pb_equal(kept, *version))
@@ -36,7 +36,7 @@ int pb_apt_keep_in_suite(pb_job *job, const char *name, const char *suite, const
     PB_AUTO(pb_strings) argv = pb_split("apt-cache " PB_APT_STATE_OPTIONS " madison", " ");
     pb_strings_add(&argv, name);
     PB_AUTO(pb_buffer) output = {0};
-    PB_TRY(pb_apt_query(job, &argv, &output));
+    PB_TRY(pb_apt_query(runner, &argv, &output));
     /* A line is: NAME | VERSION | URL SUITE/COMPONENT CPU Packages */
     PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
     PB_EACH (line, lines) {

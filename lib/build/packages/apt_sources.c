@@ -73,9 +73,9 @@ int pb_apt_sources_describe(pb_step *step, json_t *request)
     return describe_suites(step, request);
 }
 
-int pb_apt_sources_inject(const pb_job *job)
+int pb_apt_sources_inject(const pb_runner *runner)
 {
-    package_sets sets = sets_up_to(job->step);
+    package_sets sets = sets_up_to(runner->step);
     PB_AUTO(pb_buffer) sources = {0};
     PB_EACH (set, sets) {
         PB_EACH (source, (*set)->apt_sources)
@@ -86,13 +86,13 @@ int pb_apt_sources_inject(const pb_job *job)
                 return pb_error_locate(file->at);
             /* apt tells an armored key from a binary one by the file's extension. */
             PB_AUTO_FREE char *path =
-                pb_format("%s/etc/apt/trusted.gpg.d/%.12s.%s", job->sandbox.injected,
+                pb_format("%s/etc/apt/trusted.gpg.d/%.12s.%s", runner->sandbox.injected,
                           pb_digest_of(key.data, key.size).text + strlen("sha256:"),
                           strstr(key.data, "-----BEGIN PGP") ? "asc" : "gpg");
             PB_TRY(pb_make_parent(path));
             PB_TRY(pb_file_write(path, key.data, key.size));
         }
     }
-    return pb_file_put(job->sandbox.injected, "etc/apt/sources.list.d/primusbuild.list",
+    return pb_file_put(runner->sandbox.injected, "etc/apt/sources.list.d/primusbuild.list",
                        pb_buffer_text(&sources));
 }

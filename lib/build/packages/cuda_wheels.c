@@ -24,22 +24,23 @@ static char *find_wheels(const pb_strings *stack)
     return found;
 }
 
-static int add_link(const pb_job *job, const char *name, const char *target)
+static int add_link(const pb_runner *runner, const char *name, const char *target)
 {
     PB_AUTO_FREE char *inside = pb_format(PB_INSIDE "/cuda/%s", name);
     PB_AUTO_FREE char *link = NULL;
-    if (pb_boundary_has(&job->sandbox, inside))
+    if (pb_boundary_has(&runner->sandbox, inside))
         return 0;
-    PB_TRY(pb_boundary_vacate(&job->sandbox, inside, &link));
+    PB_TRY(pb_boundary_vacate(&runner->sandbox, inside, &link));
     return symlink(target, link) < 0 ? pb_fail_errno("cannot make %s", link) : 0;
 }
 
 /* A wheel can hold no symlink, so libcudart.so.13 comes without libcudart.so. */
-static int link_folder(const pb_job *job, const char *wheels, const char *from, const char *to)
+static int link_folder(const pb_runner *runner, const char *wheels, const char *from,
+                       const char *to)
 {
     PB_AUTO_FREE char *folder = pb_path_join(wheels, from);
     PB_AUTO(pb_strings) copies = {0};
-    PB_EACH (layer, job->sandbox.stack) {
+    PB_EACH (layer, runner->sandbox.stack) {
         PB_AUTO_FREE char *copy = pb_format("%s%s", *layer, folder);
         if (pb_is_directory(copy))
             pb_strings_add(&copies, copy);
@@ -49,33 +50,34 @@ static int link_folder(const pb_job *job, const char *wheels, const char *from, 
     PB_EACH (name, names) {
         PB_AUTO_FREE char *target = pb_path_join(folder, *name);
         PB_AUTO_FREE char *link = pb_path_join(to, *name);
-        PB_TRY(add_link(job, link, target));
+        PB_TRY(add_link(runner, link, target));
         char *version = strstr(link, ".so.");
         if (version) {
             version[strlen(".so")] = '\0';
-            PB_TRY(add_link(job, link, target));
+            PB_TRY(add_link(runner, link, target));
         }
     }
     return 0;
 }
 
-int pb_cuda_wheels_set_up(pb_job *job)
+int pb_cuda_wheels_set_up(pb_runner *runner)
 {
-    if (job->sandbox.on_host || pb_env_get(&job->env, "CUDA_HOME") ||
-        pb_job_has_program(job, "nvcc") || pb_job_has_program(job, "/usr/local/cuda/bin/nvcc"))
+    if (runner->sandbox.on_host || pb_env_get(&runner->env, "CUDA_HOME") ||
+        pb_runner_has_program(runner, "nvcc") ||
+        pb_runner_has_program(runner, "/usr/local/cuda/bin/nvcc"))
         return 0;
-    PB_AUTO_FREE char *wheels = find_wheels(&job->sandbox.stack);
+    PB_AUTO_FREE char *wheels = find_wheels(&runner->sandbox.stack);
     if (!wheels)
         return 0;
-    PB_TRY(link_folder(job, wheels, "bin", "bin"));
-    PB_TRY(link_folder(job, wheels, "lib", "lib64"));
-    PB_TRY(add_link(job, "lib", "lib64"));
+    PB_TRY(link_folder(runner, wheels, "bin", "bin"));
+    PB_TRY(link_folder(runner, wheels, "lib", "lib64"));
+    PB_TRY(add_link(runner, "lib", "lib64"));
     for (const char *const *name = PB_ARGV("include", "nvvm"); *name; name++) {
         PB_AUTO_FREE char *target = pb_path_join(wheels, *name);
-        PB_TRY(add_link(job, *name, target));
+        PB_TRY(add_link(runner, *name, target));
     }
-    pb_job_default(job, "CUDA_HOME", "%s", pb_job_inside(job, "cuda"));
-    pb_job_prepend(job, "PATH", pb_job_inside(job, "cuda/bin"));
-    pb_job_prepend(job, "LIBRARY_PATH", pb_job_inside(job, "cuda/lib64"));
+    pb_runner_default_env(runner, "CUDA_HOME", "%s", pb_runner_inside(runner, "cuda"));
+    pb_runner_prepend_path(runner, "PATH", pb_runner_inside(runner, "cuda/bin"));
+    pb_runner_prepend_path(runner, "LIBRARY_PATH", pb_runner_inside(runner, "cuda/lib64"));
     return 0;
 }

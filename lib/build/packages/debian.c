@@ -3,7 +3,7 @@
 #include "build/base.h"
 #include "build/packages/apt.h"
 #include "build/packages/package_files.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
 #include "core/process.h"
 #include "core/progress.h"
 #include "sandbox/boundary.h"
@@ -45,24 +45,24 @@ static int merge_usr(const char *root, const pb_platform *platform)
 static int make(pb_step *step)
 {
     const debian_base *base = step->detail;
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open(&job, step, &step->below));
-    const char *root = job.sandbox.upper;
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_runner_open(&runner, step, &step->below));
+    const char *root = runner.sandbox.upper;
     PB_AUTO(pb_strings) argv = pb_split("dpkg --install --force-depends --force-unsafe-io", " ");
     size_t first = argv.count;
-    PB_TRY(pb_package_files_place(&base->files, &job, &argv));
+    PB_TRY(pb_package_files_place(&base->files, &runner, &argv));
     PB_TRY(merge_usr(root, step->platform));
     /* dpkg and the shell must be there before they can install themselves. */
     for (size_t i = first; i < argv.count; i++) {
-        PB_AUTO_CLOSE int fd = pb_boundary_open(&job.sandbox, argv.items[i]);
+        PB_AUTO_CLOSE int fd = pb_boundary_open(&runner.sandbox, argv.items[i]);
         PB_AUTO_FREE char *file = pb_format("/proc/self/fd/%d", fd);
         if (pb_unpack_deb(file, root) < 0)
             return pb_context("%s", pb_path_name(argv.items[i]));
     }
     PB_TRY(pb_file_put(root, "var/lib/dpkg/status", ""));
     PB_TRY(pb_file_put(root, "etc/apt/sources.list", base->sources_list));
-    PB_TRY(pb_job_run(&job, "dpkg", (const char *const *)argv.items));
-    return pb_job_commit(&job, &(pb_layer_rules){.keep_linker_cache = true});
+    PB_TRY(pb_runner_run(&runner, "dpkg", (const char *const *)argv.items));
+    return pb_runner_commit(&runner, &(pb_layer_rules){.keep_linker_cache = true});
 }
 
 static int resolve(pb_build *build, json_t *pin)

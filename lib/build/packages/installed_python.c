@@ -1,7 +1,7 @@
 #include "build/packages/installed_python.h"
 
 #include "build/config.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -30,12 +30,12 @@ pb_strings *pb_image_search_paths(const pb_build *build)
     return env;
 }
 
-int pb_installed_python_open(pb_job *job, pb_step *step, const pb_strings *env)
+int pb_installed_python_open(pb_runner *runner, pb_step *step, const pb_strings *env)
 {
-    PB_TRY(pb_job_open(job, step, &step->below));
+    PB_TRY(pb_runner_open(runner, step, &step->below));
     PB_EACH (variable, *env) {
         PB_AUTO_FREE char *name = pb_copy_n(*variable, strcspn(*variable, "="));
-        pb_env_set(&job->env, name, *variable + strlen(name) + 1);
+        pb_env_set(&runner->env, name, *variable + strlen(name) + 1);
     }
     return 0;
 }
@@ -47,14 +47,15 @@ int pb_installed_python_list(pb_step *step, const pb_strings *env, pb_strings *f
         any |= json_is_true(pb_record_get(step->below.items[i]->record, &pb_field_python));
     if (!any)
         return 0;
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_installed_python_open(&job, step, env));
-    if (!pb_job_has_program(&job, "python3"))
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_installed_python_open(&runner, step, env));
+    if (!pb_runner_has_program(&runner, "python3"))
         return 0;
     PB_AUTO(pb_buffer) output = {0};
-    job.capture = &output;
+    runner.capture = &output;
     /* -s skips root's own site-packages, since jobs seldom run as root. */
-    PB_TRY(pb_job_run(&job, "the list of Python packages", PB_ARGV("python3", "-s", "-c", script)));
+    PB_TRY(pb_runner_run(&runner, "the list of Python packages",
+                         PB_ARGV("python3", "-s", "-c", script)));
     PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
     PB_EACH (line, lines)
         if (pb_after(*line, "! /"))

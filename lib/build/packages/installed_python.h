@@ -1,13 +1,13 @@
 /* Lists the distributions that an image's python3 finds, and tells which step installed each. */
 #pragma once
 
-#include "build/job.h"
+#include "build/runner.h"
 
 /* Returns the image's variables that decide which Python and which libraries are found. The list
  * lives as long as the build. Returns NULL on failure. */
 pb_strings *pb_image_search_paths(const pb_build *build);
 /* Opens a runner on the steps below `step`, with `env` added to its variables. */
-int pb_installed_python_open(pb_job *job, pb_step *step, const pb_strings *env);
+int pb_installed_python_open(pb_runner *runner, pb_step *step, const pb_strings *env);
 /* Adds the .dist-info folders in the steps below `step` to `folders`, with symlinks resolved and in
  * the order of sys.path. */
 int pb_installed_python_list(pb_step *step, const pb_strings *env, pb_strings *folders);

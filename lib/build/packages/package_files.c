@@ -157,22 +157,24 @@ typedef struct {
     const pb_build *build;
     const json_t *entries;
     bool is_pinned;
-} download_job;
+} download_batch;
 
 static int download(size_t index, void *context)
 {
-    const download_job *job = context;
-    json_t *package = json_array_get(job->entries, index);
+    const download_batch *batch = context;
+    json_t *package = json_array_get(batch->entries, index);
     if (repository_of(package)) {
-        repository *self = repository_as_source(job->files, job->build, package);
-        return job->is_pinned
-                   ? pb_source_check_out(job->build, job->files->owner, &self->pinned, NULL, NULL)
-                   : pb_source_resolve_git(job->build, &self->component, &self->pinned, package);
+        repository *self = repository_as_source(batch->files, batch->build, package);
+        return batch->is_pinned
+                   ? pb_source_check_out(batch->build, batch->files->owner, &self->pinned, NULL,
+                                         NULL)
+                   : pb_source_resolve_git(batch->build, &self->component, &self->pinned, package);
     }
-    PB_AUTO_FREE char *url = url_of(job->files, package);
+    PB_AUTO_FREE char *url = url_of(batch->files, package);
     pb_digest digest = digest_of(package);
-    PB_TRY(pb_build_download(job->build, job->is_pinned ? job->files->owner : NULL, url, &digest));
-    if (!job->is_pinned)
+    PB_TRY(pb_build_download(batch->build, batch->is_pinned ? batch->files->owner : NULL, url,
+                             &digest));
+    if (!batch->is_pinned)
         pb_json_set_text(package, "sha256", pb_digest_hex(&digest));
     return 0;
 }
@@ -194,13 +196,13 @@ int pb_package_download(const pb_package_files *files, const pb_build *build, js
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, NULL, "downloading %s", pb_json_text(entry, "name"));
     PB_AUTO_JSON json_t *alone = json_pack("[O]", entry);
-    return download(0, &(download_job){files, build, alone, true});
+    return download(0, &(download_batch){files, build, alone, true});
 }
 
 int pb_package_files_complete(const pb_package_files *files, const pb_build *build, json_t *entries)
 {
     return pb_parallel_for(json_array_size(entries), PARALLEL_DOWNLOADS, download,
-                           &(download_job){files, build, entries});
+                           &(download_batch){files, build, entries});
 }
 
 int pb_package_files_fetch(const pb_package_files *files, const pb_step *step)
@@ -219,20 +221,20 @@ int pb_package_files_fetch(const pb_package_files *files, const pb_step *step)
     pb_task_begin(&task, step->name, "downloading %zu package%s", missing, missing > 1 ? "s" : "");
     pb_task_announce(&task);
     return pb_parallel_for(json_array_size(all), PARALLEL_DOWNLOADS, download,
-                           &(download_job){files, step->build, all, true});
+                           &(download_batch){files, step->build, all, true});
 }
 
-int pb_package_place(const pb_package_files *files, const pb_job *job, const json_t *entry,
+int pb_package_place(const pb_package_files *files, const pb_runner *runner, const json_t *entry,
                      const char *dir, char **name)
 {
-    const pb_build *build = job->step->build;
+    const pb_build *build = runner->step->build;
     *name =
         repository_of(entry) ? pb_copy("checkout") : pb_url_file_name(pb_json_text(entry, "url"));
     PB_AUTO_FREE char *path = pb_path_join(dir, *name);
     PB_TRY(pb_make_directories(repository_of(entry) ? path : dir));
     if (repository_of(entry)) {
         const repository *self = repository_as_source(files, build, entry);
-        return pb_source_write_git(job, &self->component, &self->pinned, path);
+        return pb_source_write_git(runner, &self->component, &self->pinned, path);
     }
     pb_digest digest = digest_of(entry);
     PB_AUTO_FREE char *blob = pb_store_blob_path(&build->store, &digest);
@@ -240,15 +242,15 @@ int pb_package_place(const pb_package_files *files, const pb_job *job, const jso
     return pb_file_link_or_copy(blob, path);
 }
 
-int pb_package_files_place(const pb_package_files *files, pb_job *job, pb_strings *paths)
+int pb_package_files_place(const pb_package_files *files, pb_runner *runner, pb_strings *paths)
 {
     /* The files are hard links into the cache, so commands must not write to them. */
-    PB_AUTO_FREE char *dir = pb_path_join(job->sandbox.scratch.path, "packages");
+    PB_AUTO_FREE char *dir = pb_path_join(runner->sandbox.scratch.path, "packages");
     PB_TRY(pb_make_directories(dir));
-    PB_TRY(pb_sandbox_share(&job->sandbox, &(pb_share){"packages", dir, PB_SHARE_READ_ONLY}));
+    PB_TRY(pb_sandbox_share(&runner->sandbox, &(pb_share){"packages", dir, PB_SHARE_READ_ONLY}));
     PB_JSON_EACH (package, files->list) {
         PB_AUTO_FREE char *name = NULL;
-        PB_TRY(pb_package_place(files, job, package, dir, &name));
+        PB_TRY(pb_package_place(files, runner, package, dir, &name));
         pb_strings_addf(paths, PB_PACKAGE_FOLDER "/%s", name);
     }
     return 0;

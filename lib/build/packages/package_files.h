@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "build/job.h"
+#include "build/runner.h"
 
 typedef struct {
     const char *owner;
@@ -40,9 +40,9 @@ int64_t pb_package_size(const pb_build *build, const json_t *entry);
 int pb_package_files_complete(const pb_package_files *files, const pb_build *build,
                               json_t *entries);
 /* Puts a fetched entry into `dir`. The caller frees `name`, the name of the new file or folder. */
-int pb_package_place(const pb_package_files *files, const pb_job *job, const json_t *entry,
+int pb_package_place(const pb_package_files *files, const pb_runner *runner, const json_t *entry,
                      const char *dir, char **name);
 /* Mounts all files in the runner, read-only, and adds their paths in the sandbox to `paths`. */
-int pb_package_files_place(const pb_package_files *files, pb_job *job, pb_strings *paths);
+int pb_package_files_place(const pb_package_files *files, pb_runner *runner, pb_strings *paths);
 
 #define PB_PACKAGE_FOLDER PB_INSIDE "/packages"

@@ -1,7 +1,7 @@
 #include "build/packages/packages.h"
 
 #include "build/environment.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
 #include "build/packages/wheel_layers.h"
 #include "build/prune.h"
 #include "core/progress.h"
@@ -41,20 +41,20 @@ static int apply_build_env(const pb_step *step, pb_strings *env)
     return pb_environment_apply(build, &build->arch, &build->recipe->build_env, env);
 }
 
-int pb_package_job_open(pb_job *job, pb_step *step)
+int pb_package_runner_open(pb_runner *runner, pb_step *step)
 {
-    PB_TRY(pb_job_open(job, step, &step->below));
-    return apply_build_env(step, &job->env);
+    PB_TRY(pb_runner_open(runner, step, &step->below));
+    return apply_build_env(step, &runner->env);
 }
 
 static int make(pb_step *step)
 {
     const pb_package_step *self = step->detail;
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_package_job_open(&job, step));
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_package_runner_open(&runner, step));
     if (json_array_size(self->files.list))
-        PB_TRY(self->manager->install(&job));
-    return pb_job_commit(&job, &(pb_layer_rules){0});
+        PB_TRY(self->manager->install(&runner));
+    return pb_runner_commit(&runner, &(pb_layer_rules){0});
 }
 
 static const pb_step_kind kind = {
@@ -103,18 +103,19 @@ static json_t *versions_to_keep(const pb_step *step)
     return versions;
 }
 
-int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versions,
-                            int (*keep)(const pb_job *job, json_t *versions), pb_buffer *output)
+int pb_packages_try_keeping(pb_runner *runner, const char *const *argv, json_t *versions,
+                            int (*keep)(const pb_runner *runner, json_t *versions),
+                            pb_buffer *output)
 {
-    PB_TRY(keep(job, versions));
-    job->capture = output;
-    int status = pb_job_try(job, argv);
-    job->capture = NULL;
+    PB_TRY(keep(runner, versions));
+    runner->capture = output;
+    int status = pb_runner_try(runner, argv);
+    runner->capture = NULL;
     if (status <= 0 || !json_object_size(versions))
         return status;
     pb_buffer_release(output);
     json_object_clear(versions);
-    status = pb_packages_try_keeping(job, argv, versions, keep, output);
+    status = pb_packages_try_keeping(runner, argv, versions, keep, output);
     if (status == 0)
         pb_warn("the versions that were pinned before do not fit the new list, so all were chosen "
                 "afresh");
@@ -122,10 +123,11 @@ int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versio
 }
 
 /* Returns 1 if the layers below have what an entry's `unless` names, else 0, or -1. */
-static int is_provided(pb_job *job, const char *unless)
+static int is_provided(pb_runner *runner, const char *unless)
 {
     const char *module = pb_after(unless, PB_UNLESS_PYTHON);
-    return module ? pb_job_has_module(job, module) : pb_stack_has(&job->sandbox.stack, unless);
+    return module ? pb_runner_has_module(runner, module)
+                  : pb_stack_has(&runner->sandbox.stack, unless);
 }
 
 /* Returns the set's first entry for this manager, or NULL. */
@@ -140,11 +142,11 @@ static int resolve(pb_step *step, json_t *list)
 {
     const pb_package_step *self = step->detail;
     PB_TRY(pb_build_require_online(step->build, step->name));
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_package_job_open(&job, step));
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_package_runner_open(&runner, step));
     PB_AUTO(pb_strings) names = {0};
     PB_EACH (package, *self->manager->packages(self->set)) {
-        int provided = package->unless.text ? is_provided(&job, package->unless.text) : 0;
+        int provided = package->unless.text ? is_provided(&runner, package->unless.text) : 0;
         PB_TRY(provided);
         if (!provided)
             pb_strings_add(&names, package->name.text);
@@ -154,9 +156,9 @@ static int resolve(pb_step *step, json_t *list)
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, step->name, "choosing versions");
     pb_task_announce(&task);
-    PB_TRY(pb_job_connect(&job));
+    PB_TRY(pb_runner_enable_network(&runner));
     PB_AUTO_JSON json_t *versions = versions_to_keep(step);
-    if (self->manager->resolve(&job, &names, versions, list) < 0)
+    if (self->manager->resolve(&runner, &names, versions, list) < 0)
         return pb_hint_place(first_entry(self->manager, self->set)->at);
     return 0;
 }
@@ -248,16 +250,16 @@ static pb_step *find_twin(const pb_build *build, const pb_package_chain *chain,
     return NULL;
 }
 
-static int add_step(pb_build *build, pb_package_chain *chain, const pb_package_order *order,
+static int add_step(pb_build *build, pb_package_chain *chain, const pb_package_options *options,
                     const pb_package_manager *manager, pb_step **result)
 {
-    const char *name = pb_build_text(build, "%s:%s", order->label, manager->name);
-    pb_step *step = *result =
-        pb_step_new(build, name, manager == &pb_pip && order->ships ? &pb_wheel_layers_kind : &kind,
-                    &chain->steps, order->ships);
+    const char *name = pb_build_text(build, "%s:%s", options->label, manager->name);
+    pb_step *step = *result = pb_step_new(
+        build, name, manager == &pb_pip && options->ships ? &pb_wheel_layers_kind : &kind,
+        &chain->steps, options->ships);
     pb_package_step *self = step->detail = PB_POOL_NEW(build->pool, pb_package_step);
-    *self = (pb_package_step){manager, order->set, {order->owner}};
-    pb_step_input(step, "purpose", "%s", order->ships ? "shipping" : "building");
+    *self = (pb_package_step){manager, options->set, {options->owner}};
+    pb_step_input(step, "purpose", "%s", options->ships ? "shipping" : "building");
     PB_AUTO(pb_strings) env = pb_environment_for_steps(build);
     PB_TRY(apply_build_env(step, &env));
     pb_step_input_env(step, &env);
@@ -274,14 +276,15 @@ static int add_step(pb_build *build, pb_package_chain *chain, const pb_package_o
     return 0;
 }
 
-int pb_packages_add(pb_build *build, pb_package_chain *chain, const pb_package_order *order)
+int pb_packages_add(pb_build *build, pb_package_chain *chain, const pb_package_options *options)
 {
     static const pb_package_manager *const managers[] = {&pb_apt, &pb_pip};
     for (size_t i = 0; i < PB_COUNT(managers); i++) {
-        if (!first_entry(managers[i], order->set) || (order->omits_pip && managers[i] == &pb_pip))
+        if (!first_entry(managers[i], options->set) ||
+            (options->omits_pip && managers[i] == &pb_pip))
             continue;
-        pb_step *step = find_twin(build, chain, order->set, managers[i]);
-        if (!step && add_step(build, chain, order, managers[i], &step) < 0) {
+        pb_step *step = find_twin(build, chain, options->set, managers[i]);
+        if (!step && add_step(build, chain, options, managers[i], &step) < 0) {
             step->status = *pb_error_message() ? PB_FAILED : PB_SKIPPED;
             return pb_error_attribute(step->name);
         }

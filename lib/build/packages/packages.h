@@ -23,10 +23,10 @@ typedef struct {
     const char *label; /* the start of the steps' names */
     bool ships;
     bool omits_pip;
-} pb_package_order;
+} pb_package_options;
 
 /* Pins the set on top of the chain, and appends its steps. Add all shipped sets first. */
-int pb_packages_add(pb_build *build, pb_package_chain *chain, const pb_package_order *order);
+int pb_packages_add(pb_build *build, pb_package_chain *chain, const pb_package_options *options);
 /* Fails if the chain has another version of a package than the image ships, unless build_packages
  * names that version. */
 int pb_packages_check_versions(const pb_build *build, const pb_package_chain *chain);
@@ -51,7 +51,7 @@ const pb_package_step *pb_package_step_of(const pb_step *step);
 int pb_package_step_fetch(pb_step *step);
 void pb_package_step_release(void *detail);
 /* Opens a runner for a package step, or for one of its parts. */
-int pb_package_job_open(pb_job *job, pb_step *step);
+int pb_package_runner_open(pb_runner *runner, pb_step *step);
 
 struct pb_package_manager {
     const char *name;
@@ -61,18 +61,19 @@ struct pb_package_manager {
     /* Adds the other inputs of the resolver to `request`, and fills in the step's logins. */
     int (*describe)(pb_step *step, json_t *request);
     /* Resolves `names`, preferring `versions`, and adds the files to `list`. */
-    int (*resolve)(pb_job *job, const pb_strings *names, json_t *versions, json_t *list);
-    int (*install)(pb_job *job);
+    int (*resolve)(pb_runner *runner, const pb_strings *names, json_t *versions, json_t *list);
+    int (*install)(pb_runner *runner);
 };
 
 /* Runs a resolver after `keep` has told it to prefer `versions`. If that fails, clears `versions`
  * and runs it again. Returns its exit status, or -1. */
-int pb_packages_try_keeping(pb_job *job, const char *const *argv, json_t *versions,
-                            int (*keep)(const pb_job *job, json_t *versions), pb_buffer *output);
+int pb_packages_try_keeping(pb_runner *runner, const char *const *argv, json_t *versions,
+                            int (*keep)(const pb_runner *runner, json_t *versions),
+                            pb_buffer *output);
 
 extern const pb_package_manager pb_apt, pb_pip;
 /* Installs the fetched entries in `list` with pip. */
-int pb_pip_install(pb_job *job, const json_t *list);
+int pb_pip_install(pb_runner *runner, const json_t *list);
 
 /* Pins a Debian base, and adds its step. */
 int pb_base_add_debian(pb_build *build, pb_digest *pin_id);

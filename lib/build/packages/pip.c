@@ -73,7 +73,7 @@ static int describe(pb_step *step, json_t *request)
 
 /* Tells the resolver to keep the pinned commits of repositories, and the versions of build
  * tools. */
-static void recall(const json_t *list, const json_t *versions, json_t *task)
+static void keep_pinned(const json_t *list, const json_t *versions, json_t *task)
 {
     PB_JSON_EACH (package, list) {
         if (!json_object_get(versions, pb_json_text(package, "name") ?: ""))
@@ -110,14 +110,14 @@ static json_t *task_of(const pb_step *step, const pb_strings *names, json_t *ver
     pb_error_clear();
     PB_EACH (index, set->pip_extra_index)
         json_array_append_new(json_object_get(task, "extra_index"), json_string(index->text));
-    recall(json_object_get(self->previous, "packages"), versions, task);
+    keep_pinned(json_object_get(self->previous, "packages"), versions, task);
     PB_EACH (other, step->build->steps)
         if (!step->ships && (*other)->ships && pb_package_step_of(*other))
-            recall(pb_package_step_of(*other)->files.list, versions, task);
+            keep_pinned(pb_package_step_of(*other)->files.list, versions, task);
     return task;
 }
 
-static int lend_local_files(const pb_package_step *self, const char *inputs)
+static int place_local_files(const pb_package_step *self, const char *inputs)
 {
     const char *name;
     json_t *path;
@@ -154,51 +154,52 @@ static int check_origins(const pb_step *step, const json_t *task, const json_t *
 }
 
 /* Sets the `path` in the sandbox of each entry, and of each of its build tools. */
-static int place(const pb_job *job, const char *inputs, const char *folder, json_t *entries)
+static int place(const pb_runner *runner, const char *inputs, const char *folder, json_t *entries)
 {
-    const pb_package_step *self = pb_package_step_of(job->step->whole ?: job->step);
+    const pb_package_step *self = pb_package_step_of(runner->step->whole ?: runner->step);
     PB_JSON_EACH (entry, entries) {
         PB_AUTO_FREE char *own = pb_format("%s/%zu", folder, entry_index);
         PB_AUTO_FREE char *dir = pb_path_join(inputs, own);
         PB_AUTO_FREE char *name = NULL;
-        PB_TRY(pb_package_place(&self->files, job, entry, dir, &name));
+        PB_TRY(pb_package_place(&self->files, runner, entry, dir, &name));
         json_object_set_new(entry, "path",
                             json_sprintf(PB_INSIDE "/" PB_PYTHON_INPUTS "/%s/%s", own, name));
         PB_AUTO_FREE char *tools = pb_path_join(own, ".build");
-        PB_TRY(place(job, inputs, tools, json_object_get(entry, "build")));
+        PB_TRY(place(runner, inputs, tools, json_object_get(entry, "build")));
     }
     return 0;
 }
 
-static int fetch_for_resolver(const pb_job *job, const char *inputs, int round, json_t *entries,
-                              json_t *fetched)
+static int fetch_for_resolver(const pb_runner *runner, const char *inputs, int round,
+                              json_t *entries, json_t *fetched)
 {
-    const pb_package_step *self = job->step->detail;
+    const pb_package_step *self = runner->step->detail;
     PB_AUTO_FREE char *folder = pb_format("round-%d", round);
-    PB_TRY(pb_package_files_complete(&self->files, job->step->build, entries));
-    PB_TRY(place(job, inputs, folder, entries));
+    PB_TRY(pb_package_files_complete(&self->files, runner->step->build, entries));
+    PB_TRY(place(runner, inputs, folder, entries));
     PB_JSON_EACH (entry, entries)
         json_object_set(fetched, pb_json_text(entry, "key") ?: "", entry);
     return 0;
 }
 
-static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_t *list)
+static int resolve(pb_runner *runner, const pb_strings *names, json_t *versions, json_t *list)
 {
     PB_AUTO_FREE char *inputs = NULL;
     PB_AUTO(pb_strings) uv = {0};
-    PB_TRY(pb_python_programs_lend(job, &inputs));
-    PB_TRY(pb_python_lend_uv(job, &uv));
-    PB_TRY(lend_local_files(job->step->detail, inputs));
+    PB_TRY(pb_python_programs_mount(runner, &inputs));
+    PB_TRY(pb_python_mount_uv(runner, &uv));
+    PB_TRY(place_local_files(runner->step->detail, inputs));
     /* This root is thrown away, and pip starts slowly in an image without bytecode. */
-    pb_env_set(&job->env, "PYTHONDONTWRITEBYTECODE", "");
-    PB_AUTO_JSON json_t *task = task_of(job->step, names, versions);
+    pb_env_set(&runner->env, "PYTHONDONTWRITEBYTECODE", "");
+    PB_AUTO_JSON json_t *task = task_of(runner->step, names, versions);
     json_object_set_new(task, "uv", pb_json_from_strings(&uv));
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        PB_AUTO_JSON json_t *answer = pb_python_program_in_job(job, inputs, "pb_resolve.py", task);
+        PB_AUTO_JSON json_t *answer =
+            pb_python_program_in_sandbox(runner, inputs, "pb_resolve.py", task);
         if (!answer)
             return -1;
         json_t *wanted = json_object_get(answer, "fetch");
-        PB_TRY(check_origins(job->step, task, wanted ?: json_object_get(answer, "packages")));
+        PB_TRY(check_origins(runner->step, task, wanted ?: json_object_get(answer, "packages")));
         if (!wanted) {
             PB_JSON_EACH (warning, json_object_get(answer, "warnings"))
                 pb_warn("%s", json_string_value(warning) ?: "");
@@ -206,24 +207,25 @@ static int resolve(pb_job *job, const pb_strings *names, json_t *versions, json_
                        ? pb_fail("the resolver gave no list of packages")
                        : 0;
         }
-        PB_TRY(fetch_for_resolver(job, inputs, round, wanted, json_object_get(task, "fetched")));
+        PB_TRY(fetch_for_resolver(runner, inputs, round, wanted, json_object_get(task, "fetched")));
     }
     return pb_fail("the packages have not settled after %d rounds of downloads", MOST_ROUNDS);
 }
 
-int pb_pip_install(pb_job *job, const json_t *list)
+int pb_pip_install(pb_runner *runner, const json_t *list)
 {
     PB_AUTO_FREE char *inputs = NULL;
-    PB_TRY(pb_python_programs_lend(job, &inputs));
+    PB_TRY(pb_python_programs_mount(runner, &inputs));
     PB_AUTO_JSON json_t *entries = json_deep_copy(list);
-    PB_TRY(place(job, inputs, "packages", entries));
-    PB_AUTO_JSON json_t *answer = pb_python_program_in_job(job, inputs, "pb_install.py", entries);
+    PB_TRY(place(runner, inputs, "packages", entries));
+    PB_AUTO_JSON json_t *answer =
+        pb_python_program_in_sandbox(runner, inputs, "pb_install.py", entries);
     return answer ? 0 : -1;
 }
 
-static int install(pb_job *job)
+static int install(pb_runner *runner)
 {
-    return pb_pip_install(job, pb_package_step_of(job->step)->files.list);
+    return pb_pip_install(runner, pb_package_step_of(runner->step)->files.list);
 }
 
 const pb_package_manager pb_pip = {"pip",    packages, pb_pypi_normal_name,

@@ -1,7 +1,7 @@
 #include "build/packages/python_check.h"
 
 #include "build/packages/packages.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
 #include "core/progress.h"
 #include "source/pypi.h"
 
@@ -27,13 +27,14 @@ static const char script[] =
 /* Lists the problems of the image that consists of the first `count` steps below `finish`. */
 static int list_faults(pb_step *finish, size_t count, pb_strings *faults)
 {
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_job_open(&job, finish, &(pb_steps){finish->below.items, count}));
-    if (!pb_job_has_program(&job, "python3"))
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_runner_open(&runner, finish, &(pb_steps){finish->below.items, count}));
+    if (!pb_runner_has_program(&runner, "python3"))
         return 0;
     PB_AUTO(pb_buffer) output = {0};
-    job.capture = &output;
-    PB_TRY(pb_job_run(&job, "the check of Python packages", PB_ARGV("python3", "-c", script)));
+    runner.capture = &output;
+    PB_TRY(
+        pb_runner_run(&runner, "the check of Python packages", PB_ARGV("python3", "-c", script)));
     PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");
     PB_EACH (line, lines)
         if (pb_after(*line, "! "))

@@ -48,7 +48,7 @@ static int find_in_dpkg(const pb_strings *stack, json_t *packages)
     return pb_dpkg_status_add_needs(stack, packages);
 }
 
-static int find_in_records(const pb_entry *entry, void *packages)
+static int find_in_pip_lists(const pb_entry *entry, void *packages)
 {
     if (!S_ISREG(entry->status.st_mode) || !pb_ends_with(entry->path, ".dist-info/RECORD")) {
         PB_AUTO_FREE char *parent = pb_path_parent(entry->path);
@@ -81,7 +81,7 @@ int pb_toolchain_describe(const pb_steps *steps, const pb_strings *stack, pb_has
             PB_TRY(find_in_dpkg(stack, of_apt));
         has_looked |= is_apt;
         PB_EACH (tree, (*step)->trees)
-            PB_TRY(is_apt ? 0 : pb_tree_walk(*tree, find_in_records, NULL, of_pip));
+            PB_TRY(is_apt ? 0 : pb_tree_walk(*tree, find_in_pip_lists, NULL, of_pip));
         PB_JSON_EACH (package, packages->files.list) {
             const char *name = pb_json_text(package, "name");
             PB_AUTO_FREE char *input = pb_format("package %s", name);

@@ -1,10 +1,10 @@
 #include "build/packages/wheel_layers.h"
 
 #include "build/packages/python_programs.h"
-#include "build/packages/recipe_job.h"
-#include "build/packages/wheel_fit.h"
+#include "build/packages/recipe_runner.h"
+#include "build/packages/wheel_conflicts.h"
+#include "build/packages/wheel_grouping.h"
 #include "build/packages/wheel_part.h"
-#include "build/packages/wheel_plan.h"
 #include "build/prune.h"
 #include "core/progress.h"
 #include "source/url.h"
@@ -27,7 +27,8 @@ static void installation_release(installation *self)
 static int describe(pb_step *step)
 {
     pb_step_input(step, "wheel_layers", "%s, at most %zu layers",
-                  pb_compression_name(step->build->options->compression), pb_room_for_wheels(step));
+                  pb_compression_name(step->build->options->compression),
+                  pb_wheel_layer_budget(step));
     return 0;
 }
 
@@ -46,10 +47,11 @@ static json_t *ask_pip(pb_step *step)
         return PB_STEAL(answer);
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, NULL, "asking pip where it installs");
-    PB_AUTO(pb_job) job = {0};
+    PB_AUTO(pb_runner) runner = {0};
     PB_AUTO_FREE char *inputs = NULL;
-    if (pb_package_job_open(&job, step) < 0 || pb_python_programs_lend(&job, &inputs) < 0 ||
-        !(answer = pb_python_program_in_job(&job, inputs, "pb_layout.py", question)))
+    if (pb_package_runner_open(&runner, step) < 0 ||
+        pb_python_programs_mount(&runner, &inputs) < 0 ||
+        !(answer = pb_python_program_in_sandbox(&runner, inputs, "pb_layout.py", question)))
         return NULL;
     return pb_store_put_record(&step->build->store, &key, answer) < 0 ? NULL : PB_STEAL(answer);
 }
@@ -75,24 +77,24 @@ static int add_on_top(installation *self, pb_step *part)
 
 static int uninstall(pb_step *step)
 {
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_package_job_open(&job, step));
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_package_runner_open(&runner, step));
     PB_AUTO(pb_strings) argv = pb_split("python3 -m pip uninstall --yes --", " ");
     PB_JSON_EACH (name, step->detail)
         pb_strings_add(&argv, json_string_value(name));
-    PB_TRY(pb_job_run(&job, "pip", (const char *const *)argv.items));
-    return pb_job_commit(&job, &(pb_layer_rules){0});
+    PB_TRY(pb_runner_run(&runner, "pip", (const char *const *)argv.items));
+    return pb_runner_commit(&runner, &(pb_layer_rules){0});
 }
 
 static int install_with_pip(pb_step *step)
 {
-    PB_AUTO(pb_job) job = {0};
+    PB_AUTO(pb_runner) runner = {0};
     pb_package_files files = pb_package_step_of(step->whole)->files;
     files.list = step->detail;
     PB_TRY(pb_package_files_fetch(&files, step));
-    PB_TRY(pb_package_job_open(&job, step));
-    PB_TRY(pb_pip_install(&job, step->detail));
-    return pb_job_commit(&job, &(pb_layer_rules){0});
+    PB_TRY(pb_package_runner_open(&runner, step));
+    PB_TRY(pb_pip_install(&runner, step->detail));
+    return pb_runner_commit(&runner, &(pb_layer_rules){0});
 }
 
 static void release_list(void *list)
@@ -133,7 +135,7 @@ static int stack_those_that_fit(installation *self)
     PB_AUTO(pb_strings) image = {0};
     PB_AUTO_JSON json_t *faults = json_object();
     PB_TRY(pb_steps_unpack(&self->stack, &image));
-    PB_TRY(pb_wheel_fit_check(&image, &self->parts, faults));
+    PB_TRY(pb_wheel_conflicts_find(&image, &self->parts, faults));
     size_t before = self->stack.count;
     PB_EACH (part, self->parts) {
         const char *fault =
@@ -146,13 +148,13 @@ static int stack_those_that_fit(installation *self)
         }
     }
     pb_steps kept = {self->stack.items + before, self->stack.count - before};
-    int changes = pb_wheel_fit_changes_folders(&image, &kept);
+    int changes = pb_wheels_change_folders(&image, &kept);
     return changes > 0
-               ? add_on_top(self, pb_wheel_fit_folders_new(self->step, &self->stack, kept.count))
+               ? add_on_top(self, pb_wheel_folders_part_new(self->step, &self->stack, kept.count))
                : changes;
 }
 
-static void record_part(json_t *record, const pb_step *part)
+static void add_part_to_entry(json_t *record, const pb_step *part)
 {
     json_t *layer = json_deep_copy(pb_record_get(part->record, &pb_field_layer));
     pb_json_set_text(layer, "name", part->alias);
@@ -172,8 +174,8 @@ static int install(pb_step *step)
     if (!answer)
         return -1;
     PB_AUTO(installation)
-    self = {step, pb_room_for_wheels(step) ? json_object_get(answer, "layout") : NULL, json_array(),
-            json_array()};
+    self = {step, pb_wheel_layer_budget(step) ? json_object_get(answer, "layout") : NULL,
+            json_array(), json_array()};
     if (!self.layout)
         pb_note("left to pip, in one layer: %s",
                 pb_json_text(answer, "unfit") ?: "the image has no layers to spare");
@@ -186,7 +188,7 @@ static int install(pb_step *step)
     }
     PB_TRY(add_run_of_pip(&self, "(by-pip)", &by_pip, self.for_pip));
     for (size_t i = step->below.count; i < self.stack.count; i++)
-        record_part(step->record, self.stack.items[i]);
+        add_part_to_entry(step->record, self.stack.items[i]);
     return 0;
 }
 
@@ -199,7 +201,7 @@ static int make(pb_step *step)
     return json_array_size(self->files.list) ? install(step) : 0;
 }
 
-bool pb_wheel_layers_meet_released(pb_step *step, const json_t *record)
+bool pb_wheel_layers_adopt_released(pb_step *step, const json_t *record)
 {
     pb_package_step *self = step->detail;
     self->released_id = pb_record_id(record, pb_fields);

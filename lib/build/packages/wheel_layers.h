@@ -14,4 +14,4 @@ extern const pb_step_kind pb_wheel_layers_kind;
 /* Handles a cached single layer from the first release. It has the same files, so the new cache
  * entry keeps its id, and steps that were built on it stay cached. Returns whether the old layer
  * itself must be used, because the wheels cannot be downloaded. */
-bool pb_wheel_layers_meet_released(pb_step *step, const json_t *record);
+bool pb_wheel_layers_adopt_released(pb_step *step, const json_t *record);

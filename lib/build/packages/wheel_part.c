@@ -1,7 +1,7 @@
 #include "build/packages/wheel_part.h"
 
 #include "build/packages/python_programs.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
 #include "build/packages/wheel_members.h"
 #include "build/prune.h"
 #include "sandbox/boundary.h"
@@ -20,15 +20,15 @@ const json_t *pb_wheel_part_wheels(const pb_step *part)
     return json_object_get(part->detail, "wheels");
 }
 
-static int lend_wheels(const pb_job *job, const char *inputs, json_t *wheels,
-                       pb_wheel_members *members)
+static int place_wheels(const pb_runner *runner, const char *inputs, json_t *wheels,
+                        pb_wheel_members *members)
 {
-    const pb_package_files *files = &pb_package_step_of(job->step->whole)->files;
+    const pb_package_files *files = &pb_package_step_of(runner->step->whole)->files;
     PB_JSON_EACH (wheel, wheels) {
         PB_AUTO_FREE char *dir = pb_format("%s/%zu", inputs, wheel_index);
         PB_AUTO_FREE char *name = NULL;
-        PB_TRY(pb_package_download(files, job->step->build, wheel));
-        PB_TRY(pb_package_place(files, job, wheel, dir, &name));
+        PB_TRY(pb_package_download(files, runner->step->build, wheel));
+        PB_TRY(pb_package_place(files, runner, wheel, dir, &name));
         PB_AUTO_FREE char *path = pb_path_join(dir, name);
         int fd = pb_file_open(path, O_RDONLY);
         PB_TRY(fd);
@@ -38,7 +38,7 @@ static int lend_wheels(const pb_job *job, const char *inputs, json_t *wheels,
             json_sprintf(PB_INSIDE "/" PB_PYTHON_INPUTS "/%zu/%s", wheel_index, name));
     }
     if (members->wheels.count == 1)
-        pb_record_set(job->step->record, &pb_field_wheel_size,
+        pb_record_set(runner->step->record, &pb_field_wheel_size,
                       json_integer(lseek(members->wheels.items[0], 0, SEEK_END)));
     return 0;
 }
@@ -58,25 +58,25 @@ static int pack(pb_step *step, const char *root, pb_wheel_members *members)
 
 static int make(pb_step *step)
 {
-    PB_AUTO(pb_job) job = {0};
+    PB_AUTO(pb_runner) runner = {0};
     PB_AUTO_FREE char *inputs = NULL;
     PB_AUTO(pb_wheel_members) members = {0};
     PB_AUTO_JSON json_t *task = json_deep_copy(step->detail);
-    PB_TRY(pb_job_open_unlinked(&job, step, &step->whole->below));
-    PB_TRY(pb_python_programs_lend(&job, &inputs));
-    PB_TRY(lend_wheels(&job, inputs, json_object_get(task, "wheels"), &members));
+    PB_TRY(pb_runner_open_without_ldconfig(&runner, step, &step->whole->below));
+    PB_TRY(pb_python_programs_mount(&runner, &inputs));
+    PB_TRY(place_wheels(&runner, inputs, json_object_get(task, "wheels"), &members));
     /* The image's other packages are not in the key, so Python must not load them. */
-    pb_env_set(&job.env, "PYTHONPATH", "");
+    pb_env_set(&runner.env, "PYTHONPATH", "");
     PB_AUTO_JSON json_t *answer =
-        pb_python_program_without_site(&job, inputs, "pb_lay_out.py", task);
+        pb_python_program_without_site(&runner, inputs, "pb_lay_out.py", task);
     if (!answer)
         return -1;
     if (pb_json_text(answer, "unfit"))
         return pb_record_set(step->record, &pb_field_unfit,
                              json_string(pb_json_text(answer, "unfit")));
     members.deflated = json_incref(json_object_get(answer, "deflated"));
-    PB_AUTO_FREE char *root = pb_path_join(job.sandbox.scratch.path, "wheels");
-    return pb_boundary_take_folder(&job.sandbox, ROOT, root) ?: pack(step, root, &members);
+    PB_AUTO_FREE char *root = pb_path_join(runner.sandbox.scratch.path, "wheels");
+    return pb_boundary_take_folder(&runner.sandbox, ROOT, root) ?: pack(step, root, &members);
 }
 
 pb_step *pb_wheel_part_new(pb_step *whole, const char *name, json_t *wheels, json_t *layout)

@@ -1,8 +1,8 @@
 #include "build/remote/slurm.h"
 
 #include "build/component/artifact.h"
-#include "build/job.h"
 #include "build/remote/worker.h"
+#include "build/runner.h"
 #include "core/process.h"
 #include "core/progress.h"
 #include "recipe/order.h"
@@ -66,7 +66,7 @@ static const pb_component *component_of(const pb_step *step)
 bool pb_slurm_takes(const pb_step *step)
 {
     const pb_build_options *options = step->build->options;
-    if (pb_artifact_step_of(step) && pb_artifact_is_at_hand(step))
+    if (pb_artifact_step_of(step) && pb_artifact_is_cached(step))
         return false;
     return options->on_slurm && (component_of(step) || step->kind->can_be_remote) &&
            !(step->kind->judges && options->gpus);
@@ -145,11 +145,11 @@ static int submit(slurm_job *self)
     if (component_of(self->step))
         add_resources(&argv, &component_of(self->step)->resources);
     PB_AUTO_FREE char *script = pb_worker_script(build);
-    PB_AUTO_FREE char *order = pb_worker_order(self->step);
+    PB_AUTO_FREE char *request = pb_worker_request(self->step);
     PB_AUTO(pb_buffer) output = {0};
     PB_TRY(pb_make_directories(pb_slurm_folder(build)));
     PB_TRY(call((const char *const *)argv.items,
-                (pb_command){.env = PB_ARGV(order), .input = script}, &output));
+                (pb_command){.env = PB_ARGV(request), .input = script}, &output));
     const char *id = pb_buffer_text(&output);
     self->id = pb_build_text(build, "%.*s", (int)strspn(id, PB_DIGITS), id);
     return *self->id ? 0 : pb_fail("sbatch gave no job id, but: %s", id);
@@ -158,7 +158,7 @@ static int submit(slurm_job *self)
 static void take_line(const char *line, void *context)
 {
     slurm_job *self = context;
-    const char *code = pb_after(line, PB_WORKER_FAREWELL), *own = pb_after(line, self->step->name);
+    const char *code = pb_after(line, PB_WORKER_EXIT_LINE), *own = pb_after(line, self->step->name);
     if (code) {
         self->exit_code = (int)strtol(code, NULL, 10);
         return;
@@ -232,7 +232,7 @@ static int run_once(slurm_job *self)
     bool is_earlier = self->id;
     if (!is_earlier)
         PB_TRY(submit(self));
-    pb_note("%s Slurm job %s", is_earlier ? "picked up" : "sent out as", self->id);
+    pb_note("%s Slurm job %s", is_earlier ? "picked up" : "submitted as", self->id);
     const pb_build *build = self->step->build;
     self->output_path = pb_build_text(build, "%s/%s.out", pb_slurm_folder(build), self->id);
     int result = follow(self);

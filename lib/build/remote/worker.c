@@ -41,25 +41,25 @@ static const struct field {
   flags[] = {FIELD(offline),         FIELD(skip_tls_check),      FIELD(no_resume),
              FIELD(cache_compilers), FIELD(dockerfile.no_cache), FIELD(dockerfile.no_network)};
 
-char *pb_worker_order(const pb_step *step)
+char *pb_worker_request(const pb_step *step)
 {
     pb_build_options options = *step->build->options;
     options.only_step = step->name;
     options.only_key = step->key.text;
     options.driver_platform = step->build->driver_platform->name;
     options.hidden = step->build->own_files;
-    PB_AUTO_JSON json_t *order = json_pack("{s:i}", "compression", options.compression);
+    PB_AUTO_JSON json_t *request = json_pack("{s:i}", "compression", options.compression);
     for (size_t i = 0; i < PB_COUNT(texts); i++)
-        pb_json_set_text(order, texts[i].name, AT(const char *, &options, texts[i]));
+        pb_json_set_text(request, texts[i].name, AT(const char *, &options, texts[i]));
     for (size_t i = 0; i < PB_COUNT(lists); i++)
-        json_object_set_new(order, lists[i].name,
+        json_object_set_new(request, lists[i].name,
                             pb_json_from_strings(&AT(pb_strings, &options, lists[i])));
     for (size_t i = 0; i < PB_COUNT(flags); i++)
-        json_object_set_new(order, flags[i].name, json_boolean(AT(bool, &options, flags[i])));
+        json_object_set_new(request, flags[i].name, json_boolean(AT(bool, &options, flags[i])));
     /* A Dockerfile may have no lock file. */
     if (options.dockerfile.file)
-        json_object_set(order, "pins", (json_t *)pb_lock_pins(step->build->lock));
-    PB_AUTO_FREE char *text = pb_json_compact(order);
+        json_object_set(request, "pins", (json_t *)pb_lock_pins(step->build->lock));
+    PB_AUTO_FREE char *text = pb_json_compact(request);
     return pb_format(VARIABLE "=%s", text);
 }
 
@@ -72,13 +72,13 @@ char *pb_worker_script(const pb_build *build)
                      "\"$program\" --version >/dev/null && exec \"$program\" worker\n"
                      "echo \"this node is $(uname -m); name its own primusbuild in " FOREIGN_PROGRAM
                      "\"\n"
-                     "echo '" PB_WORKER_FAREWELL "1'\n"
+                     "echo '" PB_WORKER_EXIT_LINE "1'\n"
                      "exit 1\n",
                      PB_HOST_PLATFORM->machine, program);
 }
 
 /* The driver's cache may be on shared storage, which cannot hold an overlay. */
-static int choose_cache(json_t *order)
+static int choose_cache(json_t *request)
 {
     const char *top = pb_getenv("PRIMUSBUILD_NODE_DIR") ?: pb_getenv("SLURM_TMPDIR") ?: "/var/tmp";
     PB_AUTO_FREE char *dir = pb_format("%s/primusbuild-%u-%s", top, pb_ids_outer_uid(),
@@ -89,28 +89,28 @@ static int choose_cache(json_t *order)
         return pb_fail_errno("cannot make %s", dir);
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
         return pb_fail("%s is another user's; name a local folder in PRIMUSBUILD_NODE_DIR", dir);
-    pb_json_set_text(order, "cache_dir", dir);
+    pb_json_set_text(request, "cache_dir", dir);
     return 0;
 }
 
-int pb_worker_read_order(pb_build_options *options, json_t **result)
+int pb_worker_read_request(pb_build_options *options, json_t **result)
 {
-    json_t *order = *result = json_loads(getenv(VARIABLE) ?: "", 0, NULL);
+    json_t *request = *result = json_loads(getenv(VARIABLE) ?: "", 0, NULL);
     for (size_t i = 0; i < PB_COUNT(texts); i++)
-        AT(const char *, options, texts[i]) = pb_json_text(order, texts[i].name);
+        AT(const char *, options, texts[i]) = pb_json_text(request, texts[i].name);
     if (!(options->recipe ?: options->dockerfile.file) || !options->only_step)
         return pb_fail_usage("a worker is started by `primusbuild image --executor slurm`");
     for (size_t i = 0; i < PB_COUNT(lists); i++)
         AT(pb_strings, options, lists[i]) =
-            pb_json_to_strings(json_object_get(order, lists[i].name));
+            pb_json_to_strings(json_object_get(request, lists[i].name));
     for (size_t i = 0; i < PB_COUNT(flags); i++)
-        AT(bool, options, flags[i]) = json_is_true(json_object_get(order, flags[i].name));
-    options->compression = json_integer_value(json_object_get(order, "compression"));
+        AT(bool, options, flags[i]) = json_is_true(json_object_get(request, flags[i].name));
+    options->compression = json_integer_value(json_object_get(request, "compression"));
     options->lock.frozen = true;
-    options->lock.carried = json_object_get(order, "pins");
+    options->lock.carried = json_object_get(request, "pins");
     options->jobs = 1;
-    PB_TRY(choose_cache(order));
-    options->cache_dir = pb_json_text(order, "cache_dir");
+    PB_TRY(choose_cache(request));
+    options->cache_dir = pb_json_text(request, "cache_dir");
     return 0;
 }
 
@@ -131,6 +131,6 @@ int pb_worker_build(pb_build *build)
                pb_hint("a file has changed since, or only one of the two has subordinate ids");
     int result = pb_step_identify(step);
     pb_shared_cache_publish_compilers(step);
-    PB_TRY(result ?: pb_artifacts_hand_in(step));
+    PB_TRY(result ?: pb_artifacts_publish(step));
     return step->is_published ? 0 : pb_fail("%s could not be published", step->name);
 }

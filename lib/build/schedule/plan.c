@@ -70,7 +70,7 @@ static bool assume_draft(pb_step *step)
     return true;
 }
 
-static int judge(pb_step *step, const char **status, pb_strings *reasons)
+static int predict(pb_step *step, const char **status, pb_strings *reasons)
 {
     *status = "build";
     if (step->unpinned) {
@@ -118,7 +118,7 @@ int pb_build_plan(pb_build *build, json_t **steps)
     PB_EACH (step, build->steps) {
         const char *status;
         PB_AUTO(pb_strings) reasons = {0};
-        if (judge(*step, &status, &reasons) < 0)
+        if (predict(*step, &status, &reasons) < 0)
             return pb_error_attribute((*step)->name);
         json_array_append_new(*steps, json_pack("{s:s, s:s, s:o}", "name", (*step)->name, "status",
                                                 status, "reasons", pb_json_from_strings(&reasons)));

@@ -81,10 +81,10 @@ static bool finds_ccache(const pb_step *step)
     return false;
 }
 
-bool pb_released_result_serves(pb_step *step, const json_t *record)
+bool pb_released_result_is_usable(pb_step *step, const json_t *record)
 {
     if (step->kind == &pb_wheel_layers_kind)
-        return pb_wheel_layers_meet_released(step, record);
+        return pb_wheel_layers_adopt_released(step, record);
     if (step->kind->describe != pb_component_describe)
         return true;
     const pb_component *component = ((const pb_component_step *)step->detail)->component;

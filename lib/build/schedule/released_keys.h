@@ -12,4 +12,4 @@ pb_digest pb_released_key(const pb_step *step);
 /* False if the first release may have stored a wrong result: it searched layers only for whole
  * secret files, and its ccache did not notice a new compiler in one of the `needs`. For its pip
  * layer, see packages/wheel_layers.h. */
-bool pb_released_result_serves(pb_step *step, const json_t *record);
+bool pb_released_result_is_usable(pb_step *step, const json_t *record);

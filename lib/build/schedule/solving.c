@@ -6,7 +6,7 @@
 #include "build/remote/slurm.h"
 #include "build/schedule/released_keys.h"
 #include "build/shared_cache.h"
-#include "build/stack/stack_proof.h"
+#include "build/stack/gpu_stack.h"
 #include "oci/output.h"
 #include "solve/scheduler.h"
 
@@ -25,8 +25,8 @@ static void announce(pb_step *step)
         pb_warn_of_driver(step->name, pb_record_text(step->record, &pb_field_driver));
     pb_warn_of_left_out(step->name, pb_record_get(step->record, &pb_field_left_out));
     if (!step->is_draft)
-        pb_step_say_pruned(step);
-    pb_stack_proof_say(step);
+        pb_step_print_pruned(step);
+    pb_gpu_stack_print(step);
 }
 
 /* Workers fetch the steps below theirs from the shared cache, so a result is published at once. */
@@ -73,13 +73,13 @@ static void deliver(pb_step *step)
 const pb_solver_policy pb_build_policy = {
     .fields = pb_fields,
     .former_key = pb_released_key,
-    .former_result_serves = pb_released_result_serves,
+    .former_result_serves = pb_released_result_is_usable,
     .find_shared = pb_shared_cache_find,
     .unpack_failed = pb_shared_cache_failure,
     .is_remote = pb_slurm_takes,
     .make_remotely = pb_slurm_run,
     .require_executor = require_executor,
-    .before_make = pb_stack_proof_gather,
+    .before_make = pb_gpu_stack_survey,
     .announce = announce,
     .settle = settle,
     .deliver = deliver,

@@ -69,7 +69,7 @@ int pb_source_write_download(const pb_build *build, const pb_pinned_source *pinn
                              char **top)
 {
     const pb_source *source = pinned->source;
-    pb_digest digest = pb_source_stand_in(build, pinned);
+    pb_digest digest = pb_source_blob(build, pinned);
     PB_AUTO_FREE char *blob = pb_store_blob_path(&build->store, &digest);
     PB_AUTO_FREE char *name = pb_url_file_name(pinned->place);
     bool extract = pb_source_is_extracted(pinned);

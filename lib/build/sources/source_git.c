@@ -73,13 +73,13 @@ static int warn_without_tags(const pb_build *build, const pb_component *componen
     return 0;
 }
 
-int pb_source_write_git(const pb_job *job, const pb_component *component,
+int pb_source_write_git(const pb_runner *runner, const pb_component *component,
                         const pb_pinned_source *pinned, const char *dir)
 {
-    const pb_build *build = job->step->build;
+    const pb_build *build = runner->step->build;
     const char *owner = component->name.text, *tool = pb_json_text(pinned->pin, "version_from");
     json_t *history = json_object_get(pinned->pin, "history");
-    bool gets_git = pinned->source->keep_git || (history && pb_job_has_program(job, "git"));
+    bool gets_git = pinned->source->keep_git || (history && pb_runner_has_program(runner, "git"));
     PB_TRY(check_out(build, owner, pinned, dir, NULL, gets_git ? history : NULL));
     if (!history)
         return warn_without_tags(build, component, pinned);

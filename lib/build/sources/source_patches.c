@@ -89,17 +89,17 @@ static int set_time_if_patched(const pb_entry *entry, void *context)
                                            : pb_entry_set_time(entry, epoch + PATCH_DELAY_SECONDS);
 }
 
-int pb_sources_patch(const pb_source_set *set, pb_job *job, const char *dir)
+int pb_sources_patch(const pb_source_set *set, pb_runner *runner, const char *dir)
 {
-    pb_build *build = job->step->build;
+    pb_build *build = runner->step->build;
     PB_EACH (patch, set->component->patches) {
         PB_AUTO(pb_buffer) text = {0};
         PB_AUTO(pb_buffer) log = {0};
         PB_TRY(pb_patches_read(set, build, patch, &text));
         pb_patch_job work = {patch->file.text ?: pb_patch_file_name(build, patch), &text,
                              patch->strip, patch->subdir.text};
-        int result = pb_patch_apply(&work, dir, job->sandbox.scratch.path, &log);
-        PB_TRY(pb_job_log(job, pb_buffer_text(&log)));
+        int result = pb_patch_apply(&work, dir, runner->sandbox.scratch.path, &log);
+        PB_TRY(pb_runner_log(runner, pb_buffer_text(&log)));
         PB_TRY(result);
     }
     return set->component->patches.count

@@ -64,7 +64,7 @@ int pb_source_pin_files(const pb_build *build, const pb_pinned_source *pinned, j
     return describe_files(build, &digest, pin);
 }
 
-static pb_digest key_of_stand_in(const pb_pinned_source *pinned)
+static pb_digest repacked_key(const pb_pinned_source *pinned)
 {
     PB_AUTO_FREE char *text =
         pb_format("repacked %s %s %d", pinned->digest.text,
@@ -78,11 +78,11 @@ static bool may_be_repacked(const pb_pinned_source *pinned)
     return !*pinned->source->sha256.text && pb_source_is_extracted(pinned);
 }
 
-pb_digest pb_source_stand_in(const pb_build *build, const pb_pinned_source *pinned)
+pb_digest pb_source_blob(const pb_build *build, const pb_pinned_source *pinned)
 {
     if (!may_be_repacked(pinned) || pb_store_has_blob(&build->store, &pinned->digest, -1))
         return pinned->digest;
-    pb_digest key = key_of_stand_in(pinned), other;
+    pb_digest key = repacked_key(pinned), other;
     PB_AUTO_JSON json_t *record = pb_store_get_record(&build->store, &key);
     const char *text = pb_json_text(record, "stand_in");
     return text && pb_digest_parse(text, &other) == 0 &&
@@ -93,8 +93,8 @@ pb_digest pb_source_stand_in(const pb_build *build, const pb_pinned_source *pinn
 
 /* Accepts a download with another checksum if its files are the same. The mismatch is the pending
  * error. */
-static int judge_other(const pb_build *build, const pb_pinned_source *pinned,
-                       const pb_digest *other)
+static int accept_if_repacked(const pb_build *build, const pb_pinned_source *pinned,
+                              const pb_digest *other)
 {
     PB_AUTO_JSON json_t *found = json_object();
     pb_error *mismatch = pb_error_take();
@@ -107,12 +107,12 @@ static int judge_other(const pb_build *build, const pb_pinned_source *pinned,
         return pb_hint("the files in it have changed too");
     if (!may_be_repacked(pinned))
         return pb_hint(
-            "it holds the same files, so it was only packed anew; give the recipe the new sha256");
+            "it holds the same files, so it was only repacked; give the recipe the new sha256");
     pb_error_clear();
     PB_AUTO_FREE char *url = pb_url_redact(pinned->place);
-    pb_note("%s has been packed anew, as %s, and holds the same files as the pinned archive", url,
+    pb_note("%s has been repacked, as %s, and holds the same files as the pinned archive", url,
             other->text);
-    pb_digest key = key_of_stand_in(pinned);
+    pb_digest key = repacked_key(pinned);
     PB_AUTO_JSON json_t *record = json_pack("{s:s}", "stand_in", other->text);
     return pb_store_put_record(&build->store, &key, record);
 }
@@ -120,7 +120,7 @@ static int judge_other(const pb_build *build, const pb_pinned_source *pinned,
 int pb_source_fetch_download(const pb_build *build, const char *owner,
                              const pb_pinned_source *pinned)
 {
-    pb_digest digest = pb_source_stand_in(build, pinned);
+    pb_digest digest = pb_source_blob(build, pinned);
     owner = *pinned->source->sha256.text ? NULL : owner;
     if (!pb_json_text(pinned->pin, "files") || pb_store_has_blob(&build->store, &digest, -1) ||
         (build->options->offline && !pb_after(pinned->place, "file:")))
@@ -129,7 +129,7 @@ int pb_source_fetch_download(const pb_build *build, const char *owner,
     if (pb_download_run(&download, &digest) == 0)
         return 0;
     bool is_gone = pb_error_is(PB_ERROR_GONE);
-    if (*download.other.text && judge_other(build, pinned, &download.other) == 0)
+    if (*download.other.text && accept_if_repacked(build, pinned, &download.other) == 0)
         return 0;
     return is_gone && owner ? pb_lock_hint_update(build->lock, owner) : -1;
 }

@@ -12,18 +12,18 @@ static int set_time(const pb_entry *entry, void *epoch)
     return pb_entry_set_time(entry, *(const time_t *)epoch);
 }
 
-int pb_sources_write(const pb_source_set *set, const pb_job *job, const char *dir)
+int pb_sources_write(const pb_source_set *set, const pb_runner *runner, const char *dir)
 {
-    const pb_build *build = job->step->build;
+    const pb_build *build = runner->step->build;
     PB_TRY(pb_make_directories(dir));
     PB_AUTO_CLOSE int root = pb_file_open(dir, O_RDONLY | O_DIRECTORY);
     PB_TRY(root);
     PB_EACH (pinned, set->sources) {
         const pb_source *source = pinned->source;
         PB_AUTO(pb_scratch) scratch = {0};
-        PB_TRY(pb_scratch_make(&scratch, job->sandbox.scratch.path));
+        PB_TRY(pb_scratch_make(&scratch, runner->sandbox.scratch.path));
         PB_AUTO_FREE char *top = NULL;
-        PB_TRY(source->git.text ? pb_source_write_git(job, set->component, pinned, scratch.path)
+        PB_TRY(source->git.text ? pb_source_write_git(runner, set->component, pinned, scratch.path)
                : source->url.text || source->pypi.text
                    ? pb_source_write_download(build, pinned, scratch.path, &top)
                    : write_local(build, pinned, scratch.path));

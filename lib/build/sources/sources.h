@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "build/job.h"
+#include "build/runner.h"
 #include "source/git.h"
 
 typedef struct {
@@ -31,8 +31,8 @@ int pb_sources_describe(pb_source_set *set, pb_step *step);
 int pb_sources_fetch(const pb_source_set *set, const pb_build *build);
 
 /* Writes the sources into the new folder `dir`. */
-int pb_sources_write(const pb_source_set *set, const pb_job *job, const char *dir);
-int pb_sources_patch(const pb_source_set *set, pb_job *job, const char *dir);
+int pb_sources_write(const pb_source_set *set, const pb_runner *runner, const char *dir);
+int pb_sources_patch(const pb_source_set *set, pb_runner *runner, const char *dir);
 
 /* The rest is for the files that handle each kind of source. */
 int pb_source_check_out(const pb_build *build, const char *owner, const pb_pinned_source *pinned,
@@ -48,7 +48,7 @@ const char *pb_source_git_place(const pb_build *build, const pb_source *source);
 void pb_source_describe_git(const pb_pinned_source *pinned, pb_buffer *text);
 /* Checks the source out. A project that asks git for its version gets a .git if the runner has git,
  * and otherwise an archival file if it uses setuptools-scm. */
-int pb_source_write_git(const pb_job *job, const pb_component *component,
+int pb_source_write_git(const pb_runner *runner, const pb_component *component,
                         const pb_pinned_source *pinned, const char *dir);
 
 int pb_source_pin_download(pb_build *build, const char *owner, pb_pinned_source *pinned);
@@ -57,7 +57,7 @@ int pb_source_pin_files(const pb_build *build, const pb_pinned_source *pinned, j
 int pb_source_fetch_download(const pb_build *build, const char *owner,
                              const pb_pinned_source *pinned);
 /* Returns the blob to unpack: the pinned archive, or a repacked one with the same files. */
-pb_digest pb_source_stand_in(const pb_build *build, const pb_pinned_source *pinned);
+pb_digest pb_source_blob(const pb_build *build, const pb_pinned_source *pinned);
 bool pb_source_is_extracted(const pb_pinned_source *pinned);
 /* Unpacks or copies a download into `dir`. If the source is in a subfolder, sets `top` to that. The
  * caller frees `top`. */

@@ -57,12 +57,12 @@ int pb_torch_inspect(pb_step *step, const pb_strings *stack, json_t **torch)
     *torch = NULL;
     if (!has_python(step, stack))
         return 0;
-    PB_AUTO(pb_job) job = {0};
-    PB_TRY(pb_installed_python_open(&job, step, step->survey_env));
+    PB_AUTO(pb_runner) runner = {0};
+    PB_TRY(pb_installed_python_open(&runner, step, step->survey_env));
     PB_AUTO(pb_buffer) output = {0};
-    job.capture = &output;
+    runner.capture = &output;
     /* -s skips root's own site-packages, since jobs seldom run as root. */
-    int status = pb_job_try(&job, PB_ARGV("python3", "-s", "-c", script));
+    int status = pb_runner_try(&runner, PB_ARGV("python3", "-s", "-c", script));
     PB_TRY(status);
     PB_AUTO_JSON json_t *facts = json_object();
     PB_AUTO(pb_strings) lines = pb_split(pb_buffer_text(&output), "\n");

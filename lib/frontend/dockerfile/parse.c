@@ -176,7 +176,7 @@ int pb_dockerfile_parse(pb_pool *pool, const char *name, const pb_buffer *text, 
         return pb_fail_usage("%s has more than %d MiB; move its data to files and COPY them", name,
                              PB_DOCKERFILE_SIZE_LIMIT >> 20);
     if (strlen(all) != text->size)
-        return pb_fail_usage("%s is not UTF-8; save it so", name);
+        return pb_fail_usage("%s is not UTF-8; save it in that encoding", name);
     const char *carriage = strchr(all, '\r');
     if (carriage && carriage[1] && !strchr(all, '\n'))
         return pb_fail_usage("%s ends its lines with CR alone; save it with LF or CRLF", name);

@@ -13,7 +13,7 @@
 #include "build/node/node_layers.h"
 #include "build/node/rebuild_kit.h"
 #include "build/prune.h"
-#include "build/stack/stack_proof.h"
+#include "build/stack/gpu_stack.h"
 #include "core/progress.h"
 #include "export/artifacts.h"
 #include "frontend/dockerfile/lower.h"
@@ -22,13 +22,13 @@ static int add_shipped_packages(pb_build *build, pb_package_chain *chain)
 {
     PB_EACH (component, build->recipe->shipped) {
         const char *name = (*component)->name.text;
-        pb_package_order order = {&(*component)->packages, name,
-                                  pb_build_text(build, "%s:packages", name), true};
-        PB_TRY(pb_packages_add(build, chain, &order));
-        order.set = &(*component)->build_packages;
-        order.label = pb_build_text(build, "%s:rebuild_packages", name);
+        pb_package_options options = {&(*component)->packages, name,
+                                      pb_build_text(build, "%s:packages", name), true};
+        PB_TRY(pb_packages_add(build, chain, &options));
+        options.set = &(*component)->build_packages;
+        options.label = pb_build_text(build, "%s:rebuild_packages", name);
         if ((*component)->rebuild)
-            PB_TRY(pb_packages_add(build, chain, &order));
+            PB_TRY(pb_packages_add(build, chain, &options));
     }
     return 0;
 }
@@ -37,11 +37,11 @@ static int add_shipped_packages(pb_build *build, pb_package_chain *chain)
 static int add_packages(pb_build *build, pb_package_chain *tools, pb_package_chain *shipped)
 {
     const pb_recipe *recipe = build->recipe;
-    pb_package_order for_builds = {&recipe->build_packages, "build_packages", "build_packages"};
+    pb_package_options for_builds = {&recipe->build_packages, "build_packages", "build_packages"};
     PB_EACH (component, recipe->components)
         for_builds.ships |= (*component)->rebuild;
     PB_TRY(pb_packages_add(build, tools,
-                           &(pb_package_order){&recipe->packages, "packages", "packages", true}));
+                           &(pb_package_options){&recipe->packages, "packages", "packages", true}));
     if (for_builds.ships)
         PB_TRY(pb_packages_add(build, tools, &for_builds));
     *shipped = pb_package_chain_copy(tools);
@@ -57,10 +57,11 @@ static int add_tools_without_pip(pb_build *build, pb_package_chain *chain)
 {
     const pb_recipe *recipe = build->recipe;
     PB_TRY(pb_packages_add(
-        build, chain, &(pb_package_order){&recipe->packages, "packages", "packages", true, true}));
+        build, chain,
+        &(pb_package_options){&recipe->packages, "packages", "packages", true, true}));
     return pb_packages_add(build, chain,
-                           &(pb_package_order){&recipe->build_packages, "build_packages",
-                                               "no-python:build_packages", false, true});
+                           &(pb_package_options){&recipe->build_packages, "build_packages",
+                                                 "no-python:build_packages", false, true});
 }
 
 static int add_named_base(pb_build *build, pb_digest *pin_id)
@@ -122,7 +123,7 @@ static int add_image_steps(pb_build *build, const pb_source_sets *sources)
     pb_finish_add(build, files);
     /* With hooks, the step that writes the build record verifies the GPU stack instead. */
     if (build->steps.count > before && !recipe->hooks.count)
-        PB_TRY(pb_stack_proof_attach(build->steps.items[build->steps.count - 1]));
+        PB_TRY(pb_gpu_stack_attach(build->steps.items[build->steps.count - 1]));
     pb_foreign_code_add(build, "finish:platform", &build->shipped_components);
     PB_TRY(pb_plans_add(build, &shipped.steps));
     return pb_node_layers_add(build, &shipped.steps);
@@ -150,7 +151,7 @@ int pb_recipe_lower(pb_build *build)
     else
         PB_TRY(pb_node_layers_check(build) ?: pb_plans_check(build));
     if (build->options->gpus && build->platform != PB_HOST_PLATFORM)
-        return pb_fail_usage("--gpus lends this host's driver, which programs for %s cannot load; "
+        return pb_fail_usage("--gpus mounts this host's driver, which programs for %s cannot load; "
                              "use it on an %s host",
                              build->platform->name, build->platform->cpu);
     if (build->options->gpus)

@@ -7,4 +7,4 @@
 #include "build/component/component.h"
 
 /* Fills in `spec`, an empty object that the caller owns. */
-int pb_rebuild_plan_write(const pb_step *component, json_t *plan);
+int pb_rebuild_spec_write(const pb_step *component, json_t *spec);

@@ -1,4 +1,4 @@
-#include "init/evidence.h"
+#include "init/detection.h"
 
 #include "core/tree.h"
 #include "init/build_files.h"
@@ -13,7 +13,7 @@ enum { LARGEST_FILE_READ = 1 << 20 };
     "@(?(GNU)[Mm]akefile?(.am)|*.mk|CMakeLists.txt|*.cmake|configure.@(ac|in)|meson.build|setup."  \
     "py)"
 
-bool pb_is_side_folder(const char *name)
+bool pb_is_auxiliary_folder(const char *name)
 {
     return pb_is_like(name, "@(.*|build|dist|?(v)env|node_modules|test?(s)|example?(s)|sample?(s)|"
                             "doc?(s)|bench?(mark?(s))|tutorial?(s)|fuzz*|*.oci)");
@@ -26,8 +26,8 @@ bool pb_is_vendor_folder(const char *name)
 }
 
 typedef struct {
-    pb_survey *survey;
-    pb_part *part;
+    pb_project *project;
+    pb_subproject *subproject;
     const pb_strings *apart;
     bool has_cu, has_hip, rules_name_gpus, is_cuda_extension;
     json_t *included;  /* the headers, as keys */
@@ -40,7 +40,7 @@ static void reader_release(reader *self)
     json_decref(self->own_files);
 }
 
-static void add_tools_by_name(pb_part *part, const char *name)
+static void add_tools_by_name(pb_subproject *subproject, const char *name)
 {
     static const char *const tools[][2] = {{"*.@(y|yy|ypp)", "bison"},
                                            {"*.@(l|ll|lpp)", "flex"},
@@ -49,9 +49,9 @@ static void add_tools_by_name(pb_part *part, const char *name)
                                            {"*.@(f|F|[fF]90)", "gfortran"}};
     for (size_t i = 0; i < PB_COUNT(tools); i++)
         if (pb_is_like(name, tools[i][0]))
-            pb_add_words(&part->tools, tools[i][1]);
-    if (pb_strings_has(&part->tools, "gfortran"))
-        pb_add_words(&part->libraries, "libgfortran5");
+            pb_add_words(&subproject->tools, tools[i][1]);
+    if (pb_strings_has(&subproject->tools, "gfortran"))
+        pb_add_words(&subproject->libraries, "libgfortran5");
 }
 
 static void read_source(reader *self, const char *text)
@@ -77,25 +77,26 @@ static bool is_vendored(const char *path)
 static int read_entry(const pb_entry *entry, void *context)
 {
     reader *self = context;
-    pb_part *part = self->part;
+    pb_subproject *subproject = self->subproject;
     PB_AUTO_FREE char *path =
-        pb_format("%s%s%s", part->subdir, *part->subdir ? "/" : "", entry->path);
+        pb_format("%s%s%s", subproject->subdir, *subproject->subdir ? "/" : "", entry->path);
     if (S_ISDIR(entry->status.st_mode))
-        return pb_is_side_folder(entry->name) || pb_strings_has(self->apart, path) ? PB_WALK_SKIP
-                                                                                   : 0;
+        return pb_is_auxiliary_folder(entry->name) || pb_strings_has(self->apart, path)
+                   ? PB_WALK_SKIP
+                   : 0;
     json_object_set_new_nocheck(self->own_files, entry->name, json_true());
     bool is_source = pb_is_like(entry->name, SOURCES), is_rules = pb_is_like(entry->name, RULES);
-    part->has_c |= is_source;
-    part->has_kernels |= pb_is_like(entry->name, "*.@(cu|hip)");
+    subproject->has_c |= is_source;
+    subproject->has_kernels |= pb_is_like(entry->name, "*.@(cu|hip)");
     if (pb_is_like(entry->path, "subprojects/+([!/]).wrap"))
-        pb_survey_note(
-            self->survey, part,
+        pb_project_note(
+            self->project, subproject,
             "Meson may download %s; if it does, add that source, with `to` under subprojects",
             entry->path);
     /* Vendored code is skipped, since most of its optional dependencies are never enabled. */
     if (is_vendored(entry->path))
         return 0;
-    add_tools_by_name(part, entry->name);
+    add_tools_by_name(subproject, entry->name);
     self->has_cu |= pb_ends_with(entry->name, ".cu");
     self->has_hip |= pb_ends_with(entry->name, ".hip");
     if (!S_ISREG(entry->status.st_mode) ||
@@ -108,51 +109,53 @@ static int read_entry(const pb_entry *entry, void *context)
         return read_source(self, text), 0;
     self->rules_name_gpus |= pb_mentions(text, "cuda|nvcc|\\.cu\\>|\\<hip|rocm");
     self->is_cuda_extension |= pb_equal(entry->path, "setup.py") && strstr(text, "CUDAExtension(");
-    pb_read_build_file(self->survey, part, entry->path, text);
+    pb_read_build_file(self->project, subproject, entry->path, text);
     return 0;
 }
 
-static void check_submodules(pb_survey *survey)
+static void check_submodules(pb_project *project)
 {
-    PB_AUTO_FREE char *file = pb_path_join(survey->dir, ".gitmodules");
+    PB_AUTO_FREE char *file = pb_path_join(project->dir, ".gitmodules");
     PB_AUTO(pb_buffer) text = {0};
     pb_file_read(file, LARGEST_FILE_READ, &text);
     PB_AUTO(pb_strings) paths = pb_find_all(pb_buffer_text(&text), "^[ \t]*path *= *([^\r\n]+)", 1);
     PB_EACH (path, paths) {
-        PB_AUTO_FREE char *dir = pb_path_join(survey->dir, *path);
+        PB_AUTO_FREE char *dir = pb_path_join(project->dir, *path);
         if (!pb_is_directory(dir) || pb_directory_is_empty(dir))
-            pb_survey_note(survey, NULL,
-                           "the submodule %s is empty; check it out if the build needs it", *path);
+            pb_project_note(project, NULL,
+                            "the submodule %s is empty; check it out if the build needs it", *path);
     }
 }
 
-int pb_gather_evidence(pb_survey *survey, pb_part *part, const pb_strings *apart)
+int pb_subproject_detect(pb_project *project, pb_subproject *subproject, const pb_strings *apart)
 {
     /* Python may bring sources that it never compiles, or compiles only when it runs. */
-    if (part->python && !pb_part_flag(part, "compiles"))
+    if (subproject->python && !pb_subproject_flag(subproject, "compiles"))
         return 0;
-    PB_AUTO_FREE char *dir = pb_path_join(survey->dir, part->subdir);
-    PB_AUTO(reader) self = {survey, part, apart, .included = json_object(), json_object()};
+    PB_AUTO_FREE char *dir = pb_path_join(project->dir, subproject->subdir);
+    PB_AUTO(reader) self = {project, subproject, apart, .included = json_object(), json_object()};
     PB_TRY(pb_tree_walk(dir, read_entry, NULL, &self));
-    part->has_c |= part->python != NULL;
-    part->has_kernels |= self.has_hip;
-    part->has_cuda =
+    subproject->has_c |= subproject->python != NULL;
+    subproject->has_kernels |= self.has_hip;
+    subproject->has_cuda =
         (self.has_cu && self.rules_name_gpus) || (self.is_cuda_extension && !self.has_hip);
-    part->has_hip = self.has_hip && self.rules_name_gpus;
-    if (part->has_cuda && !part->has_kernels)
-        pb_survey_note(survey, part, "it is a CUDA extension, but its folder has no .cu file");
+    subproject->has_hip = self.has_hip && self.rules_name_gpus;
+    if (subproject->has_cuda && !subproject->has_kernels)
+        pb_project_note(project, subproject,
+                        "it is a CUDA extension, but its folder has no .cu file");
     if ((self.has_cu || self.has_hip) && !self.rules_name_gpus)
-        pb_survey_note(survey, part, "it has GPU code, which its build does not seem to compile");
+        pb_project_note(project, subproject,
+                        "it has GPU code, which its build does not seem to compile");
     for (void *at = json_object_iter(self.included); at;
          at = json_object_iter_next(self.included, at)) {
         const char *header = json_object_iter_key(at);
         if (!json_object_get(self.own_files, pb_path_name(header)))
-            pb_add_library_of_header(survey, part, header);
+            pb_add_library_of_header(project, subproject, header);
     }
-    PB_AUTO(pb_strings) linked = pb_part_list(part, "libraries");
+    PB_AUTO(pb_strings) linked = pb_subproject_list(subproject, "libraries");
     PB_EACH (name, linked)
-        pb_add_library_by_name(part, *name);
-    pb_add_tools_of_system(part, dir);
-    check_submodules(survey);
+        pb_add_library_by_name(subproject, *name);
+    pb_add_tools_of_system(subproject, dir);
+    check_submodules(project);
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "build/packages/wheel_fit.h"
+#include "build/packages/wheel_conflicts.h"
 
 #include "build/context.h"
 #include "sandbox/stack.h"
@@ -97,7 +97,8 @@ static int are_alike(const copy *a, const copy *b)
     return pb_digest_equal(&first, &second);
 }
 
-static int judge(const char *path, const copies *of_parts, const copy *of_image, void *faults)
+static int note_conflict(const char *path, const copies *of_parts, const copy *of_image,
+                         void *faults)
 {
     int alike = 1;
     for (size_t i = 1; alike > 0 && i < of_parts->count; i++)
@@ -116,9 +117,9 @@ static int judge(const char *path, const copies *of_parts, const copy *of_image,
     return 0;
 }
 
-int pb_wheel_fit_check(const pb_strings *stack, const pb_steps *parts, json_t *faults)
+int pb_wheel_conflicts_find(const pb_strings *stack, const pb_steps *parts, json_t *faults)
 {
-    return walk_parts(stack, parts, judge, faults);
+    return walk_parts(stack, parts, note_conflict, faults);
 }
 
 static bool is_folder_of_image(const char *path, const copy *of_image, pb_entry *entry)
@@ -144,7 +145,7 @@ static int compare_folder(const char *path, const copies *of_parts, const copy *
     return 0;
 }
 
-int pb_wheel_fit_changes_folders(const pb_strings *stack, const pb_steps *parts)
+int pb_wheels_change_folders(const pb_strings *stack, const pb_steps *parts)
 {
     bool differs = false;
     return walk_parts(stack, parts, compare_folder, &differs) < 0 ? -1 : differs;
@@ -170,7 +171,7 @@ static int make_folders(pb_step *step)
     return pb_layer_writer_finish(writer, &layer) ?: pb_step_keep_layer(step, &layer, NULL);
 }
 
-pb_step *pb_wheel_fit_folders_new(pb_step *whole, const pb_steps *below, size_t count)
+pb_step *pb_wheel_folders_part_new(pb_step *whole, const pb_steps *below, size_t count)
 {
     static const pb_step_kind kind = {.make = make_folders, .runs_nothing = true};
     pb_step *step = pb_step_new_part(whole, "(folders)", &kind, below);

@@ -2,38 +2,38 @@
  * changes. */
 #include "build/config.h"
 #include "build/gpu_access.h"
-#include "build/packages/recipe_job.h"
+#include "build/packages/recipe_runner.h"
 #include "core/progress.h"
 #include "sandbox/stack.h"
 
 #include <signal.h>
 
-static int open_image(pb_build *build, pb_job *job, pb_sandbox_command *command)
+static int open_image(pb_build *build, pb_runner *runner, pb_sandbox_command *command)
 {
     PB_TRY(pb_build_schedule(build));
     PB_TRY(pb_build_require_sandbox(build));
     PB_AUTO(pb_strings) stack = {0};
     PB_TRY(pb_steps_unpack(&build->shipped, &stack));
-    *job = (pb_job){build->shipped.items[0], .network = true, .log = -1};
-    PB_TRY(pb_sandbox_open(&job->sandbox, build->store.work.path, &stack));
+    *runner = (pb_runner){build->shipped.items[0], .network = true, .log = -1};
+    PB_TRY(pb_sandbox_open(&runner->sandbox, build->store.work.path, &stack));
     PB_AUTO_JSON json_t *settings = NULL;
     PB_TRY(pb_config_settings(build, &settings));
-    job->env = pb_json_to_strings(json_object_get(settings, "Env"));
+    runner->env = pb_json_to_strings(json_object_get(settings, "Env"));
     const char *dir = pb_json_text(settings, "WorkingDir") ?: "";
-    job->dir = pb_build_text(build, "/%s", dir + (*dir == '/'));
+    runner->dir = pb_build_text(build, "/%s", dir + (*dir == '/'));
     /* Runtimes make a working folder that the image lacks. */
     PB_AUTO_FREE char *resolved = NULL;
-    PB_AUTO_FREE char *existing = pb_stack_find(&stack, job->dir, &resolved);
-    PB_AUTO_FREE char *made = pb_path_join(job->sandbox.injected, resolved ?: "");
+    PB_AUTO_FREE char *existing = pb_stack_find(&stack, runner->dir, &resolved);
+    PB_AUTO_FREE char *made = pb_path_join(runner->sandbox.injected, resolved ?: "");
     if (!existing)
         PB_TRY(pb_make_directories(made));
-    PB_TRY(pb_account_find(&stack, pb_json_text(settings, "User") ?: "", &job->account));
-    pb_job_default(job, "HOME", "%s", job->account.home);
-    command->account = job->account;
+    PB_TRY(pb_account_find(&stack, pb_json_text(settings, "User") ?: "", &runner->account));
+    pb_runner_default_env(runner, "HOME", "%s", runner->account.home);
+    command->account = runner->account;
     return 0;
 }
 
-static int open_step(pb_build *build, const char *name, pb_job *job)
+static int open_step(pb_build *build, const char *name, pb_runner *runner)
 {
     pb_suggestion suggestion = {.word = name};
     PB_EACH (candidate, build->components) {
@@ -43,8 +43,8 @@ static int open_step(pb_build *build, const char *name, pb_job *job)
             continue;
         PB_TRY(pb_step_describe(step));
         PB_TRY(step->kind->fetch(step));
-        PB_TRY(pb_job_open(job, step, &step->below));
-        return step->kind->enter(step, job);
+        PB_TRY(pb_runner_open(runner, step, &step->below));
+        return step->kind->enter(step, runner);
     }
     (void)pb_fail_usage("--step takes a component, and the recipe has none named \"%s\"", name);
     return suggestion.best ? pb_hint("did you mean %s?", suggestion.best) : -1;
@@ -65,20 +65,20 @@ static void own_writes(pb_sandbox_command *command)
 int pb_build_run(pb_build *build, const char *step, const pb_volumes *volumes,
                  const char *const *argv)
 {
-    PB_AUTO(pb_job) job = {0};
-    pb_sandbox_command command = {argv, &job.env, .volumes = *volumes};
-    PB_TRY(step ? open_step(build, step, &job) : open_image(build, &job, &command));
+    PB_AUTO(pb_runner) runner = {0};
+    pb_sandbox_command command = {argv, &runner.env, .volumes = *volumes};
+    PB_TRY(step ? open_step(build, step, &runner) : open_image(build, &runner, &command));
     own_writes(&command);
-    PB_TRY(pb_gpus_hand_over(&job));
-    const char *shell[] = {pb_job_has_program(&job, "bash") ? "bash" : "/bin/sh", NULL};
+    PB_TRY(pb_gpus_mount(&runner));
+    const char *shell[] = {pb_runner_has_program(&runner, "bash") ? "bash" : "/bin/sh", NULL};
     command.argv = *argv ? argv : shell;
-    command.dir = job.dir;
-    command.network = job.network;
+    command.dir = runner.dir;
+    command.network = runner.network;
     if (pb_getenv("TERM"))
-        pb_env_set(&job.env, "TERM", getenv("TERM"));
+        pb_env_set(&runner.env, "TERM", getenv("TERM"));
     pb_progress_stop();
     /* The terminal sends these to the command too, which decides what they mean. */
     signal(SIGINT, SIG_IGN);
     signal(SIGQUIT, SIG_IGN);
-    return pb_sandbox_run(&job.sandbox, &command);
+    return pb_sandbox_run(&runner.sandbox, &command);
 }

@@ -1,4 +1,4 @@
-#include "build/files/file_places.h"
+#include "build/files/path_risk.h"
 
 #include "core/path.h"
 #include "core/text.h"
@@ -14,7 +14,7 @@ static bool matches(const char *patterns, const char *path, int flags)
     return false;
 }
 
-pb_place_risk pb_file_place_risk(const char *path, bool is_folder)
+pb_path_risk pb_path_risk_of(const char *path, bool is_folder)
 {
     static const char special[] =
         "bin sbin lib lib32 lib64 usr/sbin usr/lib64 usr/local/man usr/local/cuda* opt/rocm* tmp "
@@ -24,6 +24,6 @@ pb_place_risk pb_file_place_risk(const char *path, bool is_folder)
     static const char plain[] = "*.* etc/*.* etc/*.d/* usr/bin/* usr/local/bin/* usr/local/etc/*.*";
     if (matches(special, path, FNM_LEADING_DIR) ||
         (!is_folder && (matches(folders, pb_path_name(path), 0) || !strpbrk(path, "/."))))
-        return PB_PLACE_SPECIAL;
-    return !is_folder && matches(plain, path, FNM_PATHNAME) ? PB_PLACE_PLAIN : PB_PLACE_UNKNOWN;
+        return PB_PATH_SPECIAL;
+    return !is_folder && matches(plain, path, FNM_PATHNAME) ? PB_PATH_PLAIN : PB_PATH_UNKNOWN;
 }

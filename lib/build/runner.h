@@ -15,7 +15,7 @@
 /* The host's trusted certificates, in a runner that has the network. */
 #define PB_CERTIFICATES PB_INSIDE "/certificates.pem"
 
-struct pb_job {
+struct pb_runner {
     pb_step *step;
     pb_sandbox sandbox;
     pb_strings env;
@@ -36,32 +36,33 @@ struct pb_job {
 };
 
 /* Opens a runner with no variables and none of our files in its root; see pb_sandbox_open_plain. */
-int pb_job_open_plain(pb_job *job, pb_step *step);
+int pb_runner_open_plain(pb_runner *runner, pb_step *step);
 /* Creates the step's log. Only the functions that open a runner call this. */
-int pb_job_open_log(pb_job *job);
-void pb_job_release(pb_job *job);
+int pb_runner_open_log(pb_runner *runner);
+void pb_runner_release(pb_runner *runner);
 
 /* Runs a command, and returns its exit status, or -1 if it could not be run. */
-int pb_job_try(pb_job *job, const char *const *argv);
+int pb_runner_try(pb_runner *runner, const char *const *argv);
 /* Runs a command, and fails with the end of the log unless it succeeds. `what` is the subject of
  * "failed". */
-int pb_job_run(pb_job *job, const char *what, const char *const *argv);
-int pb_job_failure(const pb_job *job, const char *what, int status);
-int pb_job_hint_log(const pb_job *job);
-int pb_job_log(pb_job *job, const char *text);
+int pb_runner_run(pb_runner *runner, const char *what, const char *const *argv);
+int pb_runner_failure(const pb_runner *runner, const char *what, int status);
+int pb_runner_hint_log(const pb_runner *runner);
+int pb_runner_log(pb_runner *runner, const char *text);
 /* Returns the path in the sandbox of a program on the runner's PATH, as a new string; or NULL. */
-char *pb_job_find_program(const pb_job *job, const char *name);
-bool pb_job_has_program(const pb_job *job, const char *name);
+char *pb_runner_find_program(const pb_runner *runner, const char *name);
+bool pb_runner_has_program(const pb_runner *runner, const char *name);
 /* Returns 1 if the runner's python3 can import the module, else 0, or -1. */
-int pb_job_has_module(pb_job *job, const char *module);
+int pb_runner_has_module(pb_runner *runner, const char *module);
 /* For `python3 -c`: exits with 0 if the module that its argument names can be imported. */
 #define PB_FIND_MODULE                                                                             \
     "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
 /* Sets a variable, unless it is already set. */
-void pb_job_default(pb_job *job, const char *name, const char *format, ...) PB_PRINTF(3);
-void pb_job_prepend(pb_job *job, const char *name, const char *path);
+void pb_runner_default_env(pb_runner *runner, const char *name, const char *format, ...)
+    PB_PRINTF(3);
+void pb_runner_prepend_path(pb_runner *runner, const char *name, const char *path);
 /* Like pb_sandbox_inside, but the result lives as long as the build. */
-const char *pb_job_inside(const pb_job *job, const char *name);
+const char *pb_runner_inside(const pb_runner *runner, const char *name);
 
 /* Returns the last lines of a log as a new list, with control characters replaced. */
 pb_strings pb_log_tail(const char *path, size_t lines);

@@ -7,7 +7,7 @@
 #include "build/packages/packages.h"
 
 /* How many layers the wheels of this pip step may take. */
-size_t pb_room_for_wheels(const pb_step *step);
+size_t pb_wheel_layer_budget(const pb_step *step);
 /* Builds or looks up the parts for `wheels`, which are entries of the step's pin. Adds them to
  * `parts` in the image's order. The build owns them. */
 int pb_wheel_parts_obtain(pb_step *step, const json_t *wheels, json_t *layout, pb_steps *parts);

@@ -10,9 +10,9 @@
 #include "gpu/arch.h"
 
 /* Returns a new verdict (see gpu/verdict.h) on the component's layer and artifacts. */
-json_t *pb_proof_verdict(const pb_step *component);
+json_t *pb_component_verdict(const pb_step *component);
 /* The `accept` function of a component's step. Fails if an arch has no code. */
-int pb_proof_accept(pb_step *component);
+int pb_component_verify(pb_step *component);
 /* Whether all of the component's device code runs on that GPU, which need not be in its arch
  * list. */
-bool pb_proof_serves(const pb_step *component, pb_arch arch, bool allow_ptx);
+bool pb_component_supports(const pb_step *component, pb_arch arch, bool allow_ptx);

@@ -1,4 +1,4 @@
-#include "build/component/proof.h"
+#include "build/component/verification.h"
 
 #include "build/component/artifact_collect.h"
 #include "build/component/component.h"
@@ -6,8 +6,8 @@
 #include "gpu/device_code.h"
 #include "gpu/verdict.h"
 
-static json_t *judge(const pb_step *step, const json_t *files, const pb_arch_list *arch,
-                     bool allow_ptx)
+static json_t *verdict_on(const pb_step *step, const json_t *files, const pb_arch_list *arch,
+                          bool allow_ptx)
 {
     const pb_device_code_rules *given =
         &((pb_component_step *)step->detail)->component->device_code;
@@ -17,23 +17,24 @@ static json_t *judge(const pb_step *step, const json_t *files, const pb_arch_lis
     return pb_verdict_new(files, &rules);
 }
 
-json_t *pb_proof_verdict(const pb_step *step)
+json_t *pb_component_verdict(const pb_step *step)
 {
     const pb_component_step *self = step->detail;
     PB_AUTO_JSON json_t *files = json_array();
     json_array_extend(files, pb_record_get(step->record, &pb_field_device_code));
     json_array_extend(files, pb_record_get(step->record, &pb_field_artifact_code));
-    return judge(step, files, &self->arch, self->component->device_code.allow_ptx);
+    return verdict_on(step, files, &self->arch, self->component->device_code.allow_ptx);
 }
 
-bool pb_proof_serves(const pb_step *step, pb_arch arch, bool allow_ptx)
+bool pb_component_supports(const pb_step *step, pb_arch arch, bool allow_ptx)
 {
-    PB_AUTO_JSON json_t *verdict = judge(step, pb_record_get(step->record, &pb_field_device_code),
-                                         &(pb_arch_list){&arch, 1}, allow_ptx);
+    PB_AUTO_JSON json_t *verdict =
+        verdict_on(step, pb_record_get(step->record, &pb_field_device_code),
+                   &(pb_arch_list){&arch, 1}, allow_ptx);
     return json_is_true(json_object_get(verdict, "ok"));
 }
 
-static int hint_cure(const pb_component_step *self)
+static int hint_fix(const pb_component_step *self)
 {
     PB_AUTO(pb_strings) given = {0};
     for (const char *const *name = PB_ARGV("PYTORCH_ROCM_ARCH", "TORCH_CUDA_ARCH_LIST"); *name;
@@ -49,9 +50,9 @@ static int hint_cure(const pb_component_step *self)
                    variables);
 }
 
-int pb_proof_accept(pb_step *step)
+int pb_component_verify(pb_step *step)
 {
-    PB_AUTO_JSON json_t *verdict = pb_proof_verdict(step);
+    PB_AUTO_JSON json_t *verdict = pb_component_verdict(step);
     PB_AUTO(pb_strings) faults = {0};
     pb_verdict_faults(verdict, &faults);
     size_t files = json_array_size(json_object_get(verdict, "files"));
@@ -66,5 +67,5 @@ int pb_proof_accept(pb_step *step)
         return 0;
     }
     (void)pb_verdict_fail(&faults);
-    return hint_cure(step->detail);
+    return hint_fix(step->detail);
 }

@@ -1,4 +1,4 @@
-#include "build/packages/wheel_plan.h"
+#include "build/packages/wheel_grouping.h"
 
 #include "build/packages/wheel_part.h"
 #include "core/process.h"
@@ -25,11 +25,11 @@ typedef struct {
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    size_t asked, weighed; /* counts of wheels */
-    PB_LIST(wheel) ready;  /* parts to make */
+    size_t asked, sized;  /* counts of wheels */
+    PB_LIST(wheel) ready; /* parts to make */
     int free_makers;
     bool has_failed;
-} plan;
+} grouping;
 
 static size_t has_pip(const pb_package_set *set)
 {
@@ -37,7 +37,7 @@ static size_t has_pip(const pb_package_set *set)
 }
 
 /* The layers that the image can spare are shared evenly between its pip steps. */
-size_t pb_room_for_wheels(const pb_step *step)
+size_t pb_wheel_layer_budget(const pb_step *step)
 {
     const pb_build *build = step->build;
     const pb_recipe *recipe = build->recipe;
@@ -59,13 +59,13 @@ size_t pb_room_for_wheels(const pb_step *step)
 
 /* Whether there are too few layers for all wheels. Only then does one wheel's layer depend on the
  * sizes of the others. */
-static bool is_crowded(const plan *self)
+static bool is_crowded(const grouping *self)
 {
     return self->wheels.count + self->groups > self->room;
 }
 
 /* A pin has no size. A wheel that some cache has a layer for is not downloaded to learn it. */
-static int weigh(const plan *self, wheel *one)
+static int find_size(const grouping *self, wheel *one)
 {
     const pb_build *build = self->step->build;
     PB_AUTO_JSON json_t *alone = json_pack("[O]", one->entry);
@@ -82,7 +82,7 @@ static int weigh(const plan *self, wheel *one)
 }
 
 /* Doubling the limit moves few wheels, and seldom, as a list grows. */
-static int64_t smallest_alone(const plan *self)
+static int64_t smallest_alone(const grouping *self)
 {
     for (int64_t limit = LARGE_WHEEL;; limit *= 2) {
         size_t alone = 0;
@@ -94,7 +94,7 @@ static int64_t smallest_alone(const plan *self)
 }
 
 /* A wheel's name decides its group, so adding a package changes only one group. */
-static void arrange(plan *self)
+static void arrange(grouping *self)
 {
     int64_t limit = smallest_alone(self), sizes[GROUPS] = {0};
     PB_AUTO_JSON json_t *groups = json_array();
@@ -124,22 +124,22 @@ static void arrange(plan *self)
 }
 
 /* These two are called, and return, with the mutex held. */
-static int weigh_next(plan *self)
+static int find_next_size(grouping *self)
 {
     wheel *one = &self->wheels.items[self->asked++];
     pthread_mutex_unlock(&self->mutex);
-    int result = weigh(self, one);
+    int result = find_size(self, one);
     pthread_mutex_lock(&self->mutex);
     PB_TRY(result);
     if (one->size >= LARGE_WHEEL && !is_crowded(self))
         PB_PUSH(self->ready, *one);
-    if (++self->weighed == self->wheels.count)
+    if (++self->sized == self->wheels.count)
         arrange(self);
     return 0;
 }
 
 /* The largest goes first, so that no core is idle while the last ones are made. */
-static int make_largest(plan *self)
+static int make_largest(grouping *self)
 {
     wheel *largest = self->ready.items;
     PB_EACH (one, self->ready)
@@ -156,17 +156,16 @@ static int make_largest(plan *self)
 
 static int work(size_t worker, void *context)
 {
-    plan *self = context;
+    grouping *self = context;
     int result = 0;
     pthread_mutex_lock(&self->mutex);
-    while (!self->has_failed && (self->weighed < self->wheels.count || self->ready.count)) {
-        bool may_ask =
-            self->asked < self->wheels.count && self->asked - self->weighed < DOWNLOADERS;
+    while (!self->has_failed && (self->sized < self->wheels.count || self->ready.count)) {
+        bool may_ask = self->asked < self->wheels.count && self->asked - self->sized < DOWNLOADERS;
         if (!may_ask && !(self->ready.count && self->free_makers)) {
             pthread_cond_wait(&self->changed, &self->mutex);
             continue;
         }
-        result = may_ask ? weigh_next(self) : make_largest(self);
+        result = may_ask ? find_next_size(self) : make_largest(self);
         self->has_failed |= result < 0;
         pthread_cond_broadcast(&self->changed);
     }
@@ -176,17 +175,17 @@ static int work(size_t worker, void *context)
 
 int pb_wheel_parts_obtain(pb_step *step, const json_t *wheels, json_t *layout, pb_steps *parts)
 {
-    size_t room = pb_room_for_wheels(step);
+    size_t room = pb_wheel_layer_budget(step);
     int makers =
         PB_MIN((step->build->options->jobs ?: pb_core_count()) + SPARE_MAKERS, MOST_MAKERS);
-    plan self = {step,
-                 layout,
-                 .room = room,
-                 PB_MIN(GROUPS, (room + 1) / 2),
-                 parts,
-                 PTHREAD_MUTEX_INITIALIZER,
-                 PTHREAD_COND_INITIALIZER,
-                 .free_makers = makers};
+    grouping self = {step,
+                     layout,
+                     .room = room,
+                     PB_MIN(GROUPS, (room + 1) / 2),
+                     parts,
+                     PTHREAD_MUTEX_INITIALIZER,
+                     PTHREAD_COND_INITIALIZER,
+                     .free_makers = makers};
     PB_POOL_LIST(step->build->pool, self.wheels, json_array_size(wheels));
     PB_JSON_EACH (entry, wheels)
         self.wheels.items[entry_index].entry = entry;

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "gpu/arch.h"
-#include "init/survey.h"
+#include "init/project.h"
 
 typedef struct {
     pb_strings apt, pip, pip_requirements; /* as YAML */
@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *base; /* NULL to choose a Debian */
-    pb_survey *survey;
+    pb_project *project;
     const pb_arch_list *arch;
     const char *source;      /* as YAML, without its braces */
     const char *source_path; /* relative to the recipe; NULL for a git source */
@@ -26,16 +26,17 @@ typedef struct {
     const char *suite;
     pb_package_lists shipped, build;
     json_t *side_files; /* path in that folder -> text */
-} pb_recipe_plan;
+} pb_scaffold;
 
-int pb_choose_packages(pb_recipe_plan *plan);
+int pb_choose_packages(pb_scaffold *scaffold);
 /* pb_choose_packages calls this for each subproject. */
-int pb_choose_requirement_files(pb_recipe_plan *plan, const pb_part *part);
-void pb_compose_recipe(const pb_recipe_plan *plan, pb_buffer *text);
-void pb_recipe_plan_release(pb_recipe_plan *plan);
+int pb_choose_requirement_files(pb_scaffold *scaffold, const pb_subproject *subproject);
+void pb_compose_recipe(const pb_scaffold *scaffold, pb_buffer *text);
+void pb_scaffold_release(pb_scaffold *scaffold);
 
 /* Whether the subproject has code for that vendor's GPUs, and the arch list has one of them. */
-bool pb_plan_builds_for(const pb_recipe_plan *plan, const pb_part *part, pb_vendor vendor);
+bool pb_scaffold_builds_for(const pb_scaffold *scaffold, const pb_subproject *subproject,
+                            pb_vendor vendor);
 /* Quotes `text`, so that neither YAML nor ${{ }} interprets it. */
 char *pb_recipe_quote(const char *text);
 /* Derives a name for a recipe or a component from the end of a path or a URL. */

@@ -9,7 +9,8 @@
 
 /* The runner must be open; `tree` is opened if it is not. Without `install`, a build that has a
  * compile phase stops after it. */
-int pb_construct(const pb_step *component, pb_job *job, pb_build_tree *tree, bool install);
+int pb_component_run_phases(const pb_step *component, pb_runner *runner, pb_build_tree *tree,
+                            bool install);
 /* Prepares the runner for `run --step`: with the failed tree if there is one, else with fresh
  * source. */
-int pb_construction_enter(pb_step *component, pb_job *job);
+int pb_component_enter(pb_step *component, pb_runner *runner);

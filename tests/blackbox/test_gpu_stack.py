@@ -46,7 +46,7 @@ def launch(hooks, *job, code=0, **env):
     return output
 
 
-def test_a_stack_that_serves_every_arch_is_named_and_starts(vendor, hooks, code):
+def test_a_stack_that_supports_every_arch_is_named_and_starts(vendor, hooks, code):
     torch = torch_files("2.8.0+rocm7.2", code.library(code.hip(BOTH), code.hip("gfx942")), BOTH)
     # An older runtime that some package has brought along does not count.
     rocm = {
@@ -56,8 +56,10 @@ def test_a_stack_that_serves_every_arch_is_named_and_starts(vendor, hooks, code)
     vendor(torch, rocm)
     for _ in range(2):
         said = hooks.project.stderr
-        assert "PyTorch 2.8.0+rocm7.2 (a ROCm build), from the base, serves every AMD arch" in said
-        assert "HIP runtime 7.2, from the base, serves every AMD arch" in said
+        assert (
+            "PyTorch 2.8.0+rocm7.2 (a ROCm build), from the base, supports every AMD arch" in said
+        )
+        assert "HIP runtime 7.2, from the base, supports every AMD arch" in said
         assert "warning" not in said
         hooks.project.digest()
     assert not hooks.project.built
@@ -69,7 +71,7 @@ def test_a_stack_that_serves_every_arch_is_named_and_starts(vendor, hooks, code)
 def test_a_cpu_build_stops_training_on_a_gpu_and_warns_any_other_job(vendor, hooks):
     image = vendor(torch_files("2.8.0+cpu"), {f"{SYSTEM}/libamdhip64.so.7": hip_runtime(BOTH)})
     assert (
-        "proof: warning: PyTorch 2.8.0+cpu (a CPU build), from the base, cannot use gfx942, "
+        "verify: warning: PyTorch 2.8.0+cpu (a CPU build), from the base, cannot use gfx942, "
         "gfx950\n  take a ROCm build of PyTorch"
     ) in hooks.project.stderr
     report = json.loads((hooks.project.dir / "report.json").read_text())
@@ -116,7 +118,7 @@ def test_each_part_must_serve_the_gpu_of_the_node(vendor, hooks, code, part):
     vendor(files, system)
     name = "HIP runtime" if "runtime" in part else part if part == "RCCL" else "PyTorch"
     (warning,) = [line for line in hooks.project.stderr.splitlines() if "warning" in line]
-    assert warning.startswith(f"proof: warning: {name}")
+    assert warning.startswith(f"verify: warning: {name}")
     assert warning.endswith("cannot use gfx950")
     hooks.node.add_amd_gpus(90402)
     assert launch(hooks, "torchrun") == "ran\n"
@@ -130,10 +132,10 @@ def test_a_cuda_stack_is_proven_in_an_image_without_hooks(vendor, project, code)
     cublas = code.library(code.cuda("sm_80"), code.cuda("sm_90"))
     files["nvidia/cu13/lib/libcublas.so.13"] = cublas.read_bytes()
     vendor(files, recipe="gpu: {arch: '7.5 8.6 9.0'}\ncomponents: {one: {run: touch /one}}")
-    torch = "proof: warning: PyTorch 2.8.0+cu130 (a CUDA build), from the base,"
+    torch = "verify: warning: PyTorch 2.8.0+cu130 (a CUDA build), from the base,"
     assert f"{torch} cannot use sm_75\n" in project.stderr
     assert f"{torch} has only PTX for sm_90," in project.stderr
-    assert "proof: warning: cuBLAS, from the base, cannot use sm_75\n" in project.stderr
+    assert "verify: warning: cuBLAS, from the base, cannot use sm_75\n" in project.stderr
 
 
 def test_what_cannot_be_told_is_said_and_stops_nothing(vendor, hooks):
@@ -146,7 +148,7 @@ def test_what_cannot_be_told_is_said_and_stops_nothing(vendor, hooks):
     said = hooks.project.stderr
     assert "(a ROCm build), from the base, does not show which GPUs it can use" in said
     assert "cannot import torch here: the import ends python3 with status 134" in said
-    assert "proof: warning: the image's UCX has no RDMA transport" in said
+    assert "verify: warning: the image's UCX has no RDMA transport" in said
     hooks.on(nodes.mi300x_broadcom)
     assert launch(hooks, "torchrun") == "ran\n"
     hooks.warns("this node has RDMA ports, and the image's UCX has no RDMA transport")

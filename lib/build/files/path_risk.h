@@ -8,8 +8,8 @@
 
 #include <stdbool.h>
 
-typedef enum { PB_PLACE_PLAIN, PB_PLACE_UNKNOWN, PB_PLACE_SPECIAL } pb_place_risk;
+typedef enum { PB_PATH_PLAIN, PB_PATH_UNKNOWN, PB_PATH_SPECIAL } pb_path_risk;
 
 /* Classifies `path` by what images commonly have on the way to it. The result decides whether a
  * registry's base is pulled, and whether a layer lists parent folders, so it affects digests. */
-pb_place_risk pb_file_place_risk(const char *path, bool is_folder);
+pb_path_risk pb_path_risk_of(const char *path, bool is_folder);

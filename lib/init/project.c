@@ -1,50 +1,50 @@
 /* Finds the builds in a tree, and decides which of them the recipe gets. */
-#include "init/survey.h"
+#include "init/project.h"
 
 #include "core/process.h"
 #include "core/tree.h"
-#include "init/evidence.h"
+#include "init/detection.h"
 
 enum { DEEPEST_BUILD_NAMED = 4 };
 
-void pb_part_release(pb_part *part)
+static void release_subproject(pb_subproject *subproject)
 {
-    free(part->subdir);
-    json_decref(part->python);
-    pb_strings_release(&part->tools);
-    pb_strings_release(&part->libraries);
-    pb_strings_release(&part->options);
-    pb_strings_release(&part->gpu_options);
-    *part = (pb_part){0};
+    free(subproject->subdir);
+    json_decref(subproject->python);
+    pb_strings_release(&subproject->tools);
+    pb_strings_release(&subproject->libraries);
+    pb_strings_release(&subproject->options);
+    pb_strings_release(&subproject->gpu_options);
+    *subproject = (pb_subproject){0};
 }
 
-void pb_survey_release(pb_survey *self)
+void pb_project_release(pb_project *self)
 {
-    PB_EACH (part, self->parts)
-        pb_part_release(part);
-    free(self->parts.items);
+    PB_EACH (subproject, self->subprojects)
+        release_subproject(subproject);
+    free(self->subprojects.items);
     pb_strings_release(&self->notes);
 }
 
-bool pb_part_is(const pb_part *part, const char *system)
+bool pb_subproject_is(const pb_subproject *subproject, const char *system)
 {
-    return strcmp(part->system, system) == 0;
+    return strcmp(subproject->system, system) == 0;
 }
 
-bool pb_part_flag(const pb_part *part, const char *key)
+bool pb_subproject_flag(const pb_subproject *subproject, const char *key)
 {
-    return json_is_true(json_object_get(part->python, key));
+    return json_is_true(json_object_get(subproject->python, key));
 }
 
-pb_strings pb_part_list(const pb_part *part, const char *key)
+pb_strings pb_subproject_list(const pb_subproject *subproject, const char *key)
 {
-    return pb_json_to_strings(json_object_get(part->python, key));
+    return pb_json_to_strings(json_object_get(subproject->python, key));
 }
 
-void pb_survey_note(pb_survey *self, const pb_part *part, const char *format, ...)
+void pb_project_note(pb_project *self, const pb_subproject *subproject, const char *format, ...)
 {
     PB_FORMAT_ARGUMENTS(text, format);
-    const char *place = part ? part->subdir : "";
+    const char *place = subproject ? subproject->subdir : "";
     PB_AUTO_FREE char *note = pb_format("%s%s%s", place, *place ? ": " : "", text);
     /* The note quotes the project's text, and must stay one line of a YAML comment. */
     for (char *c = note; *c; c++)
@@ -81,28 +81,29 @@ static const char *system_in(const char *dir)
     return NULL;
 }
 
-static int read_python_needs(const pb_survey *self, pb_part *part)
+static int read_python_needs(const pb_project *self, pb_subproject *subproject)
 {
     PB_AUTO_FREE char *program = pb_path_join(self->data_dir, "python_needs");
     PB_AUTO(pb_buffer) output = {0};
     PB_AUTO(pb_buffer) errors = {0};
-    const char *const *argv = PB_ARGV("python3", "-IB", program, self->dir, part->subdir,
+    const char *const *argv = PB_ARGV("python3", "-IB", program, self->dir, subproject->subdir,
                                       self->is_git_source ? "git" : NULL);
     int status = pb_process_run(&(pb_command){argv, .output = &output, .errors = &errors});
     if (status < 0 || strstr(pb_buffer_text(&errors), "tomllib'"))
         return pb_fail("reading its Python requirements takes python3 3.11 on this host");
     if (status)
         return pb_fail("cannot read the Python requirements of %s: %s",
-                       *part->subdir ? part->subdir : "the project", pb_trim(errors.data));
-    if (!(part->python = pb_json_parse(&output, program)))
+                       *subproject->subdir ? subproject->subdir : "the project",
+                       pb_trim(errors.data));
+    if (!(subproject->python = pb_json_parse(&output, program)))
         return -1;
-    if (pb_part_flag(part, "is_application"))
-        part->system = "none";
+    if (pb_subproject_flag(subproject, "is_application"))
+        subproject->system = "none";
     return 0;
 }
 
 typedef struct {
-    const pb_survey *survey;
+    const pb_project *project;
     pb_strings near, deep; /* folders with a build: one level down, and Python's below that */
 } search;
 
@@ -118,10 +119,10 @@ static int find_builds(const pb_entry *entry, void *context)
     if (!S_ISDIR(entry->status.st_mode))
         return 0;
     PB_AUTO(pb_strings) levels = pb_split(entry->path, "/");
-    if (levels.count > DEEPEST_BUILD_NAMED || pb_is_side_folder(entry->name) ||
+    if (levels.count > DEEPEST_BUILD_NAMED || pb_is_auxiliary_folder(entry->name) ||
         pb_is_vendor_folder(entry->name))
         return PB_WALK_SKIP;
-    PB_AUTO_FREE char *dir = pb_path_join(self->survey->dir, entry->path);
+    PB_AUTO_FREE char *dir = pb_path_join(self->project->dir, entry->path);
     if (levels.count == 1 && system_in(dir))
         pb_strings_add(&self->near, entry->path);
     else if (file_mentions(dir, "setup.py", "Extension"))
@@ -130,21 +131,21 @@ static int find_builds(const pb_entry *entry, void *context)
 }
 
 /* `apart` lists the subfolders that belong to other builds. */
-static int add_part(pb_survey *self, const char *subdir, const char *system,
-                    const pb_strings *apart)
+static int add_subproject(pb_project *self, const char *subdir, const char *system,
+                          const pb_strings *apart)
 {
-    PB_PUSH(self->parts, (pb_part){pb_copy(subdir), system});
-    pb_part *part = &self->parts.items[self->parts.count - 1];
+    PB_PUSH(self->subprojects, (pb_subproject){pb_copy(subdir), system});
+    pb_subproject *subproject = &self->subprojects.items[self->subprojects.count - 1];
     if (pb_equal(system, "python"))
-        PB_TRY(read_python_needs(self, part));
-    PB_AUTO(pb_strings) notes = pb_part_list(part, "notes");
+        PB_TRY(read_python_needs(self, subproject));
+    PB_AUTO(pb_strings) notes = pb_subproject_list(subproject, "notes");
     PB_EACH (note, notes)
-        pb_survey_note(self, part, "%s", *note);
-    return pb_gather_evidence(self, part, apart);
+        pb_project_note(self, subproject, "%s", *note);
+    return pb_subproject_detect(self, subproject, apart);
 }
 
 /* Whether the build at the top compiles the folder's sources itself, as far as its text shows. */
-static bool top_reaches_into(const pb_survey *self, const char *folder)
+static bool top_reaches_into(const pb_project *self, const char *folder)
 {
     PB_AUTO_FREE char *path = pb_format("%s/", folder);
     PB_AUTO_FREE char *added = pb_format("(%s", folder);
@@ -154,7 +155,7 @@ static bool top_reaches_into(const pb_survey *self, const char *folder)
            file_mentions(self->dir, "CMakeLists.txt", path);
 }
 
-static bool is_extension(const pb_survey *self, const char *folder)
+static bool is_extension(const pb_project *self, const char *folder)
 {
     PB_AUTO_FREE char *dir = pb_path_join(self->dir, folder);
     return file_mentions(dir, "setup.py", "Extension") ||
@@ -170,26 +171,27 @@ static bool lists_requirements(const char *dir)
 }
 
 /* A Makefile with nothing to compile holds chores, such as running the linters. */
-static int add_top(pb_survey *self, const pb_strings *apart, bool has_builds_below)
+static int add_top(pb_project *self, const pb_strings *apart, bool has_builds_below)
 {
     const char *system = system_in(self->dir);
     if (system)
-        PB_TRY(add_part(self, "", system, apart));
+        PB_TRY(add_subproject(self, "", system, apart));
     if ((pb_equal(system, "cmake") && file_mentions(self->dir, "configure.ac", "")) ||
         ((pb_equal(system, "cmake") || pb_equal(system, "autotools")) &&
          file_mentions(self->dir, "meson.build", "")))
-        pb_survey_note(self, NULL, "it has several build systems, and the recipe takes %s", system);
-    pb_part *top = self->parts.items;
+        pb_project_note(self, NULL, "it has several build systems, and the recipe takes %s",
+                        system);
+    pb_subproject *top = self->subprojects.items;
     bool is_python = lists_requirements(self->dir);
     if (pb_equal(system, "make") && !top->has_c &&
         (is_python || (has_builds_below && !top->installs))) {
-        pb_survey_note(self, NULL, "the Makefile seems to compile nothing, and is not run");
-        pb_part_release(&self->parts.items[--self->parts.count]);
+        pb_project_note(self, NULL, "the Makefile seems to compile nothing, and is not run");
+        release_subproject(&self->subprojects.items[--self->subprojects.count]);
     }
-    return is_python && !self->parts.count ? add_part(self, "", "python", apart) : 0;
+    return is_python && !self->subprojects.count ? add_subproject(self, "", "python", apart) : 0;
 }
 
-int pb_survey_tree(pb_survey *self)
+int pb_project_scan(pb_project *self)
 {
     PB_AUTO(search) found = {self};
     PB_TRY(pb_tree_walk(self->dir, find_builds, NULL, &found));
@@ -204,21 +206,21 @@ int pb_survey_tree(pb_survey *self)
             pb_strings_add(&apart, *folder);
     PB_TRY(add_top(self, &apart, found.near.count));
     /* A project in C builds its subfolders itself, except for those in Python. */
-    bool top_compiles = self->parts.count && self->parts.items->has_c;
+    bool top_compiles = self->subprojects.count && self->subprojects.items->has_c;
     PB_EACH (folder, found.near) {
         PB_AUTO_FREE char *dir = pb_path_join(self->dir, *folder);
         const char *system = system_in(dir);
-        if (pb_strings_has(&extensions, *folder) || (!self->parts.count && !extensions.count))
-            PB_TRY(add_part(self, *folder, system, &apart));
+        if (pb_strings_has(&extensions, *folder) || (!self->subprojects.count && !extensions.count))
+            PB_TRY(add_subproject(self, *folder, system, &apart));
         else if (!top_compiles || pb_equal(system, "python"))
             pb_strings_add(&found.deep, *folder);
     }
     PB_EACH (folder, found.deep)
-        pb_survey_note(self, NULL,
-                       "%s has a build of its own, which is left out; to get it, add a component "
-                       "with that subdir",
-                       *folder);
-    if (self->parts.count)
+        pb_project_note(self, NULL,
+                        "%s has a build of its own, which is left out; to get it, add a component "
+                        "with that subdir",
+                        *folder);
+    if (self->subprojects.count)
         return 0;
     (void)pb_fail("it has no setup.py, pyproject.toml, requirements.txt, CMakeLists.txt, "
                   "meson.build, configure or Makefile; write a recipe with its commands under run");

@@ -1,11 +1,11 @@
-#include "build/node/node_record.h"
+#include "build/node/build_record_layer.h"
 
 #include "build/component/build_record.h"
 #include "build/component/component.h"
-#include "build/component/proof.h"
+#include "build/component/verification.h"
 #include "build/node/node_layers.h"
 #include "build/packages/installed_python.h"
-#include "build/stack/stack_proof.h"
+#include "build/stack/gpu_stack.h"
 #include "core/progress.h"
 #include "gpu/fit.h"
 #include "oci/layer_writer.h"
@@ -78,10 +78,11 @@ static pb_fit declared_fit(const pb_arch_list *list, const pb_arch *gpu)
 static pb_fit found_fit(const pb_step *component, const pb_arch *gpu)
 {
     const pb_component_step *self = component->detail;
-    bool proven = gpu->vendor == PB_VENDOR_AMD && declared_fit(&self->arch, gpu) == PB_FIT_EXACT;
-    return proven || pb_proof_serves(component, *gpu, false) ? PB_FIT_COMPATIBLE
-           : pb_proof_serves(component, *gpu, true)          ? PB_FIT_PTX
-                                                             : PB_FIT_NONE;
+    bool is_verified =
+        gpu->vendor == PB_VENDOR_AMD && declared_fit(&self->arch, gpu) == PB_FIT_EXACT;
+    return is_verified || pb_component_supports(component, *gpu, false) ? PB_FIT_COMPATIBLE
+           : pb_component_supports(component, *gpu, true)               ? PB_FIT_PTX
+                                                                        : PB_FIT_NONE;
 }
 
 /* Without a component, the GPUs are derived from the recipe's arch list. */
@@ -186,7 +187,7 @@ static int make(pb_step *step)
             pb_installed_python_claim(*lower, &distributions, record);
     if (!any_code && build->arch.count)
         list_gpus(record, build, NULL);
-    pb_stack_proof_record(step, record);
+    pb_gpu_stack_add_to_build_record(step, record);
     return pack(step, record);
 }
 
@@ -200,16 +201,16 @@ static bool may_look_into_lone_base(const pb_build *build)
                                                                  : NULL;
     pb_error_clear();
     if (obstacle)
-        pb_say("proof: the base's PyTorch and GPU runtime are not checked, since %s", obstacle);
+        pb_say("verify: the base's PyTorch and GPU runtime are not checked, since %s", obstacle);
     return !obstacle;
 }
 
-int pb_node_record_add(pb_build *build, const pb_steps *below)
+int pb_build_record_layer_add(pb_build *build, const pb_steps *below)
 {
     static const pb_step_kind kind = {describe, make, .runs_nothing = true};
     bool looks = below->count > 1 || may_look_into_lone_base(build);
     pb_step *step = pb_step_new(build, "hooks:record", &kind, looks ? below : NULL, true);
     if (!(step->detail = pb_image_search_paths(build)))
         return -1;
-    return looks ? pb_stack_proof_attach(step) : 0;
+    return looks ? pb_gpu_stack_attach(step) : 0;
 }

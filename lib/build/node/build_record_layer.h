@@ -7,4 +7,4 @@
 #include "build/context.h"
 
 /* `below` are the base, the shipped packages and the components. */
-int pb_node_record_add(pb_build *build, const pb_steps *below);
+int pb_build_record_layer_add(pb_build *build, const pb_steps *below);

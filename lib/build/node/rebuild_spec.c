@@ -1,4 +1,4 @@
-#include "build/node/rebuild_plan.h"
+#include "build/node/rebuild_spec.h"
 
 #include "build/component/build_script.h"
 #include "build/component/component.h"
@@ -8,20 +8,20 @@
 #include "source/secrets.h"
 #include "source/url.h"
 
-enum { PLAN_FORMAT = 1 };
+enum { SPEC_FORMAT = 1 };
 
 typedef struct {
     const pb_build *build;
     const pb_component *component;
     pb_masker masker;
-} planner;
+} spec_writer;
 
-static void planner_release(planner *self)
+static void spec_writer_release(spec_writer *self)
 {
     pb_masker_release(&self->masker);
 }
 
-static bool holds_secret(planner *self, const char *text)
+static bool holds_secret(spec_writer *self, const char *text)
 {
     PB_EACH (secret, self->masker.values)
         if (strstr(text, *secret))
@@ -31,7 +31,7 @@ static bool holds_secret(planner *self, const char *text)
 }
 
 /* The text lives as long as the build. */
-static int defer(planner *self, pb_text given, const char **text)
+static int defer(spec_writer *self, pb_text given, const char **text)
 {
     char *result;
     PB_TRY(pb_environment_defer(self->build, given, &result));
@@ -39,7 +39,7 @@ static int defer(planner *self, pb_text given, const char **text)
     return 0;
 }
 
-static int defer_command(planner *self, pb_text given, const char **text)
+static int defer_command(spec_writer *self, pb_text given, const char **text)
 {
     PB_TRY(defer(self, given, text));
     if (holds_secret(self, *text))
@@ -49,7 +49,7 @@ static int defer_command(planner *self, pb_text given, const char **text)
     return 0;
 }
 
-static int add_commands(planner *self, const pb_texts *commands, pb_buffer *script)
+static int add_commands(spec_writer *self, const pb_texts *commands, pb_buffer *script)
 {
     PB_EACH (command, *commands) {
         const char *text;
@@ -66,11 +66,11 @@ static void add_build_system(const pb_component *component, pb_buffer *script)
 {
     pb_buffer_printf(script, "primusbuild_objects=$OBJECTS\nunset OBJECTS\n");
     pb_build_script_write(component->system,
-                          (pb_build_places){"${{ prefix | quote }}", "\"$primusbuild_objects\""},
+                          (pb_build_dirs){"${{ prefix | quote }}", "\"$primusbuild_objects\""},
                           script);
 }
 
-static int write_script(planner *self, const pb_strings *shell, json_t *plan)
+static int write_script(spec_writer *self, const pb_strings *shell, json_t *spec)
 {
     const pb_component *component = self->component;
     if (!pb_is_posix_shell(shell))
@@ -79,8 +79,8 @@ static int write_script(planner *self, const pb_strings *shell, json_t *plan)
     PB_AUTO(pb_strings) words = {0};
     pb_strings_extend(&words, (const char *const *)shell->items);
     if (words.count)
-        pb_shell_await_command(&words);
-    json_object_set_new(plan, "shell", pb_json_from_strings(&words));
+        pb_shell_add_c_option(&words);
+    json_object_set_new(spec, "shell", pb_json_from_strings(&words));
     PB_AUTO(pb_buffer) script = {0};
     pb_buffer_printf(&script, "primusbuild_source=$PWD\n");
     PB_TRY(add_commands(self, &component->pre, &script));
@@ -88,19 +88,19 @@ static int write_script(planner *self, const pb_strings *shell, json_t *plan)
         add_build_system(component, &script);
     PB_TRY(add_commands(self, &component->run, &script));
     PB_TRY(add_commands(self, &component->post, &script));
-    pb_json_set_text(plan, "script", script.data);
+    pb_json_set_text(spec, "script", script.data);
     return 0;
 }
 
-static int write_options(planner *self, json_t *plan)
+static int write_options(spec_writer *self, json_t *spec)
 {
     const pb_build_options_text *options = &self->component->options;
     const char *text;
     if (options->line.text) {
         PB_TRY(defer_command(self, options->line, &text));
-        pb_json_set_text(plan, "option_line", text);
+        pb_json_set_text(spec, "option_line", text);
     }
-    json_t *list = pb_json_member(plan, "options", json_array());
+    json_t *list = pb_json_member(spec, "options", json_array());
     PB_EACH (setting, options->values) {
         PB_TRY(defer_command(self, setting->value, &text));
         PB_AUTO_FREE char *option =
@@ -114,7 +114,7 @@ static int write_options(planner *self, json_t *plan)
     return 0;
 }
 
-static int add_settings(planner *self, const pb_settings *settings, json_t *list)
+static int add_settings(spec_writer *self, const pb_settings *settings, json_t *list)
 {
     static const char *const actions[] = {"set", "prepend", "append"};
     PB_EACH (setting, *settings) {
@@ -132,23 +132,23 @@ static int add_settings(planner *self, const pb_settings *settings, json_t *list
     return 0;
 }
 
-static void write_sources(const pb_build *build, const pb_source_set *set, json_t *plan)
+static void write_sources(const pb_build *build, const pb_source_set *set, json_t *spec)
 {
     const pb_pinned_source *only = set->sources.count == 1 ? set->sources.items : NULL;
     if (only && only->source->git.text) {
         PB_AUTO_FREE char *url = pb_url_redact(only->place);
-        pb_json_set_text(plan, "git", url);
-        pb_json_set_text(plan, "commit", only->commit.hex);
-        pb_json_set_text(plan, "to", only->source->to.text);
-        json_object_set_new(plan, "submodules", json_boolean(only->source->submodules));
+        pb_json_set_text(spec, "git", url);
+        pb_json_set_text(spec, "commit", only->commit.hex);
+        pb_json_set_text(spec, "to", only->source->to.text);
+        json_object_set_new(spec, "submodules", json_boolean(only->source->submodules));
         if (only->source->lfs)
-            json_object_set_new(plan, "lfs", json_true());
+            json_object_set_new(spec, "lfs", json_true());
         if (json_object_get(only->pin, "history"))
-            pb_json_set_text(plan, "history", only->source->keep_git ? "kept" : "for the version");
+            pb_json_set_text(spec, "history", only->source->keep_git ? "kept" : "for the version");
     }
-    pb_json_set_text(plan, "subdir", set->component->subdir.text);
+    pb_json_set_text(spec, "subdir", set->component->subdir.text);
     PB_EACH (patch, set->component->patches) {
-        json_t *list = pb_json_member(plan, "patches", json_array());
+        json_t *list = pb_json_member(spec, "patches", json_array());
         json_array_append_new(
             list, json_pack("{s:o, s:s*, s:o*}", "file",
                             json_sprintf("%zu-%s", json_array_size(list) + 1,
@@ -158,40 +158,40 @@ static void write_sources(const pb_build *build, const pb_source_set *set, json_
     }
 }
 
-static void write_rules(const pb_step *step, json_t *plan)
+static void write_rules(const pb_step *step, json_t *spec)
 {
     const pb_component_step *built = step->detail;
     const pb_device_code_rules *rules = &built->component->device_code;
     PB_AUTO(pb_strings) arch = {0};
     pb_arch_list_spell(&built->arch, "all", &arch);
     PB_AUTO_FREE char *list = pb_strings_join(&arch, " ");
-    pb_json_set_text(plan, "arch", list);
+    pb_json_set_text(spec, "arch", list);
     json_t *ignore = json_array();
     PB_EACH (pattern, rules->ignore)
         json_array_append_new(ignore, json_string(pattern->text));
-    json_object_set_new(plan, "device_code",
+    json_object_set_new(spec, "device_code",
                         json_pack("{s:b, s:b, s:o}", "required", rules->required, "allow_ptx",
                                   rules->allow_ptx, "ignore", ignore));
-    json_object_set_new(plan, "memory_per_job", json_integer((json_int_t)pb_memory_per_job(step)));
+    json_object_set_new(spec, "memory_per_job", json_integer((json_int_t)pb_memory_per_job(step)));
     PB_EACH (need, built->component->needs)
-        json_array_append_new(pb_json_member(plan, "needs", json_array()),
+        json_array_append_new(pb_json_member(spec, "needs", json_array()),
                               json_string((*need)->name.text));
 }
 
-int pb_rebuild_plan_write(const pb_step *component, json_t *plan)
+int pb_rebuild_spec_write(const pb_step *component, json_t *spec)
 {
     const pb_component_step *built = component->detail;
     const pb_recipe *recipe = component->build->recipe;
-    PB_AUTO(planner) self = {component->build, built->component};
+    PB_AUTO(spec_writer) self = {component->build, built->component};
     PB_EACH (variable, recipe->vars)
         pb_masker_learn(&self.masker, variable->name, variable->value.text);
-    json_object_set_new(plan, "rebuild", json_integer(PLAN_FORMAT));
-    write_sources(component->build, &built->sources, plan);
-    write_rules(component, plan);
-    PB_TRY(write_script(&self, &built->script.shell, plan));
-    PB_TRY(write_options(&self, plan));
-    PB_TRY(add_settings(&self, &recipe->build_env, pb_json_member(plan, "env", json_array())));
-    PB_TRY(add_settings(&self, &built->component->env, json_object_get(plan, "env")));
+    json_object_set_new(spec, "rebuild", json_integer(SPEC_FORMAT));
+    write_sources(component->build, &built->sources, spec);
+    write_rules(component, spec);
+    PB_TRY(write_script(&self, &built->script.shell, spec));
+    PB_TRY(write_options(&self, spec));
+    PB_TRY(add_settings(&self, &recipe->build_env, pb_json_member(spec, "env", json_array())));
+    PB_TRY(add_settings(&self, &built->component->env, json_object_get(spec, "env")));
     return add_settings(&self, &built->component->exports,
-                        pb_json_member(plan, "exports", json_array()));
+                        pb_json_member(spec, "exports", json_array()));
 }

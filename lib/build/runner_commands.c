@@ -1,5 +1,5 @@
 /* Runs a runner's commands, and logs their output with secrets masked. */
-#include "build/job.h"
+#include "build/runner.h"
 
 #include "build/secrets.h"
 #include "core/progress.h"
@@ -7,18 +7,18 @@
 
 enum { TAIL_BYTES = 16 << 10, TAIL_LINES = 25, TAIL_COLUMNS = 400, LONGEST_LOGIN = 8 << 10 };
 
-int pb_job_log(pb_job *job, const char *text)
+int pb_runner_log(pb_runner *runner, const char *text)
 {
-    return pb_write_all(job->log, text, strlen(text), job->log_path);
+    return pb_write_all(runner->log, text, strlen(text), runner->log_path);
 }
 
 typedef struct {
-    pb_job *job;
+    pb_runner *runner;
     pb_buffer unwritten;
     pb_buffer unshown; /* the start of a line, already masked */
-} job_output;
+} command_output;
 
-static void show_lines(job_output *output, const pb_buffer *more)
+static void show_lines(command_output *output, const pb_buffer *more)
 {
     pb_buffer *text = &output->unshown;
     pb_buffer_add(text, pb_buffer_text(more), more->size);
@@ -32,47 +32,48 @@ static void show_lines(job_output *output, const pb_buffer *more)
 }
 
 /* Mirrors, indexes and proxies may have a password in their URL, which tools then print. */
-static int write_output(job_output *output, size_t size)
+static int write_output(command_output *output, size_t size)
 {
-    pb_job *job = output->job;
+    pb_runner *runner = output->runner;
     PB_AUTO(pb_buffer) all = output->unwritten;
     PB_AUTO(pb_buffer) public = {0};
     output->unwritten = (pb_buffer){0};
     pb_buffer_add(&output->unwritten, pb_buffer_text(&all) + size, all.size - size);
     pb_url_redact_into(&public, pb_buffer_text(&all), size);
-    pb_secrets_mask(job, &public);
-    if (job->step->build->options->only_step) /* a worker's driver reads this */
+    pb_secrets_mask(runner, &public);
+    if (runner->step->build->options->only_step) /* a worker's driver reads this */
         fwrite(pb_buffer_text(&public), 1, public.size, stderr);
-    else if (job->step->build->options->dockerfile.shows_output)
+    else if (runner->step->build->options->dockerfile.shows_output)
         show_lines(output, &public);
     pb_progress_detail(public.data, public.size);
-    if (job->capture)
-        pb_buffer_add(job->capture, public.data, public.size);
-    return pb_write_all(job->log, public.data, public.size, job->log_path);
+    if (runner->capture)
+        pb_buffer_add(runner->capture, public.data, public.size);
+    return pb_write_all(runner->log, public.data, public.size, runner->log_path);
 }
 
 /* An unfinished last word is held back, since it may be the start of a URL with a password. */
 static int receive_output(void *context, const char *data, size_t size)
 {
-    job_output *output = context;
+    command_output *output = context;
     pb_buffer *text = &output->unwritten;
     pb_buffer_add(text, data, size);
     size_t whole = text->size;
     while (whole && (unsigned char)text->data[whole - 1] > ' ')
         whole--;
     size_t cut = text->size - whole > LONGEST_LOGIN ? text->size : whole;
-    return write_output(output, pb_secrets_safe_cut(output->job, text, cut));
+    return write_output(output, pb_secrets_safe_cut(output->runner, text, cut));
 }
 
-int pb_job_try(pb_job *job, const char *const *argv)
+int pb_runner_try(pb_runner *runner, const char *const *argv)
 {
-    job_output output = {job};
+    command_output output = {runner};
     int status = pb_sandbox_run(
-        &job->sandbox,
-        &(pb_sandbox_command){argv, &job->env, job->dir, job->network, job->account,
-                              .output = receive_output, .context = &output, job->watch,
-                              job->watch_context, job->discard_changes, job->volumes, job->hosts});
-    job->last_status = status;
+        &runner->sandbox,
+        &(pb_sandbox_command){argv, &runner->env, runner->dir, runner->network, runner->account,
+                              .output = receive_output, .context = &output, runner->watch,
+                              runner->watch_context, runner->discard_changes, runner->volumes,
+                              runner->hosts});
+    runner->last_status = status;
     int written = write_output(&output, output.unwritten.size);
     pb_note_output(output.unshown.data, output.unshown.size);
     pb_buffer_release(&output.unwritten);
@@ -97,22 +98,22 @@ pb_strings pb_log_tail(const char *path, size_t count)
     return lines;
 }
 
-int pb_job_failure(const pb_job *job, const char *what, int status)
+int pb_runner_failure(const pb_runner *runner, const char *what, int status)
 {
     (void)pb_fail("%s failed with exit status %d", what, status);
-    return pb_job_hint_log(job);
+    return pb_runner_hint_log(runner);
 }
 
-int pb_job_hint_log(const pb_job *job)
+int pb_runner_hint_log(const pb_runner *runner)
 {
-    PB_AUTO(pb_strings) lines = pb_log_tail(job->log_path, TAIL_LINES);
+    PB_AUTO(pb_strings) lines = pb_log_tail(runner->log_path, TAIL_LINES);
     PB_EACH (line, lines)
         (void)pb_hint("| %s", *line);
-    return pb_hint("the whole log: %s", job->log_path);
+    return pb_hint("the whole log: %s", runner->log_path);
 }
 
-int pb_job_run(pb_job *job, const char *what, const char *const *argv)
+int pb_runner_run(pb_runner *runner, const char *what, const char *const *argv)
 {
-    int status = pb_job_try(job, argv);
-    return status > 0 ? pb_job_failure(job, what, status) : status;
+    int status = pb_runner_try(runner, argv);
+    return status > 0 ? pb_runner_failure(runner, what, status) : status;
 }

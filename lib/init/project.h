@@ -21,23 +21,23 @@ typedef struct {
     pb_strings libraries; /* Debian packages that must ship */
     pb_strings options;   /* NAME=VALUE, for CMake */
     pb_strings gpu_options;
-} pb_part;
+} pb_subproject;
 
 typedef struct {
     const char *dir, *data_dir;
     bool is_git_source;
-    PB_LIST(pb_part) parts;
+    PB_LIST(pb_subproject) subprojects;
     pb_strings notes; /* what could not be decided */
-} pb_survey;
+} pb_project;
 
 /* The caller sets the first three fields, and zeroes the rest. */
-int pb_survey_tree(pb_survey *survey);
-void pb_survey_release(pb_survey *survey);
+int pb_project_scan(pb_project *project);
+void pb_project_release(pb_project *project);
 /* Adds a note for the user to check. `subproject` may be NULL. */
-void pb_survey_note(pb_survey *survey, const pb_part *part, const char *format, ...) PB_PRINTF(3);
+void pb_project_note(pb_project *project, const pb_subproject *subproject, const char *format, ...)
+    PB_PRINTF(3);
 
-bool pb_part_is(const pb_part *part, const char *system);
+bool pb_subproject_is(const pb_subproject *subproject, const char *system);
 /* These read a member of `python`, which may be NULL. The caller releases the list. */
-bool pb_part_flag(const pb_part *part, const char *key);
-pb_strings pb_part_list(const pb_part *part, const char *key);
-void pb_part_release(pb_part *part);
+bool pb_subproject_flag(const pb_subproject *subproject, const char *key);
+pb_strings pb_subproject_list(const pb_subproject *subproject, const char *key);

@@ -9,9 +9,9 @@
 #include "build/step.h"
 
 /* Adds the reason to `faults`, by step name, for each unpacked part that has a conflict. */
-int pb_wheel_fit_check(const pb_strings *stack, const pb_steps *parts, json_t *faults);
+int pb_wheel_conflicts_find(const pb_strings *stack, const pb_steps *parts, json_t *faults);
 /* Returns 1 if the parts would change the metadata of a folder in `stack`; else 0, or -1. */
-int pb_wheel_fit_changes_folders(const pb_strings *stack, const pb_steps *parts);
+int pb_wheels_change_folders(const pb_strings *stack, const pb_steps *parts);
 /* Returns a part, owned by the build, that restores the mode, owner and attributes of those
  * folders. It goes on top of `below`, whose last `count` steps are wheel parts. */
-pb_step *pb_wheel_fit_folders_new(pb_step *whole, const pb_steps *below, size_t count);
+pb_step *pb_wheel_folders_part_new(pb_step *whole, const pb_steps *below, size_t count);

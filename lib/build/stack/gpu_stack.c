@@ -1,4 +1,4 @@
-#include "build/stack/stack_proof.h"
+#include "build/stack/gpu_stack.h"
 
 #include "build/packages/installed_python.h"
 #include "build/stack/survey.h"
@@ -8,7 +8,7 @@
 /* Raise this when the same image would give another survey. */
 #define SURVEY_FORMAT "1"
 
-int pb_stack_proof_attach(pb_step *step)
+int pb_gpu_stack_attach(pb_step *step)
 {
     const pb_build *build = step->build;
     bool amd = false, nvidia = false;
@@ -27,7 +27,7 @@ int pb_stack_proof_attach(pb_step *step)
     return 0;
 }
 
-int pb_stack_proof_gather(pb_step *step)
+int pb_gpu_stack_survey(pb_step *step)
 {
     return step->survey_env ? pb_record_set(step->record, &pb_field_survey, pb_survey_make(step))
                             : 0;
@@ -80,7 +80,7 @@ static json_t *new_rows(const pb_step *step)
     return rows;
 }
 
-void pb_stack_proof_summarise(const pb_build *build, json_t *object)
+void pb_gpu_stack_summarise(const pb_build *build, json_t *object)
 {
     PB_EACH (step, build->steps) {
         PB_AUTO_JSON json_t *rows = new_rows(*step);
@@ -99,7 +99,7 @@ static char *listed(const json_t *row, const char *key)
     return pb_strings_join(&names, ", ");
 }
 
-static void say_row(const json_t *row)
+static void print_row(const json_t *row)
 {
     const char *from = pb_json_text(row, "from");
     PB_AUTO_FREE char *subject =
@@ -108,33 +108,33 @@ static void say_row(const json_t *row)
     PB_AUTO_FREE char *missing = listed(row, "missing");
     PB_AUTO_FREE char *only_ptx = listed(row, "only_ptx");
     if (!json_object_get(row, "missing"))
-        pb_say("proof: warning: %s does not show which GPUs it can use, and is not checked",
+        pb_say("verify: warning: %s does not show which GPUs it can use, and is not checked",
                subject);
     else if (*missing)
-        pb_say("proof: warning: %s cannot use %s\n  %s", subject, missing,
+        pb_say("verify: warning: %s cannot use %s\n  %s", subject, missing,
                pb_json_text(row, "cure") ?: "");
     else if (!*only_ptx)
-        pb_say("proof: %s serves every %s arch", subject,
+        pb_say("verify: %s supports every %s arch", subject,
                vendor_of(row) == PB_VENDOR_AMD ? "AMD" : "NVIDIA");
     if (*only_ptx)
-        pb_say("proof: warning: %s has only PTX for %s, which the driver must compile first",
+        pb_say("verify: warning: %s has only PTX for %s, which the driver must compile first",
                subject, only_ptx);
 }
 
-void pb_stack_proof_say(const pb_step *step)
+void pb_gpu_stack_print(const pb_step *step)
 {
     const json_t *survey = survey_of(step);
     PB_AUTO_JSON json_t *rows = new_rows(step);
     PB_JSON_EACH (row, rows)
-        say_row(row);
+        print_row(row);
     const char *fault = pb_json_text(json_object_get(survey, "torch"), "fault");
     if (fault)
-        pb_say("proof: warning: the image's python3 cannot import torch here: %s", fault);
+        pb_say("verify: warning: the image's python3 cannot import torch here: %s", fault);
     if (pb_json_text(survey, "no_rdma"))
-        pb_say("proof: warning: %s", pb_json_text(survey, "no_rdma"));
+        pb_say("verify: warning: %s", pb_json_text(survey, "no_rdma"));
 }
 
-void pb_stack_proof_record(const pb_step *step, json_t *record)
+void pb_gpu_stack_add_to_build_record(const pb_step *step, json_t *record)
 {
     const json_t *survey = survey_of(step), *torch = json_object_get(survey, "torch");
     if (json_array_size(json_object_get(survey, "parts")))
