@@ -8,6 +8,13 @@ endforeach()
 
 add_subdirectory(fuzz)
 
+# The static program is linked with --no-warnings, which also lets undefined symbols pass.
+get_target_property(node_libraries primusbuild-node LINK_LIBRARIES)
+list(FILTER node_libraries EXCLUDE REGEX ::)
+list(TRANSFORM node_libraries PREPEND -l)
+add_test(NAME unit.node_links COMMAND ${CMAKE_C_COMPILER} $<TARGET_OBJECTS:primusbuild-node>
+  -static -Wl,--gc-sections ${node_libraries} -o linked-node COMMAND_EXPAND_LISTS)
+
 # Debian's pytest belongs to Debian's Python, whichever other one comes first on the PATH.
 find_program(PYTEST NAMES pytest-3 pytest)
 set(pytest ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/blackbox --build-dir=${PROJECT_BINARY_DIR})

@@ -42,7 +42,10 @@ def test_from_an_extension_to_a_slurm_job(reader, servers):
     reader.env["PATH"] += f":{os.path.dirname(program('apptainer'))}"
     login = " ".join(servers.enter_context(run_slurm(reader.top / "slurm")))
     # The cluster has a network of its own, from which the mirrors cannot be reached.
-    follow("extension-to-slurm-job.md", reader, places={"$ srun": f"$ {login} srun"})
+    places = {"$ srun": f"$ {login} srun"}
+    # Under a real root, Apptainer asks for capabilities that the tests' host may lack.
+    places[" apptainer "] = " unshare --map-root-user apptainer "
+    follow("extension-to-slurm-job.md", reader, places=places)
 
 
 @pytest.mark.extended

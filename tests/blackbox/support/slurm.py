@@ -76,7 +76,9 @@ def run_daemons(folder, config, addresses, unshare, network, on_node):
             {on_node} {program("slurmd")} -D -N $name -f $PWD/slurm.conf &
         done
         {program("slurmctld")} -D &
-        until [ "$(sinfo --noheader --format '%D %T')" = "{len(addresses)} idle" ]; do sleep 0.2; done
+        until [ "$(sinfo --noheader --format '%D %T')" = "{len(addresses)} idle" ]; do
+            sleep 0.2
+        done
         touch ready; wait
     """
     variable = f"SLURM_CONF={folder}/slurm.conf"
