@@ -50,7 +50,7 @@ const char pb_introduction[] = "Builds pinned, reproducible GPU training images,
 
 int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
 {
-    pb_umask_set_aside();
+    pb_umask_save();
     pb_signing_set_secrets_aside(&arguments->build);
     /* A worker's errors reach the CI job through the build that started it. */
     if (verb->id != PB_WORKER)
@@ -69,7 +69,7 @@ int pb_run_builder_verb(const pb_verb *verb, pb_arguments *arguments)
     pb_progress_start();
     PB_OWNED(pb_pool) *pool = pb_pool_new();
     int exit_code =
-        pb_isolation_ask(arguments->isolation ?: pb_getenv("PRIMUSBUILD_ISOLATION")) < 0 ||
+        pb_isolation_set(arguments->isolation ?: pb_getenv("PRIMUSBUILD_ISOLATION")) < 0 ||
                 pb_docker_flags_apply(verb, arguments, pool) < 0
             ? pb_error_report()
         : verb->id & PB_RECIPE_VERBS && arguments->build.recipe ? pb_run_variants(verb, arguments)

@@ -2,7 +2,7 @@
 
 #include "core/progress.h"
 #include "sandbox/ids.h"
-#include "store/housekeeping.h"
+#include "store/gc.h"
 
 int pb_verb_cache_du(pb_arguments *arguments)
 {
@@ -23,14 +23,14 @@ int pb_verb_cache_du(pb_arguments *arguments)
 
 int pb_verb_cache_gc(pb_arguments *arguments)
 {
-    pb_collection collection = {arguments->max_size, arguments->max_age, arguments->node.dry_run};
+    pb_gc collection = {arguments->max_size, arguments->max_age, arguments->node.dry_run};
     if (collection.most_bytes < 0 && collection.most_seconds < 0)
         return (void)pb_fail_usage(
                    "cache gc needs --max-size, as in 200G, or --max-age, as in 30d"),
                pb_error_report();
     PB_AUTO(pb_store) store = {0};
     if (pb_store_open(&store, arguments->build.cache_dir, pb_ids_mode()) < 0 ||
-        pb_store_collect(&store, &collection) < 0)
+        pb_store_gc(&store, &collection) < 0)
         return pb_error_report();
     PB_AUTO_JSON json_t *result =
         json_pack("{s:I, s:I, s:I}", "removed", (json_int_t)collection.removed, "freed",

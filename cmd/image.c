@@ -54,7 +54,7 @@ int pb_verb_image(pb_arguments *arguments)
         pb_digest digest = {""};
         int outcome = make(arguments, &builds, &digest);
         if (outcome == 0 || !can_recover(&builds.all, &arguments->build.distrusted))
-            return pb_conclude(arguments, &builds.all, outcome, "digest",
-                               *digest.text ? digest.text : NULL);
+            return pb_finish_verb(arguments, &builds.all, outcome, "digest",
+                                  *digest.text ? digest.text : NULL);
     }
 }

@@ -11,5 +11,5 @@ int pb_verb_install(pb_arguments *arguments)
         return pb_error_report();
     PB_OWNED(pb_build) *build = NULL;
     int outcome = pb_install(&prefix, &arguments->build, &build);
-    return pb_conclude(arguments, &(pb_builds){&build, 1, build}, outcome, "prefix", prefix.dir);
+    return pb_finish_verb(arguments, &(pb_builds){&build, 1, build}, outcome, "prefix", prefix.dir);
 }

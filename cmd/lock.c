@@ -8,7 +8,7 @@ int pb_verb_lock(pb_arguments *arguments)
     PB_AUTO_JSON json_t *pins = json_object();
     if (options->dockerfile.file) {
         options->dockerfile.writes_lock = true;
-        options->lock.carried = pins;
+        options->lock.variant_pins = pins;
         options->lock.keeps_others = !options->lock.update_all;
     }
     PB_AUTO(pb_platform_builds) builds;

@@ -10,9 +10,10 @@ static int open_one(pb_platform_builds *self, const pb_build_options *common,
     pb_build_options *options = &self->options[index];
     *options = *common;
     options->platform = platform ? platform->name : NULL;
-    options->lock.settled = self->pins;
-    if (platform && common->lock.carried)
-        options->lock.carried = pb_json_member(common->lock.carried, platform->name, json_object());
+    options->lock.platform_pins = self->pins;
+    if (platform && common->lock.variant_pins)
+        options->lock.variant_pins =
+            pb_json_member(common->lock.variant_pins, platform->name, json_object());
     if (platform && common->is_one_of_several)
         pb_say("platform: pinning for %s", options->platform);
     int result = pb_build_open(options, &self->builds[index]);

@@ -23,8 +23,8 @@ static json_t *result_of(const pb_builds *builds, int exit_code)
     return result;
 }
 
-int pb_conclude(const pb_arguments *arguments, const pb_builds *builds, int outcome,
-                const char *key, const char *product)
+int pb_finish_verb(const pb_arguments *arguments, const pb_builds *builds, int outcome,
+                   const char *key, const char *product)
 {
     int exit_code = outcome < 0 ? pb_build_failure(builds->current) : 0;
     pb_progress_stop();

@@ -49,7 +49,7 @@ int pb_run_variants(const pb_verb *verb, pb_arguments *arguments)
     PB_EACH (variant, all)
         pb_strings_add(&options->variants, variant->name);
     PB_AUTO_JSON json_t *pins = json_object();
-    options->lock.carried = pins;
+    options->lock.variant_pins = pins;
     PB_AUTO_JSON json_t *results = arguments->results = json_array();
     int exit_code = 0;
     pb_progress_stop();

@@ -99,5 +99,5 @@ int pb_run_variants(const pb_verb *verb, pb_arguments *arguments);
 void pb_print_result(const pb_arguments *arguments, json_t *result);
 /* Ends a verb that builds: prints `product`, or JSON with it under `key`, and writes the reports.
  */
-int pb_conclude(const pb_arguments *arguments, const pb_builds *builds, int outcome,
-                const char *key, const char *product);
+int pb_finish_verb(const pb_arguments *arguments, const pb_builds *builds, int outcome,
+                   const char *key, const char *product);

@@ -57,11 +57,11 @@ static int restore_implied_folders(const pb_build *build, const pb_base *base, p
         return 0;
     pb_digest id =
         pb_digest_of_text(pb_build_text(build, "implied folders of %s", base->layers_id.text));
-    if (!pb_store_has_whole_tree(store, &id)) {
+    if (!pb_store_has_intact_tree(store, &id)) {
         PB_AUTO(pb_scratch) tree = {0};
         PB_TRY(pb_scratch_make(&tree, store->work.path));
         PB_TRY(make_implied(stack, "", tree.path));
-        PB_TRY(pb_stack_imitate(stack, tree.path));
+        PB_TRY(pb_stack_copy_metadata(stack, tree.path));
         PB_TRY(pb_store_put_tree(store, &id, tree.path));
     }
     PB_AUTO_FREE char *path = pb_store_tree_path(store, &id);
@@ -84,7 +84,7 @@ static int unpack_layer(size_t index, void *context)
     pb_build *build = step->build;
     const pb_base *base = step->detail;
     const pb_layer *layer = &base->image.layers.items[index];
-    if (pb_store_has_whole_tree(&build->store, &layer->diff_id))
+    if (pb_store_has_intact_tree(&build->store, &layer->diff_id))
         return 0;
     __atomic_store_n(&step->status, PB_BUILT, __ATOMIC_RELAXED);
     return pb_layer_unpack_into_store(&build->store, layer, base->origin, step->name);
@@ -113,7 +113,7 @@ static pb_digest index_id(const pb_layer *layer)
 static int read_outline(pb_archive *archive, void *dir)
 {
     return pb_unpack(archive, dir,
-                     &(pb_unpack_options){.image = true, .layer = true, .outline = true});
+                     &(pb_unpack_options){.image = true, .layer = true, .empty_files = true});
 }
 
 typedef struct {
@@ -129,10 +129,10 @@ static int index_layer(size_t number, void *context)
     const pb_layer *layer = &self->base->image.layers.items[number];
     pb_digest *id = &self->trees[number];
     *id = layer->diff_id;
-    if (pb_store_has_whole_tree(store, id))
+    if (pb_store_has_intact_tree(store, id))
         return 0;
     *id = index_id(layer);
-    if (pb_store_has_whole_tree(store, id))
+    if (pb_store_has_intact_tree(store, id))
         return 0;
     PB_TRY(pb_origin_fetch_layer(self->base->origin, layer));
     PB_AUTO(pb_task) task;

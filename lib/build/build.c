@@ -66,7 +66,7 @@ json_t *pb_build_step_statuses(const pb_build *build)
 bool pb_build_can_recover(pb_build *build, pb_strings *distrusted)
 {
     static int repairs_left = 16; /* a failing disk could damage each new copy too */
-    if (!pb_store_has_dropped_damage() || repairs_left-- <= 0)
+    if (!pb_store_removed_damaged_blob() || repairs_left-- <= 0)
         return pb_shared_cache_distrust_lost(build, distrusted);
     if (*pb_error_message())
         pb_say("cache: warning: %s", pb_error_message());

@@ -30,7 +30,7 @@ int pb_build_require_online(const pb_build *build, const char *what)
     if (!build->options->offline)
         return 0;
     (void)pb_fail("%s has no pin for %s, and --offline was given", build->recipe->lock_path, what);
-    return pb_hint("run `primusbuild fetch` where the network is");
+    return pb_hint("run `primusbuild fetch` on a host with network access");
 }
 
 pb_local pb_build_local(const pb_build *build, const char *path, const pb_texts *exclude)
@@ -48,7 +48,7 @@ int pb_build_download(const pb_build *build, const char *owner, const char *url,
     if (build->options->offline && !pb_after(url, "file:")) {
         PB_AUTO_FREE char *shown = pb_url_redact(url);
         (void)pb_fail("%s is not in the cache, and --offline was given", shown);
-        return pb_hint("run `primusbuild fetch` where the network is");
+        return pb_hint("run `primusbuild fetch` on a host with network access");
     }
     pb_download download = {url, build->store.blobs};
     if (pb_download_run(&download, digest) == 0)

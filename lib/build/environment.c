@@ -15,7 +15,7 @@ pb_strings pb_environment_for_steps(const pb_build *build)
     pb_env_set(&env, "PIP_DISABLE_PIP_VERSION_CHECK", "1");
     pb_env_set(&env, "PIP_ROOT_USER_ACTION", "ignore");
     if (pb_build_is_on_host(build)) {
-        pb_prefix_direct_pip(&env, build->recipe->prefix);
+        pb_prefix_set_pip_env(&env, build->recipe->prefix);
     } else {
         pb_env_set(&env, "HOME", "/root");
         pb_env_set(&env, "DEBIAN_FRONTEND", "noninteractive");

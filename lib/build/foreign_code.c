@@ -93,7 +93,7 @@ static int warn(pb_step *step)
 void pb_foreign_code_add(pb_build *build, const char *name, const pb_steps *steps)
 {
     static const pb_step_kind kind = {
-        .make = scan, .accept = warn, .runs_nothing = true, .judges = true};
+        .make = scan, .accept = warn, .runs_nothing = true, .is_check = true};
     if (build->options->platform && steps->count)
         pb_step_input(pb_step_new(build, name, &kind, steps, false), "purpose",
                       "finding code for another CPU");

@@ -56,7 +56,7 @@ static int apply_to_folder(pb_normal_form *form, const pb_entry *entry, const pb
     if (!merged.count)
         return KEEP;
     bool same_owner = old.st_uid == entry->status.st_uid && old.st_gid == entry->status.st_gid;
-    pb_stack_recall_owner(old_path, &old);
+    pb_stack_read_owner(old_path, &old);
     /* A folder that the component has recreated, or given to its `owner`, belongs to the
      * component. */
     const pb_owner *owner = &form->rules->owner;
@@ -105,7 +105,7 @@ static bool loses_something(const pb_entry *entry)
     if (!S_ISREG(entry->status.st_mode) && !S_ISDIR(entry->status.st_mode))
         return entry->status.st_nlink > 1;
     PB_AUTO_CLOSE int fd = pb_entry_open(entry);
-    return pb_xattrs_stay_behind(fd);
+    return pb_xattrs_any_dropped(fd);
 }
 
 static int apply_to_entry(pb_normal_form *form, const pb_entry *entry, const pb_strings *lower,
@@ -140,7 +140,7 @@ static int apply_to_children(pb_normal_form *form, int fd, const char *path,
         PB_AUTO_FREE char *child = pb_path_join(path, *name);
         pb_entry entry = {fd, *name, child};
         if (fstatat(fd, *name, &entry.status, AT_SYMLINK_NOFOLLOW) < 0)
-            return pb_fail_errno("cannot look at /%s", child);
+            return pb_fail_errno("cannot stat /%s", child);
         int result = apply_to_entry(form, &entry, lower, opaque);
         PB_TRY(result > KEEP ? pb_tree_remove_at(fd, *name) : result);
         if (result == WHITE_OUT && pb_whiteout_make(fd, *name) < 0)

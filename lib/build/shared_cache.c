@@ -24,7 +24,7 @@ static int add_cache(pb_build *build, const char *text, bool is_written)
         pb_strings_add(&build->own_files, location->path);
     /* Under Slurm the cache carries the results, so the build never gives up on a slow one. */
     if (!pb_build_is_on_slurm(build))
-        cache->origin.patience = pb_patience_for(location->host ?: location->path);
+        cache->origin.wait_budget = pb_wait_budget_for(location->host ?: location->path);
     pb_origin_connect(&cache->origin, build->options->skip_tls_check);
     cache->origin.store = &build->store;
     cache->is_written = is_written;
@@ -113,7 +113,7 @@ static json_t *find(const pb_step *step, const pb_digest *key, pb_origin **sourc
                               .registry = cache->origin.registry, .step = step->name};
         pb_digest digest;
         json_t *record = NULL;
-        int result = pb_origin_look_for_tag(origin, &digest);
+        int result = pb_origin_find_tag(origin, &digest);
         if (result < 0 && !atomic_exchange(&cache->is_down, true))
             warn(&origin->location, "the build goes on without this cache");
         if (result == 0 && read_entry(origin, &digest, key, &record) < 0)
@@ -178,7 +178,7 @@ static int add_empty_layer(pb_build *build, pb_layers *layers)
 }
 
 static int write_entry(const pb_step *step, const pb_location *location, const pb_digest *key,
-                       json_t *record, pb_origin *source, pb_patience *patience)
+                       json_t *record, pb_origin *source, pb_wait_budget *wait_budget)
 {
     pb_build *build = step->build;
     PB_AUTO_JSON json_t *config = pb_config_new(step->platform);
@@ -195,7 +195,7 @@ static int write_entry(const pb_step *step, const pb_location *location, const p
                                &build->store,
                                build->options->skip_tls_check,
                                .repairs = step->status == PB_BUILT,
-                               patience};
+                               wait_budget};
     PB_AUTO_JSON json_t *all = pb_record_layers(record);
     PB_POOL_LIST(build->pool, image.layers, json_array_size(all));
     PB_POOL_LIST(build->pool, image.elsewhere, source ? json_array_size(all) : 0);
@@ -210,7 +210,8 @@ static int write_entry(const pb_step *step, const pb_location *location, const p
     PB_EACH (layer, image.layers)
         json_array_append_new(json_object_get(json_object_get(config, "rootfs"), "diff_ids"),
                               json_string(layer->diff_id.text));
-    return pb_finished_image_seal(&image, config, build->pool) ?: pb_output_write(location, &image);
+    return pb_finished_image_finalize(&image, config, build->pool)
+               ?: pb_output_write(location, &image);
 }
 
 static bool publish(const pb_step *step, const pb_digest *key, json_t *record, pb_origin *source)
@@ -223,7 +224,7 @@ static bool publish(const pb_step *step, const pb_digest *key, json_t *record, p
             continue;
         PB_AUTO(pb_task) task;
         pb_task_begin(&task, step->name, "publishing");
-        if (write_entry(step, &location, key, record, source, cache->origin.patience) == 0)
+        if (write_entry(step, &location, key, record, source, cache->origin.wait_budget) == 0)
             continue;
         everywhere = false;
         if (!atomic_exchange(&cache->is_down, true))

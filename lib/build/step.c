@@ -43,15 +43,15 @@ pb_step *pb_step_new_unshipped(pb_build *build, const char *name, const pb_step_
     return step;
 }
 
-pb_step *pb_step_new_part(pb_step *whole, const char *name, const pb_step_kind *kind,
+pb_step *pb_step_new_part(pb_step *parent, const char *name, const pb_step_kind *kind,
                           const pb_steps *below)
 {
     static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
-    pb_build *build = whole->build;
+    pb_build *build = parent->build;
     pb_step *step =
-        alloc_step(build, pb_build_text(build, "%s:%s", whole->name, name), kind, below, true);
+        alloc_step(build, pb_build_text(build, "%s:%s", parent->name, name), kind, below, true);
     step->alias = pb_build_text(build, "%s", name);
-    step->whole = whole;
+    step->parent = parent;
     pthread_mutex_lock(&adding);
     PB_PUSH(build->parts, step);
     pthread_mutex_unlock(&adding);
@@ -60,7 +60,7 @@ pb_step *pb_step_new_part(pb_step *whole, const char *name, const pb_step_kind *
 
 bool pb_step_is_in_image(const pb_step *step)
 {
-    step = step->whole ?: step;
+    step = step->parent ?: step;
     PB_EACH (shipped, step->build->shipped)
         if (*shipped == step || (*shipped)->draft == step)
             return true;

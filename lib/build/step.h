@@ -19,9 +19,9 @@ pb_step *pb_step_new_unshipped(struct pb_build *build, const char *name, const p
 /* Creates a draft: an unshipped step that also appears in no report. */
 pb_step *pb_step_new_draft(struct pb_build *build, const char *name, const pb_step_kind *kind,
                            const pb_steps *below);
-/* Creates a part: a step that `whole` needs for one of its layers. Nothing of `whole` is in the
+/* Creates a part: a step that `parent` needs for one of its layers. Nothing of `parent` is in the
  * part's key, so other steps and recipes can share it. */
-pb_step *pb_step_new_part(pb_step *whole, const char *name, const pb_step_kind *kind,
+pb_step *pb_step_new_part(pb_step *parent, const char *name, const pb_step_kind *kind,
                           const pb_steps *below);
 /* Builds or looks up a part, unpacks it and uploads it. If the part fails, it prints its own
  * error. */

@@ -108,7 +108,7 @@ int pb_step_open_layer(pb_step *step, uint64_t bytes, pb_layer_writer **writer)
 int pb_step_keep_layer(pb_step *step, const pb_layer *layer, const char *tree)
 {
     if (step->upload)
-        pb_early_upload_conclude(step->upload, &layer->digest);
+        pb_early_upload_finish(step->upload, &layer->digest);
     pb_record_set(step->record, &pb_field_layer, pb_layer_to_json(layer));
     return tree ? pb_store_put_tree(&step->build->store, &layer->diff_id, tree) : 0;
 }

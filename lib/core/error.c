@@ -79,7 +79,7 @@ void pb_error_append_place(pb_position at)
 
 int pb_error_locate(pb_position at)
 {
-    pb_error_mark(PB_ERROR_USAGE);
+    pb_error_set_kind(PB_ERROR_USAGE);
     return pb_error_place(at);
 }
 
@@ -100,7 +100,7 @@ int pb_error_attribute(const char *step)
     return -1;
 }
 
-int pb_error_mark(pb_error_kind kind)
+int pb_error_set_kind(pb_error_kind kind)
 {
     if (pending)
         pending->kind = kind;

@@ -65,7 +65,7 @@ int pb_error_place(pb_position at);
 int pb_error_attribute(const char *step);
 
 /* Gives the pending error another kind. Returns -1. */
-int pb_error_mark(pb_error_kind kind);
+int pb_error_set_kind(pb_error_kind kind);
 bool pb_error_is(pb_error_kind kind);
 
 const char *pb_error_message(void);

@@ -29,7 +29,7 @@ pb_strings pb_prefix_search_paths(const char *prefix)
     return found;
 }
 
-void pb_prefix_direct_pip(pb_strings *env, const char *prefix)
+void pb_prefix_set_pip_env(pb_strings *env, const char *prefix)
 {
     /* Debian's Python would put "local" after the prefix, and pip would remove the other copy. */
     pb_env_set(env, "DEB_PYTHON_INSTALL_LAYOUT", "deb");

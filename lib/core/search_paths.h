@@ -7,4 +7,4 @@
  * FOLDER is relative to `prefix`. */
 pb_strings pb_prefix_search_paths(const char *prefix);
 /* Sets the variables in `env` that make pip install into `prefix`. */
-void pb_prefix_direct_pip(pb_strings *env, const char *prefix);
+void pb_prefix_set_pip_env(pb_strings *env, const char *prefix);

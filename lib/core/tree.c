@@ -38,7 +38,7 @@ static int walk(int fd, const char *path, pb_visitor *visit, pb_visitor *leave, 
         PB_AUTO_FREE char *child_path = pb_path_join(path, *name);
         pb_entry entry = {.parent = fd, .name = *name, .path = child_path};
         if (fstatat(fd, *name, &entry.status, AT_SYMLINK_NOFOLLOW) < 0)
-            return pb_fail_errno("cannot look at %s", child_path);
+            return pb_fail_errno("cannot stat %s", child_path);
         int verdict = visit(&entry, context);
         PB_TRY(verdict);
         if (verdict == PB_WALK_SKIP || !S_ISDIR(entry.status.st_mode))

@@ -8,7 +8,7 @@
 static mode_t user_umask = 022;
 static uid_t user_id;
 
-void pb_umask_set_aside(void)
+void pb_umask_save(void)
 {
     user_umask = umask(022);
     user_id = getuid();

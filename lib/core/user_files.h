@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 /* Saves the user's umask and uid, and sets umask 022. Call it once, before any thread starts. */
-void pb_umask_set_aside(void);
+void pb_umask_save(void);
 /* The uid from before the program entered its user namespace. */
 uid_t pb_user_id(void);
 /* The mode that something made under umask 022 would have got under the user's. */

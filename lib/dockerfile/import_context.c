@@ -17,7 +17,7 @@ static void read_ignored(pb_importing *self)
 static bool is_hidden(pb_importing *self, const char *name, bool is_folder)
 {
     return *name && pb_docker_patterns_match(self->ignored, name) &&
-           !(is_folder && pb_docker_patterns_may_except(self->ignored, name));
+           !(is_folder && pb_docker_patterns_may_reinclude(self->ignored, name));
 }
 
 const char *pb_importing_host_path(pb_importing *self, const char *name, const char **resolved)

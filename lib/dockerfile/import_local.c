@@ -76,8 +76,8 @@ static int enter(const pb_entry *entry, void *context)
         look_at_file(self, entry, TEXT("%s/%s", self->context, name),
                      pb_importing_path(self, state->to, entry->path));
     if (!is_folder || pb_equal(entry->name, ".git") ||
-        (is_ignored && !pb_docker_patterns_may_except(self->ignored, name)) ||
-        (is_excluded && !pb_docker_patterns_may_except(state->excluded, entry->path)))
+        (is_ignored && !pb_docker_patterns_may_reinclude(self->ignored, name)) ||
+        (is_excluded && !pb_docker_patterns_may_reinclude(state->excluded, entry->path)))
         return PB_WALK_SKIP;
     state->folder = (ssize_t)state->entries.count - 1;
     return 0;

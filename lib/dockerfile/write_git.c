@@ -67,7 +67,7 @@ int pb_writing_git(const pb_writing *self, const char *owner, const pb_source *s
     PB_EACH (path, source->sparse)
         pb_buffer_printf(script, " /%s%s", WORD(path->text),
                          path + 1 == source->sparse.items + source->sparse.count ? "\n" : "");
-    PB_AUTO_FREE char *finish = pb_git_finishing_script(source->lfs, history && !source->keep_git);
+    PB_AUTO_FREE char *finish = pb_git_post_clone_script(source->lfs, history && !source->keep_git);
     pb_buffer_printf(script, "git checkout --detach %s\n%s%s", commit ? WORD(commit) : "FETCH_HEAD",
                      source->submodules ? "git submodule update --init --recursive\n" : "", finish);
     const char *dir;

@@ -35,7 +35,7 @@ void pb_artifacts_trim_schedule(pb_build *build)
         if (pb_artifact_step_of(*step))
             keep(&kept, *step);
     PB_EACH (step, build->scheduled) {
-        const pb_check_step *judge = (*step)->kind->judges ? (*step)->detail : NULL;
+        const pb_check_step *judge = (*step)->kind->is_check ? (*step)->detail : NULL;
         if (!judge || !pb_steps_have(&kept, judge->component))
             continue;
         if ((*step)->kind == &pb_test_kind)

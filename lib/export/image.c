@@ -50,7 +50,7 @@ static int finish(pb_build *build, pb_image *image, pb_finished_image *finished)
                 PB_PUSH(finished->elsewhere, (pb_remote_blob){layer.digest, (*step)->source});
     }
     pb_pool_own(build->pool, finished->elsewhere.items);
-    PB_TRY(pb_finished_image_seal(finished, image->config, build->pool));
+    PB_TRY(pb_finished_image_finalize(finished, image->config, build->pool));
     build->image_digest = finished->digest;
     build->config_digest = finished->config.digest;
     return 0;
@@ -73,7 +73,7 @@ static int write_image(pb_builds *builds, pb_digest *digest)
     pb_build *build = builds->items[0];
     pb_finished_image whole = self.parts[0];
     if (builds->count > 1)
-        PB_TRY(pb_finished_index_seal(&whole, self.parts, builds->count, build->pool));
+        PB_TRY(pb_finished_index_finalize(&whole, self.parts, builds->count, build->pool));
     json_t *settings = json_object_get(self.images[0].config, "config");
     PB_EACH (output, build->outputs) {
         if (pb_output_takes_files(output))

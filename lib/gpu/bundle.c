@@ -108,7 +108,7 @@ static int read_compressed(pb_bytes bytes, pb_bundle *bundle)
 
 int pb_bundle_read(pb_bytes bytes, pb_bundle *bundle)
 {
-    pb_mapping_reached(bytes.data);
+    pb_mapping_advance(bytes.data);
     return pb_bytes_start_with(bytes, PB_COMPRESSED_BUNDLE_MAGIC)
                ? read_compressed(bytes, bundle)
                : read_table(bytes, bytes.size, bundle);

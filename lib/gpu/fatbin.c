@@ -24,7 +24,7 @@ int pb_fatbin_next_container(pb_bytes *bytes, pb_bytes *body)
 
 int pb_fatbin_next_entry(pb_bytes *body, pb_fatbin_entry *next)
 {
-    pb_mapping_reached(body->data);
+    pb_mapping_advance(body->data);
     uint64_t header = pb_bytes_number(*body, 4, 4), size = pb_bytes_number(*body, 8, 8);
     if (header < ENTRY_HEADER || !pb_bytes_hold(*body, header, size))
         return pb_fail("an entry of a CUDA fatbin is cut short");

@@ -23,7 +23,7 @@ void pb_mapping_release(pb_mapping *self)
     current = NULL;
 }
 
-void pb_mapping_reached(const uint8_t *place)
+void pb_mapping_advance(const uint8_t *place)
 {
     if (!current || (uintptr_t)place - (uintptr_t)current->dropped_to < STRIDE)
         return;

@@ -14,4 +14,4 @@ int pb_mapping_open(pb_mapping *mapping, int fd, const char *path);
 void pb_mapping_release(pb_mapping *mapping);
 /* Readers call this as they advance. If the thread has a mapping, its pages are dropped every 8
  * MiB. */
-void pb_mapping_reached(const uint8_t *place);
+void pb_mapping_advance(const uint8_t *place);

@@ -53,7 +53,7 @@ static void count(pb_pruning *self, const char *code, uint64_t size)
         json_object_set_new(self->sizes, code, json_integer(before + (json_int_t)size));
 }
 
-bool pb_pruning_weigh(pb_pruning *self, const char *code, uint64_t size)
+bool pb_pruning_count_entry(pb_pruning *self, const char *code, uint64_t size)
 {
     count(self, code, size);
     bool is_useful = could_load(self, code);
@@ -128,7 +128,7 @@ bool pb_prune_whole_file(pb_pruning *self, const char *path, uint64_t size)
     const pb_arch *gpu = processor_at(&all, at);
     for (const char *next = at; gpu && (next = strstr(next + 1, "gfx"));)
         gpu = processor_at(&all, next) == gpu ? gpu : NULL;
-    if (!gpu || pb_pruning_weigh(self, gpu->name, size))
+    if (!gpu || pb_pruning_count_entry(self, gpu->name, size))
         return false;
     /* People run a Radeon with the files of a related chip, such as gfx1031 with gfx1030's. */
     PB_EACH (served, self->gpus)

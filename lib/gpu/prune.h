@@ -28,7 +28,7 @@ bool pb_prune_whole_file(pb_pruning *pruning, const char *path, uint64_t size);
 
 /* The rest is for the pruners of each format. This one counts an entry, and returns whether any of
  * the GPUs could load it. */
-bool pb_pruning_weigh(pb_pruning *pruning, const char *code, uint64_t size);
+bool pb_pruning_count_entry(pb_pruning *pruning, const char *code, uint64_t size);
 /* These change the file where `place` lies in its mapping. */
 int pb_pruning_put(const pb_pruning *pruning, const uint8_t *place, const void *data, size_t size);
 int pb_pruning_zero(const pb_pruning *pruning, const uint8_t *place, uint64_t size);

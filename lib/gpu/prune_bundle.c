@@ -53,7 +53,8 @@ static void choose(pb_pruning *pruning, const pb_bundle *bundle, edit *self)
         table_size += entry->row.size;
         if (!*entry->target)
             continue;
-        bool is_useful = pb_pruning_weigh(pruning, entry->target, stored_size(bundle, entry->size));
+        bool is_useful =
+            pb_pruning_count_entry(pruning, entry->target, stored_size(bundle, entry->size));
         is_dead[entry - bundle->entries.items] = !is_useful;
         serves |= is_useful;
         spared = !spared || entry->size < spared->size ? entry : spared;

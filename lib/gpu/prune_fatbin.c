@@ -38,7 +38,7 @@ static bool choose(pb_pruning *pruning, pb_bytes body, pieces *list)
     for (pb_fatbin_entry one; body.size;) {
         if (pb_fatbin_next_entry(&body, &one) < 0)
             return pb_error_clear(), false;
-        bool is_kept = !*one.name || pb_pruning_weigh(pruning, one.name, one.whole.size) ||
+        bool is_kept = !*one.name || pb_pruning_count_entry(pruning, one.name, one.whole.size) ||
                        pb_after(one.name, "lto_");
         PB_PUSH(*list, (piece){one.whole, is_kept});
         kept += is_kept;

@@ -2,7 +2,7 @@
 
 #include "core/path.h"
 #include "gpu/fit.h"
-#include "gpu/stock.h"
+#include "gpu/vendor_library.h"
 
 #include <fnmatch.h>
 
@@ -108,9 +108,9 @@ static bool serves(const json_t *file, const pb_arch *arch, bool allow_ptx, cons
     if (pb_equal(pb_json_text(file, "external"), arch->vendor == PB_VENDOR_AMD ? "amd" : "nvidia"))
         return *cell = "external", true;
     const char *path = pb_json_text(file, "path");
-    tally count = count_containers(file, arch, allow_ptx || pb_stock_library_relies_on_ptx(path));
+    tally count = count_containers(file, arch, allow_ptx || pb_vendor_library_relies_on_ptx(path));
     /* A request for PTX applies to the user's own code, and not to a vendor's library. */
-    if (count.served && pb_is_stock_library(path))
+    if (count.served && pb_is_vendor_library(path))
         return *cell = count.served < count.checked ? "stock" : served[count.worst], true;
     bool whole = count.checked && count.served == count.checked;
     *cell = !count.checked              ? NULL

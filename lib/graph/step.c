@@ -9,7 +9,7 @@ pb_step *pb_step_alloc(const char *name, const pb_step_kind *kind, const pb_step
                       .ships = ships,
                       .inputs = json_object(),
                       .mutex = PTHREAD_MUTEX_INITIALIZER,
-                      .delivery = PTHREAD_MUTEX_INITIALIZER};
+                      .upload_mutex = PTHREAD_MUTEX_INITIALIZER};
     if (below)
         pb_steps_extend(&step->below, below);
     pb_step_set_platform(step, PB_HOST_PLATFORM);

@@ -46,7 +46,7 @@ typedef struct {
     bool fetches_lazily;      /* `make` fetches only what it needs */
     bool has_slow_former_key; /* compute it only when no cache has the current key */
     bool can_be_remote;       /* a Slurm job may build it, though it is no component */
-    bool judges;              /* a check or test: it has a cache entry, but no layer */
+    bool is_check;            /* a check or test: it has a cache entry, but no layer */
 } pb_step_kind;
 
 typedef enum { PB_SKIPPED, PB_CACHED, PB_BUILT, PB_FAILED } pb_step_status;
@@ -66,7 +66,7 @@ struct pb_step {
      * less often. Its result is used if the kind's `confirm_draft` agrees. */
     pb_step *draft;
     /* Set only in a part: a step that its parent's `make` creates for one of its layers. */
-    pb_step *whole;
+    pb_step *parent;
     bool ships; /* its result is a layer, which need not be in the image */
     bool is_draft;
     /* If set, the step also inspects the image's GPU stack, with these variables of the image. */
@@ -75,7 +75,7 @@ struct pb_step {
     json_t *inputs; /* name -> text */
 
     pthread_mutex_t mutex;
-    pthread_mutex_t delivery; /* held while its layer is uploaded */
+    pthread_mutex_t upload_mutex; /* held while its layer is uploaded */
     pb_digest key;
     /* The key that release 0.1.0 gave it, or empty. */
     pb_digest released_key;
@@ -110,7 +110,7 @@ void pb_step_input_env(pb_step *step, const pb_strings *env);
  * tree that is made when a step needs it. */
 static inline bool pb_step_has_record(const pb_step *step)
 {
-    return step->ships || step->kind->judges;
+    return step->ships || step->kind->is_check;
 }
 
 void pb_steps_extend(pb_steps *steps, const pb_steps *more);

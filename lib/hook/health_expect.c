@@ -85,7 +85,7 @@ int pb_health_expect(pb_health *health)
         return 0;
     const pb_yaml *root;
     if (pb_yaml_read(health->node->pool, path, &root) < 0)
-        return pb_error_mark(PB_ERROR_USAGE);
+        return pb_error_set_kind(PB_ERROR_USAGE);
     const pb_yaml *format = root->kind == PB_YAML_MAP ? pb_yaml_get(root, "health") : NULL;
     if (!format)
         return pb_fail_at(root->at, "what a node must have starts with \"health: 1\"");

@@ -76,7 +76,7 @@ static int set_environment(const pb_rebuild *self, pb_strings *env)
         pb_strings_addf(env, "%s=%ju", *name, (uintmax_t)PB_MAX(jobs, 1));
     pb_env_set(env, "PREFIX", self->prefix);
     pb_strings_addf(env, "OBJECTS=%s/work/objects", self->dir);
-    pb_prefix_direct_pip(env, self->prefix);
+    pb_prefix_set_pip_env(env, self->prefix);
     pb_arch_list_export(&self->arch, env);
     PB_JSON_EACH (setting, json_object_get(self->build_json, "env")) {
         const char *value;

@@ -108,7 +108,7 @@ static int check_out(pb_rebuild *self, const char *clone)
                        self->name),
                pb_hint("add git-lfs to the recipe's packages");
     PB_AUTO_FREE char *script =
-        pb_git_finishing_script(wants_lfs, pb_equal(history, "for the version"));
+        pb_git_post_clone_script(wants_lfs, pb_equal(history, "for the version"));
     return *script ? pb_rebuild_run(self, "git", clone,
                                     &(pb_strings){(char *[]){"GIT_TERMINAL_PROMPT=0", NULL}, 1},
                                     PB_ARGV("/bin/sh", "-ec", script))

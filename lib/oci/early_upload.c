@@ -60,7 +60,7 @@ pb_early_upload *pb_early_upload_start(const pb_location *output, bool skip_tls_
     return NULL;
 }
 
-void pb_early_upload_conclude(pb_early_upload *self, const pb_digest *digest)
+void pb_early_upload_finish(pb_early_upload *self, const pb_digest *digest)
 {
     if (self->growing && digest)
         self->digest = *digest;
@@ -69,7 +69,7 @@ void pb_early_upload_conclude(pb_early_upload *self, const pb_digest *digest)
 
 void pb_early_upload_free(pb_early_upload *self)
 {
-    pb_early_upload_conclude(self, NULL);
+    pb_early_upload_finish(self, NULL);
     pb_helper_join(&self->helper);
     pb_close_descriptor(&self->fd);
     pb_registry_free(self->registry);

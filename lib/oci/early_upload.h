@@ -14,6 +14,6 @@ typedef struct pb_early_upload pb_early_upload;
 pb_early_upload *pb_early_upload_start(const pb_location *output, bool skip_tls_check,
                                        const char *path);
 /* Says that the file is complete. A NULL digest cancels the upload. Only the first call counts. */
-void pb_early_upload_conclude(pb_early_upload *upload, const pb_digest *digest);
+void pb_early_upload_finish(pb_early_upload *upload, const pb_digest *digest);
 /* Waits for the upload to end, and cancels it if it was not finished. */
 void pb_early_upload_free(pb_early_upload *upload);

@@ -93,8 +93,8 @@ int pb_layer_unpack_into_store(const pb_store *store, const pb_layer *layer, pb_
 {
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, step, "unpacking layer %.12s", pb_digest_hex(&layer->digest));
-    PB_AUTO_CLOSE int claim = pb_store_claim(store, &layer->diff_id);
-    PB_TRY(claim);
+    PB_AUTO_CLOSE int lock = pb_store_lock_key(store, &layer->diff_id);
+    PB_TRY(lock);
     if (pb_store_has_tree(store, &layer->diff_id))
         return 0;
     PB_AUTO(pb_scratch) tree = {0};

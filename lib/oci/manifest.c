@@ -85,7 +85,7 @@ int pb_index_choose_platform(const json_t *index, const pb_platform *wanted, pb_
         return pb_descriptor_digest(unlabelled, digest);
     PB_AUTO_FREE char *list = pb_strings_join(&offered, ", ");
     return pb_fail("it has no image for %s, only for: %s", wanted->name, list),
-           pb_error_mark(PB_ERROR_OTHER_PLATFORM);
+           pb_error_set_kind(PB_ERROR_OTHER_PLATFORM);
 }
 
 int pb_index_choose_tag(const json_t *index, const char *tag, pb_digest *digest)

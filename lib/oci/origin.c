@@ -1,6 +1,6 @@
 #include "oci/origin.h"
 
-#include "core/checked_file.h"
+#include "core/integrity_stamp.h"
 #include "core/progress.h"
 #include "oci/import.h"
 #include "oci/layout_index.h"
@@ -10,7 +10,7 @@ enum { INDEX_DEPTH_LIMIT = 4 };
 
 pb_registry *pb_origin_connect(pb_origin *origin, bool skip_tls_check)
 {
-    pb_registry_access access = {.skip_tls_check = skip_tls_check, origin->patience};
+    pb_registry_access access = {.skip_tls_check = skip_tls_check, origin->wait_budget};
     if (origin->location.kind == PB_AT_REGISTRY)
         origin->registry = pb_registry_new(&origin->location, access);
     return origin->registry;
@@ -40,7 +40,7 @@ int pb_origin_resolve(pb_origin *origin, pb_digest *digest)
     return index ? pb_index_choose_tag(index, location->tag, digest) : -1;
 }
 
-int pb_origin_look_for_tag(pb_origin *origin, pb_digest *digest)
+int pb_origin_find_tag(pb_origin *origin, pb_digest *digest)
 {
     const pb_location *location = &origin->location;
     if (origin->registry)
@@ -59,7 +59,7 @@ static int copy_from_layout(const pb_origin *origin, const pb_digest *digest)
         return pb_fail("%s is damaged: its content has the digest %s", path, actual.text);
     PB_AUTO_FREE char *target = pb_store_blob_path(origin->store, digest);
     PB_TRY(pb_file_link_or_copy(path, target));
-    pb_file_mark_checked(target);
+    pb_file_stamp(target);
     return 0;
 }
 
@@ -69,7 +69,7 @@ static int fetch_missing(pb_origin *origin, const pb_digest *digest, bool is_man
     pb_digest wanted = *digest, unused;
     if (origin->registry && origin->offline)
         return pb_fail("%.19s is not in the cache, and --offline was given\n"
-                       "  run `primusbuild fetch` where the network is",
+                       "  run `primusbuild fetch` on a host with network access",
                        digest->text);
     if (origin->registry)
         return pull(origin, (pb_pull){.digest = &wanted, is_manifest});
@@ -119,7 +119,7 @@ static int load(pb_origin *origin, pb_digest digest, int depth, pb_image *image)
         !pb_equal(cpu, origin->platform->cpu))
         return pb_fail("it is an image for %s, and %s is wanted", cpu ?: "no stated CPU",
                        origin->platform->name),
-               pb_error_mark(PB_ERROR_OTHER_PLATFORM);
+               pb_error_set_kind(PB_ERROR_OTHER_PLATFORM);
     return pb_manifest_read_layers(manifest, image);
 }
 

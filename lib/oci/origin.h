@@ -10,13 +10,13 @@ typedef struct {
     pb_location location;
     const pb_store *store;
     bool offline;
-    pb_registry *registry; /* for a location in one; the caller frees it */
-    _Atomic bool gone;     /* set when it no longer has something that was asked for */
-    _Atomic bool fetched;  /* set once a layer has been fetched */
-    _Atomic bool failed;   /* set when a layer could not be fetched */
-    const char *step;      /* whose layers it holds; NULL for the base */
-    pb_patience *patience; /* for a cache; else NULL */
-    pb_digest manifest;    /* of the image that was loaded */
+    pb_registry *registry;       /* for a location in one; the caller frees it */
+    _Atomic bool gone;           /* set when it no longer has something that was asked for */
+    _Atomic bool fetched;        /* set once a layer has been fetched */
+    _Atomic bool failed;         /* set when a layer could not be fetched */
+    const char *step;            /* whose layers it holds; NULL for the base */
+    pb_wait_budget *wait_budget; /* for a cache; else NULL */
+    pb_digest manifest;          /* of the image that was loaded */
     /* If NULL, an index gives the host's image, and a lone image may be for any platform. */
     const pb_platform *platform;
 } pb_origin;
@@ -25,7 +25,7 @@ typedef struct {
  * is sent yet. */
 pb_registry *pb_origin_connect(pb_origin *origin, bool skip_tls_check);
 /* For a registry or a layout. Returns 1 if it has no image of the location's tag. */
-int pb_origin_look_for_tag(pb_origin *origin, pb_digest *digest);
+int pb_origin_find_tag(pb_origin *origin, pb_digest *digest);
 
 /* The digest of the manifest or index that the location names now. */
 int pb_origin_resolve(pb_origin *origin, pb_digest *digest);

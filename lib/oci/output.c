@@ -67,7 +67,7 @@ pb_origin *pb_output_origin_of(const pb_finished_image *image, const pb_layer *b
     return image->base;
 }
 
-int pb_finished_image_seal(pb_finished_image *image, const json_t *config, pb_pool *pool)
+int pb_finished_image_finalize(pb_finished_image *image, const json_t *config, pb_pool *pool)
 {
     PB_AUTO_FREE char *text = pb_json_compact(config);
     image->cpu = pb_json_text(config, "architecture");
@@ -82,8 +82,8 @@ int pb_finished_image_seal(pb_finished_image *image, const json_t *config, pb_po
                               &image->digest);
 }
 
-int pb_finished_index_seal(pb_finished_image *index, pb_finished_image *parts, size_t count,
-                           pb_pool *pool)
+int pb_finished_index_finalize(pb_finished_image *index, pb_finished_image *parts, size_t count,
+                               pb_pool *pool)
 {
     *index = (pb_finished_image){parts->name, .base = parts->base, parts->store,
                                  parts->skip_tls_check, .parts = {parts, count}};

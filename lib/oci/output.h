@@ -23,17 +23,17 @@ struct pb_finished_image {
     pb_origin *base;
     const pb_store *store;
     bool skip_tls_check;
-    bool repairs;              /* check blobs that the output has already */
-    pb_patience *patience;     /* only for an output that is a cache */
-    const char *cpu, *variant; /* as its config has them */
+    bool repairs;                /* check blobs that the output has already */
+    pb_wait_budget *wait_budget; /* only for an output that is a cache */
+    const char *cpu, *variant;   /* as its config has them */
     PB_LIST(pb_finished_image) parts;
 };
 
 /* Stores the config and the manifest, and fills in their digests. The pool owns `manifest`. */
-int pb_finished_image_seal(pb_finished_image *image, const json_t *config, pb_pool *pool);
+int pb_finished_image_finalize(pb_finished_image *image, const json_t *config, pb_pool *pool);
 /* Makes the index of several finalized images, which it borrows. */
-int pb_finished_index_seal(pb_finished_image *index, pb_finished_image *parts, size_t count,
-                           pb_pool *pool);
+int pb_finished_index_finalize(pb_finished_image *index, pb_finished_image *parts, size_t count,
+                               pb_pool *pool);
 /* Fails early, before a long build, if the output is known to be unusable. */
 int pb_output_check(const pb_location *output);
 int pb_output_write(const pb_location *output, const pb_finished_image *image);

@@ -1,6 +1,6 @@
 #include "oci/output_job.h"
 
-#include "core/checked_file.h"
+#include "core/integrity_stamp.h"
 #include "core/process.h"
 #include "core/user_files.h"
 #include "oci/layout_index.h"
@@ -15,27 +15,27 @@ static int place_blob(size_t index, void *context)
         pb_format("%s/blobs/sha256/%s", self->dir, pb_digest_hex(&blob->digest));
     struct stat status;
     if (stat(path, &status) == 0 && status.st_size == blob->size &&
-        ((pb_file_is_marked(&status) && !self->image->repairs) ||
+        ((pb_file_has_stamp(&status) && !self->image->repairs) ||
          pb_file_check(path, &blob->digest)))
         return 0;
     PB_TRY(pb_output_fetch_blob(index, context));
     PB_TRY(pb_store_check_old_blob(self->image->store, &blob->digest));
     PB_AUTO_FREE char *stored = pb_store_blob_path(self->image->store, &blob->digest);
     PB_TRY(pb_user_file_link_or_copy(stored, path));
-    pb_file_mark_checked(path);
+    pb_file_stamp(path);
     return 0;
 }
 
 /* A build that was suspended may hold a shared cache's lock for ever. */
 static int await_lock(const pb_output_job *self, const char *path)
 {
-    pb_patience *patience = self->image->patience;
-    for (double began = pb_now(); patience; usleep(10000)) {
+    pb_wait_budget *wait_budget = self->image->wait_budget;
+    for (double began = pb_now(); wait_budget; usleep(10000)) {
         PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
         if (fd < 0 || flock(fd, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK)
             break;
-        if (!pb_patience_bear(patience, pb_now() - began))
-            return pb_patience_failure();
+        if (!pb_wait_budget_allows_stall(wait_budget, pb_now() - began))
+            return pb_wait_budget_failure();
     }
     return 0;
 }

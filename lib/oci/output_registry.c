@@ -22,14 +22,14 @@ static int push_blob(size_t index, void *context)
     PB_OWNED(pb_registry) *own =
         cache ? pb_registry_new(self->output,
                                 (pb_registry_access){true, cache, self->image->skip_tls_check,
-                                                     self->image->patience})
+                                                     self->image->wait_budget})
               : NULL;
     PB_AUTO_FREE char *upload = NULL;
-    PB_TRY(pb_registry_offer_blob(own ?: self->registry, &blob->digest,
-                                  cache
-                                      ?: of_base ? self->mount_from
-                                                 : NULL,
-                                  &upload));
+    PB_TRY(pb_registry_begin_upload(own ?: self->registry, &blob->digest,
+                                    cache
+                                        ?: of_base ? self->mount_from
+                                                   : NULL,
+                                    &upload));
     if (!upload)
         return 0;
     PB_TRY(pb_output_fetch_blob(index, context));
@@ -48,7 +48,7 @@ static int connect_to(pb_output_job *self, const pb_location *output)
     self->mount_from = repository_to_mount(&self->image->base->location, output);
     self->registry = pb_registry_new(output, (pb_registry_access){true, self->mount_from,
                                                                   self->image->skip_tls_check,
-                                                                  self->image->patience});
+                                                                  self->image->wait_budget});
     PB_AUTO_FREE char *reachable = NULL;
     return pb_registry_url(self->registry, &reachable, "%s", "");
 }

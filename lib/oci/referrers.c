@@ -10,7 +10,7 @@ static int push_text(pb_registry *registry, const pb_store *store, const char *t
     PB_AUTO_FREE char *upload = NULL;
     PB_TRY(pb_store_put_bytes(store, text, strlen(text), &digest));
     *descriptor = pb_descriptor_new(type, &digest, (json_int_t)strlen(text));
-    PB_TRY(pb_registry_offer_blob(registry, &digest, NULL, &upload));
+    PB_TRY(pb_registry_begin_upload(registry, &digest, NULL, &upload));
     return upload ? pb_registry_upload_blob(registry, upload, &digest, store) : 0;
 }
 
@@ -20,8 +20,8 @@ static bool lists_referrers(pb_registry *registry, const pb_digest *subject)
     PB_AUTO(pb_http_response) response = {0};
     /* The OCI-Subject header does not tell: a registry may know subjects and not list them. */
     return pb_registry_url(registry, &url, "referrers/%s", subject->text) == 0 &&
-           pb_registry_ask(registry, &(pb_http_request){.url = url, .accept = PB_INDEX_TYPE},
-                           &response) == 0 &&
+           pb_registry_send_with_retries(
+               registry, &(pb_http_request){.url = url, .accept = PB_INDEX_TYPE}, &response) == 0 &&
            response.status == 200 && strstr(pb_buffer_text(&response.body), "\"manifests\"");
 }
 

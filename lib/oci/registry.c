@@ -13,8 +13,8 @@ int pb_registry_pull_manifest(pb_registry *registry, const char *reference, cons
     PB_AUTO_FREE char *url = NULL;
     PB_TRY(pb_registry_url(registry, &url, "manifests/%s", reference));
     PB_AUTO(pb_http_response) response = {0};
-    PB_TRY(pb_registry_ask(registry, &(pb_http_request){.url = url, .accept = accepted_manifests},
-                           &response));
+    PB_TRY(pb_registry_send_with_retries(
+        registry, &(pb_http_request){.url = url, .accept = accepted_manifests}, &response));
     if (response.status != 200)
         return pb_http_refused(url, &response), response.status == 404 ? 1 : -1;
     PB_TRY(pb_store_put_bytes(store, pb_buffer_text(&response.body), response.body.size, digest));
@@ -40,7 +40,7 @@ int pb_registry_has_blob(pb_registry *registry, const pb_digest *digest)
     PB_AUTO_FREE char *url = NULL;
     PB_AUTO(pb_http_response) response = {0};
     PB_TRY(pb_registry_url(registry, &url, "blobs/%s", digest->text));
-    PB_TRY(pb_registry_ask(registry, &(pb_http_request){"HEAD", url}, &response));
+    PB_TRY(pb_registry_send_with_retries(registry, &(pb_http_request){"HEAD", url}, &response));
     return response.status == 200;
 }
 
@@ -66,7 +66,7 @@ int pb_registry_push_manifest(pb_registry *registry, const char *tag, const char
     /* A registry may lose sight of a blob for a moment, while another build pushes it too. */
     int tries = 0;
     do {
-        PB_TRY(pb_registry_ask(registry, &request, &response));
+        PB_TRY(pb_registry_send_with_retries(registry, &request, &response));
         response.interrupted = strstr(pb_buffer_text(&response.body), "BLOB_UNKNOWN") &&
                                pb_http_refused(url, &response);
     } while (response.interrupted && pb_http_should_retry(&response, &tries));
@@ -77,5 +77,5 @@ int pb_registry_push_manifest(pb_registry *registry, const char *tag, const char
         return -1;
     if (strstr(manifest, "\"layers\":[]"))
         (void)pb_hint("some registries take no image without a layer; add a file to it");
-    return pb_error_mark(PB_ERROR_REFUSED);
+    return pb_error_set_kind(PB_ERROR_REFUSED);
 }

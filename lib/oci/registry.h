@@ -15,8 +15,8 @@ int pb_registry_pull_blob(pb_registry *registry, const pb_digest *digest, const 
 int pb_registry_has_blob(pb_registry *registry, const pb_digest *digest);
 /* Leaves `upload` NULL if the repository has the blob, or could mount it from `mount_from` (which
  * may be NULL). Otherwise sets it to the URL for pb_registry_upload_blob. */
-int pb_registry_offer_blob(pb_registry *registry, const pb_digest *digest, const char *mount_from,
-                           char **upload);
+int pb_registry_begin_upload(pb_registry *registry, const pb_digest *digest, const char *mount_from,
+                             char **upload);
 int pb_registry_upload_blob(pb_registry *registry, const char *upload, const pb_digest *digest,
                             const pb_store *store);
 /* Makes one attempt to upload what the request's source gives. `digest` is read once the source has

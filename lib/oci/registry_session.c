@@ -61,7 +61,7 @@ static int send_plain(const pb_registry *self, pb_http_request request, pb_http_
     PB_AUTO_FREE char *authority = pb_url_authority(request.url);
     request.skip_tls_check = self->is_insecure;
     request.skip_proxy = is_loopback(authority);
-    request.patience = self->access.patience;
+    request.wait_budget = self->access.wait_budget;
     request.extra_ca_file = self->ca_file;
     if (!pb_after(request.url, "https://") &&
         (!pb_after(request.url, "http://") || !(request.skip_proxy || request.skip_tls_check)))
@@ -306,7 +306,8 @@ int pb_registry_send(void *registry, pb_http_request *request, pb_http_response 
     }
 }
 
-int pb_registry_ask(pb_registry *self, pb_http_request *request, pb_http_response *response)
+int pb_registry_send_with_retries(pb_registry *self, pb_http_request *request,
+                                  pb_http_response *response)
 {
     int result, tries = 0;
     do

@@ -9,9 +9,9 @@ typedef struct pb_registry pb_registry;
 
 typedef struct {
     bool push;
-    const char *mount_from; /* another repository there that is to be read, or NULL */
-    bool skip_tls_check;    /* also allows plain HTTP */
-    pb_patience *patience;  /* for a cache; else NULL */
+    const char *mount_from;      /* another repository there that is to be read, or NULL */
+    bool skip_tls_check;         /* also allows plain HTTP */
+    pb_wait_budget *wait_budget; /* for a cache; else NULL */
 } pb_registry_access;
 
 /* Sends nothing yet. `location` must outlive it. */
@@ -24,7 +24,8 @@ int pb_registry_url(pb_registry *registry, char **url, const char *format, ...) 
 /* Sends a request, logging in or renewing the token as needed. It fits pb_download's `send`. */
 int pb_registry_send(void *registry, pb_http_request *request, pb_http_response *response);
 /* Like pb_registry_send, but retries while the server is busy or the connection fails. */
-int pb_registry_ask(pb_registry *registry, pb_http_request *request, pb_http_response *response);
+int pb_registry_send_with_retries(pb_registry *registry, pb_http_request *request,
+                                  pb_http_response *response);
 
 pb_registry_access pb_registry_access_of(const pb_registry *registry);
 

@@ -22,8 +22,8 @@ static int follow_location(const pb_http_response *response, char **url)
     return 0;
 }
 
-int pb_registry_offer_blob(pb_registry *registry, const pb_digest *digest, const char *mount_from,
-                           char **upload)
+int pb_registry_begin_upload(pb_registry *registry, const pb_digest *digest, const char *mount_from,
+                             char **upload)
 {
     int has = digest ? pb_registry_has_blob(registry, digest) : 0;
     if (has)
@@ -34,11 +34,13 @@ int pb_registry_offer_blob(pb_registry *registry, const pb_digest *digest, const
                ? pb_registry_url(registry, &start, "blobs/uploads/?mount=%s&from=%s", digest->text,
                                  mount_from)
                : pb_registry_url(registry, &start, "blobs/uploads/"));
-    int result = pb_registry_ask(registry, &(pb_http_request){"POST", start}, &response);
+    int result =
+        pb_registry_send_with_retries(registry, &(pb_http_request){"POST", start}, &response);
     if (result == 0 && response.status == 202)
         return follow_location(&response, upload);
     if (mount_from)
-        return response.status == 201 ? 0 : pb_registry_offer_blob(registry, digest, NULL, upload);
+        return response.status == 201 ? 0
+                                      : pb_registry_begin_upload(registry, digest, NULL, upload);
     return result < 0 ? -1 : pb_http_refused(start, &response);
 }
 
@@ -117,7 +119,7 @@ static int commit(upload_state *upload)
 int pb_registry_stream_blob(pb_registry *registry, pb_http_request *source, const pb_digest *digest)
 {
     PB_AUTO(upload_state) upload = {registry, digest, -1};
-    PB_TRY(pb_registry_offer_blob(registry, NULL, NULL, &upload.url));
+    PB_TRY(pb_registry_begin_upload(registry, NULL, NULL, &upload.url));
     source->method = "PATCH";
     source->url = upload.url;
     source->content_type = "application/octet-stream";
@@ -135,7 +137,7 @@ static int start_again(upload_state *upload)
     upload->offset = 0;
     upload->has_resumed = false;
     free(PB_STEAL(upload->url));
-    return pb_registry_offer_blob(upload->registry, upload->digest, NULL, &upload->url);
+    return pb_registry_begin_upload(upload->registry, upload->digest, NULL, &upload->url);
 }
 
 /* Asks how much arrived. Where the registry no longer knows, the upload starts again. */
@@ -144,8 +146,8 @@ static int resume(upload_state *upload)
     pb_http_response *response = &upload->response;
     if (upload->cannot_resume)
         return start_again(upload);
-    int result =
-        pb_registry_ask(upload->registry, &(pb_http_request){.url = upload->url}, response);
+    int result = pb_registry_send_with_retries(upload->registry,
+                                               &(pb_http_request){.url = upload->url}, response);
     const char *range = pb_env_get(&response->headers, "range");
     const char *dash = range ? strchr(range, '-') : NULL;
     uint64_t last = dash ? strtoull(dash + 1, NULL, 10) : 0; /* "0-0" also stands for nothing */

@@ -59,7 +59,7 @@ static int bind_cache(const pb_store *store, const pb_mount *mount, pb_volume *v
 {
     pb_digest id = cache_id(mount);
     volume->host = pb_store_mount_path(store, &id);
-    pb_store_mark_use(store, volume->host);
+    pb_store_touch(store, volume->host);
     return pb_is_directory(volume->host) ? 0 : make_cache(store, mount, volume->host);
 }
 
@@ -76,7 +76,7 @@ static int lock_caches(const pb_store *store, const pb_exec *exec, pb_mount_reso
     PB_EACH (text, ids) {
         pb_digest id;
         pb_progress_action("waiting for a cache mount", 0);
-        int claim = pb_digest_parse(*text, &id) ?: pb_store_claim(store, &id);
+        int claim = pb_digest_parse(*text, &id) ?: pb_store_lock_key(store, &id);
         PB_TRY(claim);
         PB_PUSH(resources->locks, claim);
         pb_progress_action("building", 0);

@@ -112,7 +112,7 @@ static int lead_to(pb_placement *self, const char *path, asked takes)
         if (old && !S_ISDIR(status.st_mode))
             return pb_fail("/%s is no folder, so nothing can be put into it", part);
         if (old)
-            pb_stack_recall_owner(old, &status);
+            pb_stack_read_owner(old, &status);
         else
             status = new_folder(self, part, takes);
         note(self, part, old, status);

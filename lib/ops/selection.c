@@ -36,7 +36,7 @@ static verdict decide_by(const pb_docker_patterns *unwanted, const char *path, b
 {
     if (!unwanted || !*path || !pb_docker_patterns_match(unwanted, path))
         return TAKE;
-    return is_folder && pb_docker_patterns_may_except(unwanted, path) ? PASS : SKIP;
+    return is_folder && pb_docker_patterns_may_reinclude(unwanted, path) ? PASS : SKIP;
 }
 
 /* One of primusbuild's own files is taken only if a source names it. */
@@ -73,7 +73,7 @@ static int add(const walk *self, pb_selected_file file, const char *in_view,
     if (self->view->is_context)
         file.status.st_uid = file.status.st_gid = 0;
     else if (file.host && S_ISDIR(file.status.st_mode))
-        pb_stack_recall_owner(file.host, &file.status);
+        pb_stack_read_owner(file.host, &file.status);
     PB_PUSH(self->match->files, file);
     size_t count = self->match->files.count;
     PB_AUTO(pb_strings) names = {0};

@@ -135,7 +135,7 @@ static bool add_tree(const pb_step *step, bool is_outline, pb_strings *stack)
     pb_digest key = pointer_key(step, is_outline), id;
     PB_AUTO_JSON json_t *pointer = pb_store_get_record(store, &key);
     const char *named = pb_json_text(pointer, "tree");
-    if (!named || pb_digest_parse(named, &id) < 0 || !pb_store_has_whole_tree(store, &id))
+    if (!named || pb_digest_parse(named, &id) < 0 || !pb_store_has_intact_tree(store, &id))
         return pb_error_clear(), false;
     pb_strings_take(stack, pb_store_tree_path(store, &id));
     return true;

@@ -92,7 +92,7 @@ static const pb_step_kind verify_kind = {.make = scan,
                                          .release = release,
                                          .runs_nothing = true,
                                          .unpacks_below = true,
-                                         .judges = true};
+                                         .is_check = true};
 
 void pb_verify_add(pb_build *build, const pb_steps *steps, pb_verify verify)
 {

@@ -41,8 +41,8 @@ int pb_decode_uses(pb_recipe *recipe, const pb_yaml *node, void *field)
         for (const pb_text *earlier = words->items; earlier < word; earlier++)
             if (pb_equal(earlier->text, word->text))
                 return pb_fail_at(word->at, "%s is used twice; remove one", word->text);
-        const char *maker = pb_pool_own(recipe->pool, pb_copy_n(word->text, dot - word->text));
-        uses->items[word - words->items] = (pb_use){{maker, word->at}, dot + 1};
+        const char *producer = pb_pool_own(recipe->pool, pb_copy_n(word->text, dot - word->text));
+        uses->items[word - words->items] = (pb_use){{producer, word->at}, dot + 1};
     }
     return 0;
 }

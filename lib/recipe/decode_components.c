@@ -233,7 +233,7 @@ static int check_shipping(const pb_component *component)
                           "%s has `ship: false`, so no job can rebuild it; leave out one of them",
                           name.text);
     if (component->uses.count && component->rebuild)
-        return pb_fail_at(component->uses.items[0].maker.at,
+        return pb_fail_at(component->uses.items[0].producer.at,
                           "a rebuild at launch has no artifacts; leave out uses or rebuild");
     return 0;
 }

@@ -100,7 +100,7 @@ static bool is_owner(const pb_recipe *recipe, const char *name)
            pb_equal(name, "packages") || pb_equal(name, "build_packages");
 }
 
-json_t *pb_lock_packages_to_move(const pb_lock *lock, const json_t *pin)
+json_t *pb_lock_packages_to_update(const pb_lock *lock, const json_t *pin)
 {
     json_t *packages = json_array();
     PB_EACH (name, lock->policy->update)
@@ -112,7 +112,7 @@ json_t *pb_lock_packages_to_move(const pb_lock *lock, const json_t *pin)
 /* A Debian base is updated only as a whole. */
 static bool is_being_updated(const pb_lock *lock, const char *owner, const json_t *pin)
 {
-    PB_AUTO_JSON json_t *packages = pb_lock_packages_to_move(lock, pin);
+    PB_AUTO_JSON json_t *packages = pb_lock_packages_to_update(lock, pin);
     return json_array_size(packages) && !pb_equal(owner, "base");
 }
 
@@ -154,8 +154,8 @@ int pb_lock_check_updates(const pb_lock *lock)
 
 static const json_t *keep(pb_lock *lock, const char *owner, json_t *pin)
 {
-    if (lock->policy->settled)
-        json_array_append(pb_json_member(lock->policy->settled, owner, json_array()), pin);
+    if (lock->policy->platform_pins)
+        json_array_append(pb_json_member(lock->policy->platform_pins, owner, json_array()), pin);
     json_array_append_new(pb_json_member(lock->current, owner, json_array()), pin);
     return pin;
 }
@@ -178,8 +178,8 @@ int pb_lock_find(pb_lock *lock, const char *owner, const json_t *request, const 
 {
     if ((*result = pb_pins_match(lock->current, owner, request)))
         return 0;
-    json_t *shared = pb_pins_match(lock->policy->carried, owner, request)
-                         ?: pb_pins_match(lock->policy->settled, owner, request);
+    json_t *shared = pb_pins_match(lock->policy->variant_pins, owner, request)
+                         ?: pb_pins_match(lock->policy->platform_pins, owner, request);
     if (shared)
         *result = keep(lock, owner, json_incref(shared));
     if (shared || updating(lock, owner))
@@ -272,8 +272,8 @@ static bool add_missing(json_t *all, json_t *more)
 /* The order in which variants have added their pins does not count. */
 static json_t *pins_of_all_variants(const pb_lock *lock)
 {
-    add_missing(lock->policy->carried, lock->current);
-    json_t *all = json_deep_copy(lock->policy->carried);
+    add_missing(lock->policy->variant_pins, lock->current);
+    json_t *all = json_deep_copy(lock->policy->variant_pins);
     if (lock->policy->keeps_others)
         add_missing(all, lock->stored);
     PB_AUTO_JSON json_t *stored = json_deep_copy(lock->stored);
@@ -286,7 +286,7 @@ static json_t *pins_of_all_variants(const pb_lock *lock)
 
 static json_t *pins_to_save(const pb_lock *lock)
 {
-    return lock->policy->carried ? pins_of_all_variants(lock) : json_incref(lock->current);
+    return lock->policy->variant_pins ? pins_of_all_variants(lock) : json_incref(lock->current);
 }
 
 /* A file that names no platform stays as it is while it has all that this one needs. */
@@ -317,7 +317,7 @@ int pb_lock_save(pb_lock *lock)
     PB_AUTO_FREE char *text = pb_json_pretty(file);
     PB_TRY(pb_write_all(staged.fd, text, strlen(text), path));
     PB_TRY(pb_staged_file_commit(&staged));
-    pb_pins_say_moves(lock->stored, pins);
+    pb_pins_print_changes(lock->stored, pins);
     pb_say("lock: wrote %s", path);
     return 0;
 }

@@ -14,11 +14,11 @@ typedef struct pb_lock pb_lock;
 typedef struct {
     bool frozen; /* --locked */
     bool update_all;
-    bool only_sources; /* the pins of the base and packages are kept unchecked */
-    pb_strings update; /* names of owners or packages */
-    json_t *carried;   /* in a matrix: collects the pins of the variants so far */
-    bool keeps_others; /* keep the file's other pins, which belong to other variants */
-    json_t *settled;   /* with several platforms: collects their pins so far */
+    bool only_sources;     /* the pins of the base and packages are kept unchecked */
+    pb_strings update;     /* names of owners or packages */
+    json_t *variant_pins;  /* in a matrix: collects the pins of the variants so far */
+    bool keeps_others;     /* keep the file's other pins, which belong to other variants */
+    json_t *platform_pins; /* with several platforms: collects their pins so far */
 } pb_lock_policy;
 
 /* `recipe` and `policy` must outlive the lock. */
@@ -35,7 +35,7 @@ const json_t *pb_lock_add(pb_lock *lock, const char *owner, json_t *request, jso
  * keeps the versions of those that stay. Returns NULL if the owner is being updated. */
 const json_t *pb_lock_previous(const pb_lock *lock, const char *owner, const json_t *request);
 /* Returns a new array of the pin's packages that --update names. */
-json_t *pb_lock_packages_to_move(const pb_lock *lock, const json_t *pin);
+json_t *pb_lock_packages_to_update(const pb_lock *lock, const json_t *pin);
 /* Fails if --update names neither an owner nor a pinned package. */
 int pb_lock_check_updates(const pb_lock *lock);
 /* Fails, saying that the owner's pin is malformed. */

@@ -171,10 +171,10 @@ int pb_components_leave_out(pb_recipe *recipe)
                                   "%s needs %s, which its `when` leaves out; give both the same",
                                   component->name.text, need->text);
         PB_EACH (use, component->uses)
-            if (!component->left_out && is_left_out(recipe, use->maker.text))
-                return pb_fail_at(use->maker.at,
+            if (!component->left_out && is_left_out(recipe, use->producer.text))
+                return pb_fail_at(use->producer.at,
                                   "%s uses %s, which its `when` leaves out; give both the same",
-                                  component->name.text, use->maker.text);
+                                  component->name.text, use->producer.text);
         size_t kept = 0;
         PB_EACH (name, component->after_names)
             if (!is_left_out(recipe, name->text))

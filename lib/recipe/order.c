@@ -56,10 +56,10 @@ static void add_to_set(bool *set, const pb_component *other, const bool *others)
         set[i] |= others[i];
 }
 
-static int find_artifact(pb_component *maker, pb_use *use)
+static int find_artifact(pb_component *producer, pb_use *use)
 {
     PB_AUTO(pb_buffer) names = {0};
-    PB_EACH (artifact, maker->artifacts) {
+    PB_EACH (artifact, producer->artifacts) {
         if (pb_equal(artifact->name.text, use->name)) {
             artifact->is_used = true;
             use->artifact = artifact;
@@ -67,18 +67,18 @@ static int find_artifact(pb_component *maker, pb_use *use)
         }
         pb_buffer_printf(&names, "%s%s", names.size ? ", " : "it has ", artifact->name.text);
     }
-    return pb_fail_at(use->maker.at, "%s has no artifact \"%s\"; %s", maker->name.text, use->name,
-                      names.data ?: "list it under its `artifacts`");
+    return pb_fail_at(use->producer.at, "%s has no artifact \"%s\"; %s", producer->name.text,
+                      use->name, names.data ?: "list it under its `artifacts`");
 }
 
 /* A consumer does not see the producer's layer, so `uses` orders the builds but not the layers. */
 static int place_producers(sorter *state, pb_component *component)
 {
     PB_EACH (use, component->uses) {
-        pb_component *maker;
-        PB_TRY(place_one(state, use->maker, &maker));
-        PB_TRY(find_artifact(maker, use));
-        add_to_set(component->awaits, maker, maker->awaits);
+        pb_component *producer;
+        PB_TRY(place_one(state, use->producer, &producer));
+        PB_TRY(find_artifact(producer, use));
+        add_to_set(component->awaits, producer, producer->awaits);
     }
     return 0;
 }

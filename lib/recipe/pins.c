@@ -89,7 +89,7 @@ static bool contains(const json_t *pins, const json_t *pin)
     return false;
 }
 
-void pb_pins_say_moves(const json_t *before, json_t *now)
+void pb_pins_print_changes(const json_t *before, json_t *now)
 {
     const char *owner;
     json_t *pins;

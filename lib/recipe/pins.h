@@ -12,4 +12,4 @@ json_t *pb_pins_closest(const json_t *pins, const json_t *request);
 json_t *pb_pin_find_package(const json_t *pin, const char *name);
 /* Prints a line for each commit, digest and package that differs between `before` and `now`. Both
  * hold lists of pins by owner. */
-void pb_pins_say_moves(const json_t *before, json_t *now);
+void pb_pins_print_changes(const json_t *before, json_t *now);

@@ -123,7 +123,7 @@ typedef PB_LIST(pb_artifact) pb_artifacts;
 
 /* Another component's artifact. */
 typedef struct {
-    pb_text maker;
+    pb_text producer;
     const char *name;
     const pb_artifact *artifact;
 } pb_use;

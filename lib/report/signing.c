@@ -54,7 +54,7 @@ int pb_signing_check(const pb_build_options *options)
     if (!pb_error_is(PB_ERROR_NO_FILE))
         (void)pb_hint("--sign takes a private key from `cosign generate-key-pair`, and its "
                       "password in " PASSWORD);
-    return pb_error_mark(PB_ERROR_USAGE);
+    return pb_error_set_kind(PB_ERROR_USAGE);
 }
 
 static int add_common_flags(pb_strings *argv, const char *verb, const char *key)

@@ -138,7 +138,7 @@ static int force_parent(const place *at)
     return pb_steal_descriptor(&fd);
 }
 
-int pb_boundary_vacate(const pb_sandbox *self, const char *path, char **host_path)
+int pb_boundary_clear_path(const pb_sandbox *self, const char *path, char **host_path)
 {
     PB_AUTO(place) at = locate(self, path, false);
     *host_path = pb_path_join(at.root, at.relative);
@@ -152,7 +152,7 @@ int pb_boundary_vacate(const pb_sandbox *self, const char *path, char **host_pat
 int pb_boundary_put(const pb_sandbox *self, const char *path, const char *text)
 {
     PB_AUTO_FREE char *vacant = NULL;
-    PB_TRY(pb_boundary_vacate(self, path, &vacant));
+    PB_TRY(pb_boundary_clear_path(self, path, &vacant));
     return pb_file_write(vacant, text, strlen(text));
 }
 

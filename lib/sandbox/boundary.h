@@ -24,7 +24,7 @@ const char *pb_boundary_view(const pb_sandbox *sandbox, const char *name, const 
 
 /* Removes what is at `path`, and makes all its parents real folders. Sets `host_path`, which the
  * caller frees, to that place on the host. The host may fill it until the next command starts. */
-int pb_boundary_vacate(const pb_sandbox *sandbox, const char *path, char **host_path);
+int pb_boundary_clear_path(const pb_sandbox *sandbox, const char *path, char **host_path);
 /* Writes a new file in the place of whatever is there. */
 int pb_boundary_put(const pb_sandbox *sandbox, const char *path, const char *text);
 /* Moves `path` to the host's `to`, if it is a folder. Its contents are still untrusted. */

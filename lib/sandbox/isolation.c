@@ -15,7 +15,7 @@ typedef enum { PB_ISOLATION_AUTO, PB_ISOLATION_USERNS, PB_ISOLATION_CHROOT } pb_
 
 static pb_isolation chosen;
 
-int pb_isolation_ask(const char *name)
+int pb_isolation_set(const char *name)
 {
     static const char *const names[] = {"auto", "userns", "chroot"};
     for (chosen = 0; chosen < PB_COUNT(names); chosen++)

@@ -5,6 +5,6 @@
 #include "core/text.h"
 
 /* Takes a value of --isolation, or NULL for "auto". Call it before any step starts. */
-int pb_isolation_ask(const char *name);
+int pb_isolation_set(const char *name);
 /* Resolves "auto" on the first call, and gives the same answer from then on. It is thread-safe. */
 bool pb_isolation_is_chroot(const char *work_dir);

@@ -220,7 +220,7 @@ int pb_launch_plan(pb_launch *launch, const pb_sandbox *self)
     }
     PB_TRY(inject_names(self, launch->command));
     /* An overlay shows the mode, owner and time of a folder's topmost copy. */
-    PB_TRY(pb_stack_imitate(&self->stack, self->injected));
+    PB_TRY(pb_stack_copy_metadata(&self->stack, self->injected));
     if (launch->root) {
         launch->host_name = host_name(self);
         ADD(PB_OP_CHROOT, launch->root);

@@ -16,7 +16,7 @@ int pb_sandbox_require_storage(const char *dir)
                  {0xfe534d42, "SMB"},    {0x794c7630, "overlayfs"}};
     struct statfs status;
     if (statfs(dir, &status) < 0)
-        return pb_fail_errno("cannot look at %s", dir);
+        return pb_fail_errno("cannot stat %s", dir);
     for (size_t i = 0; i < PB_COUNT(kinds); i++)
         if ((uint32_t)status.f_type == kinds[i].magic)
             return pb_fail(

@@ -140,7 +140,7 @@ int pb_stack_read(const pb_strings *stack, const char *path, pb_buffer *content)
     return is_file ? pb_file_read(host_path, TEXT_LIMIT, content) : 0;
 }
 
-void pb_stack_recall_owner(const char *dir, struct stat *status)
+void pb_stack_read_owner(const char *dir, struct stat *status)
 {
     char text[32] = "", *gid;
     if (lgetxattr(dir, PB_OWNER_XATTR, text, sizeof text - 1) <= 0)
@@ -161,7 +161,7 @@ static int copy_folder_metadata(const pb_strings *copies, const char *dir, time_
         PB_TRY(pb_xattrs_read(original, copies->items[i], &xattrs));
         model = status;
         *time = model.st_mtime;
-        pb_stack_recall_owner(copies->items[i], &model);
+        pb_stack_read_owner(copies->items[i], &model);
         break;
     }
     PB_AUTO_CLOSE int fd = pb_file_open(dir, O_RDONLY | O_DIRECTORY);
@@ -173,7 +173,7 @@ static int copy_folder_metadata(const pb_strings *copies, const char *dir, time_
     return fchmod(fd, model.st_mode & 07777) < 0 ? pb_fail_errno("cannot prepare %s", dir) : 0;
 }
 
-int pb_stack_imitate(const pb_strings *stack, const char *dir)
+int pb_stack_copy_metadata(const pb_strings *stack, const char *dir)
 {
     PB_AUTO(pb_strings) names = {0};
     PB_AUTO_CLOSE int fd = pb_file_open(dir, O_RDONLY | O_DIRECTORY);
@@ -186,7 +186,7 @@ int pb_stack_imitate(const pb_strings *stack, const char *dir)
         time_t time = FIXED_TIME;
         if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
             free(pb_stack_child(stack, *name, &status, &copies));
-            PB_TRY(pb_stack_imitate(&copies, path));
+            PB_TRY(pb_stack_copy_metadata(&copies, path));
             PB_TRY(copy_folder_metadata(&copies, path, &time));
         }
         PB_TRY(pb_entry_set_time(&(pb_entry){fd, *name, path}, time));

@@ -28,7 +28,7 @@ bool pb_stack_has(const pb_strings *stack, const char *path);
 int pb_stack_read(const pb_strings *stack, const char *path, pb_buffer *content);
 
 /* If a folder's owner could not be set, reads it from PB_OWNER_XATTR into `status`. */
-void pb_stack_recall_owner(const char *dir, struct stat *status);
+void pb_stack_read_owner(const char *dir, struct stat *status);
 
 /* Whether a layer has this folder only because it lists something below it. Unpacking gives every
  * listed entry a time of whole seconds, so a fraction reveals such a folder, even in old caches. */
@@ -39,4 +39,4 @@ static inline bool pb_is_implied(const struct stat *status)
 
 /* Gives each folder below `dir` the mode, owner, attributes and time that it has in the stack, so
  * that laying `dir` over the stack changes none of them. Everything else gets a fixed time. */
-int pb_stack_imitate(const pb_strings *stack, const char *dir);
+int pb_stack_copy_metadata(const pb_strings *stack, const char *dir);

@@ -22,7 +22,7 @@ static int add_folder(pb_sandbox *self, const char *dir)
                : 0;
 }
 
-int pb_tmp_cover(pb_sandbox *self, const char *dir)
+int pb_tmp_push_layer(pb_sandbox *self, const char *dir)
 {
     if (self->on_host)
         return 0;
@@ -42,7 +42,7 @@ int pb_tmp_open(pb_sandbox *self)
         if (names.count)
             PB_TRY(add_folder(self, *folder));
     self->tmp_of_image = self->tmp.count;
-    return pb_tmp_cover(self, NULL);
+    return pb_tmp_push_layer(self, NULL);
 }
 
 const char *pb_tmp_top(const pb_sandbox *self)
@@ -65,7 +65,7 @@ int pb_tmp_start_from(pb_sandbox *self, const char *dir)
     for (size_t i = 0;; i++) {
         PB_AUTO_FREE char *layer = place_of(dir, i);
         if (!pb_is_directory(layer))
-            return pb_tmp_cover(self, NULL);
+            return pb_tmp_push_layer(self, NULL);
         PB_TRY(add_folder(self, layer));
     }
 }
@@ -104,7 +104,7 @@ static int apply_deletions(const pb_strings *before, const pb_strings *after, co
     return 0;
 }
 
-int pb_tmp_carry_deletions(const pb_sandbox *self)
+int pb_tmp_apply_deletions(const pb_sandbox *self)
 {
     PB_AUTO(pb_scratch) changes = {0};
     if (!self->tmp_of_image)
@@ -113,7 +113,7 @@ int pb_tmp_carry_deletions(const pb_sandbox *self)
     PB_AUTO_FREE char *made = pb_path_join(changes.path, "tmp");
     PB_AUTO_FREE char *place = pb_path_join(self->upper, "tmp");
     PB_TRY(apply_deletions(&(pb_strings){self->tmp.items, self->tmp_of_image}, &self->tmp, made));
-    PB_TRY(pb_stack_imitate(&self->stack, changes.path));
+    PB_TRY(pb_stack_copy_metadata(&self->stack, changes.path));
     PB_TRY(pb_tree_remove(place));
     return rename(made, place) < 0 && errno != ENOENT ? pb_fail_errno("cannot make %s", place) : 0;
 }

@@ -8,7 +8,7 @@
 int pb_tmp_open(pb_sandbox *sandbox);
 /* From now on commands write to the host's folder `dir`, or to a new one if that is NULL. What they
  * wrote before stays visible and unchanged. */
-int pb_tmp_cover(pb_sandbox *sandbox, const char *dir);
+int pb_tmp_push_layer(pb_sandbox *sandbox, const char *dir);
 /* The folder that commands write to. */
 const char *pb_tmp_top(const pb_sandbox *sandbox);
 
@@ -18,4 +18,4 @@ int pb_tmp_start_from(pb_sandbox *sandbox, const char *dir);
 
 /* Repeats in the upper folder what commands deleted or emptied of the image's /tmp. A file that
  * they overwrote counts as deleted. */
-int pb_tmp_carry_deletions(const pb_sandbox *sandbox);
+int pb_tmp_apply_deletions(const pb_sandbox *sandbox);

@@ -143,14 +143,14 @@ static int make(pb_step *step)
         PB_TRY(pb_steps_unpack(&step->below, &stack));
     PB_AUTO(pb_task) task;
     pb_task_begin(&task, step->name, "waiting for another build");
-    PB_AUTO_CLOSE int claim = pb_store_claim(store, &step->key);
-    PB_TRY(claim);
+    PB_AUTO_CLOSE int lock = pb_store_lock_key(store, &step->key);
+    PB_TRY(lock);
     if (pb_step_has_record(step) ? use_local_entry(step) : pb_store_has_tree(store, &step->tree)) {
         step->status = PB_CACHED;
         return 0;
     }
-    pb_progress_action(step->kind->judges ? "running" : "building", 0);
-    if (!step->whole)
+    pb_progress_action(step->kind->is_check ? "running" : "building", 0);
+    if (!step->parent)
         pb_task_announce(&task);
     step->began = pb_now();
     step->record = json_object();
@@ -166,7 +166,7 @@ static int make(pb_step *step)
     PB_AUTO_JSON json_t *layers = pb_record_layers(step->record);
     PB_JSON_EACH (layer, layers)
         size += json_integer_value(json_object_get(layer, "size"));
-    pb_note("%s in %.1f s%s%s", step->kind->judges ? "ran" : "built", step->seconds,
+    pb_note("%s in %.1f s%s%s", step->kind->is_check ? "ran" : "built", step->seconds,
             size ? ", " : "", size ? pb_human_size(size).text : "");
     return 0;
 }
@@ -202,7 +202,7 @@ static int identify(pb_step *step)
         PB_TRY(take_from_draft(step));
     if (!*step->id.text)
         PB_TRY((policy->is_remote && policy->is_remote(step) ? make_remotely : make)(step));
-    if (*step->key.text && !step->is_draft && !step->whole)
+    if (*step->key.text && !step->is_draft && !step->parent)
         PB_TRY(remember_inputs(step));
     if (policy->announce)
         policy->announce(step);
@@ -224,7 +224,7 @@ static int unpack_one(size_t index, void *context)
     const unpacking *self = context;
     const pb_store *store = self->step->solver->store;
     const pb_layer *layer = &self->layers.items[index];
-    return pb_store_has_whole_tree(store, &layer->diff_id)
+    return pb_store_has_intact_tree(store, &layer->diff_id)
                ? 0
                : pb_layer_unpack_into_store(store, layer, self->step->source, self->step->name);
 }
@@ -253,7 +253,7 @@ static int unpack(pb_step *step)
     if (step->ships) {
         PB_TRY((step->kind->unpack ?: pb_step_unpack_layer)(step));
     } else {
-        if (!pb_store_has_whole_tree(store, &step->tree)) {
+        if (!pb_store_has_intact_tree(store, &step->tree)) {
             if (!*step->tree.text || pb_digest_equal(&step->tree, &step->released_key))
                 step->tree = step->id;
             PB_TRY(make(step));
@@ -267,14 +267,14 @@ static int unpack(pb_step *step)
 /* The parent is waiting for its parts, and several of them may fail at once. */
 static void fail_parent(const pb_step *part)
 {
-    pb_step *whole = part->whole;
-    pthread_mutex_lock(&whole->delivery);
-    if (whole->status != PB_FAILED) {
-        whole->status = PB_FAILED;
-        whole->error = part->error;
-        whole->log_path = part->log_path;
+    pb_step *parent = part->parent;
+    pthread_mutex_lock(&parent->upload_mutex);
+    if (parent->status != PB_FAILED) {
+        parent->status = PB_FAILED;
+        parent->error = part->error;
+        parent->log_path = part->log_path;
     }
-    pthread_mutex_unlock(&whole->delivery);
+    pthread_mutex_unlock(&parent->upload_mutex);
 }
 
 /* A step that fails only because a dependency did has no error of its own, and stays skipped. */
@@ -288,7 +288,7 @@ static int run_locked(pb_step *step, int (*work)(pb_step *))
         step->error = pb_pool_own(step->solver->pool, pb_copy(pb_error_message()));
         pb_error_attribute(step->name);
         step->solver->exit_code = pb_error_report();
-        if (step->whole)
+        if (step->parent)
             fail_parent(step);
     }
     pthread_mutex_unlock(&step->mutex);

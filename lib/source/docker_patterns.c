@@ -128,7 +128,7 @@ static bool feed(pb_wildcard_run *run, const char *text)
     return true;
 }
 
-bool pb_docker_patterns_may_except(const pb_docker_patterns *self, const char *folder)
+bool pb_docker_patterns_may_reinclude(const pb_docker_patterns *self, const char *folder)
 {
     PB_AUTO_FREE char *prefix = pb_format("%s%s", folder, *folder ? "/" : "");
     PB_EACH (one, self->rules) {

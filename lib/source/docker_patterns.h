@@ -18,7 +18,7 @@ PB_DEFINE_CLEANUP(pb_docker_patterns, pb_docker_patterns_free)
  * verdict. Safe to call from several threads. */
 bool pb_docker_patterns_match(const pb_docker_patterns *self, const char *path);
 /* Whether a `!` pattern could include something below this excluded folder again. */
-bool pb_docker_patterns_may_except(const pb_docker_patterns *self, const char *folder);
+bool pb_docker_patterns_may_reinclude(const pb_docker_patterns *self, const char *folder);
 
 /* Go's filepath.Match on one name: 1 if it fits, else 0, or -1 for a malformed pattern. */
 int pb_docker_name_match(const char *pattern, const char *name);

@@ -1,7 +1,7 @@
 #include "source/download.h"
 
-#include "core/checked_file.h"
 #include "core/file.h"
+#include "core/integrity_stamp.h"
 #include "core/progress.h"
 #include "source/url.h"
 
@@ -69,14 +69,15 @@ static int transfer(pb_download *download, partial_file *file)
             continue;
         if (result == 0)
             pb_http_refused(download->url, &response);
-        return response.status == 404 || response.status == 410 ? pb_error_mark(PB_ERROR_GONE) : -1;
+        return response.status == 404 || response.status == 410 ? pb_error_set_kind(PB_ERROR_GONE)
+                                                                : -1;
     }
 }
 
 static int keep(const pb_download *download, const partial_file *file, const pb_digest *digest)
 {
     PB_AUTO_FREE char *path = pb_path_join(download->dir, pb_digest_hex(digest));
-    pb_file_mark_checked(file->path);
+    pb_file_stamp(file->path);
     if (fsync(file->fd) == 0 && rename(file->path, path) == 0)
         return 0;
     (void)pb_fail_errno("cannot write %s", path);
@@ -105,7 +106,7 @@ static int transfer_and_check(pb_download *download, partial_file *file, pb_dige
     PB_AUTO_FREE char *url = pb_url_redact(download->url);
     (void)pb_fail("%s has the wrong checksum\n  expected %s\n  received %s", url, digest->text,
                   actual.text);
-    return pb_error_mark(PB_ERROR_GONE);
+    return pb_error_set_kind(PB_ERROR_GONE);
 }
 
 static bool present(const pb_download *download, const pb_digest *digest)

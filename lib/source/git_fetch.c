@@ -55,7 +55,7 @@ static int refuse_offline(const pb_git_source *source, const char *what, const c
         return 0;
     PB_AUTO_FREE char *url = pb_url_redact(source->url);
     return pb_fail("%s %s of %s is not in the cache, and --offline was given", what, hex, url),
-           pb_hint("run `primusbuild fetch` where the network is");
+           pb_hint("run `primusbuild fetch` on a host with network access");
 }
 
 int pb_mirror_deepen(pb_mirror *self, const pb_commit *commit, const json_t *ends)
@@ -136,7 +136,7 @@ static int require_commit(pb_mirror *self, pb_git_source *source, const char *he
     if (result <= 0)
         return result;
     (void)pb_fail("%s has no commit %s", url, hex);
-    return pb_error_mark(PB_ERROR_GONE);
+    return pb_error_set_kind(PB_ERROR_GONE);
 }
 
 int pb_git_mirror_with(pb_git_source *source, const pb_commit *commit, git_repository **repository)

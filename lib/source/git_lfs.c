@@ -81,7 +81,7 @@ static int fetch_batch(pb_lfs_server *server, const pb_git_source *source, pb_lf
         json_array_append_new(wanted,
                               json_pack("{s:s, s:I}", "oid", pb_digest_hex(&objects[i].digest),
                                         "size", (json_int_t)objects[i].size));
-    PB_AUTO_JSON json_t *answer = pb_lfs_ask(server, wanted);
+    PB_AUTO_JSON json_t *answer = pb_lfs_request_batch(server, wanted);
     if (!answer)
         return pb_context("Git LFS");
     for (size_t i = 0; i < count; i++)
@@ -130,7 +130,7 @@ int pb_lfs_fetch(const pb_git_module *module, pb_lfs_objects *objects)
     if (missing && source->offline)
         return pb_fail("the LFS file %s is not in the cache, and --offline was given",
                        objects->items->path),
-               pb_hint("run `primusbuild fetch` where the network is");
+               pb_hint("run `primusbuild fetch` on a host with network access");
     PB_AUTO(pb_lfs_server) server = {0};
     if (missing && pb_lfs_server_find(&server, module, url) < 0)
         return pb_context("the LFS file %s", objects->items->path);

@@ -34,7 +34,7 @@ typedef struct {
 int pb_lfs_server_find(pb_lfs_server *server, const pb_git_module *module, const char *remote);
 void pb_lfs_server_release(pb_lfs_server *server);
 /* Returns a new reference to the batch API's answer for these objects, or NULL. */
-json_t *pb_lfs_ask(pb_lfs_server *server, json_t *objects);
+json_t *pb_lfs_request_batch(pb_lfs_server *server, json_t *objects);
 /* Adds git's logins if the server's own host asks for one. */
 int pb_lfs_send(pb_lfs_server *server, pb_http_request *request, const pb_strings *headers,
                 pb_http_response *response);

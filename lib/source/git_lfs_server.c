@@ -129,7 +129,7 @@ int pb_lfs_send(pb_lfs_server *server, pb_http_request *request, const pb_string
     }
 }
 
-json_t *pb_lfs_ask(pb_lfs_server *server, json_t *objects)
+json_t *pb_lfs_request_batch(pb_lfs_server *server, json_t *objects)
 {
     PB_AUTO_JSON json_t *question = json_pack("{s:s, s:[s], s:O}", "operation", "download",
                                               "transfers", "basic", "objects", objects);

@@ -6,12 +6,12 @@ static void in_each_module(pb_buffer *script, const char *command)
                      command);
 }
 
-char *pb_git_finishing_script(bool lfs, bool overlooks_edits)
+char *pb_git_post_clone_script(bool lfs, bool ignores_edits)
 {
     pb_buffer script = {0};
     if (lfs)
         in_each_module(&script, "git lfs install --local --skip-repo >/dev/null; git lfs pull");
-    if (overlooks_edits)
+    if (ignores_edits)
         in_each_module(&script, "git ls-files -z | git update-index -z --assume-unchanged --stdin");
     return pb_buffer_take(&script);
 }

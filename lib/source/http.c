@@ -141,8 +141,8 @@ static int detect_stall(void *context, curl_off_t unused, curl_off_t received,
     }
     /* No socket buffer holds this much, so the server has read the body and is storing it. */
     bool is_storing = request->is_commit || (sent >= LARGE_BODY && state->is_all_sent);
-    if (!is_storing && !pb_patience_bear(request->patience, now - state->moved_at))
-        state->failed = pb_patience_failure();
+    if (!is_storing && !pb_wait_budget_allows_stall(request->wait_budget, now - state->moved_at))
+        state->failed = pb_wait_budget_failure();
     state->has_stalled =
         now - state->seen_at >
         (is_storing ? pb_http_storing_seconds(request->commit_size + sent) : stall_seconds());
@@ -237,9 +237,9 @@ static int transport_failure(CURLcode code, const char *detail, const exchange *
 int pb_http_send(const pb_http_request *request, pb_http_response *response)
 {
     pb_http_response_release(response);
-    response->patience = request->patience;
-    if (pb_patience_is_spent(request->patience) && !request->is_commit)
-        return pb_patience_failure();
+    response->wait_budget = request->wait_budget;
+    if (pb_wait_budget_is_spent(request->wait_budget) && !request->is_commit)
+        return pb_wait_budget_failure();
     PB_OWNED(curl_slist) *headers = NULL;
     add_header(&headers, "Accept: ", request->accept);
     add_header(&headers, "Content-Type: ", request->content_type);
@@ -272,7 +272,7 @@ int pb_http_send(const pb_http_request *request, pb_http_response *response)
                  pb_now() - state.seen_at);
     }
     if (code == CURLE_OPERATION_TIMEDOUT)
-        pb_patience_bear(request->patience, STALL_SECONDS);
+        pb_wait_budget_allows_stall(request->wait_budget, STALL_SECONDS);
     /* A server may refuse an upload and hang up before it is all sent. */
     if (code != CURLE_OK && response->status < 400)
         return transport_failure(code, detail, &state);
@@ -302,7 +302,7 @@ bool pb_http_should_retry(const pb_http_response *response, int *tries)
                                       ? strtod(asked, NULL)
                                       : (double)(curl_getdate(asked, NULL) - time(NULL)));
     seconds = PB_MIN(seconds, LONGEST_WAIT_SECONDS);
-    if (!pb_patience_pause(response->patience, seconds))
+    if (!pb_wait_budget_allows_retry(response->wait_budget, seconds))
         return false;
     if (response->interrupted)
         pb_note("%s; trying again in %.1f s", pb_error_message(), seconds);

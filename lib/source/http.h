@@ -4,17 +4,17 @@
 #pragma once
 
 #include "core/text.h"
-#include "source/patience.h"
+#include "source/wait_budget.h"
 
 typedef struct {
     long status;
-    pb_buffer body;        /* unless the sink took it */
-    pb_strings headers;    /* name=value, with names in lower case */
-    char *url;             /* after redirects */
-    uint64_t sent;         /* of the request's body */
-    bool interrupted;      /* it failed in a way that a retry may fix */
-    bool not_tls;          /* the TLS handshake failed before any certificate was checked */
-    pb_patience *patience; /* the request's */
+    pb_buffer body;              /* unless the sink took it */
+    pb_strings headers;          /* name=value, with names in lower case */
+    char *url;                   /* after redirects */
+    uint64_t sent;               /* of the request's body */
+    bool interrupted;            /* it failed in a way that a retry may fix */
+    bool not_tls;                /* the TLS handshake failed before any certificate was checked */
+    pb_wait_budget *wait_budget; /* the request's */
 } pb_http_response;
 
 typedef struct {
@@ -37,10 +37,10 @@ typedef struct {
     void *sink_context;
     bool skip_tls_check, skip_proxy;
     const char *extra_ca_file;
-    const char *agent, *proxy; /* NULL for the defaults */
-    pb_patience *patience;     /* may be NULL */
-    bool is_commit;            /* the server may be slow, which spends no wait budget */
-    uint64_t commit_size;      /* bytes that the server then stores */
+    const char *agent, *proxy;   /* NULL for the defaults */
+    pb_wait_budget *wait_budget; /* may be NULL */
+    bool is_commit;              /* the server may be slow, which spends no wait budget */
+    uint64_t commit_size;        /* bytes that the server then stores */
 } pb_http_request;
 
 /* Any answer is a success; see its status. `response` is reset first. */

@@ -127,7 +127,7 @@ static int write_file(unpacker *state, struct archive_entry *entry, const pb_ent
         openat(place->parent, place->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return pb_fail_errno("cannot create the file");
-    if (!state->options->outline && archive_read_data_into_fd(state->archive, fd) != ARCHIVE_OK)
+    if (!state->options->empty_files && archive_read_data_into_fd(state->archive, fd) != ARCHIVE_OK)
         return errno == ENOSPC ? pb_fail_errno("cannot write") : pb_archive_failure(state->archive);
     return set_metadata(state, entry, fd);
 }

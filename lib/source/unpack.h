@@ -18,7 +18,7 @@ typedef struct {
     /* A folder entry goes through a symlink at its place, as dpkg does, and does not replace it. */
     bool keep_symlinks;
     /* Leave every file empty. */
-    bool outline;
+    bool empty_files;
 } pb_unpack_options;
 
 int pb_unpack(pb_archive *archive, const char *dir, const pb_unpack_options *options);

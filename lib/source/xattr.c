@@ -42,7 +42,7 @@ void pb_xattrs_release(pb_xattrs *xattrs)
     free(xattrs->items);
 }
 
-bool pb_xattrs_stay_behind(int fd)
+bool pb_xattrs_any_dropped(int fd)
 {
     char names[XATTR_LIST_MAX];
     ssize_t size = flistxattr(fd, NULL, 0) > 0 ? flistxattr(fd, names, sizeof names) : 0;

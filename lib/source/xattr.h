@@ -21,7 +21,7 @@ bool pb_xattr_ships(const char *name);
 int pb_xattrs_read(int fd, const char *path, pb_xattrs *xattrs);
 void pb_xattrs_release(pb_xattrs *xattrs);
 /* Whether the file has an attribute that a step may have set, but that does not ship. */
-bool pb_xattrs_stay_behind(int fd);
+bool pb_xattrs_any_dropped(int fd);
 
 /* Sets the owner, or notes it in PB_OWNER_XATTR. */
 void pb_folder_set_owner(int fd, uid_t uid, gid_t gid);

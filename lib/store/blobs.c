@@ -1,6 +1,6 @@
 #include "store/store.h"
 
-#include "core/checked_file.h"
+#include "core/integrity_stamp.h"
 #include "core/progress.h"
 
 #include <stdatomic.h>
@@ -25,11 +25,11 @@ bool pb_store_has_blob(const pb_store *store, const pb_digest *digest, int64_t s
         return false;
     PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
     struct stat status;
-    pb_store_mark_use(store, path);
+    pb_store_touch(store, path);
     if (stat(path, &status) < 0)
         return false;
     bool fits = size < 0 || status.st_size == size;
-    if ((fits && pb_file_is_marked(&status)) || pb_file_check(path, digest))
+    if ((fits && pb_file_has_stamp(&status)) || pb_file_check(path, digest))
         return fits;
     if (remove_if_readable(path) == 0)
         pb_say("cache: warning: %s was damaged, and is now removed", path);
@@ -44,7 +44,7 @@ static int remove_damaged(const char *path)
     return pb_fail("%s was damaged, and is now removed; the next build makes it again", path);
 }
 
-bool pb_store_has_dropped_damage(void)
+bool pb_store_removed_damaged_blob(void)
 {
     return atomic_exchange(&removed_damaged_blob, false);
 }
@@ -98,7 +98,7 @@ int pb_new_blob_open(pb_new_blob *blob, const pb_store *store)
 int pb_new_blob_commit(pb_new_blob *blob, const pb_store *store, const pb_digest *digest)
 {
     PB_AUTO_FREE char *path = pb_store_blob_path(store, digest);
-    pb_file_mark_checked(blob->path);
+    pb_file_stamp(blob->path);
     if (fchmod(blob->fd, 0644) < 0 || fsync(blob->fd) < 0 || rename(blob->path, path) < 0)
         return pb_fail_errno("cannot write %s", path);
     close(blob->fd);

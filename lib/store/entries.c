@@ -23,7 +23,7 @@ static int write_stamp(const char *path, const pb_digest *digest)
 json_t *pb_store_get_record(const pb_store *store, const pb_digest *key)
 {
     PB_AUTO_FREE char *path = pb_path_join(store->records, pb_digest_hex(key));
-    pb_store_mark_use(store, path);
+    pb_store_touch(store, path);
     /* The stamp and the text are read from one descriptor, as another build may replace the
      * file. */
     PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -70,7 +70,7 @@ static pb_digest read_stamp(const char *path)
 bool pb_store_has_tree(const pb_store *store, const pb_digest *id)
 {
     PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
-    pb_store_mark_use(store, path);
+    pb_store_touch(store, path);
     return pb_is_directory(path) && !pb_equal(read_stamp(path).text, BROKEN);
 }
 
@@ -94,7 +94,7 @@ static int hash_tree(const char *dir, pb_digest *digest)
     return result;
 }
 
-bool pb_store_has_whole_tree(const pb_store *store, const pb_digest *id)
+bool pb_store_has_intact_tree(const pb_store *store, const pb_digest *id)
 {
     PB_AUTO_FREE char *path = pb_store_tree_path(store, id);
     if (!pb_store_has_tree(store, id))

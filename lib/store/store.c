@@ -112,7 +112,7 @@ void pb_store_release(pb_store *store)
         free(paths[i]);
 }
 
-void pb_store_mark_use(const pb_store *store, const char *path)
+void pb_store_touch(const pb_store *store, const char *path)
 {
     PB_AUTO_CLOSE int guard = open(store->guard, O_RDONLY | O_CLOEXEC);
     flock(guard, LOCK_SH);
@@ -120,7 +120,7 @@ void pb_store_mark_use(const pb_store *store, const char *path)
               0);
 }
 
-int pb_store_claim(const pb_store *store, const pb_digest *key)
+int pb_store_lock_key(const pb_store *store, const pb_digest *key)
 {
     PB_AUTO_FREE char *path = pb_path_join(store->locks, pb_digest_hex(key));
     return pb_file_lock(path);
@@ -131,15 +131,15 @@ char *pb_store_build_path(const pb_store *store, const char *name)
     return pb_format("%s/" LAYOUT "/builds/%s", store->root, name);
 }
 
-int pb_store_claim_build(const pb_store *store, const pb_digest *family, const pb_digest *key,
-                         char **dir)
+int pb_store_lock_build_tree(const pb_store *store, const pb_digest *family, const pb_digest *key,
+                             char **dir)
 {
     PB_AUTO_FREE char *prefix = pb_format("%.16s-", pb_digest_hex(family));
     PB_AUTO_FREE char *name = pb_format("%s%.32s", prefix, pb_digest_hex(key));
     *dir = pb_store_build_path(store, name);
     PB_AUTO_FREE char *builds = pb_path_parent(*dir);
     PB_AUTO_FREE char *owner = pb_path_join(*dir, "owner");
-    PB_AUTO_CLOSE int guard = pb_store_claim(store, family);
+    PB_AUTO_CLOSE int guard = pb_store_lock_key(store, family);
     PB_TRY(guard);
     PB_TRY(pb_make_directories(builds));
     sweep_abandoned(builds, prefix, name);
@@ -156,7 +156,7 @@ int pb_store_claim_build(const pb_store *store, const pb_digest *family, const p
         return pb_fail_errno("cannot lock %s", owner);
     pb_close_descriptor(&fd);
     free(*dir);
-    return pb_store_claim_build(store, family, key, dir);
+    return pb_store_lock_build_tree(store, family, key, dir);
 }
 
 char *pb_store_ccache_path(const pb_store *store, const char *component)

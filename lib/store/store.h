@@ -27,7 +27,7 @@ void pb_store_release(pb_store *store);
 bool pb_store_is_from_first_release(const pb_store *store);
 
 /* Updates the entry's ctime, so that `cache gc` leaves it alone while this process lives. */
-void pb_store_mark_use(const pb_store *store, const char *path);
+void pb_store_touch(const pb_store *store, const char *path);
 
 char *pb_store_blob_path(const pb_store *store, const pb_digest *digest);
 /* `size` may be -1. A blob that has lost its integrity stamp or has another size is hashed, and
@@ -39,7 +39,7 @@ int pb_store_check_blob(const pb_store *store, const pb_digest *digest);
 /* Checks a blob that is about to be exported in the same way, unless this run wrote it. */
 int pb_store_check_old_blob(const pb_store *store, const pb_digest *digest);
 /* Whether a damaged blob has been removed since the last call, so that a retry may succeed. */
-bool pb_store_has_dropped_damage(void);
+bool pb_store_removed_damaged_blob(void);
 /* Reads a small blob and checks it. */
 int pb_store_read_blob(const pb_store *store, const pb_digest *digest, pb_buffer *content);
 
@@ -61,16 +61,16 @@ char *pb_store_tree_path(const pb_store *store, const pb_digest *id);
 bool pb_store_has_tree(const pb_store *store, const pb_digest *id);
 /* Like pb_store_has_tree, but also checks each file's name, mode, size and time against the tree's
  * integrity stamp. A tree that has changed counts as missing from then on. */
-bool pb_store_has_whole_tree(const pb_store *store, const pb_digest *id);
+bool pb_store_has_intact_tree(const pb_store *store, const pb_digest *id);
 /* Moves `dir` into the store, unless that has the tree already. */
 int pb_store_put_tree(const pb_store *store, const pb_digest *id, const char *dir);
 
 /* Waits until nobody else works on `key`. Closing the returned descriptor releases the lock. */
-int pb_store_claim(const pb_store *store, const pb_digest *key);
+int pb_store_lock_key(const pb_store *store, const pb_digest *key);
 /* Locks a build tree, which outlives the process, and sets `dir` to its path. Unlocked trees of the
  * same `family` with another key are removed, so a component leaves at most one behind. */
-int pb_store_claim_build(const pb_store *store, const pb_digest *family, const pb_digest *key,
-                         char **dir);
+int pb_store_lock_build_tree(const pb_store *store, const pb_digest *family, const pb_digest *key,
+                             char **dir);
 /* The folder of a build tree, given the last part of its path. */
 char *pb_store_build_path(const pb_store *store, const char *name);
 char *pb_store_ccache_path(const pb_store *store, const char *component);

@@ -15,7 +15,7 @@ FUZZ(data, size)
     int status = pb_docker_patterns_compile(&lines, &patterns);
     for (size_t i = 0; patterns && i < PB_MIN(lines.count, 8); i++) {
         pb_docker_patterns_match(patterns, lines.items[i]);
-        pb_docker_patterns_may_except(patterns, lines.items[i]);
+        pb_docker_patterns_may_reinclude(patterns, lines.items[i]);
         pb_docker_name_match(*lines.items, lines.items[i]);
     }
     status |= pb_expand_heredoc(&rules, text, &body);

@@ -48,9 +48,9 @@ TEST(the_last_pattern_wins)
     assert_matches("**/*.log !keep", "keep/a.log", "keep");
     PB_OWNED(pb_docker_patterns) *patterns = NULL;
     assert_ok(compile("* !a/*/keep", &patterns));
-    assert_true(pb_docker_patterns_may_except(patterns, "a/b"));
-    assert_false(pb_docker_patterns_may_except(patterns, "a/b/c"));
-    assert_false(pb_docker_patterns_may_except(patterns, "ab"));
+    assert_true(pb_docker_patterns_may_reinclude(patterns, "a/b"));
+    assert_false(pb_docker_patterns_may_reinclude(patterns, "a/b/c"));
+    assert_false(pb_docker_patterns_may_reinclude(patterns, "ab"));
 }
 
 TEST(malformed_patterns_are_refused)

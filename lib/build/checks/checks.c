@@ -102,7 +102,7 @@ static int add_step(pb_step *component, const char *label, const pb_step_kind *k
 int pb_checks_add(pb_build *build)
 {
     static const pb_step_kind check_kind = {
-        .make = make_checks, .release = pb_check_step_release, .judges = true};
+        .make = make_checks, .release = pb_check_step_release, .is_check = true};
     /* Checks are quick, so they come before the tests. */
     PB_EACH (step, build->components)
         if (((pb_component_step *)(*step)->detail)->component->check.count &&

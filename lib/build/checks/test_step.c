@@ -112,4 +112,4 @@ const pb_step_kind pb_test_kind = {describe,
                                    .accept = accept_results,
                                    .outdated = outdated,
                                    .release = pb_check_step_release,
-                                   .judges = true};
+                                   .is_check = true};

@@ -85,7 +85,7 @@ int pb_artifacts_refuse(const pb_recipe *recipe, const char *verb)
         const pb_component *component = *each;
         if (component->ships && !component->uses.count)
             continue;
-        pb_position at = component->ships ? component->uses.items->maker.at : component->name.at;
+        pb_position at = component->ships ? component->uses.items->producer.at : component->name.at;
         return pb_fail_at(
             at,
             "%s has `%s`, which `%s` does not support; build this recipe with `primusbuild image`",

@@ -31,7 +31,7 @@ int pb_build_tree_open(pb_build_tree *tree, const pb_step *step)
     const pb_component *component = ((const pb_component_step *)step->detail)->component;
     pb_digest family = pb_build_tree_family(step), key = pb_build_tree_key(step);
     tree->component = step;
-    PB_TRY(tree->lock = pb_store_claim_build(&step->build->store, &family, &key, &tree->dir));
+    PB_TRY(tree->lock = pb_store_lock_build_tree(&step->build->store, &family, &key, &tree->dir));
     tree->resumable = (component->system || component->resume) && !component->keep_at.text;
     PB_TRY(pb_checkpoint_open(&tree->checkpoint, tree->dir, PB_TREE_FOLDER));
     if (step->build->options->no_resume)
@@ -86,7 +86,7 @@ int pb_build_tree_reset(pb_build_tree *tree)
 int pb_build_tree_resume(pb_build_tree *tree, pb_runner *runner)
 {
     if (tree->resumable)
-        PB_TRY(pb_tmp_cover(&runner->sandbox, tree->checkpoint.tmp));
+        PB_TRY(pb_tmp_push_layer(&runner->sandbox, tree->checkpoint.tmp));
     const char *current = tree->checkpoint.tree;
     PB_AUTO_FREE char *saved = pb_path_join(tree->dir, SAVED);
     if (!(tree->resumed = pb_file_exists(saved)))

@@ -12,7 +12,7 @@ static int masquerade(pb_runner *runner, const char *ccache, const char *compile
     PB_EACH (name, names) {
         PB_AUTO_FREE char *inside = pb_path_join(pb_runner_inside(runner, "compilers"), *name);
         PB_AUTO_FREE char *link = NULL;
-        PB_TRY(pb_boundary_vacate(&runner->sandbox, inside, &link));
+        PB_TRY(pb_boundary_clear_path(&runner->sandbox, inside, &link));
         if (pb_runner_has_program(runner, *name) && symlink(ccache, link) < 0)
             return pb_fail_errno("cannot make %s", link);
     }
@@ -92,7 +92,7 @@ int pb_ccache_share(const pb_step *step, pb_runner *runner)
     if (!component_of(step)->ccache || !pb_runner_has_program(runner, "ccache"))
         return 0;
     PB_AUTO_FREE char *dir = pb_store_ccache_path(&step->build->store, step->name);
-    pb_store_mark_use(&step->build->store, dir);
+    pb_store_touch(&step->build->store, dir);
     PB_TRY(pb_make_directories(dir));
     PB_TRY(pb_sandbox_share(&runner->sandbox, &(pb_share){"ccache", dir}));
     pb_runner_default_env(runner, "CCACHE_DIR", "%s", pb_runner_inside(runner, "ccache"));

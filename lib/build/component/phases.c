@@ -107,7 +107,7 @@ static int run_phases(const pb_step *step, pb_runner *runner, pb_build_tree *tre
     PB_TRY(pb_ccache_route(step, runner));
     PB_TRY(compile(step, runner, tree));
     runner->discard_changes = false;
-    PB_TRY(pb_tmp_cover(&runner->sandbox, NULL));
+    PB_TRY(pb_tmp_push_layer(&runner->sandbox, NULL));
     PB_TRY(pb_build_tree_mark_complete(tree));
     if (!install)
         return 0;

@@ -64,7 +64,7 @@ int pb_workspace_write(const pb_step *step, pb_runner *runner, bool keep, bool d
     if (root == component->keep_at.text && !runner->sandbox.on_host)
         PB_TRY(pb_workspace_make_folder(&runner->sandbox, root, &dir));
     else
-        PB_TRY(pb_boundary_vacate(&runner->sandbox, root, &dir));
+        PB_TRY(pb_boundary_clear_path(&runner->sandbox, root, &dir));
     PB_TRY(pb_sources_write(&self->sources, runner, dir));
     if (pb_sources_patch(&self->sources, runner, dir) < 0) {
         if (!despite_patches)

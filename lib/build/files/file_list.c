@@ -36,7 +36,7 @@ static void add_item(listing *list, char *path, char *host_path, struct stat sta
     PB_AUTO_FREE char *old_path =
         S_ISDIR(status.st_mode) ? pb_stack_find(list->stack, path, NULL) : NULL;
     if (old_path && lstat(old_path, &old) == 0 && S_ISDIR(old.st_mode)) {
-        pb_stack_recall_owner(old_path, &old);
+        pb_stack_read_owner(old_path, &old);
         status = old;
     }
     /* A parent never overrides an entry. */

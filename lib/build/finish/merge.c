@@ -100,7 +100,7 @@ static int check_children(const copies *folders, const char *path)
                 free(child.host_path);
                 continue;
             }
-            pb_stack_recall_owner(child.host_path, &child.status);
+            pb_stack_read_owner(child.host_path, &child.status);
             PB_PUSH(children, child);
         }
         PB_AUTO_FREE char *child_path = pb_path_join(path, names.items[i]);

@@ -157,7 +157,7 @@ static int pack(pb_step *step, const json_t *record)
                            {.st_mode = S_IFDIR | 0755}};
         PB_AUTO_FREE char *old = pb_stack_find(&stack, folder.path, NULL);
         if (old && lstat(old, &folder.status) == 0)
-            pb_stack_recall_owner(old, &folder.status);
+            pb_stack_read_owner(old, &folder.status);
         PB_TRY(pb_layer_writer_add(writer, &folder));
     }
     file.path = path;

@@ -172,7 +172,7 @@ static int resolve(pb_runner *runner, const pb_strings *names, json_t *versions,
     PB_AUTO_FREE char *kept = pb_path_join(runner->step->build->store.work.path, "apt-lists");
     PB_AUTO_FREE char *in_sandbox = NULL;
     PB_TRY(pb_make_directories(kept));
-    PB_TRY(pb_boundary_vacate(&runner->sandbox, PB_INSIDE "/apt/lists", &in_sandbox));
+    PB_TRY(pb_boundary_clear_path(&runner->sandbox, PB_INSIDE "/apt/lists", &in_sandbox));
     if (rename(kept, in_sandbox) < 0)
         return pb_fail_errno("cannot move %s", kept);
     PB_TRY(make_state_folders(runner));

@@ -30,7 +30,7 @@ static int add_link(const pb_runner *runner, const char *name, const char *targe
     PB_AUTO_FREE char *link = NULL;
     if (pb_boundary_has(&runner->sandbox, inside))
         return 0;
-    PB_TRY(pb_boundary_vacate(&runner->sandbox, inside, &link));
+    PB_TRY(pb_boundary_clear_path(&runner->sandbox, inside, &link));
     return symlink(target, link) < 0 ? pb_fail_errno("cannot make %s", link) : 0;
 }
 

@@ -36,7 +36,7 @@ int pb_package_step_fetch(pb_step *step)
 static int apply_build_env(const pb_step *step, pb_strings *env)
 {
     const pb_build *build = step->build;
-    if (pb_package_step_of(step->whole ?: step)->manager != &pb_pip)
+    if (pb_package_step_of(step->parent ?: step)->manager != &pb_pip)
         return 0;
     return pb_environment_apply(build, &build->arch, &build->recipe->build_env, env);
 }
@@ -90,7 +90,7 @@ static json_t *versions_to_keep(const pb_step *step)
             json_object_del(versions, name);
     }
     /* Debian's packages of one source have one version, and depend on each other's. */
-    PB_AUTO_JSON json_t *moving = pb_lock_packages_to_move(step->build->lock, previous);
+    PB_AUTO_JSON json_t *moving = pb_lock_packages_to_update(step->build->lock, previous);
     PB_JSON_EACH (moved, moving)
         PB_JSON_EACH (package, json_object_get(previous, "packages"))
             if (package == moved ||

@@ -156,7 +156,7 @@ static int check_origins(const pb_step *step, const json_t *task, const json_t *
 /* Sets the `path` in the sandbox of each entry, and of each of its build tools. */
 static int place(const pb_runner *runner, const char *inputs, const char *folder, json_t *entries)
 {
-    const pb_package_step *self = pb_package_step_of(runner->step->whole ?: runner->step);
+    const pb_package_step *self = pb_package_step_of(runner->step->parent ?: runner->step);
     PB_JSON_EACH (entry, entries) {
         PB_AUTO_FREE char *own = pb_format("%s/%zu", folder, entry_index);
         PB_AUTO_FREE char *dir = pb_path_join(inputs, own);

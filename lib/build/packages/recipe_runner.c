@@ -51,7 +51,7 @@ int pb_runner_enable_network(pb_runner *runner)
             pb_env_set(&runner->env, passed[i], getenv(passed[i]));
     if (pb_ca_bundle() && pb_file_exists(pb_ca_bundle())) {
         PB_AUTO_FREE char *copy = NULL;
-        PB_TRY(pb_boundary_vacate(&runner->sandbox, PB_CERTIFICATES, &copy));
+        PB_TRY(pb_boundary_clear_path(&runner->sandbox, PB_CERTIFICATES, &copy));
         PB_TRY(pb_file_copy(pb_ca_bundle(), copy));
         for (size_t i = 0; i < PB_COUNT(trusting); i++)
             if (!pb_env_get(&runner->env, trusting[i]))
@@ -107,7 +107,7 @@ int pb_runner_commit(pb_runner *runner, const pb_layer_rules *rules)
         PB_TRY(pb_editable_check(runner->sandbox.upper)
                    ?: pb_dpkg_status_take_changes(&runner->sandbox, step->record));
     PB_AUTO(pb_normal_form) form = {rules, step->build->epoch};
-    PB_TRY(pb_tmp_carry_deletions(&runner->sandbox));
+    PB_TRY(pb_tmp_apply_deletions(&runner->sandbox));
     PB_AUTO(pb_strings) changed = {0};
     PB_TRY(pb_step_prune(step, runner->sandbox.upper, &changed));
     PB_TRY(pb_normal_form_apply(&form, runner->sandbox.upper, &runner->sandbox.stack));

@@ -64,7 +64,7 @@ static int walk_shared(const copies *folders, const pb_strings *image, const cha
             int result = lstat(child.host_path, &child.status);
             PB_PUSH(children, child);
             if (result < 0)
-                return pb_fail_errno("cannot look at %s", child.host_path);
+                return pb_fail_errno("cannot stat %s", child.host_path);
             if (S_ISDIR(child.status.st_mode))
                 PB_PUSH(inner, (copy){child.part, pb_copy(child.host_path)});
         }
@@ -127,7 +127,7 @@ static bool is_folder_of_image(const char *path, const copy *of_image, pb_entry 
     if (!of_image || !S_ISDIR(of_image->status.st_mode))
         return false;
     *entry = (pb_entry){AT_FDCWD, of_image->host_path, path, of_image->status};
-    pb_stack_recall_owner(entry->name, &entry->status);
+    pb_stack_read_owner(entry->name, &entry->status);
     return true;
 }
 

@@ -89,7 +89,7 @@ static int uninstall(pb_step *step)
 static int install_with_pip(pb_step *step)
 {
     PB_AUTO(pb_runner) runner = {0};
-    pb_package_files files = pb_package_step_of(step->whole)->files;
+    pb_package_files files = pb_package_step_of(step->parent)->files;
     files.list = step->detail;
     PB_TRY(pb_package_files_fetch(&files, step));
     PB_TRY(pb_package_runner_open(&runner, step));

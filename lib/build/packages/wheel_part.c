@@ -23,7 +23,7 @@ const json_t *pb_wheel_part_wheels(const pb_step *part)
 static int place_wheels(const pb_runner *runner, const char *inputs, json_t *wheels,
                         pb_wheel_members *members)
 {
-    const pb_package_files *files = &pb_package_step_of(runner->step->whole)->files;
+    const pb_package_files *files = &pb_package_step_of(runner->step->parent)->files;
     PB_JSON_EACH (wheel, wheels) {
         PB_AUTO_FREE char *dir = pb_format("%s/%zu", inputs, wheel_index);
         PB_AUTO_FREE char *name = NULL;
@@ -62,7 +62,7 @@ static int make(pb_step *step)
     PB_AUTO_FREE char *inputs = NULL;
     PB_AUTO(pb_wheel_members) members = {0};
     PB_AUTO_JSON json_t *task = json_deep_copy(step->detail);
-    PB_TRY(pb_runner_open_without_ldconfig(&runner, step, &step->whole->below));
+    PB_TRY(pb_runner_open_without_ldconfig(&runner, step, &step->parent->below));
     PB_TRY(pb_python_programs_mount(&runner, &inputs));
     PB_TRY(place_wheels(&runner, inputs, json_object_get(task, "wheels"), &members));
     /* The image's other packages are not in the key, so Python must not load them. */
@@ -79,15 +79,15 @@ static int make(pb_step *step)
     return pb_boundary_take_folder(&runner.sandbox, ROOT, root) ?: pack(step, root, &members);
 }
 
-pb_step *pb_wheel_part_new(pb_step *whole, const char *name, json_t *wheels, json_t *layout)
+pb_step *pb_wheel_part_new(pb_step *parent, const char *name, json_t *wheels, json_t *layout)
 {
     static const pb_step_kind kind = {.make = make, .release = release};
-    pb_step *step = pb_step_new_part(whole, name, &kind, NULL);
+    pb_step *step = pb_step_new_part(parent, name, &kind, NULL);
     step->detail = json_pack("{s:O, s:O, s:s}", "wheels", wheels, "layout", layout, "root", ROOT);
     /* The compression is in the key, because a converted layer would lose the wheels' own deflate
      * streams. */
     pb_step_input(step, "wheel_layers", WHEEL_FORMAT " %s %s",
-                  pb_compression_name(whole->build->options->compression),
+                  pb_compression_name(parent->build->options->compression),
                   pb_json_digest(layout).text);
     PB_JSON_EACH (wheel, wheels)
         pb_step_input(step, pb_build_text(step->build, "package %s", pb_json_text(wheel, "name")),

@@ -56,7 +56,8 @@ static const pb_component *component_of(const pb_step *step)
 {
     PB_EACH (component, step->build->recipe->components) {
         const char *rest = pb_after(step->name, (*component)->name.text);
-        if (rest && (!*rest || (*rest == ':' && (step->kind->judges || pb_artifact_step_of(step)))))
+        if (rest &&
+            (!*rest || (*rest == ':' && (step->kind->is_check || pb_artifact_step_of(step)))))
             return *component;
     }
     return NULL;
@@ -69,7 +70,7 @@ bool pb_slurm_takes(const pb_step *step)
     if (pb_artifact_step_of(step) && pb_artifact_is_cached(step))
         return false;
     return options->on_slurm && (component_of(step) || step->kind->can_be_remote) &&
-           !(step->kind->judges && options->gpus);
+           !(step->kind->is_check && options->gpus);
 }
 
 /* Slurm must see the user's own ids, and not those of our namespace. A profile's defaults for

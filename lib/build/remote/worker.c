@@ -107,7 +107,7 @@ int pb_worker_read_request(pb_build_options *options, json_t **result)
         AT(bool, options, flags[i]) = json_is_true(json_object_get(request, flags[i].name));
     options->compression = json_integer_value(json_object_get(request, "compression"));
     options->lock.frozen = true;
-    options->lock.carried = json_object_get(request, "pins");
+    options->lock.variant_pins = json_object_get(request, "pins");
     options->jobs = 1;
     PB_TRY(choose_cache(request));
     options->cache_dir = pb_json_text(request, "cache_dir");

@@ -95,8 +95,8 @@ static int predict(pb_step *step, const char **status, pb_strings *reasons)
     if (step->status == PB_CACHED || assume_draft(step))
         *status = "cached";
     else if (!compare_with_last(step, true, reasons))
-        pb_strings_add(reasons, step->kind->judges ? "it has not passed"
-                                                   : "its result is no longer in the cache");
+        pb_strings_add(reasons, step->kind->is_check ? "it has not passed"
+                                                     : "its result is no longer in the cache");
     return 0;
 }
 

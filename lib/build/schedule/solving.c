@@ -19,7 +19,7 @@ static int require_executor(const pb_step *step)
 
 static void announce(pb_step *step)
 {
-    if (step->whole)
+    if (step->parent)
         return;
     if (pb_record_text(step->record, &pb_field_driver))
         pb_warn_of_driver(step->name, pb_record_text(step->record, &pb_field_driver));
@@ -58,7 +58,7 @@ static void send_ahead(pb_step *step)
 static void deliver(pb_step *step)
 {
     /* A step and its draft have one layer, which is to be sent once. */
-    pthread_mutex_t *turn = &(step->draft ?: step)->delivery;
+    pthread_mutex_t *turn = &(step->draft ?: step)->upload_mutex;
     pthread_mutex_lock(turn);
     pb_step_end_upload(step->draft && step->draft->settled ? step->draft : step);
     pb_step_end_upload(step);

@@ -111,7 +111,7 @@ int pb_lowering_expand(const pb_lowering *self, const pb_strings *env, const cha
 {
     char *text = NULL;
     if (word && pb_expand_word(&(pb_expansion){self->file.escape, env}, word, &text) < 0)
-        return pb_error_mark(PB_ERROR_USAGE);
+        return pb_error_set_kind(PB_ERROR_USAGE);
     *result = pb_pool_own(self->build->pool, text);
     return 0;
 }

@@ -190,7 +190,7 @@ static int scan_entry(folder *self, pb_root_node *node, const char *name)
     struct stat status;
     bool exists = pb_fingerprint_read(path, &now, &status);
     if (!exists && errno != ENOENT)
-        return pb_fail_errno("cannot look at /%s", inside);
+        return pb_fail_errno("cannot stat /%s", inside);
     if (exists && S_ISDIR(status.st_mode))
         return scan_subfolder(self, node, path, inside, &now);
     if (exists && node->name && pb_fingerprint_equal(&now, &node->placed))
@@ -239,7 +239,7 @@ static int scan_folder(folder *self, pb_root_node *node)
     pb_fingerprint now;
     struct stat status;
     if (!pb_fingerprint_read(self->path, &now, &status))
-        return pb_fail_errno("cannot look at /%s", self->inside);
+        return pb_fail_errno("cannot stat /%s", self->inside);
     bool is_touched = !pb_fingerprint_equal(&now, &node->placed);
     if (is_touched && self->upper)
         PB_TRY(copy_up(self));

@@ -108,7 +108,7 @@ static int sync_file(sync_state *self, pb_root_node *node, const source *from, c
         json_object_set_new(self->first_names, key, json_string_nocheck(path));
     struct stat status;
     if (!is_there && !pb_fingerprint_read(path, &node->placed, &status))
-        return pb_fail_errno("cannot look at %s", path);
+        return pb_fail_errno("cannot stat %s", path);
     node->links = is_there ? node->links : status.st_nlink;
     /* Making or removing a link later changes the file's fingerprint, so it is taken again. */
     if (has_links || node->links > 1)
@@ -206,7 +206,7 @@ static int sync_folder(sync_state *self, pb_root_node *node, const source *from,
     node->source = from->fingerprint;
     return pb_fingerprint_read(path, &node->placed, &status)
                ? 0
-               : pb_fail_errno("cannot look at %s", path);
+               : pb_fail_errno("cannot stat %s", path);
 }
 
 /* A change in the same clock tick in which a file was placed would not change its fingerprint. */

@@ -1,4 +1,4 @@
-#include "source/patience.h"
+#include "source/wait_budget.h"
 
 #include "core/process.h"
 #include "core/text.h"
@@ -6,20 +6,20 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct pb_patience {
+struct pb_wait_budget {
     char *name;
     atomic_bool is_spent;
     double paused, paused_until;
-    pb_patience *next;
+    pb_wait_budget *next;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-pb_patience *pb_patience_for(const char *name)
+pb_wait_budget *pb_wait_budget_for(const char *name)
 {
-    static pb_patience *all;
+    static pb_wait_budget *all;
     pthread_mutex_lock(&mutex);
-    pb_patience *self = all;
+    pb_wait_budget *self = all;
     while (self && !pb_equal(self->name, name))
         self = self->next;
     if (!self) {
@@ -32,19 +32,19 @@ pb_patience *pb_patience_for(const char *name)
     return self;
 }
 
-bool pb_patience_is_spent(pb_patience *self)
+bool pb_wait_budget_is_spent(pb_wait_budget *self)
 {
     return self && self->is_spent;
 }
 
-bool pb_patience_bear(pb_patience *self, double seconds)
+bool pb_wait_budget_allows_stall(pb_wait_budget *self, double seconds)
 {
-    if (self && seconds > PB_PATIENCE_SECONDS)
+    if (self && seconds > PB_WAIT_BUDGET_SECONDS)
         self->is_spent = true;
-    return !pb_patience_is_spent(self);
+    return !pb_wait_budget_is_spent(self);
 }
 
-bool pb_patience_pause(pb_patience *self, double seconds)
+bool pb_wait_budget_allows_retry(pb_wait_budget *self, double seconds)
 {
     if (!self)
         return true;
@@ -55,10 +55,10 @@ bool pb_patience_pause(pb_patience *self, double seconds)
     self->paused_until = end;
     pthread_mutex_unlock(&mutex);
     /* The factor keeps the pauses and one stall after them under twice the limit. */
-    return pb_patience_bear(self, paused * 1.5);
+    return pb_wait_budget_allows_stall(self, paused * 1.5);
 }
 
-int pb_patience_failure(void)
+int pb_wait_budget_failure(void)
 {
     return pb_fail("it has kept the build waiting for too long, and is given up");
 }

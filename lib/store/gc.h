@@ -12,7 +12,7 @@ typedef struct {
     bool dry;
     size_t removed; /* this and the next two are results */
     int64_t freed, left;
-} pb_collection;
+} pb_gc;
 
 /* Removes the least recently used entries, but none that a running build may have used. */
-int pb_store_collect(const pb_store *store, pb_collection *collection);
+int pb_store_gc(const pb_store *store, pb_gc *collection);

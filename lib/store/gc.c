@@ -1,4 +1,4 @@
-#include "store/housekeeping.h"
+#include "store/gc.h"
 
 #include <math.h>
 #include <sys/file.h>
@@ -144,7 +144,7 @@ static void remove_free_locks(const pb_store *store)
 }
 
 /* Entries move into our work folder, so none is ever seen half removed. */
-int pb_store_collect(const pb_store *store, pb_collection *self)
+int pb_store_gc(const pb_store *store, pb_gc *self)
 {
     PB_AUTO(entries) list = list_entries(store);
     if (list.count)

@@ -1,4 +1,4 @@
-#include "gpu/stock.h"
+#include "gpu/vendor_library.h"
 
 #include "core/path.h"
 
@@ -11,13 +11,13 @@ static bool is_library(const char *path, const char *stems)
     return fnmatch(pattern, pb_path_name(path), FNM_EXTMATCH) == 0;
 }
 
-bool pb_is_stock_library(const char *path)
+bool pb_is_vendor_library(const char *path)
 {
     return is_library(path, "cublas?(Lt)|cufft|cufile|curand|cusolver?(Mg)|cusparse?(Lt)|nccl|"
                             "cudnn_@(adv|cnn|ops)?(_infer|_train)|cudnn_engines_+([a-z_])|rccl");
 }
 
-bool pb_stock_library_relies_on_ptx(const char *path)
+bool pb_vendor_library_relies_on_ptx(const char *path)
 {
     return is_library(path, "cufile");
 }

@@ -5,18 +5,18 @@
 
 #include <stdbool.h>
 
-enum { PB_PATIENCE_SECONDS = 15 };
+enum { PB_WAIT_BUDGET_SECONDS = 15 };
 
-typedef struct pb_patience pb_patience;
+typedef struct pb_wait_budget pb_wait_budget;
 
 /* Returns the same budget for the same `name`. */
-pb_patience *pb_patience_for(const char *name);
+pb_wait_budget *pb_wait_budget_for(const char *name);
 
 /* These take NULL for an unlimited budget. */
-bool pb_patience_is_spent(pb_patience *patience);
+bool pb_wait_budget_is_spent(pb_wait_budget *wait_budget);
 /* Notes that one request has stalled for `seconds`. Returns whether it may keep waiting. */
-bool pb_patience_bear(pb_patience *patience, double seconds);
+bool pb_wait_budget_allows_stall(pb_wait_budget *wait_budget, double seconds);
 /* Charges the pause before a retry. Returns whether to make that retry. */
-bool pb_patience_pause(pb_patience *patience, double seconds);
+bool pb_wait_budget_allows_retry(pb_wait_budget *wait_budget, double seconds);
 /* Fails, saying that the server was given up. */
-int pb_patience_failure(void);
+int pb_wait_budget_failure(void);

@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-void pb_file_mark_checked(const char *path);
-bool pb_file_is_marked(const struct stat *status);
+void pb_file_stamp(const char *path);
+bool pb_file_has_stamp(const struct stat *status);
 /* Hashes the file, and stamps it if it matches `digest`. The pending error is left as it was. */
 bool pb_file_check(const char *path, const pb_digest *digest);
