@@ -150,6 +150,7 @@ class FreshDebian:
         settings = sh("apt-config", "dump", "Acquire::Check-Valid-Until")
         sh("mmdebstrap", "--variant=apt", "--include=mount", f"--aptopt={settings}", suite, root)
         sh("cp", "/etc/hosts", "/etc/resolv.conf", root / "etc")
+        sh("cp", "--recursive", "--parents", "/usr/local/share/ca-certificates", root)
 
     def run(self, script):
         enter = """
@@ -159,6 +160,7 @@ class FreshDebian:
         """
         env = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
         env |= {"PATH": SYSTEM_PATH, "HOME": "/root", "DEBIAN_FRONTEND": "noninteractive"}
+        env["PIP_CERT"] = "/etc/ssl/certs/ca-certificates.crt"
         return sh("unshare", "--mount", "sh", "-ec", enter, script, cwd=self.root, env=env)
 
     def assert_builds_uep(self, folder):
