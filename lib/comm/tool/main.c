@@ -11,7 +11,7 @@ static const struct {
     {"bench", VERB_BENCH, tool_bench, "bench [COLLECTIVE] [FLAG]...",
      "Time allreduce, allgather, reduce_scatter, broadcast, reduce, alltoall or sendrecv"},
     {"plan verify", VERB_VERIFY, tool_plan_verify, "plan verify FILE... [FLAG]...",
-     "Prove a plan free of deadlocks, races and wrong results"},
+     "Verify that an execution plan has no deadlock, race or wrong result"},
     {"plan run", VERB_RUN, tool_plan_run, "plan run FILE [FLAG]...",
      "Run a plan, check its numbers and time it"},
 };
