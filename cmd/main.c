@@ -4,11 +4,13 @@
 
 #include <sys/auxv.h>
 
-static void print_usage(FILE *stream)
+/* Lists the verbs that start with `group`. */
+static void print_usage(FILE *stream, const char *group)
 {
     fprintf(stream, "usage: primusbuild VERB [FLAG]...\n\n%s\n\n", pb_introduction);
     for (size_t i = 0; pb_verb_at(i); i++)
-        fprintf(stream, "  %-11s %s\n", pb_verb_at(i)->name, pb_verb_at(i)->summary);
+        if (pb_after(pb_verb_at(i)->name, group))
+            fprintf(stream, "  %-11s %s\n", pb_verb_at(i)->name, pb_verb_at(i)->summary);
     fputs("\n`primusbuild VERB --help` lists a verb's flags.\n"
           "The exit code is 0 on success, 1 on failure, or 2 for a wrong call or recipe.\n",
           stream);
@@ -76,7 +78,7 @@ static int dispatch(const char *const *words)
     bool grouped = *words && is_group(*words);
     help |= grouped && asks_for_help(words[1]);
     if (!words[grouped] || asks_for_help(words[grouped]))
-        return print_usage(help ? stdout : stderr), help ? 0 : PB_EXIT_USAGE;
+        return print_usage(help ? stdout : stderr, grouped ? *words : ""), help ? 0 : PB_EXIT_USAGE;
     PB_AUTO_FREE char *name = grouped ? pb_format("%s %s", words[0], words[1]) : pb_copy(*words);
     const pb_verb *verb;
     if (find_verb(name, &verb) < 0)

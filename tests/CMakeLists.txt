@@ -12,7 +12,9 @@ add_subdirectory(fuzz)
 get_target_property(node_libraries primusbuild-node LINK_LIBRARIES)
 list(FILTER node_libraries EXCLUDE REGEX ::)
 list(TRANSFORM node_libraries PREPEND -l)
-add_test(NAME unit.node_links COMMAND ${CMAKE_C_COMPILER} $<TARGET_OBJECTS:primusbuild-node>
+separate_arguments(c_flags UNIX_COMMAND "${CMAKE_C_FLAGS}")
+add_test(NAME unit.node_links COMMAND ${CMAKE_C_COMPILER} ${c_flags}
+  $<TARGET_OBJECTS:primusbuild-node>
   -static -Wl,--gc-sections ${node_libraries} -o linked-node COMMAND_EXPAND_LISTS)
 
 # Debian's pytest belongs to Debian's Python, whichever other one comes first on the PATH.

@@ -123,10 +123,13 @@ int pb_own_files_load(pb_build *build)
         if (!path || pb_strings_has(&ours, path) ||
             !(pb_equal(stamp, SECRET) || pb_equal(stamp, PENDING) || pb_equal(stamp, now)))
             continue;
-        pb_say("%s is left out of the %s, since an earlier run %s%s", path,
-               build->recipe->is_dockerfile ? "build context" : "recipe's folders",
-               pb_equal(stamp, SECRET) ? "took it as a secret" : "wrote it",
-               build->recipe->is_dockerfile ? "" : "; an entry that names it still takes it");
+        const char *why = pb_equal(stamp, SECRET) ? "took it as a secret" : "wrote it";
+        if (build->recipe->is_dockerfile)
+            pb_say("a COPY of its folder leaves out %s, since an earlier run %s", path, why);
+        else
+            pb_say("%s is left out of the recipe's folders, since an earlier run %s; an entry that "
+                   "names it still takes it",
+                   path, why);
         pb_strings_add(&build->own_files, path);
     }
     return 0;

@@ -63,6 +63,3 @@ void pb_runner_default_env(pb_runner *runner, const char *name, const char *form
 void pb_runner_prepend_path(pb_runner *runner, const char *name, const char *path);
 /* Like pb_sandbox_inside, but the result lives as long as the build. */
 const char *pb_runner_inside(const pb_runner *runner, const char *name);
-
-/* Returns the last lines of a log as a new list, with control characters replaced. */
-pb_strings pb_log_tail(const char *path, size_t lines);

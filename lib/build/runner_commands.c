@@ -1,11 +1,12 @@
 /* Runs a runner's commands, and logs their output with secrets masked. */
 #include "build/runner.h"
 
+#include "build/log_excerpt.h"
 #include "build/secrets.h"
 #include "core/progress.h"
 #include "source/url.h"
 
-enum { TAIL_BYTES = 16 << 10, TAIL_LINES = 25, TAIL_COLUMNS = 400, LONGEST_LOGIN = 8 << 10 };
+enum { TAIL_LINES = 25, LONGEST_SHOWN_LINE = 16 << 10, LONGEST_LOGIN = 8 << 10 };
 
 int pb_runner_log(pb_runner *runner, const char *text)
 {
@@ -23,7 +24,9 @@ static void show_lines(command_output *output, const pb_buffer *more)
     pb_buffer *text = &output->unshown;
     pb_buffer_add(text, pb_buffer_text(more), more->size);
     const char *end = text->size ? memrchr(text->data, '\n', text->size) : NULL;
-    size_t whole = text->size > TAIL_BYTES ? text->size : end ? (size_t)(end + 1 - text->data) : 0;
+    size_t whole = text->size > LONGEST_SHOWN_LINE ? text->size
+                   : end                           ? (size_t)(end + 1 - text->data)
+                                                   : 0;
     if (!whole)
         return;
     pb_note_output(text->data, whole);
@@ -81,23 +84,6 @@ int pb_runner_try(pb_runner *runner, const char *const *argv)
     return written < 0 ? -1 : status;
 }
 
-pb_strings pb_log_tail(const char *path, size_t count)
-{
-    char tail[TAIL_BYTES];
-    PB_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    off_t size = lseek(fd, 0, SEEK_END);
-    ssize_t length = pread(fd, tail, sizeof tail - 1, PB_MAX(size - TAIL_BYTES + 1, 0));
-    for (ssize_t i = 0; i < length; i++)
-        if ((unsigned char)tail[i] < ' ' && !strchr("\n\r\t", tail[i] ?: '?'))
-            tail[i] = '?';
-    tail[PB_MAX(length, 0)] = '\0';
-    PB_AUTO(pb_strings) all = pb_split(tail, "\r\n");
-    pb_strings lines = {0};
-    for (size_t i = all.count - PB_MIN(all.count, count); i < all.count; i++)
-        pb_strings_addf(&lines, "%.*s", TAIL_COLUMNS, all.items[i]);
-    return lines;
-}
-
 int pb_runner_failure(const pb_runner *runner, const char *what, int status)
 {
     (void)pb_fail("%s failed with exit status %d", what, status);
@@ -106,7 +92,7 @@ int pb_runner_failure(const pb_runner *runner, const char *what, int status)
 
 int pb_runner_hint_log(const pb_runner *runner)
 {
-    PB_AUTO(pb_strings) lines = pb_log_tail(runner->log_path, TAIL_LINES);
+    PB_AUTO(pb_strings) lines = pb_log_excerpt(runner->log_path, TAIL_LINES);
     PB_EACH (line, lines)
         (void)pb_hint("| %s", *line);
     return pb_hint("the whole log: %s", runner->log_path);

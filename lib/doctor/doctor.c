@@ -90,7 +90,7 @@ static const struct {
 } programs[] = {
     {"patch", "", "patches that are context diffs", "install patch"},
     {"mmdebstrap", "", "debian: bases", "install mmdebstrap and debian-archive-keyring"},
-    {"uv", "", "new pins of Python packages", "run scripts/install-packages build, or install uv"},
+    {"uv", "", "new pins of Python packages", "install uv, for example with `pipx install uv`"},
     {"python3", "", "pip_requirements and `init`", "install python3"},
     {"git", "", "git's credential helpers", "install git"},
     {"mksquashfs", "", "squashfs: outputs", "install squashfs-tools"},

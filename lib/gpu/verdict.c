@@ -1,6 +1,7 @@
 #include "gpu/verdict.h"
 
 #include "core/path.h"
+#include "core/progress.h"
 #include "gpu/fit.h"
 #include "gpu/vendor_library.h"
 
@@ -184,4 +185,15 @@ json_t *pb_verdict_new(const json_t *files, const pb_verdict_rules *rules)
     pb_verdict_faults(verdict, &faults);
     json_object_set_new(verdict, "ok", json_boolean(!faults.count));
     return verdict;
+}
+
+void pb_verdict_announce(const json_t *verdict, const char *step)
+{
+    PB_AUTO(pb_strings) names = {0};
+    PB_JSON_EACH (name, json_object_get(verdict, "arch"))
+        pb_strings_add(&names, json_string_value(name));
+    PB_AUTO_FREE char *archs = pb_strings_join(&names, ", ");
+    size_t files = json_array_size(json_object_get(verdict, "files"));
+    pb_say("%s: verified the device code of %zu file%s for %s", step, files, files > 1 ? "s" : "",
+           archs);
 }

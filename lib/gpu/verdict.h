@@ -24,3 +24,5 @@ void pb_verdict_faults(const json_t *verdict, pb_strings *faults);
 json_t *pb_verdict_table(const json_t *verdict);
 /* Fails with a message that lists the first few of those faults. */
 int pb_verdict_fail(const pb_strings *faults);
+/* Says that the step has passed, and for which archs. */
+void pb_verdict_announce(const json_t *verdict, const char *step);

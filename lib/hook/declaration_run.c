@@ -101,7 +101,9 @@ int pb_declaration_run(pb_node *node, const pb_hook *hook)
     bool applies;
     PB_TRY(holds(node, hook->declaration->when, &applies));
     if (!applies)
-        return pb_ledger_note(node, "off; it needs %s", hook->declaration->when.text), 1;
+        return pb_ledger_note(node, "does not run, since this condition is false: %s",
+                              hook->declaration->when.text),
+               1;
     PB_EACH (step, hook->declaration->steps)
         PB_TRY(run_step(node, step));
     return 0;

@@ -46,6 +46,8 @@ int pb_hook_health(const pb_hook_options *options, bool as_json)
     if ((results_dir(options) && pb_health_write_results(&health, results_dir(options)) < 0) ||
         (options->record && pb_health_record(&health, options->record) < 0))
         return pb_error_report();
+    if (options->record)
+        fprintf(stderr, "wrote %s\n", options->record);
     return pb_health_count(&health, PB_HEALTH_BROKEN) ? PB_EXIT_FAILED : 0;
 }
 

@@ -65,8 +65,7 @@ static int verify_code(pb_step *step)
     size_t files = json_array_size(json_object_get(verdict, "files"));
     if (!faults.count) {
         if (files)
-            pb_say("%s: verified the device code of %zu file%s", step->name, files,
-                   files > 1 ? "s" : "");
+            pb_verdict_announce(verdict, step->name);
         else if (!self->only_warns)
             pb_say("%s: warning: the Dockerfile adds no device code to its base", step->name);
         return 0;

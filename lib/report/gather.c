@@ -5,6 +5,7 @@
 #include "build/component/build_record.h"
 #include "build/component/component.h"
 #include "build/component/verification.h"
+#include "build/log_excerpt.h"
 #include "build/stack/gpu_stack.h"
 #include "core/process.h"
 #include "gpu/host.h"
@@ -54,7 +55,8 @@ static json_t *gather_steps(const pb_build *build)
             json_object_set_new(entry, "start", milliseconds(step->began - build->began));
         bool failed = step->status == PB_FAILED;
         PB_AUTO(pb_strings)
-        tail = failed && step->log_path ? pb_log_tail(step->log_path, TAIL_LINES) : (pb_strings){0};
+        tail =
+            failed && step->log_path ? pb_log_excerpt(step->log_path, TAIL_LINES) : (pb_strings){0};
         set_error(entry, step->error, tail.count);
         if (tail.count)
             set_log_text(entry, "log_tail", &tail);

@@ -117,7 +117,15 @@ def test_device_code_is_held_to_the_flag_or_to_the_variables(project, write, cod
     build(project, "--arch", "gfx942,gfx950", "--ignore", "half.o")
     write(text + "RUN rm /opt/half.o\n")
     build(project, "--arch", "gfx942,gfx950")
-    assert "verified the device code of 1 file" in project.stderr
+    assert "verified the device code of 1 file for gfx942, gfx950\n" in project.stderr
+
+
+def test_a_build_argument_that_nothing_declares_gives_a_warning(project, write):
+    write("FROM BASE AS skipped\nARG OTHER\nFROM BASE\nARG GPU_ARCHS=gfx90a\n")
+    known = ["GPU_ARCHS=gfx942", "OTHER=1", "no_proxy=a", "SOURCE_DATE_EPOCH=1", "TARGETOS=linux"]
+    build(project, *(f"--build-arg={one}" for one in [*known, "GPU_ARCH=gfx942"]))
+    assert re.findall(r"--build-arg (\w+) has no effect", project.stderr) == ["GPU_ARCH"]
+    assert "did you mean GPU_ARCHS?" in project.stderr
 
 
 def test_hooks_go_before_the_entrypoint(project, write):

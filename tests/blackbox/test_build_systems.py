@@ -148,3 +148,9 @@ def test_ccache_notices_the_compiler_behind_a_driver(builder):
             builder.run("grep -ao -e -O[0-9] /opt/main.o", "--set", f"LEVEL={level}")
             == f"-O{level}"
         )
+
+
+def test_a_compile_error_is_shown_though_much_follows_it(builder):
+    source = builder.source({"a.c": "int main(void) { return factr; }\n"})
+    builder.component(source=source, run="cc a.c || { seq 100; false; }")
+    builder.fails(r"\| a.c:1:\d+: error: .factr. undeclared[^\n]*\n  \| \.\.\.\n  \| 76\n")

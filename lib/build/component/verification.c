@@ -62,8 +62,7 @@ int pb_component_verify(pb_step *step)
                    json_string_value(name));
     if (!faults.count) {
         if (files && step->status == PB_BUILT && json_array_size(json_object_get(verdict, "arch")))
-            pb_say("%s: verified the device code of %zu file%s", step->name, files,
-                   files > 1 ? "s" : "");
+            pb_verdict_announce(verdict, step->name);
         return 0;
     }
     (void)pb_verdict_fail(&faults);

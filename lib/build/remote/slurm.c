@@ -1,6 +1,7 @@
 #include "build/remote/slurm.h"
 
 #include "build/component/artifact.h"
+#include "build/log_excerpt.h"
 #include "build/remote/worker.h"
 #include "build/runner.h"
 #include "core/process.h"
@@ -252,7 +253,7 @@ static int explain(const slurm_job *self)
         (void)pb_fail("its Slurm job %s failed", self->id);
     else
         (void)pb_fail("its Slurm job %s ended in the state %s", self->id, state);
-    PB_AUTO(pb_strings) lines = pb_log_tail(self->step->log_path, TAIL_LINES);
+    PB_AUTO(pb_strings) lines = pb_log_excerpt(self->step->log_path, TAIL_LINES);
     PB_EACH (line, lines)
         (void)pb_hint("| %s", *line);
     if (is_among(state, "TIMEOUT OUT_OF_MEMORY"))

@@ -35,6 +35,9 @@ static int open_image(pb_build *build, pb_runner *runner, pb_sandbox_command *co
 
 static int open_step(pb_build *build, const char *name, pb_runner *runner)
 {
+    if (build->recipe->is_dockerfile)
+        return pb_fail_usage("--step opens only a recipe's components"),
+               pb_hint("in a Dockerfile, end a stage before that line, and pass --target STAGE");
     pb_suggestion suggestion = {.word = name};
     PB_EACH (candidate, build->components) {
         pb_step *step = *candidate;

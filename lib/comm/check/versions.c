@@ -63,6 +63,8 @@ void check_read_versions(check_member *member, bool uses_ucx)
     for (int kind = 0; kind < VERSION_KINDS; kind++) {
         if (describe[kind] != describe_ucx || uses_ucx)
             describe[kind](member->versions[kind]);
+        else
+            snprintf(member->versions[kind], TEXT_BYTES, "not needed");
         if (!*member->versions[kind])
             snprintf(member->versions[kind], TEXT_BYTES, "none");
     }

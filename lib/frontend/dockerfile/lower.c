@@ -21,6 +21,7 @@ static void pb_lowering_release(pb_lowering *self)
     free(self->stages.items);
     free(self->images.items);
     pb_strings_release(&self->arguments);
+    pb_strings_release(&self->declared);
     pb_strings_release(&self->globals);
     json_decref(self->step_names);
 }
@@ -136,7 +137,8 @@ static void find_own_archs(const pb_lowering *self, const pb_stage *target, pb_v
             const char *value = pb_env_get(&stage->env, verify->variable = names[i]);
             if (!value || pb_arch_list_parse(&verify->arch, value) == 0)
                 continue;
-            pb_say("device-code: warning: %s is passed over: %s", names[i], pb_error_message());
+            pb_say("device-code: warning: nothing is verified against %s: %s", names[i],
+                   pb_error_message());
             pb_error_clear();
             pb_arch_list_release(&verify->arch);
         }
@@ -237,6 +239,7 @@ int pb_dockerfile_lower(pb_build *build, const char *path, const char *context, 
                "ADD unpacks or COPY takes from a stage belong to root\n"
                "  `primusbuild doctor` says how to get subordinate ids",
                self.path);
+    pb_lowering_warn_of_unused_arguments(&self);
     make_base(&self, target);
     const pb_build_options *options = build->options;
     if (!options->dockerfile.file || options->dockerfile.has_hooks)

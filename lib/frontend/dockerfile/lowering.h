@@ -39,7 +39,11 @@ typedef struct {
     json_t *step_names;
     pb_position at; /* of the current instruction, or of the FROM that triggered it */
     bool loses_owners;
+    pb_strings declared; /* the names of the ARGs that have been lowered */
 } pb_lowering;
+
+/* A misspelt --build-arg would otherwise build the default without a word. */
+void pb_lowering_warn_of_unused_arguments(pb_lowering *self);
 
 typedef int pb_instruction_function(pb_lowering *self, pb_stage *stage, const pb_line *line);
 pb_instruction_function pb_lower_run, pb_lower_copy, pb_lower_workdir, pb_lower_arg, pb_lower_env,
@@ -58,8 +62,8 @@ int pb_parse_switch(const char *name, const char *value, bool *result);
 int pb_lowering_expand(const pb_lowering *self, const pb_strings *env, const char *word,
                        const char **result);
 /* Sets the variable of an ARG's NAME or NAME=DEFAULT in `env`, if it gets a value. */
-int pb_lowering_argument(const pb_lowering *self, const char *word, pb_strings *env,
-                         const char **name, const char **value);
+int pb_lowering_argument(pb_lowering *self, const char *word, pb_strings *env, const char **name,
+                         const char **value);
 /* Returns a name for the next step, of the form FILE:LINE. */
 const char *pb_lowering_step_name(pb_lowering *self);
 pb_op pb_lowering_op(const pb_lowering *self, const pb_stage *stage, const char *name);

@@ -1,5 +1,7 @@
 /* The instructions that only change the image's config, or the variables. */
+#include "core/progress.h"
 #include "frontend/dockerfile/lowering.h"
+#include "frontend/dockerfile/proxies.h"
 
 #include "frontend/dockerfile/expand.h"
 
@@ -16,13 +18,14 @@ static int put_text(json_t *object, const char *key, const char *value)
                : 0;
 }
 
-int pb_lowering_argument(const pb_lowering *self, const char *word, pb_strings *env,
-                         const char **name, const char **value)
+int pb_lowering_argument(pb_lowering *self, const char *word, pb_strings *env, const char **name,
+                         const char **value)
 {
     const char *written = pb_build_text(self->build, "%.*s", (int)strcspn(word, "="), word);
     PB_TRY(pb_lowering_expand(self, env, written, name));
     if (!**name)
         return pb_fail_usage("ARG needs a name");
+    pb_strings_add(&self->declared, *name);
     *value = pb_env_get(&self->arguments, *name);
     if (!*value && strchr(word, '='))
         PB_TRY(pb_lowering_expand(self, env, strchr(word, '=') + 1, value));
@@ -31,6 +34,30 @@ int pb_lowering_argument(const pb_lowering *self, const char *word, pb_strings *
     if (*value)
         pb_env_set(env, *name, *value);
     return 0;
+}
+
+void pb_lowering_warn_of_unused_arguments(pb_lowering *self)
+{
+    /* An ARG in a stage that is skipped counts too. */
+    PB_EACH (line, self->file.instructions)
+        PB_EACH (word, line->words)
+            if (pb_equal(line->keyword, "ARG"))
+                pb_strings_take(&self->declared, pb_copy_n(*word, strcspn(*word, "=")));
+    PB_AUTO(pb_strings) proxies = pb_proxies_of(&self->arguments);
+    PB_EACH (given, self->arguments) {
+        PB_AUTO_FREE char *name = pb_copy_n(*given, strcspn(*given, "="));
+        if (pb_strings_has(&self->declared, name) || pb_env_get(&self->globals, name) ||
+            pb_env_get(&proxies, name) || pb_after(name, "BUILDKIT_") ||
+            pb_equal(name, "SOURCE_DATE_EPOCH"))
+            continue;
+        pb_suggestion suggestion = {.word = name};
+        PB_EACH (declared, self->declared)
+            pb_suggestion_offer(&suggestion, *declared);
+        pb_say("%s: warning: --build-arg %s has no effect, since no ARG has that name", self->path,
+               name);
+        if (suggestion.best)
+            pb_say("  did you mean %s?", suggestion.best);
+    }
 }
 
 int pb_lower_arg(pb_lowering *self, pb_stage *stage, const pb_line *line)

@@ -162,4 +162,4 @@ def with_pip(problem: Json) -> list[Json]:
 
 
 def needs_uv(cause: str) -> Refusal:
-    return Refusal(f"{cause}\ninstall uv on this host, as scripts/setup does")
+    return Refusal(f"{cause}\ninstall uv on this host, for example with `pipx install uv`")
