@@ -33,8 +33,8 @@ int pb_sandbox_require_namespaces(void)
     (void)pb_fail("this host does not let you make a user namespace, which steps need: %s",
                   strerror(pb_ids_refusal()));
     return pb_hint("ask for the sysctl user.max_user_namespaces above 0; on Ubuntu, for\n"
-                   "kernel.apparmor_restrict_unprivileged_userns=0; in a container, run as root\n"
-                   "and pass --isolation chroot");
+                   "kernel.apparmor_restrict_unprivileged_userns=0; in a container, for a\n"
+                   "seccomp profile that allows them, or run as root with --isolation chroot");
 }
 
 int pb_sandbox_require(const char *work_dir)

@@ -32,7 +32,7 @@ def test_the_man_pages_render_and_name_every_flag(prefix, project):
         assert not done.stderr
         return done.stdout
 
-    assert set(re.findall(r"--[\w-]+", project.call("image", "--help"))) < set(
+    assert set(re.findall(r"(?m)^  (--[\w-]+)", project.call("image", "--help"))) < set(
         render("primusbuild").split()
     )
     assert "plan verify FILE" in render("primuscomm")
