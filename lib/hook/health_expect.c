@@ -1,6 +1,7 @@
 /* Reads and writes the file in which a site states what a node must have and should have. */
 #include "core/file.h"
 #include "hook/health.h"
+#include "recipe/yaml_write.h"
 
 #include <fnmatch.h>
 
@@ -113,21 +114,20 @@ int pb_health_record(const pb_health *health, const char *path)
 {
     if (pb_health_count(health, PB_HEALTH_BROKEN))
         return pb_fail("%s is broken, so it is not recorded; choose a good node", health->host);
-    PB_AUTO(pb_buffer) text = {0};
-    pb_buffer_printf(
-        &text, "# Recorded from a good node. A number is the least that will do.\nhealth: 1\n");
-    for (int must = 1; must >= 0; must--) {
-        pb_buffer_printf(&text, "%s:\n", must ? "must" : "should");
-        for (size_t i = 0; i < PB_COUNT(traits); i++) {
-            const json_t *value = json_object_get(health->inventory, traits[i].name);
-            if (!value || traits[i].is_recorded_as_must != must)
-                continue;
-            PB_AUTO_FREE char *quoted = json_dumps(value, JSON_ENCODE_ANY);
-            pb_buffer_printf(
-                &text, "  %s: %s\n", traits[i].name,
-                pb_trait_is_numeric(traits[i].name) || !quoted ? json_string_value(value) : quoted);
-        }
+    PB_AUTO_JSON json_t *tree = json_pack("{sss{}s{}}", "health", "1", "must", "should");
+    for (size_t i = 0; i < PB_COUNT(traits); i++) {
+        json_t *value = json_object_get(health->inventory, traits[i].name);
+        if (value)
+            json_object_set(
+                json_object_get(tree, traits[i].is_recorded_as_must ? "must" : "should"),
+                traits[i].name, value);
     }
+    PB_AUTO_FREE char *yaml = pb_yaml_from_json(tree);
+    if (!yaml)
+        return pb_fail("a device of %s has a name that is not UTF-8; write %s by hand",
+                       health->host, path);
+    PB_AUTO_FREE char *text =
+        pb_format("# Recorded from a good node. A number is the least that will do.\n%s", yaml);
     PB_TRY(pb_make_parent(path));
-    return pb_file_replace(path, text.data, text.size);
+    return pb_file_replace(path, text, strlen(text));
 }
