@@ -152,7 +152,7 @@ primuscomm_status check_run_agent(check_agent *agent, bool *passed)
     for (bool linked = true; linked;) {
         check_message command, reply = {0};
         linked = check_read_message(group->links[0], &command, comm_now() + wait_seconds);
-        AUTO_FREE void *given = command.body.data;
+        AUTO_FREE __attribute__((unused)) void *given = command.body.data;
         if (linked && command.head.kind == COMMAND_END) {
             *passed = !command.head.failed;
             return *command.head.text ? FAIL(PRIMUSCOMM_PEER_FAILED, "%s", command.head.text)
@@ -160,8 +160,8 @@ primuscomm_status check_run_agent(check_agent *agent, bool *passed)
         }
         if (linked && command.head.kind != COMMAND_WAIT) {
             check_execute(agent, &command, &reply);
-            AUTO_FREE void *made = reply.body.data;
             linked = check_write_message(group->links[0], &reply, comm_now() + wait_seconds);
+            free(reply.body.data);
         }
     }
     return FAIL(PRIMUSCOMM_PEER_FAILED, "lost %s: %m", comm_name_of(group, 0));

@@ -27,7 +27,7 @@ static void end_on_signal(int number)
         if (local_ranks[rank] > 0 && kill(local_ranks[rank], number) == 0 &&
             kill(local_ranks[rank], SIGCONT) == 0)
             waitpid(local_ranks[rank], NULL, 0);
-    comm_shm_abandon();
+    comm_shm_abandon(); /* NOLINT(bugprone-signal-handler): it only calls unlink. */
     signal(number, SIG_DFL);
     raise(number);
 }

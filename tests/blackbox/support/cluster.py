@@ -63,8 +63,6 @@ class Cluster:
     def start(self, host, *command, **env):
         inside = [*self.enter, "ip", "netns", "exec", f"node{host}", *map(str, command)]
         env = self.project.env | {"PRIMUSCOMM_HOST": f"node{host}"} | env
-        # LeakSanitizer can crash on the thread-local storage of a library loaded late, as UCX is.
-        env["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(inside, env=env, **pipes)
 

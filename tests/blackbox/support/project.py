@@ -12,6 +12,8 @@ from .shell import SYSTEM_PATH, need_root, program, sh
 ORDINARY_ID = 54321
 # A sanitizer's report must not pass for a failed build.
 SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1"}
+# LeakSanitizer can crash on the thread-local storage of a library loaded late, as UCX is.
+SANITIZERS["ASAN_OPTIONS"] += ":intercept_tls_get_addr=0"
 # A sandbox's first process is a fork, and would report its parent's threads as leaked.
 SANITIZERS["TSAN_OPTIONS"] = "exitcode=99:halt_on_error=1:report_thread_leaks=0"
 # libgit2 1.5 does not free the match data of a pattern that fails to match.
@@ -65,8 +67,10 @@ class Project:
 
     def edit(self, old, new, name="app.yaml"):
         text = (self.dir / name).read_text()
-        assert old in text
-        self.write(name, text.replace(old, new))
+        # The random names of folders may contain a short `old` by chance.
+        pattern = rf"({re.escape(old)})|/var/tmp/primusbuild-\w+/\w*"
+        assert any(found[1] for found in re.finditer(pattern, text))
+        self.write(name, re.sub(pattern, lambda found: new if found[1] else found[0], text))
 
     def use_host_network_settings(self):
         wanted = re.compile(r"(?i).*_proxy|PIP_.*|SSL_CERT_FILE")
