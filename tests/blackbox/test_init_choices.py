@@ -153,6 +153,23 @@ def test_the_base_has_a_python_that_suits(project, more, lock, suite):
     assert draft(project, files | {"pdm.lock": lock})["base"] == f"debian:{suite}"
 
 
+@pytest.mark.parametrize(
+    ("backend", "python", "newest", "suite"),
+    [
+        ("cython", ">=3.8", "3.12", "bookworm"),
+        ("cython", ">=3.8", "3.9", "bookworm"),
+        ("cython", ">=3.8", "3.13", "trixie"),
+        ("cython", ">=3.12", "3.12", "trixie"),
+        ("maturin", ">=3.8", "3.12", "trixie"),
+        ("flit_core", ">=3.8", "3.12", "trixie"),
+    ],
+)
+def test_an_old_extension_gets_a_python_of_its_time(project, backend, python, newest, suite):
+    classifiers = [f"Programming Language :: Python :: {version}" for version in ("3.8", newest)]
+    more = f"[project]\nrequires-python = '{python}'\nclassifiers = {classifiers}"
+    assert draft(project, pyproject(backend, more=more))["base"] == f"debian:{suite}"
+
+
 def test_a_folder_gets_the_version_that_its_tags_give(project):
     project.source(pyproject("setuptools-scm"))
     commit_after_a_tag(project.dir / "src")

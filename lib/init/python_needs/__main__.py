@@ -45,6 +45,7 @@ def survey(project: Project) -> Needs:
         requirements.add_build_requirements(project, needs)
         setup_script.add_needs(project, needs)
         backend.add_needs(project, needs)
+    locks.prefer_tested_python(project, needs)
     locks.choose_cuda(needs)
     needs.tools = sorted(set(needs.tools))
     return needs

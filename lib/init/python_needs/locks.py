@@ -137,6 +137,22 @@ def choose_suites(project: Project, needs: Needs) -> None:
         needs.notes.append(f"it needs Python {wanted}; make sure that the base has such a one")
 
 
+def prefer_tested_python(project: Project, needs: Needs) -> None:
+    """Each Python removes parts of the C API, and few projects state an upper bound."""
+    classifiers = [
+        project.table("project.classifiers"),
+        project.metadata.get_all("Classifier"),
+        project.settings.get("metadata", "classifiers", fallback=""),
+        project.setup_text,
+    ]
+    minors = re.findall(r"Programming Language :: Python :: 3\.(\d+)", str(classifiers))
+    # These builds often need newer tools than an older release has.
+    needs_new_tools = needs.uses_torch or {"cargo", "cmake", "ninja-build"} & set(needs.tools)
+    if minors and needs.compiles and not needs_new_tools:
+        tested = max(map(int, minors))
+        needs.suites.sort(key=lambda suite: max(numbers_of(PYTHON_OF_SUITE[suite])[1], tested))
+
+
 def choose_cuda(needs: Needs) -> None:
     wanted = needs.pins + needs.run + needs.listed + needs.build
     torch = [line for line in wanted if name_of(line) == "torch"]
