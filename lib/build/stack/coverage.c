@@ -63,9 +63,12 @@ int pb_coverage_of_hip_runtime(const pb_survey *self, const char *path, pb_strin
     PB_AUTO(pb_buffer) bytes = {0};
     PB_TRY(fd < 0 ? -1 : pb_read_all(fd, path, SIZE_MAX / 2, &bytes));
     PB_AUTO(pb_arch_list) gpus = pb_arch_list_of_all_gpus();
-    PB_EACH (gpu, gpus)
-        if (gpu->vendor == PB_VENDOR_AMD && !strstr(gpu->name, "generic") &&
-            memmem(pb_buffer_text(&bytes), bytes.size, gpu->name, strlen(gpu->name)))
-            pb_strings_add(named, gpu->name);
+    /* The library is large, so one pass serves all the names. */
+    const char *at = pb_buffer_text(&bytes), *end = at + bytes.size;
+    for (; (at = memmem(at, end - at, "gfx", 3)); at++)
+        PB_EACH (gpu, gpus)
+            if (pb_after(at, gpu->name) && !strstr(gpu->name, "generic") &&
+                !pb_strings_has(named, gpu->name))
+                pb_strings_add(named, gpu->name);
     return 0;
 }
