@@ -23,7 +23,7 @@ set(pytest ${PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/blackbox --build-dir=${PROJECT_
 if(PYTEST)
   add_test(NAME blackbox COMMAND ${pytest} -m "not extended" --numprocesses=3)
   # One or two files for each part, which together take under a minute.
-  set(quick build command_line golden_digests graph hook_runner layers lock recipe)
+  set(quick command_line golden_digests graph hook_runner layers lock recipe)
   list(TRANSFORM quick REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/blackbox/test_\\0.py")
   add_test(NAME quick COMMAND ${PYTEST} ${quick} --build-dir=${PROJECT_BINARY_DIR}
     -m "not extended" --numprocesses=2)
