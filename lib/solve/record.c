@@ -63,8 +63,10 @@ pb_digest pb_record_id(const json_t *record, const pb_field *const *fields)
 json_t *pb_record_layers(const json_t *record)
 {
     json_t *layers = json_array();
-    json_array_append(layers, pb_record_get(record, &pb_field_layer));
-    json_array_extend(layers, pb_record_get(record, &pb_field_parts));
+    /* Copies, because one thread may unpack a step while another uploads it. */
+    json_array_append_new(layers, json_deep_copy(pb_record_get(record, &pb_field_layer)));
+    PB_JSON_EACH (part, pb_record_get(record, &pb_field_parts))
+        json_array_append_new(layers, json_deep_copy(part));
     return layers;
 }
 

@@ -30,7 +30,7 @@ int pb_record_set(json_t *record, const pb_field *field, json_t *value);
 bool pb_record_is_well_typed(const json_t *record, const pb_field *const *fields);
 pb_digest pb_record_id(const json_t *record, const pb_field *const *fields);
 
-/* Returns a new array of the entry's layers, of which there may be none, one or several. */
+/* Returns a new array with copies of the entry's layers. There may be none, one or several. */
 json_t *pb_record_layers(const json_t *record);
 /* Fills in `layer` and returns true if the entry has a single layer. */
 bool pb_record_layer(const json_t *record, pb_layer *layer);
